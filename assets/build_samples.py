@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import soundfile
 import soxr
@@ -18,10 +19,16 @@ CLIPS = {
 }
 RATE = 16_000
 
-with tempfile.TemporaryDirectory() as scratch:
-    for name, text in CLIPS.items():
+
+def synthesise(text: str, voice: str) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
         wav = Path(scratch) / "clip.wav"
-        command = ["piper", "--model", sys.argv[1], "--sentence-silence", "1.2", "--output-file", str(wav)]
+        command = ["piper", "--model", voice, "--sentence-silence", "1.2", "--output-file", str(wav)]
         subprocess.run(command, input=text, text=True, check=True)
         wave, rate = soundfile.read(wav)
-        soundfile.write(Path(__file__).parent / "samples" / f"{name}.flac", 0.7 * soxr.resample(wave, rate, RATE), RATE)
+    return 0.7 * soxr.resample(wave, rate, RATE)
+
+
+if __name__ == "__main__":
+    for name, text in CLIPS.items():
+        soundfile.write(Path(__file__).parent / "samples" / f"{name}.flac", synthesise(text, sys.argv[1]), RATE)

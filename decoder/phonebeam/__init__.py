@@ -1,6 +1,8 @@
 """Phonebeam turns a model's phoneme outputs into words."""
 
-from phonebeam.decoder import DEFAULT_LLM, ENGINES, Decoder
+from phonebeam.columns import COLUMN_ORDERS, Columns
+from phonebeam.corrections import alternatives, with_choice
+from phonebeam.decoder import ENGINES, Decoder
 from phonebeam.errors import (
     AudioError,
     HotwordError,
@@ -12,23 +14,39 @@ from phonebeam.errors import (
     OptionError,
     PhonebeamError,
     PronunciationError,
+    TextError,
 )
 from phonebeam.fake import fake_logits
 from phonebeam.hotwords.resolve import Hotword
-from phonebeam.io.config import read_config
+from phonebeam.io.config import config_text, parse_config, read_config, write_config
+from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
 from phonebeam.io.hotwords import parse_hotwords
-from phonebeam.io.logits import Utterance, read_logits
+from phonebeam.io.hub import plan_download
+from phonebeam.io.logits import read_logits
+from phonebeam.io.model_folder import asset_path
 from phonebeam.io.subtitles import to_srt, to_vtt
+from phonebeam.io.tables import with_references
+from phonebeam.io.utterances import UTTERANCE_ENDINGS, read_utterances
+from phonebeam.lm.loading import DEFAULT_LLM, load_llm
 from phonebeam.options import PRESETS, Options
+from phonebeam.phonemes.confusions import Confusions
 from phonebeam.result import Hypothesis, Partial, Rescoring, Result, ScoreParts, Status, Word
 from phonebeam.session import Session
-from phonebeam.transcript import Sentence, TimedWord, Transcript
+from phonebeam.text import spoken_words
+from phonebeam.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
+from phonebeam.transducer_options import TransducerOptions
+from phonebeam.utterance import Utterance
 
 __all__ = [
+    "COLUMN_ORDERS",
     "DEFAULT_LLM",
+    "DEFAULT_PAUSE_SECONDS",
     "ENGINES",
     "PRESETS",
+    "UTTERANCE_ENDINGS",
     "AudioError",
+    "Columns",
+    "Confusions",
     "Decoder",
     "Hotword",
     "HotwordError",
@@ -49,14 +67,31 @@ __all__ = [
     "Sentence",
     "Session",
     "Status",
+    "TextError",
     "TimedWord",
     "Transcript",
+    "TransducerOptions",
     "Utterance",
     "Word",
+    "alternatives",
+    "asset_path",
+    "check_replaceable",
+    "config_text",
     "fake_logits",
+    "load_llm",
+    "parse_config",
     "parse_hotwords",
+    "plan_download",
     "read_config",
+    "read_lines",
     "read_logits",
+    "read_utterances",
+    "replacing_folder",
+    "spoken_words",
+    "text_files",
     "to_srt",
     "to_vtt",
+    "with_choice",
+    "with_references",
+    "write_config",
 ]

@@ -2,40 +2,68 @@
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phonebeam import g2p
+from phonebeam.columns import (
+    MODEL_ORDER,
+    SAMPLED_UTTERANCES,
+    ColumnFinder,
+    Columns,
+    ColumnSource,
+    Trial,
+    stated_columns,
+)
+from phonebeam.conversation import one_context_each
 from phonebeam.errors import LogitsError, MissingExtraError, OptionError
-from phonebeam.frames import as_array, checked_frames, unpad
+from phonebeam.frames import checked_frames, checked_items, unpad
 from phonebeam.hotwords.resolve import Hotword, HotwordSource, as_entries, resolve
+from phonebeam.lm.loading import load_llm
 from phonebeam.model import Model, StrPath
 from phonebeam.options import Options
+from phonebeam.phonemes.confusions import Confusions
 from phonebeam.rescoring import Rescorer
 from phonebeam.result import Result
+from phonebeam.search.emissions import POOR_FIT
 from phonebeam.search.engine import Engine, Vocabulary
 from phonebeam.search.numba_engine import NumbaEngine
 from phonebeam.session import Session
+from phonebeam.utterance import Utterance
 
 if TYPE_CHECKING:
     from phonebeam.lm.llm import LanguageModel
 
 ENGINES = ("numba", "flashlight")
-DEFAULT_LLM = "HuggingFaceTB/SmolLM2-135M"
 
 _KEPT_HOTWORD_SETS = 4
 # An LLM can choose only what the search kept, and beside it the search costs little.
 _LEAST_WITH_LLM = {"beam_size": 800, "beam_threshold": 34.0, "token_beam_size": 41}
+# A phoneme string's frames are exact likelihoods, and any of their tokens may be the right one.
+_FOR_PHONEMES = {
+    "temperature": 1.0,
+    "blank_penalty": 1.0,
+    "sil_score": 0.0,
+    "blank_skip_threshold": 1.0,
+    "token_beam_size": 1000,
+}
+
+
+class _Shared(NamedTuple):
+    column_finder: ColumnFinder
+    confusions: Confusions | None
 
 
 class Decoder:
     """Holds what is large and read-only. Any number of threads and sessions can share one."""
 
-    def __init__(self, engine: Engine, llm: "LanguageModel | None" = None) -> None:
+    def __init__(self, engine: Engine, llm: "LanguageModel | None" = None, shared: "_Shared | None" = None) -> None:
         self._engine, self._llm = engine, llm
+        self._shared = shared or _Shared(ColumnFinder(engine.model), None)
         self._plain = engine.prepare(resolve((), engine.model, 0))
         # The same hotwords often come with every call.
         self._prepared = lru_cache(_KEPT_HOTWORD_SETS)(
@@ -50,7 +78,8 @@ class Decoder:
         lm: StrPath | None = None,
         engine: str = "numba",
         preset: str = "default",
-        llm: StrPath | None = None,
+        confusions: StrPath | Confusions | None = None,
+        llm: "StrPath | LanguageModel | None" = None,
         llm_adapter: StrPath | None = None,
         llm_device: str | None = None,
         llm_dtype: str | None = None,
@@ -60,7 +89,7 @@ class Decoder:
 
         `lm` names the KenLM file if the folder has several or none. `llm` is a causal model on the Hugging Face
         Hub or in a folder, or "default"; `llm_adapter` is a LoRA adapter for it. `options` are fields of `Options`,
-        and override those of `preset`.
+        and override those of `preset`. `confusions` is a fitted model of the mistakes in phoneme strings.
         """
         chosen = Options.from_preset(preset)
         if llm is not None:
@@ -68,13 +97,12 @@ class Decoder:
                 {name: max(getattr(chosen, name), least) for name, least in _LEAST_WITH_LLM.items()}
             )
         chosen = chosen.with_changes(options)
-        if llm is None and (llm_adapter or llm_device or llm_dtype):
-            raise OptionError("llm_adapter, llm_device and llm_dtype need an llm.")
         search = _engine_class(engine)(Model.from_folder(model, lm), chosen)
-        decoder = cls(search)
-        decoder._warm_up()
-        if llm is not None:
-            decoder = cls(search, _load_llm(llm, llm_device, llm_dtype, llm_adapter))
+        if confusions is not None and not isinstance(confusions, Confusions):
+            confusions = Confusions.load(confusions, search.model.tokens)
+        shared = _Shared(ColumnFinder(search.model), confusions)
+        decoder = cls(search, load_llm(llm, llm_adapter, llm_device, llm_dtype), shared)
+        decoder.without_llm()._warm_up()
         unused = [name for name in options if name.startswith("llm_") and llm is None]
         for notice in (*decoder.notices, *(f"{name} has no effect: no LLM is loaded." for name in unused)):
             logging.getLogger("phonebeam").warning(notice)
@@ -104,28 +132,51 @@ class Decoder:
 
     def with_options(self, **changes: Any) -> Self:
         """A decoder with other options that shares this one's models, and so loads nothing."""
-        return type(self)(self._engine.with_options(self.options.with_changes(changes)), self._llm)
+        return type(self)(self._engine.with_options(self.options.with_changes(changes)), self._llm, self._shared)
+
+    def with_engine(self, engine: str) -> Self:
+        return type(self)(_engine_class(engine)(self.model, self.options), self._llm, self._shared)
+
+    def with_llm(self, llm: "LanguageModel | None") -> Self:
+        """With an LLM from `load_llm`, and the same options."""
+        return type(self)(self._engine, llm, self._shared)
 
     def without_llm(self) -> Self:
-        return type(self)(self._engine)
+        return self.with_llm(None)
 
     def resolve_hotwords(self, hotwords: HotwordSource) -> tuple[Hotword, ...]:
         """Check hotwords, and show the bonus and pronunciations that each would get."""
         return tuple(self._prepare_hotwords(hotwords).hotwords.hotwords)
 
     def session(
-        self, *, hotwords: HotwordSource = None, context: str | None = None, rolling_context: bool = False
+        self,
+        *,
+        hotwords: HotwordSource = None,
+        context: str | None = None,
+        rolling_context: bool = False,
+        columns: ColumnSource = "auto",
     ) -> Session:
-        """Start a stream. With `rolling_context`, each finished sentence joins the context of the next."""
+        """Start a stream. With `rolling_context`, each finished sentence joins the context of the next.
+
+        A stream's `columns` cannot be worked out in time. With "auto", a result says if they seem wrong.
+        """
         rescorer = Rescorer(self._llm, self.options, self.model.capitals) if self._llm else None
-        session = Session(self._engine, self._prepare_hotwords, rescorer, rolling_context)
+        order = stated_columns(columns, self.model.tokens) or self._shared.column_finder
+        session = Session(self._engine, self._prepare_hotwords, rescorer, rolling_context, order)
         session.set_hotwords(hotwords)
         session.set_context(context)
         return session
 
-    def decode(self, logits: Any, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
-        """Decode one utterance: [frames, tokens] logits, log-probabilities or probabilities."""
-        return self.session(hotwords=hotwords, context=context).finish(as_array(logits))
+    def decode(
+        self, logits: Any, *, hotwords: HotwordSource = None, context: str | None = None, columns: ColumnSource = "auto"
+    ) -> Result:
+        """Decode one utterance: [frames, tokens] logits, log-probabilities or probabilities.
+
+        `columns` is "auto", "model", one of `COLUMN_ORDERS`, or the logits' token list or its file.
+        """
+        frames = checked_frames(logits, len(self.tokens))
+        order = self.find_columns([frames], columns)
+        return self.session(hotwords=hotwords, context=context, columns=order).finish(frames)
 
     def decode_batch(
         self,
@@ -134,19 +185,52 @@ class Decoder:
         *,
         hotwords: HotwordSource = None,
         contexts: Sequence[str | None] | None = None,
+        columns: ColumnSource = "auto",
     ) -> list[Result]:
         """Decode a [batch, frames, tokens] array, or a list of arrays. Frames past a length are never read."""
-        items = []
-        for index, item in enumerate(unpad(padded, lengths)):
-            try:
-                items.append(checked_frames(item, len(self.tokens)))
-            except LogitsError as error:
-                raise LogitsError(f"Item {index} of the batch: {error}") from None
-        contexts = [None] * len(items) if contexts is None else contexts
-        if isinstance(contexts, str) or len(contexts) != len(items):
-            raise OptionError(f"contexts must be a list with one text for each of the {len(items)} items.")
-        entries = as_entries(hotwords)
-        return [self.decode(item, hotwords=entries, context=text) for item, text in zip(items, contexts, strict=True)]
+        items = checked_items(unpad(padded, lengths), lambda item: checked_frames(item, len(self.tokens)))
+        texts = one_context_each(contexts, len(items))
+        entries, order = as_entries(hotwords), self.find_columns(items, columns)
+        sessions = (self.session(hotwords=entries, context=text, columns=order) for text in texts)
+        return [session.finish(item) for session, item in zip(sessions, items, strict=True)]
+
+    def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
+        """The order that these utterances' logits share, with what the user should be told about it."""
+        if stated := stated_columns(columns, self.model.tokens):
+            return stated
+        usable = []
+        for array in arrays[:: max(len(arrays) // SAMPLED_UTTERANCES, 1)]:
+            with suppress(LogitsError):  # reported when it is decoded
+                usable.append(checked_frames(array, len(self.tokens)))
+        return self._shared.column_finder.find(usable, self._attempt)
+
+    def decode_phonemes(self, phonemes: str, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
+        """Decode a string such as "HH AY SIL DH EH R", which may hold mistakes and need not mark word ends."""
+        frames = self.phoneme_frames(phonemes)
+        return self.for_phonemes.decode(frames, hotwords=hotwords, context=context, columns=MODEL_ORDER)
+
+    def phoneme_frames(self, phonemes: str) -> NDArray[np.float32]:
+        """Three frames for each phoneme, for a session of `for_phonemes`."""
+        return self._confusions.frames(phonemes, self.options.confusion_weight)
+
+    def frames_of(self, utterance: Utterance, columns: Columns) -> NDArray[np.float32]:
+        """An utterance from a file, checked and in the model's order. A phoneme string's are `phoneme_frames`."""
+        if utterance.phonemes is not None:
+            return self.phoneme_frames(utterance.phonemes)
+        return columns.in_model_order(checked_frames(utterance.logits, len(self.tokens)))
+
+    @cached_property
+    def for_phonemes(self) -> Self:
+        """This decoder without the options that adjust or skip a model's frames."""
+        return self.with_options(**_FOR_PHONEMES)
+
+    @cached_property
+    def _confusions(self) -> Confusions:
+        return self._shared.confusions or Confusions.from_similarity(self.model)
+
+    def _attempt(self, frames: NDArray[np.float32]) -> Trial:
+        result = Session(self._engine, self._prepare_hotwords, None, False, MODEL_ORDER).finish(frames)
+        return Trial(result.text, result.nbest[0].score if result.nbest else 0.0, POOR_FIT not in result.notices)
 
     def _prepare_hotwords(self, hotwords: HotwordSource) -> Vocabulary:
         entries = as_entries(hotwords)
@@ -170,21 +254,3 @@ def _engine_class(name: str) -> type[Engine]:
             raise MissingExtraError("The flashlight engine", "flashlight") from error
         return FlashlightEngine
     raise OptionError(f"There is no engine {name!r}. Choose from: {', '.join(ENGINES)}.")
-
-
-def _load_llm(name: StrPath, device: str | None, dtype: str | None, adapter: StrPath | None) -> "LanguageModel":
-    try:
-        from phonebeam.lm.llm import LanguageModel
-    except ImportError as error:
-        raise MissingExtraError("LLM rescoring", "llm") from error
-    return LanguageModel.load(
-        DEFAULT_LLM if name == "default" else _expanded(name),
-        device,
-        dtype,
-        None if adapter is None else _expanded(adapter),
-    )
-
-
-def _expanded(name: StrPath) -> str:
-    """A Hub name stays as it is."""
-    return str(Path(name).expanduser()) if str(name).startswith("~") else str(name)

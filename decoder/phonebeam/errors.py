@@ -25,6 +25,10 @@ class HotwordError(PhonebeamError, ValueError):
     """A hotword that cannot be used. For YAML, the message names the line."""
 
 
+class TextError(PhonebeamError, ValueError):
+    """Text that a model cannot be trained or measured on."""
+
+
 class AudioError(PhonebeamError, ValueError):
     """Samples or an audio file that cannot be decoded."""
 

@@ -1,11 +1,16 @@
 """Checks on users' logits, the same for every engine."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import LogitsError
+
+MAX_FRAMES = 10_000_000
+
+Item = TypeVar("Item")
 
 
 def as_array(values: Any, name: str = "Logits") -> NDArray[Any]:
@@ -35,6 +40,8 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> NDArray[np.
         if array.shape[0] == width:
             raise LogitsError(f"Logits of shape {list(array.shape)} look transposed: expected [frames, {width}].")
         raise LogitsError(f"Logits have {array.shape[1]} columns, but the model has {width} tokens.")
+    if len(array) > MAX_FRAMES:
+        raise LogitsError(f"There are {len(array):,} frames; the limit is {MAX_FRAMES:,} at once.")
     with np.errstate(over="ignore"):
         frames = np.require(array, np.float32, ["C", "A", "W", "E"])
     if not np.isfinite(frames).all():
@@ -44,6 +51,16 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> NDArray[np.
         kind = "NaN" if np.isnan(value) else "infinite"
         raise LogitsError(f"Frame {first_frame + frame}, column {column} is {kind}.{hint}")
     return frames
+
+
+def checked_items(items: Iterable[Any], check: Callable[[Any], Item]) -> list[Item]:
+    checked: list[Item] = []
+    for item in items:
+        try:
+            checked.append(check(item))
+        except LogitsError as error:
+            raise LogitsError(f"Item {len(checked)} of the batch: {error}") from None
+    return checked
 
 
 def unpad(padded: Any, lengths: Any) -> list[NDArray[Any]]:

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.io.model_folder import asset_path
 from phonebeam.jit import compiled
 from phonebeam.lm.arcs import Arcs, follow, load_arcs
-from phonebeam.model import asset_path
 
 _START, _END = 1, 2  # symbols; the others are written like "x:K S"
 _BEAM = 12

@@ -1,27 +1,26 @@
 """A model folder: tokens, a lexicon and an n-gram."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from phonebeam.errors import MissingFileError, ModelError
 from phonebeam.io.files import read_text
 from phonebeam.io.lexicon import read_lexicon, read_tokens
+from phonebeam.io.model_folder import BUNDLED, asset_path, find_lm, lm_parts
+from phonebeam.lm.mixture import MixedNgram, WordModel
 from phonebeam.lm.ngram import MISSING, NgramModel
 from phonebeam.vocabulary import Lexicon, Tokens
 
 StrPath = str | PathLike[str]
 
-_BINARY_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".trie")
-_ARPA_ENDINGS = (".arpa", ".arpa.gz")
-
-
-def asset_path(name: str) -> Path:
-    """A file or folder that ships with Phonebeam."""
-    return Path(str(resources.files("phonebeam_assets"))) / name
+_COMMON_WORDS = 3000
 
 
 @dataclass(frozen=True)
@@ -30,22 +29,28 @@ class Model:
 
     tokens: Tokens
     lexicon: Lexicon
-    ngram: NgramModel
+    ngram: WordModel
     capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
 
     @classmethod
     def from_folder(cls, folder: StrPath | None = None, lm: StrPath | None = None) -> Self:
         """Load a folder, by default the bundled English one. `lm` names an n-gram file to use instead of its own."""
-        path = asset_path("english") if folder is None else Path(folder).expanduser()
-        if not path.is_dir():
-            raise MissingFileError(
-                f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM."
-            )
+        path = model_folder(folder)
         tokens = read_tokens(path / "tokens.txt")
         lexicon = read_lexicon(path / "lexicon.txt", tokens)
-        ngram = NgramModel(_find_lm(path) if lm is None else Path(lm).expanduser(), lexicon.words)
-        names = read_text(path / "capitals.txt", ModelError).split() if (path / "capitals.txt").exists() else []
-        return cls(tokens, lexicon, ngram, {name.lower(): name for name in names})
+        file = find_lm(path) if lm is None else Path(lm).expanduser()
+        return cls(tokens, lexicon, load_ngram(file, lexicon.words), read_capitals(path))
+
+    @cached_property
+    def token_pairs(self) -> NDArray[np.float64]:
+        """How often one token follows another in common words, as [before, after] weights."""
+        size, silence = len(self.tokens), self.tokens.silence
+        counts = np.full((size, size), 1e-9)
+        for word in np.argsort(-self.ngram.unigrams, kind="stable")[:_COMMON_WORDS].tolist():
+            sounds = self.lexicon.pronunciations[word][0]
+            for pair in zip((self.tokens.blank if silence is None else silence, *sounds), sounds, strict=False):
+                counts[pair] += 10 ** (self.ngram.unigrams[word] / 2)  # flattened, since rare words are said too
+        return counts
 
     @property
     def notices(self) -> tuple[str, ...]:
@@ -58,14 +63,18 @@ class Model:
         )
 
 
-def _find_lm(folder: Path) -> Path:
-    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    for endings in (_BINARY_ENDINGS, _ARPA_ENDINGS):
-        found = [path for path in files if path.name.lower().endswith(endings)]
-        if len(found) > 1:
-            names = ", ".join(path.name for path in found)
-            raise ModelError(f"{folder} has several language models ({names}). Choose one with the lm option.")
-        if found:
-            return found[0]
-    endings_text = ", ".join(_BINARY_ENDINGS + _ARPA_ENDINGS)
-    raise MissingFileError(f"{folder} has no language model: no file ends in {endings_text}.")
+def model_folder(folder: StrPath | None) -> Path:
+    path = asset_path("english") if folder in (None, BUNDLED) else Path(folder or "").expanduser()
+    if not path.is_dir():
+        raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
+    return path
+
+
+def load_ngram(file: Path, words: Sequence[str]) -> WordModel:
+    parts = lm_parts(file)
+    return NgramModel(parts[0][0], words) if len(parts) == 1 else MixedNgram(file, parts, words)
+
+
+def read_capitals(folder: Path) -> dict[str, str]:
+    names = read_text(folder / "capitals.txt", ModelError).split() if (folder / "capitals.txt").exists() else []
+    return {name.lower(): name for name in names}

@@ -1,18 +1,27 @@
 """From written words to a model's tokens: by its lexicon where it can, and otherwise by guessing."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from phonebeam import g2p
 from phonebeam.errors import PronunciationError
-from phonebeam.model import Model
 from phonebeam.text import spoken_words
-from phonebeam.vocabulary import Pronunciation
+from phonebeam.vocabulary import Lexicon, Pronunciation, Tokens
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
 _LONGEST_WORD = 60
 _LONGEST_ACRONYM = 5
+
+
+class Dictionary(Protocol):
+    """The part of a model that says how words sound."""
+
+    @property
+    def tokens(self) -> Tokens: ...
+
+    @property
+    def lexicon(self) -> Lexicon: ...
 
 
 class SpokenWord(NamedTuple):
@@ -21,18 +30,18 @@ class SpokenWord(NamedTuple):
     pronunciations: tuple[Pronunciation, ...]
 
 
-def pronounce(written: str, model: Model) -> list[SpokenWord]:
+def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
     """The words that a piece of text without spaces is said as: one for "Zoë", three for "1984", none for "-"."""
     texts = [written] if model.lexicon.find(written) is not None else spoken_words(written)
     return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
 
 
-def look_up(text: str, model: Model) -> SpokenWord | None:
+def look_up(text: str, model: Dictionary) -> SpokenWord | None:
     word_id = model.lexicon.find(text)
     return None if word_id is None else SpokenWord(text, word_id, model.lexicon.pronunciations[word_id])
 
 
-def _guess(word: str, in_capitals: bool, model: Model) -> SpokenWord:
+def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
     if len(word) > _LONGEST_WORD:
         raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_LONGEST_WORD} letters.")
     tokens, guesser = model.tokens, g2p.english()

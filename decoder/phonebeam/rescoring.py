@@ -1,23 +1,30 @@
 """Reranking a session's n-best lists with an LLM, also while frames still arrive."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.lm.prefix_tree import PrefixTree
-from phonebeam.options import Options
+from phonebeam.options import LlmOptions
 from phonebeam.result import Hypothesis, Partial, Rescoring
-from phonebeam.search.engine import Search, ranking
+from phonebeam.search.engine import ranking
 from phonebeam.text import sentence_case, shared_length
 
 if TYPE_CHECKING:
     from phonebeam.lm.llm import LanguageModel
 
 _SCORED_WORDS = 150  # beyond this, a beginning that all hypotheses share is left out
+_OWN_ENDING = re.compile(r"(?<=[^\s.?!])[.?!]+$")  # from a model that punctuates
+
+
+class Previewable(Protocol):
+    def preview(self, frames: int) -> Sequence[Hypothesis]:
+        """The n-best list if the utterance ended now, or an empty one."""
 
 
 class Reranked(NamedTuple):
@@ -35,7 +42,7 @@ class _Opinion(NamedTuple):
 class Rescorer:
     """One session's use of the LLM. Its tree of cached prefixes is touched by one thread at a time."""
 
-    def __init__(self, llm: "LanguageModel", options: Options, capitals: Mapping[str, str]) -> None:
+    def __init__(self, llm: "LanguageModel", options: LlmOptions, capitals: Mapping[str, str]) -> None:
         self._llm, self._options, self._capitals = llm, options, capitals
         self._tree = PrefixTree()
         self._worker = ThreadPoolExecutor(1, "phonebeam-llm")  # its thread starts with the first job
@@ -43,7 +50,7 @@ class Rescorer:
         self._last_asked: list[str] = []
         self._opinion: _Opinion | None = None
 
-    def improve(self, partial: Partial, search: Search, context: str, earlier: Sequence[str]) -> Partial:
+    def improve(self, partial: Partial, search: Previewable, context: str, earlier: Sequence[str]) -> Partial:
         """Apply the LLM's latest opinion, and ask for a new one if it is idle. Never waits."""
         if not self._options.llm_live:
             return partial
@@ -80,7 +87,7 @@ class Rescorer:
         ranks = {entry.text: rank for rank, entry in enumerate(hypotheses, 1)}
         # The empty sentence would win on shortness alone, and the LLM must never silence the user.
         contenders = [entry for entry in self._contenders(hypotheses) if entry.text]
-        written = [sentence_case(entry.text, self._capitals) for entry in contenders]
+        written = [sentence_case(_OWN_ENDING.sub("", entry.text), self._capitals) for entry in contenders]
         beginning, endings = _split_shared_beginning(written)
         try:
             prompt, was_cut = self._llm.prompt(context, [*earlier, *beginning], options.llm_context_tokens)
@@ -91,13 +98,9 @@ class Rescorer:
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             return Reranked(hypotheses, (f"The LLM failed, so this is the n-gram's result ({cause}).",))
 
-        # The LLM knows much of what the n-gram does, so it takes over part of that weight, and never more than all.
-        replaced = min(options.llm_alpha * options.llm_ngram_discount, options.lm_weight)
-        replaced_share = replaced / options.lm_weight if replaced else 0.0
         scored = []
         for entry, text, (ending, llm_score, tokens) in zip(contenders, written, judgements, strict=True):
-            term = options.llm_alpha * (llm_score - options.llm_length_penalty * tokens)
-            term -= replaced_share * entry.parts.ngram
+            term = options.llm_term(llm_score, tokens, entry.parts.ngram)
             details = Rescoring(text + ending, entry.score, llm_score, tokens, ranks[entry.text], 0)
             scored.append((Hypothesis(entry.text, entry.score + term, entry.parts._replace(llm=term)), details))
         ordered = (scored[place] for place in ranking([entry for entry, _ in scored]))

@@ -1,25 +1,24 @@
 """One stream of frames, decoded as it arrives."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.errors import LogitsError, OptionError
+from phonebeam.columns import MODEL_ORDER, ColumnFinder, Columns, ColumnWatch
+from phonebeam.conversation import Conversation
+from phonebeam.errors import LogitsError
 from phonebeam.frames import checked_frames
 from phonebeam.hotwords.resolve import Hotword, HotwordSource
 from phonebeam.rescoring import Rescorer
-from phonebeam.result import Partial, Result, Status
+from phonebeam.result import Hypothesis, Partial, Result, Status, Word
 from phonebeam.search.confidence import words_with_confidence
 from phonebeam.search.emissions import EmissionStream
-from phonebeam.search.engine import Engine, Found, Search, Vocabulary
-
-_CONTEXT_UNUSED = "The context had no effect: it conditions the LLM, and none is loaded."
+from phonebeam.search.engine import Engine, Search, Vocabulary
 
 
-class Session:
+class Session(Conversation):
     """Feed an utterance's frames in chunks of any size, then finish it. The next feed starts another.
 
     Get one from `Decoder.session`.
@@ -31,19 +30,14 @@ class Session:
         prepare_hotwords: Callable[[HotwordSource], Vocabulary],
         rescorer: Rescorer | None,
         rolling_context: bool,
+        columns: Columns | ColumnFinder,
     ) -> None:
-        self._engine, self._prepare_hotwords, self._rescorer = engine, prepare_hotwords, rescorer
-        self._rolling_context = rolling_context
-        self._lock = threading.Lock()
+        super().__init__(engine.options, rescorer, rolling_context)
+        self._engine, self._prepare_hotwords = engine, prepare_hotwords
+        self._columns = columns if isinstance(columns, Columns) else MODEL_ORDER
+        self._watch = None if isinstance(columns, Columns) else ColumnWatch(columns)
         self._vocabulary = self._searching = prepare_hotwords(None)
-        self._context = ""
-        self._sentences: list[str] = []
         self._begin()
-
-    @property
-    def sentences(self) -> tuple[str, ...]:
-        """The display text of every utterance finished so far, without the empty ones."""
-        return tuple(self._sentences)
 
     def get_hotwords(self) -> tuple[Hotword, ...]:
         return tuple(self._vocabulary.hotwords.hotwords)
@@ -56,22 +50,13 @@ class Session:
     def clear_hotwords(self) -> None:
         self.set_hotwords(None)
 
-    def set_context(self, context: str | None) -> None:
-        """Replace the text that conditions the LLM. It applies at once, also to an utterance under way."""
-        if not isinstance(context, str | None):
-            raise OptionError(f"A context must be text, not {type(context).__name__}.")
-        self._context = context or ""
-
     def feed(self, chunk: Any) -> Partial:
         """Decode [frames, tokens] logits. A refused chunk leaves the session as it was."""
         with self._lock:
             self._advance(chunk)
             if self._search is None or not self._emissions.heard:
                 return Partial(frames=self._emissions.frames)
-            partial = self._search.partial(self._emissions.frames)
-            if self._rescorer:
-                return self._rescorer.improve(partial, self._search, self._context, self._earlier())
-            return partial
+            return self._improved(self._search.partial(self._emissions.frames), self._search)
 
     def finish(self, last_chunk: Any = None) -> Result:
         """End the utterance. With no frames since the last finish, the result is empty and says so."""
@@ -84,31 +69,14 @@ class Session:
                 return Result("", (), (), Status.NO_FRAMES, 0)
             found = search.finish(emissions.offset)
             if not emissions.heard:
-                return Result("", (), (), Status.ONLY_BLANK, emissions.frames)
-            earlier = self._earlier()
-            if found.hypotheses[0].text:
-                self._sentences.append(found.hypotheses[0].text)  # safe even if the LLM is interrupted
-            result = self._result(found, emissions, earlier)
-            if result.text:
-                self._sentences[-1] = result.display
-            return result
+                return Result("", (), (), Status.ONLY_BLANK, emissions.frames, self._columns.notices)
 
-    def _result(self, found: Found, emissions: EmissionStream, earlier: list[str]) -> Result:
-        hypotheses, notices = found.hypotheses, found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
-        if self._rescorer:
-            hypotheses, llm_notices = self._rescorer.finish(hypotheses, self._context, earlier)
-            notices += llm_notices
-        elif self._context.strip() or self._rolling_context:
-            notices += (_CONTEXT_UNUSED,)
-        best = hypotheses[0]
-        evidence = found.words_of(best.rescoring.rank_before - 1 if best.rescoring else 0)
-        words = words_with_confidence(evidence, hypotheses if best.rescoring else ())
-        status = Status.OK if best.text else Status.NO_WORDS
-        return Result(best.text, words, tuple(hypotheses), status, emissions.frames, notices)
+            def words_of(place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
+                return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())
 
-    def _earlier(self) -> list[str]:
-        # A sentence has at least one token, so no more than these can fit.
-        return self._sentences[-self._engine.options.llm_context_tokens :] if self._rolling_context else []
+            notices = self._columns.notices + found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
+            notices += self._watch.notices() if self._watch else ()
+            return self._conclude(found.hypotheses, words_of, emissions.frames, notices)
 
     def _begin(self) -> None:
         self._emissions = EmissionStream(self._engine.model.tokens, self._engine.options)
@@ -122,6 +90,8 @@ class Session:
                 self._searching = self._vocabulary
                 self._search = self._engine.start(self._searching, promises=self._rescorer is None)
                 self._emissions.forget_scores()
+            if self._watch:
+                self._watch.see(frames)
             self._search.advance(self._emissions.convert(frames))
 
     def _checked(self, chunk: Any) -> NDArray[np.float32]:
@@ -132,4 +102,4 @@ class Session:
                 f"This engine takes at most {self._engine.max_frames:,} frames in one utterance. "
                 "Call finish at a pause, or split the input."
             )
-        return frames
+        return self._columns.in_model_order(frames)

@@ -22,14 +22,25 @@ def spoken_words(text: str) -> list[str]:
 
     Apostrophes inside a word stay, so "can't" and "cant" remain different words.
     """
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_SYMBOLS)))
-    plain = _NUMBER.sub(lambda match: f" {_spell_number(match[1], bool(match[2]))} ", plain)
+    plain = _NUMBER.sub(lambda match: f" {_spell_number(match[1], bool(match[2]))} ", folded(text))
     return [_TITLES.get(word, word) for word in _WORD.findall(plain)]
+
+
+def folded(text: str) -> str:
+    """Without letter case, accents and typographic apostrophes."""
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_SYMBOLS)))
 
 
 def split_sentences(paragraph: str) -> list[str]:
     """Split at full stops, question marks and exclamation marks, but not after titles or initials."""
     return _SENTENCE_END.split(paragraph)
+
+
+def sentences_with_endings(paragraph: str) -> list[tuple[str, str]]:
+    """The same, each with its ".", "?" or "!". One that has none gets a full stop."""
+    marks = [*_SENTENCE_END.findall(paragraph + " "), "."]
+    endings = (next((sign for sign in "?!" if sign in mark), ".") for mark in marks)
+    return list(zip(split_sentences(paragraph + " "), endings, strict=True))
 
 
 def sentence_case(text: str, capitals: Mapping[str, str]) -> str:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Self
 
 from phonebeam.result import Result
 
+DEFAULT_PAUSE_SECONDS = 0.8  # ends a sentence
+
 _KEPT_HYPOTHESES = 10  # a day of listening must not fill the memory with n-best lists
 
 

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from phonebeam.errors import ModelError
+
 Pronunciation = tuple[int, ...]
 
 UNKNOWN_WORD = "<unk>"
@@ -36,7 +38,7 @@ class Tokens:
 
         Letter case and stress digits matter only where the token list itself tells them apart.
         """
-        ids = list(map(self._id, names))
+        ids = list(map(self.id_of, names))
         if self.blank in ids:
             raise KeyError(names[ids.index(self.blank)])
         while ids and ids[-1] == self.silence:
@@ -52,7 +54,7 @@ class Tokens:
         """The names of these tokens, without silences."""
         return tuple(self.names[token] for token in pronunciation if token != self.silence)
 
-    def _id(self, name: str) -> int:
+    def id_of(self, name: str) -> int:
         if name in self._ids:
             return self._ids[name]
         for form in (name.casefold(), name.casefold().rstrip("012")):
@@ -81,3 +83,24 @@ class Lexicon:
             if index < len(self.words) and self.words[index] == form:
                 return index
         return None
+
+
+def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Sequence[str] = ()) -> list[int]:
+    """For each of the decoder's tokens, its column among `own`. Only `optional` ones may be left over."""
+    by_name = {token.casefold(): column for column, token in enumerate(own.names)}
+    by_name |= {token: column for column, token in enumerate(own.names)}
+    found = [by_name.get(token, by_name.get(token.casefold())) for token in wanted.names]
+    found[wanted.blank] = own.blank
+    if wanted.silence is not None:
+        found[wanted.silence] = own.silence
+    lacking = [token for token, column in zip(wanted.names, found, strict=True) if column is None]
+    columns = [column for column in found if column is not None]
+    unused = [token for column, token in enumerate(own.names) if column not in columns and token not in optional]
+    if lacking or unused:
+        only = [
+            f"only {where} has {' '.join(tokens[:8])}"
+            for where, tokens in (("tokens.txt", lacking), (name, unused))
+            if tokens
+        ]
+        raise ModelError(f"The tokens of {name} do not match the model folder's: {'; '.join(only)}.")
+    return columns

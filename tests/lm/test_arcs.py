@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from phonebeam.g2p import LetterToSound
-from phonebeam.lm.arcs import follow, load_arcs, save_arcs
+from phonebeam.lm.arcs import END, SPECIAL_WORDS, START, follow, load_arcs, save_arcs
 from phonebeam.training import backoff, kneser_ney, letter_to_sound
-from phonebeam.training.ngram_counts import END, SPECIAL_WORDS, START, count_ngrams, encode
+from phonebeam.training.ngram_counts import count_ngrams, encode
 
 
 def test_stored_arcs_score_as_kenlm_does(tmp_path):

@@ -2,9 +2,10 @@ import kenlm
 import numpy as np
 import pytest
 
+from phonebeam.lm.arcs import SPECIAL_WORDS
 from phonebeam.training import backoff, kneser_ney
 from phonebeam.training.error_rates import oracle_error_rate, word_error_rate
-from phonebeam.training.ngram_counts import SPECIAL_WORDS, count_ngrams, encode
+from phonebeam.training.ngram_counts import count_ngrams, encode
 
 VOCABULARY = [*SPECIAL_WORDS, *"abcdefgh"]
 IDS = {word: index for index, word in enumerate(VOCABULARY)}

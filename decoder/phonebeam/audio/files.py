@@ -8,7 +8,8 @@ import soundfile
 from phonebeam.audio.samples import Wave
 from phonebeam.errors import AudioError
 from phonebeam.io.files import require_file
-from phonebeam.model import StrPath, asset_path
+from phonebeam.io.model_folder import asset_path
+from phonebeam.model import StrPath
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]

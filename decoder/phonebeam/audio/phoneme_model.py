@@ -7,24 +7,25 @@ import torch
 from safetensors.torch import load_file
 from transformers import Wav2Vec2Model
 
-from phonebeam.audio.acoustic import Frames, has_sound, matching_columns
+from phonebeam.audio.acoustic import Frames, has_sound
 from phonebeam.audio.encoder import LIVE, SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE, EncoderStream
 from phonebeam.audio.head import BASE_LAYERS, BASE_MODEL, REACH, PhonemeHead
 from phonebeam.audio.samples import Wave
+from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.io.lexicon import read_tokens
-from phonebeam.model import asset_path
-from phonebeam.pretrained import loading, speed_up_on_cpu
-from phonebeam.vocabulary import Tokens
+from phonebeam.io.model_folder import asset_path
+from phonebeam.pretrained import loading
+from phonebeam.vocabulary import Tokens, matching_columns
 
 HEAD_FILE = "phoneme_head.safetensors"
 
 _RESTART_AFTER = 35  # quiet frames, look-ahead included
 
 
-def load_base() -> Any:
-    """wav2vec2 without the layers that the head does not read. Downloads 380 MB on first use."""
+def load_base(layers: int = BASE_LAYERS) -> Any:
+    """wav2vec2 with only its first layers. Downloads 380 MB on first use."""
     with loading(BASE_MODEL):
-        model: Any = Wav2Vec2Model.from_pretrained(BASE_MODEL, num_hidden_layers=BASE_LAYERS, dtype=torch.float32)
+        model: Any = Wav2Vec2Model.from_pretrained(BASE_MODEL, num_hidden_layers=layers, dtype=torch.float32)
     torch.nn.utils.parametrize.remove_parametrizations(model.encoder.pos_conv_embed.conv, "weight")
     return speed_up_on_cpu(model.eval())
 

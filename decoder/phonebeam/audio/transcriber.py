@@ -18,9 +18,7 @@ from phonebeam.hotwords.resolve import HotwordSource
 from phonebeam.model import StrPath
 from phonebeam.result import Partial, Status
 from phonebeam.session import Session
-from phonebeam.transcript import Sentence, Transcript
-
-DEFAULT_PAUSE_SECONDS = 0.8
+from phonebeam.transcript import DEFAULT_PAUSE_SECONDS, Sentence, Transcript
 
 _FILE_CHUNK_SECONDS = 1.0
 
@@ -40,6 +38,7 @@ class Transcriber:
         if not 0.2 <= pause_seconds <= math.inf:
             raise OptionError(f"pause_seconds must be 0.2 or more, not {pause_seconds}.")
         self.decoder, self.acoustic, self.pause_seconds = decoder, acoustic, pause_seconds
+        self._patient_decoder = decoder.with_options(llm_live=False) if decoder.llm else decoder
 
     @classmethod
     def load(
@@ -61,10 +60,10 @@ class Transcriber:
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
     ) -> "AudioStream":
         """With an LLM, each sentence joins the context of the next. `live=False` trades delay for speed."""
-        decoder = self.decoder
-        if decoder.llm and not live:
-            decoder = decoder.with_options(llm_live=False)
-        session = decoder.session(hotwords=hotwords, context=context, rolling_context=decoder.llm is not None)
+        decoder = self.decoder if live else self._patient_decoder
+        session = decoder.session(
+            hotwords=hotwords, context=context, rolling_context=decoder.llm is not None, columns="model"
+        )
         return AudioStream(self, session, sample_rate, live)
 
     def transcribe(self, path: StrPath, *, hotwords: HotwordSource = None, context: str | None = None) -> Transcript:
@@ -82,7 +81,7 @@ class AudioStream:
 
     def __init__(self, transcriber: Transcriber, session: Session, sample_rate: float, live: bool) -> None:
         acoustic = transcriber.acoustic
-        self.session = session
+        self.session = self._next_session = session
         self._frame_seconds = acoustic.frame_seconds
         self._resampler = Resampler(sample_rate, acoustic.sample_rate)
         self._frames = acoustic.stream(live)
@@ -98,6 +97,13 @@ class AudioStream:
     def transcript(self) -> Transcript:
         """The sentences that have ended."""
         return Transcript(tuple(self._sentences))
+
+    def switch_to(self, session: Session) -> None:
+        """Decode with another session, and so with its options and LLM, from the next sentence on."""
+        with self._lock:
+            self._next_session = session
+            if self._endpointer.utterance_start is None:
+                self.session = session
 
     def feed(self, samples: Any) -> Update:
         """Any amount of [samples] or [samples, channels] audio. How it is chunked does not change the text."""
@@ -128,6 +134,6 @@ class AudioStream:
 
     def _end_utterance(self, frames: Frames | None, start: int) -> None:
         result = self.session.finish(frames)
-        self._partial = Partial()
+        self.session, self._partial = self._next_session, Partial()
         if result.status == Status.OK:
             self._sentences.append(Sentence.from_result(result, start * self._frame_seconds, self._frame_seconds))

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
-from phonebeam.audio.acoustic import Frames, matching_columns
+from phonebeam.audio.acoustic import Frames
 from phonebeam.audio.samples import Wave
+from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import ModelError
-from phonebeam.pretrained import loading, speed_up_on_cpu
-from phonebeam.vocabulary import Tokens
+from phonebeam.pretrained import loading
+from phonebeam.vocabulary import Tokens, matching_columns
 
 
 class _Window(NamedTuple):

@@ -26,7 +26,7 @@ class Hotword:
     text: str
     bonus: float
     pronunciations: tuple[str, ...]
-    source: Literal["lexicon", "given", "guessed"]
+    source: Literal["lexicon", "given", "guessed", "spelled"]
     entry: Entry = field(repr=False, compare=False)
 
 
@@ -86,14 +86,18 @@ def resolve(entries: Iterable[Entry], model: Model, default_bonus: float) -> Hot
                 continue
             raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
 
-        wanted = default_bonus if entry.bonus is None else entry.bonus
-        bonus = min(max(wanted, MIN_BONUS), MAX_BONUS)
-        if wanted > bonus:
-            resolved.notices.append(f"The bonus of {entry.text!r} acts as {MAX_BONUS:g}, the largest there is.")
+        bonus = bonus_in_use(entry, default_bonus, resolved.notices)
         resolved.phrases.append(Phrase(ids, bonus, tuple((text, len(spoken)) for text, spoken in pieces)))
         resolved.hotwords.append(_describe(entry, bonus, words, model))
     del resolved.notices[3:]
     return resolved
+
+
+def bonus_in_use(entry: Entry, default: float, notices: list[str]) -> float:
+    wanted = default if entry.bonus is None else entry.bonus
+    if wanted > MAX_BONUS:
+        notices.append(f"The bonus of {entry.text!r} acts as {MAX_BONUS:g}, the largest there is.")
+    return min(max(wanted, MIN_BONUS), MAX_BONUS)
 
 
 def _spoken_pieces(text: str, model: Model) -> list[tuple[str, list[SpokenWord]]]:

@@ -1,40 +1,82 @@
-"""Decoder settings from a YAML file."""
+"""Decoder settings in a YAML file."""
 
+import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from phonebeam.errors import OptionError
-from phonebeam.io.files import read_text
-from phonebeam.io.yaml_nodes import compose, line_of, pairs, value_of
+from phonebeam.io.files import read_text, replacing
+from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, text_of, value_of
 from phonebeam.model import StrPath
 from phonebeam.options import Options
+from phonebeam.settings import Settings
+from phonebeam.transducer_options import TransducerOptions
 
-MAX_CONFIG_BYTES = 100_000
-
-_PATHS = ("model", "lm")
+_SECTION = "transducer"
+_PATHS = ("model", "lm", "confusions")
 _NAMES = ("engine", "preset", "llm_device", "llm_dtype")
-_PATHS_OR_HUB_NAMES = ("llm", "llm_adapter")
+_PATHS_OR_NAMES = ("llm", "llm_adapter")
+_TRANSDUCER_NAMES = ("device", "llm_device", "llm_dtype")
+_TRANSDUCER_PATHS_OR_NAMES = ("model", "lm", "lodr_lm", "llm", "llm_adapter")
 
 
-def read_config(path: StrPath) -> dict[str, Any]:
-    """Keyword arguments for `Decoder.load`. Paths in the file are relative to the file."""
-    file = Path(path)
+def read_config(path: StrPath, *, transducer: bool = False) -> dict[str, Any]:
+    """Keyword arguments for `Decoder.load`, or those under `transducer:` for `TransducerDecoder.load`.
+
+    Paths in the file are relative to the file.
+    """
+    file = Path(path).expanduser()
     text = read_text(file, OptionError, MAX_CONFIG_BYTES)
+    with located(f"{file}, ", OptionError):
+        return parse_config(text, transducer=transducer, folder=file.parent)
+
+
+def parse_config(text: str, *, transducer: bool = False, folder: Path | None = None) -> dict[str, Any]:
+    """The same from text. Without a `folder`, paths stay as they are written and no file is looked at."""
+    root = compose(text, OptionError)
+    nodes = dict(pairs(root, OptionError, settings=True)) if root else {}
+    section = nodes.pop(_SECTION, None)
+    if not transducer:
+        return _settings(nodes, Options(), _NAMES, _PATHS, _PATHS_OR_NAMES, folder)
+    nodes = dict(pairs(section, OptionError, settings=True)) if section else {}
+    return _settings(nodes, TransducerOptions(), _TRANSDUCER_NAMES, (), _TRANSDUCER_PATHS_OR_NAMES, folder)
+
+
+def config_text(settings: Mapping[str, Any]) -> str:
+    return yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True)
+
+
+def write_config(path: StrPath, settings: Mapping[str, Any], *, transducer: bool = False) -> None:
+    """Settings that name a file or folder are written relative to `path`."""
+    file = Path(path).expanduser()
+    plain = dict(settings)
+    for name in plain.keys() & {*_PATHS, *_TRANSDUCER_PATHS_OR_NAMES}:
+        place = Path(plain[name]).expanduser()
+        plain[name] = os.path.relpath(place.resolve(), file.parent.resolve()) if place.exists() else str(plain[name])
+    with replacing(file) as scratch:
+        scratch.write_text(config_text({_SECTION: plain} if transducer else plain), encoding="utf-8")
+
+
+def _settings(
+    nodes: Mapping[str, yaml.Node],
+    defaults: Settings,
+    names: tuple[str, ...],
+    paths: tuple[str, ...],
+    paths_or_names: tuple[str, ...],
+    folder: Path | None,
+) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    try:
-        root = compose(text, OptionError)
-        for name, node in pairs(root, OptionError) if root else ():
-            value: Any = value_of(node, OptionError)
-            if name in _PATHS or (name in _PATHS_OR_HUB_NAMES and (file.parent / node.value).exists()):
-                value = file.parent / Path(node.value).expanduser()
-            elif name in _NAMES + _PATHS_OR_HUB_NAMES:
-                value = node.value
-            else:
-                try:
-                    Options().with_changes({name: value})
-                except OptionError as error:
-                    raise OptionError(f"line {line_of(node)}: {error}") from None
-            settings[name] = value
-    except OptionError as error:
-        raise OptionError(f"{file}, {error}") from None
+    for name, node in nodes.items():
+        if name in names + paths + paths_or_names:
+            settings[name] = text = text_of(node, OptionError).strip()
+            if folder and name not in names:
+                place = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for an unknown user)
+                settings[name] = place if name in paths or os.path.exists(place) else text  # noqa: PTH110
+        else:
+            settings[name] = value_of(node, OptionError)
+            with located(f"line {line_of(node)}: ", OptionError):
+                defaults.with_changes({name: settings[name]})
     return settings

@@ -10,7 +10,7 @@ import yaml
 from phonebeam.errors import HotwordError
 from phonebeam.hotwords.entries import Entry, limited, make_entry
 from phonebeam.io.files import read_text
-from phonebeam.io.yaml_nodes import compose, line_of, pairs, text_of, value_of
+from phonebeam.io.yaml_nodes import compose, items_of, line_of, pairs, text_of, value_of
 from phonebeam.model import StrPath
 
 MAX_BYTES = 5_000_000
@@ -73,4 +73,4 @@ def _bonus(node: yaml.Node) -> Any:
 
 
 def _texts(node: yaml.Node) -> list[str]:
-    return [text_of(item, HotwordError) for item in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
+    return [text_of(item, HotwordError) for item in items_of(node)]

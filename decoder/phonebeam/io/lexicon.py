@@ -29,7 +29,12 @@ def read_tokens(path: Path) -> Tokens:
             raise ModelError(f"{path}: the indices must run from 0 to {len(rows) - 1}, each used once.")
     elif crowded := next((row for row in rows if len(row) > 1), None):
         raise ModelError(f"{path}: expected one token a line, but found {' '.join(crowded)[:60]!r}.")
-    names = tuple(row[0] for row in rows)
+    return named_tokens(tuple(row[0] for row in rows), str(path))
+
+
+def named_tokens(names: tuple[str, ...], path: str) -> Tokens:
+    """`path` begins any message."""
+    names = tuple(str(name).strip() or "<space>" for name in names)
     if not 2 <= len(names) <= MAX_TOKENS:
         raise ModelError(f"{path} lists {len(names)} tokens; a model needs from 2 to {MAX_TOKENS:,}.")
     name, uses = Counter(names).most_common(1)[0]

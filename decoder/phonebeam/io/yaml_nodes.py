@@ -1,13 +1,14 @@
 """YAML read as nodes: every message can name a line, keys such as `no` stay text, and nothing is ever run."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import yaml
 
 from phonebeam.errors import PhonebeamError
 
 MAX_DEPTH = 8
+MAX_CONFIG_BYTES = 100_000
 
 Error = type[PhonebeamError]
 
@@ -47,13 +48,28 @@ def line_of(node: yaml.Node) -> int:
     return int(node.start_mark.line) + 1
 
 
-def pairs(node: yaml.Node, error: Error) -> Iterator[tuple[str, yaml.Node]]:
-    """A mapping's keys, as text, and its values."""
+@contextmanager
+def located(place: str, error: Error) -> Iterator[None]:
+    """Begin the message of any such error with `place`."""
+    try:
+        yield
+    except error as cause:
+        raise error(f"{place}{cause}") from None
+
+
+def items_of(node: yaml.Node) -> list[yaml.Node]:
+    """A list's items; a single value counts as a list of one."""
+    return list(node.value) if isinstance(node, yaml.SequenceNode) else [node]
+
+
+def pairs(node: yaml.Node, error: Error, settings: bool = False) -> Iterator[tuple[str, yaml.Node]]:
+    """A mapping's keys, as text, and its values. The names of `settings` may be in any case, and written as flags."""
     if not isinstance(node, yaml.MappingNode):
         raise error(f"line {line_of(node)}: expected `name: value`, with a space after the colon.")
     lines: dict[str, int] = {}
     for key, value in node.value:
         name = text_of(key, error)
+        name = name.lower().replace("-", "_") if settings else name
         if name in lines:
             raise error(f"line {line_of(key)}: {name!r} is already on line {lines[name]}.")
         lines[name] = line_of(key)

@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from phonebeam.jit import inlined
 
+UNKNOWN, START, END = range(3)
+SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
+
 
 class Arcs(NamedTuple):
     """Row 0 is the empty context, and every other row an n-gram. A row is also the state after it.

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, Self
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingExtraError, ModelError, OptionError
 from phonebeam.lm.causal import CausalScorer
 from phonebeam.lm.prefix_tree import PrefixTree
-from phonebeam.pretrained import loading, speed_up_on_cpu
+from phonebeam.pretrained import loading, usable_device
 
 ENDINGS = ".?!"
 
@@ -40,23 +41,11 @@ class LanguageModel:
     @classmethod
     def load(cls, name: str, device: str | None = None, dtype: str | None = None, adapter: str | None = None) -> Self:
         """From the Hugging Face Hub or a folder. Code that comes with a model is never run."""
-        place = _device(device)
-        if dtype is None:
-            dtype = "bfloat16" if place.type == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
-        if dtype not in _DTYPES:
-            raise OptionError(f"llm_dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
-        with loading(f"the LLM {name}"):
-            tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            loaded: Any = AutoModelForCausalLM.from_pretrained(
-                name, dtype=_DTYPES[dtype], trust_remote_code=False, output_loading_info=True
-            )
-            model, report = loaded
-            if report["missing_keys"] or _is_masked_lm(model):
-                raise ModelError(f"{name} is not a complete causal language model, so its scores would be noise.")
+        model, tokenizer = load_causal_model(name, device, dtype)
         if adapter is not None:
             model = _with_adapter(model, adapter)
-        with loading(f"the LLM {name} on {place}"):
-            return cls(speed_up_on_cpu(model.to(place)), tokenizer)
+        with loading(f"the LLM {name}"):
+            return cls(speed_up_on_cpu(model), tokenizer)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Tokens of plain text: a user's "<|endoftext|>" stays text."""
@@ -106,13 +95,22 @@ class LanguageModel:
         return [tokens[len(anchor) :] for tokens in joined]
 
 
-def _device(name: str | None) -> torch.device:
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise OptionError(f"llm_device {name!r} cannot be used: {str(error).splitlines()[0]}") from error
-    return device
+def load_causal_model(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
+    """The model on its device, and its tokenizer."""
+    place = usable_device(device, "llm_device")
+    if dtype is None:
+        dtype = "bfloat16" if place.type == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
+    if dtype not in _DTYPES:
+        raise OptionError(f"llm_dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
+    with loading(f"the LLM {name}"):
+        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
+            name, dtype=_DTYPES[dtype], trust_remote_code=False, output_loading_info=True
+        )
+        model, report = loaded
+        if report["missing_keys"] or _is_masked_lm(model):
+            raise ModelError(f"{name} is not a complete causal language model, so its scores would be noise.")
+        return model.to(place), tokenizer
 
 
 def _is_masked_lm(model: Any) -> bool:

@@ -11,6 +11,7 @@ import kenlm
 import numpy as np
 
 from phonebeam.errors import ModelError
+from phonebeam.io.arpa import promised_ngrams
 from phonebeam.io.files import require_file
 
 State: TypeAlias = Hashable
@@ -85,6 +86,8 @@ class NgramModel:
 
 def _load(path: Path) -> kenlm.Model:
     require_file(path)
+    if 4 * promised_ngrams(path) > path.stat().st_size:  # KenLM would allocate for them all
+        raise ModelError(f"{path} is truncated or damaged: it is too short for the n-grams that it announces.")
     config = kenlm.Config()
     config.load_method = kenlm.LoadMethod.LAZY
     config.show_progress = False

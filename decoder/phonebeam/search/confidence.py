@@ -58,10 +58,10 @@ def features(evidence: Sequence[Evidence], agreement: Sequence[float] | None) ->
     ]
 
 
-def nbest_agreement(hypotheses: Sequence[Hypothesis], place: int) -> list[float]:
+def nbest_agreement(hypotheses: Sequence[Hypothesis], place: int, scale: float = SCORE_SCALE) -> list[float]:
     """For each word of one hypothesis, the share of the list's probability that has the word there too."""
     scores = np.array([hypothesis.score for hypothesis in hypotheses])
-    weights = np.exp(SCORE_SCALE * (scores - scores.max()))
+    weights = np.exp(scale * (scores - scores.max()))
     words = hypotheses[place].text.split()
     support = np.zeros(len(words))
     for hypothesis, weight in zip(hypotheses, weights / weights.sum(), strict=True):

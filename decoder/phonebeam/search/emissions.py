@@ -18,10 +18,7 @@ _NEGLIGIBLE_SCORE = -20.0
 _QUIET = 0.9
 _POOR_FIT_PER_SOUND = 3.0  # real models stay below 1; a wrong column order gives 6 or more
 _POOR_FIT_GRACE = 5  # sounds; one odd word in a short utterance is no cause for alarm
-_POOR_FIT = (
-    "The frames fit no sentence well, so this text may be wrong. "
-    "If that happens to all logits, their columns may not be in the order of tokens.txt."
-)
+POOR_FIT = "The input fits no sentence well, so this text may be wrong."
 
 _TALLY = record_type(
     frames="i8",
@@ -82,7 +79,7 @@ class EmissionStream:
     def notices(self, acoustic_score: float) -> tuple[str, ...]:
         """A warning if the best sentence explains the frames badly."""
         allowed = _POOR_FIT_PER_SOUND * (int(self._tally["sounds"][0]) + _POOR_FIT_GRACE)
-        return (_POOR_FIT,) if self.offset - acoustic_score > allowed else ()
+        return (POOR_FIT,) if self.offset - acoustic_score > allowed else ()
 
     def convert(self, frames: NDArray[np.float32]) -> Emissions:
         scores, times = np.empty_like(frames), np.empty(len(frames), np.int32)

@@ -10,6 +10,7 @@ from flashlight.lib.text.dictionary import Dictionary
 
 from phonebeam.errors import HotwordError, ModelError
 from phonebeam.hotwords.resolve import HotwordSet
+from phonebeam.lm.mixture import WordModel
 from phonebeam.lm.ngram import MISSING, SENTENCE_END, NgramModel, State
 from phonebeam.model import Model
 from phonebeam.vocabulary import Pronunciation
@@ -83,7 +84,9 @@ def _build_trie(
     return trie, tuple(dropped)
 
 
-def _native_lm(ngram: NgramModel) -> Any:
+def _native_lm(ngram: WordModel) -> Any:
+    if not isinstance(ngram, NgramModel):
+        return None
     spellings = [ngram.spellings[word] for word in ngram.word_ids]
     if MISSING in ngram.word_ids or len(set(spellings)) < len(spellings):
         return None
@@ -93,7 +96,7 @@ def _native_lm(ngram: NgramModel) -> Any:
 class PythonLM(flashlight.LM):  # type: ignore[misc]
     """Our n-gram with its missing-word score and hotword bonuses, for one utterance."""
 
-    def __init__(self, ngram: NgramModel, lexicon: Lexicon) -> None:
+    def __init__(self, ngram: WordModel, lexicon: Lexicon) -> None:
         super().__init__()
         self._ngram, self._lexicon = ngram, lexicon
         self._states: dict[Any, State] = {}

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from phonebeam.lm.ngram import NgramModel, State
+from phonebeam.lm.mixture import WordModel
+from phonebeam.lm.ngram import State
 from phonebeam.search.records import (
     HYPOTHESIS,
     LATTICE_NODE,
@@ -32,7 +33,7 @@ class Workspace:
     _states: list[State]
     _state_numbers: dict[State, int]
 
-    def __init__(self, ngram: NgramModel, token_count: int) -> None:
+    def __init__(self, ngram: WordModel, token_count: int) -> None:
         self._ngram = ngram
         self._token_count = token_count
         self._allocate(

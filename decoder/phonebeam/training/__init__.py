@@ -1,1 +1,33 @@
-"""Building and measuring models."""
+"""Measuring a decoder, and adapting it to a person. Finetuning, which loads torch, is in `training.finetuning`."""
+
+from phonebeam.phonemes.fitting import fit_confusions
+from phonebeam.training.error_rates import Edit, align, word_error_rate
+from phonebeam.training.evaluation import Evaluation, ScoredUtterance, evaluate, scorable
+from phonebeam.training.finetune_options import FinetuneOptions, Source
+from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe
+from phonebeam.training.report import to_html, to_table
+from phonebeam.training.tuning import Tuned, TuneOptions, tune
+from phonebeam.training.word_lm import train_lm
+
+__all__ = [
+    "Corpus",
+    "Edit",
+    "Evaluation",
+    "FinetuneOptions",
+    "NgramOptions",
+    "Recipe",
+    "ScoredUtterance",
+    "Source",
+    "TuneOptions",
+    "Tuned",
+    "align",
+    "evaluate",
+    "fit_confusions",
+    "read_recipe",
+    "scorable",
+    "to_html",
+    "to_table",
+    "train_lm",
+    "tune",
+    "word_error_rate",
+]

@@ -12,6 +12,7 @@ from phonebeam.training.ngram_counts import Level
 
 Mask = NDArray[np.bool_]
 
+_ROWS_AT_ONCE = 100_000
 _ARPA_ZERO = 1e-99
 _LEAST_LEFTOVER = 1e-10
 
@@ -53,17 +54,21 @@ def write_arpa(
     with path.open("w", encoding="utf-8", newline="\n") as arpa:
         arpa.write("\\data\\\n")
         arpa.writelines(f"ngram {order}={mask.sum()}\n" for order, mask in enumerate(kept, 1))
-        prefixes = {0: ""}
-        for depth, level in enumerate(levels):
-            rows = np.flatnonzero(kept[depth])
-            pairs = zip(level.context[rows].tolist(), level.word[rows].tolist(), strict=True)
-            ngrams = [prefixes[context] + vocabulary[word] for context, word in pairs]
-            columns = [_log10(probabilities[depth][rows]), ngrams]
-            if depth + 1 < len(levels):
-                columns.append(_log10(_backoffs(levels, probabilities, depth + 1, kept[depth + 1])[rows]))
-                prefixes = {row: ngram + " " for row, ngram in zip(rows.tolist(), ngrams, strict=True)}
+        names = np.array(vocabulary, object)
+        for depth in range(len(levels)):
             arpa.write(f"\n\\{depth + 1}-grams:\n")
-            arpa.writelines("\t".join(fields) + "\n" for fields in zip(*columns, strict=True))
+            weights = _backoffs(levels, probabilities, depth + 1, kept[depth + 1]) if depth + 1 < len(levels) else None
+            every_row = np.flatnonzero(kept[depth])
+            for start in range(0, len(every_row), _ROWS_AT_ONCE):
+                rows = every_row[start : start + _ROWS_AT_ONCE]
+                shorter: NDArray[np.integer] = rows
+                words: list[list[str]] = []
+                for level in levels[depth::-1]:
+                    words.insert(0, names[level.word[shorter]].tolist())
+                    shorter = level.context[shorter]
+                columns = [_log10(probabilities[depth][rows]), list(map(" ".join, zip(*words, strict=True)))]
+                columns += [] if weights is None else [_log10(weights[rows])]
+                arpa.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
         arpa.write("\n\\end\\\n")
 
 

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.training.ngram_counts import START, Level
+from phonebeam.lm.arcs import START
+from phonebeam.training.ngram_counts import Level
 
 Floats = NDArray[np.float64]
 
 _SMALL_TEXT_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)
 
 
-def estimate(levels: Sequence[Level], corpus: int) -> list[Floats]:
-    """One corpus's p(word | context) for every row, also the rows that only other corpora hold."""
+def estimate(levels: Sequence[Level], corpus: int, order: int | None = None) -> list[Floats]:
+    """One corpus's p(word | context) for every row, also the rows that only other corpora hold.
+
+    With a lower `order` than the table's, the longer n-grams get the probabilities of their endings.
+    """
     probabilities: list[Floats] = []
     lower = np.array([1 / (len(levels[0]) - 1)])  # <s> is never predicted
-    for depth, level in enumerate(levels):
-        counts = _adjusted_counts(levels, depth, corpus)
+    for depth, level in enumerate(levels[:order]):
+        counts = _adjusted_counts(levels[:order], depth, corpus)
         discount = _discounts(counts)[np.minimum(counts, 3)]
         total = np.bincount(level.context, counts)[level.context]
         freed = np.bincount(level.context, discount)[level.context]
@@ -26,14 +30,16 @@ def estimate(levels: Sequence[Level], corpus: int) -> list[Floats]:
         lower = np.where(total > 0, interpolated, backed_off)
         probabilities.append(lower)
     probabilities[0][START] = 0
+    for level in levels[len(probabilities) :]:
+        probabilities.append(probabilities[-1][level.suffix])
     return probabilities
 
 
-def mix(levels: Sequence[Level], weights: Sequence[float]) -> list[Floats]:
+def mix(levels: Sequence[Level], weights: Sequence[float], orders: Sequence[int | None] = ()) -> list[Floats]:
     """The weighted mean of each corpus's estimate."""
     mixture = [np.zeros(len(level)) for level in levels]
     for corpus, weight in enumerate(weights):
-        for mixed, own in zip(mixture, estimate(levels, corpus), strict=True):
+        for mixed, own in zip(mixture, estimate(levels, corpus, orders[corpus] if orders else None), strict=True):
             mixed += weight / sum(weights) * own
     return mixture
 

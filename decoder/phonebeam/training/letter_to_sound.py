@@ -9,9 +9,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from phonebeam.lm.arcs import save_arcs
+from phonebeam.lm.arcs import SPECIAL_WORDS, save_arcs
 from phonebeam.training import backoff, kneser_ney
-from phonebeam.training.ngram_counts import SPECIAL_WORDS, count_ngrams, encode
+from phonebeam.training.ngram_counts import count_ngrams, encode
 
 Entry = tuple[str, Sequence[str]]
 

@@ -1,13 +1,12 @@
 """Every n-gram of several corpora in one table, so that their models can be mixed row by row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-UNKNOWN, START, END = range(3)
-SPECIAL_WORDS = ("<unk>", "<s>", "</s>")
+from phonebeam.lm.arcs import START, UNKNOWN
 
 Ints = NDArray[np.int32]
 
@@ -26,7 +25,7 @@ class Level:
         return len(self.word)
 
 
-def encode(sentences: Sequence[Sequence[str]], word_ids: dict[str, int]) -> Ints:
+def encode(sentences: Iterable[Sequence[str]], word_ids: dict[str, int]) -> Ints:
     """Sentences as one array of word ids, each between <s> and </s>."""
     ids = (word_ids.get(word, UNKNOWN) for sentence in sentences for word in ("<s>", *sentence, "</s>"))
     return np.fromiter(ids, np.int32)

@@ -1,0 +1,33 @@
+# The bundled English model: phonebeam train-lm --config assets/english.yaml --data DATA --output assets/english
+order: 4
+max_ngrams: 5600000
+lexicon: cmudict.dict
+new_word_count: 0  # add no words to the lexicon
+distinct: true
+held_out: everyday_dev.txt.gz
+
+# The old novels would make these likely guesses. They stay in the lexicon, as its rarest words.
+exclude: \b(nigg(er|a|ah)|dark(y|ey|ie)|coon|chinam[ae]n|dago|kike|wop|squaw|faggot|negress)(e?s|'s)?\b
+# Tatoeba uses these two names for nearly everyone.
+thin: {pattern: '(^| )(tom|mary)(''s)?( |$)', files: tatoeba*, keep_one_in: 20}
+
+corpora:
+  - weight: 0.22
+    files: text/aac_train.txt.gz
+  - weight: 0.20
+    files: [text/tatoeba.txt.gz, text/tatoeba_manythings.txt.gz, text/common_voice.txt.gz]
+  - weight: 0.18
+    files:
+      - text/synthetic_persona_chat.txt.gz
+      - text/casino.txt.gz
+      - text/mts_dialog.txt.gz
+      - text/primock57.txt.gz
+      - text/ami.txt.gz
+      - text/icsi.txt.gz
+      - text/taskmaster.txt.gz
+      - text/star.txt.gz
+      - text/multidogo.txt.gz
+      - text/clinc150.txt.gz
+      - text/slurp.txt.gz
+  - weight: 0.40
+    files: [text/fiction_litbank.txt.gz, text/fiction_standardebooks.txt.gz]

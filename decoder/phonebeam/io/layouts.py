@@ -1,0 +1,194 @@
+"""The ways that people arrange logits, lengths and texts in arrays, lists and dicts."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.errors import LogitsError
+from phonebeam.frames import as_array
+from phonebeam.io.pickles import unwrap
+from phonebeam.utterance import Utterance
+
+MAX_UTTERANCES = 1_000_000
+MAX_LISTED_NUMBERS = 100_000_000
+
+# Compared without case and underscores, in order of preference.
+_NAMES = {
+    "logits": ("logits", "decodedlogits", "logprobs", "encoderoutputs"),
+    "length": ("adjustedlens", "adjustedlen", "logitlengths", "lengths", "length", "ntimesteps"),
+    "reference": ("transcription", "transcriptions", "cuesentence", "sentencelabel", "reference", "references", "text"),
+    "context": ("context", "contexts"),
+    "id": ("id", "ids"),
+}
+_DEEPEST = 5
+
+Fields = dict[str, tuple[str, Any]]  # by role: the user's name for it, and its value
+
+
+def utterances_in(content: Any, stem: str) -> list[Utterance]:
+    """Those that the file gives no id are called `stem_0`, `stem_1` and so on; a single one is called `stem`."""
+    found = list(itertools.islice(_walk(content, {}, 0), MAX_UTTERANCES + 1))
+    if not 0 < len(found) <= MAX_UTTERANCES:
+        raise LogitsError(
+            f"It holds more utterances than the limit of {MAX_UTTERANCES:,}." if found else "It holds no logits."
+        )
+    names = [stem] if len(found) == 1 else [f"{stem}_{index}" for index in range(len(found))]
+    return [one._replace(id=one.id or name) for one, name in zip(found, names, strict=True)]
+
+
+def _walk(value: Any, fields: Fields, depth: int) -> Iterator[Utterance]:
+    """`fields` are the lengths and texts that belong to the logits in `value`."""
+    value = unwrap(value)
+    if depth > _DEEPEST:
+        raise LogitsError(f"Its lists and dicts are nested more than {_DEEPEST} levels deep.")
+    if isinstance(value, Mapping):
+        yield from _walk_mapping(value, fields, depth)
+    elif _is_one_utterance(value) and (depth or isinstance(value, np.ndarray) or value):
+        yield _utterance(_frames(value), fields)
+    elif isinstance(value, list | tuple | np.ndarray):
+        if not 0 < len(value) <= MAX_UTTERANCES:
+            raise LogitsError(f"It holds a list of {len(value):,} utterances; the limits are 1 and {MAX_UTTERANCES:,}.")
+        columns = {role: (name, _split(role, name, whole, len(value))) for role, (name, whole) in fields.items()}
+        for index, item in enumerate(value):
+            yield from _walk(item, {role: (name, parts[index]) for role, (name, parts) in columns.items()}, depth + 1)
+    else:
+        raise LogitsError(f"Expected logits, but found {type(value).__name__}.")
+
+
+def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Iterator[Utterance]:
+    keys = {key.lower().replace("_", ""): key for key in mapping if isinstance(key, str)}
+    named = {role: [keys[name] for name in names if name in keys] for role, names in _NAMES.items()}
+    own = {role: (present[0], mapping[present[0]]) for role, present in named.items() if present}
+    others = [key for key in mapping if not any(key in present for present in named.values())]
+    if "logits" not in own and "length" in own and len(others) == 1:
+        own["logits"] = others[0], mapping[others[0]]
+    if "logits" in own and (depth or len(own) > 1 or not _all_utterances(mapping)):
+        _, logits = own.pop("logits")
+        yield from _walk(logits, fields | own, depth + 1)
+    elif depth or "length" in own or "reference" in own:
+        listed = ", ".join(_key_text(key)[:30] for key in itertools.islice(mapping, 8)) or "none"
+        raise LogitsError(f"Expected the key 'logits' or 'decoded_logits'. The keys are: {listed}.")
+    else:
+        yield from _walk_by_id(mapping)
+
+
+def _walk_by_id(mapping: Mapping[Any, Any]) -> Iterator[Utterance]:
+    pairs = [(_key_text(key), value) for key, value in mapping.items()]
+    if all(re.fullmatch(r"arr_[0-9]{1,9}", name) for name, _ in pairs):
+        pairs.sort(key=lambda pair: int(pair[0][4:]))
+    for name, value in pairs:
+        try:
+            found = list(itertools.islice(_walk(value, {}, 1), MAX_UTTERANCES + 1))
+        except LogitsError as error:
+            raise LogitsError(f"Under {name[:60]!r}: {error} Keys must be ids, or include 'logits'.") from None
+        is_whole_file = len(pairs) == 1 and (name == "arr_0" or np.ndim(found[0].logits) != getattr(value, "ndim", 2))
+        yield from found if is_whole_file else _named(found, name)
+
+
+def _named(found: list[Utterance], name: str) -> Iterator[Utterance]:
+    for index, one in enumerate(found):
+        yield one._replace(id=one.id or (name if len(found) == 1 else f"{name}_{index}"))
+
+
+def _all_utterances(mapping: Mapping[Any, Any]) -> bool:
+    """Whether "logits" is one id among others."""
+    return all(isinstance(value, np.ndarray) and value.ndim == 2 for value in mapping.values())
+
+
+def _is_one_utterance(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim != 3
+    if not isinstance(value, list | tuple):
+        return False
+    row = unwrap(value[0]) if value else None
+    if isinstance(row, list | tuple):
+        return bool(row) and isinstance(row[0], int | float)
+    return not value or (isinstance(row, np.ndarray) and row.ndim == 1)
+
+
+def _frames(value: Any) -> NDArray[Any]:
+    if isinstance(value, np.ndarray):
+        return value
+    rows = [unwrap(row) for row in value]
+    # One list can stand many times in a pickle, so a small file can describe a huge array.
+    if sum(np.size(row) if isinstance(row, np.ndarray) else len(_sequence(row)) for row in rows) > MAX_LISTED_NUMBERS:
+        raise LogitsError(f"It holds more than {MAX_LISTED_NUMBERS:,} numbers in lists. Store logits as arrays.")
+    if not all(isinstance(row, np.ndarray) or all(isinstance(x, int | float) for x in _sequence(row)) for row in rows):
+        raise LogitsError("Logits must be a rectangular array of real numbers.")
+    return as_array(rows)
+
+
+def _sequence(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [None]
+
+
+def _split(role: str, name: str, whole: Any, count: int) -> Any:
+    """One part of a field for each of `count` items."""
+    whole = unwrap(whole)
+    is_sequence = isinstance(whole, list | tuple) or (isinstance(whole, np.ndarray) and whole.ndim > 0)
+    if whole is None or (count == 1 and (not is_sequence or (role != "length" and _codes(whole) is not None))):
+        return [whole] * count
+    if not is_sequence or len(whole) != count:
+        raise LogitsError(f"{name!r} must have one entry for each of the {count:,} that the logits have.")
+    return whole
+
+
+def _utterance(frames: NDArray[Any], fields: Fields) -> Utterance:
+    values = {role: (name, _single(value)) for role, (name, value) in fields.items()}
+    name, length = values.pop("length", ("", None))
+    if length is not None:
+        available = len(frames) if frames.ndim else -1
+        if not isinstance(length, int | float) or not 0 <= length <= available or length != int(length):
+            shown = f"{length:.6g}" if isinstance(length, int | float) and abs(length) < 1e30 else "something else"
+            raise LogitsError(f"Each of {name!r} must be a whole number from 0 to the {available} frames, not {shown}.")
+        frames = frames[: int(length)]
+    _, identity = values.pop("id", ("", None))
+    texts = {role: _text(name, value) for role, (name, value) in values.items()}
+    return Utterance(
+        "" if identity is None else _key_text(identity), frames, texts.get("reference"), texts.get("context")
+    )
+
+
+def _single(value: Any) -> Any:
+    value = unwrap(value)
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = unwrap(value[0])
+    return value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
+
+
+def _codes(value: Any) -> list[int] | None:
+    """Zero-terminated character codes, if that is what the value is."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "iuf":
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        return None
+    codes = list(itertools.takewhile(lambda code: not (isinstance(code, int | float) and code == 0), value))
+    is_text = all(isinstance(code, int | float) and 0 < code < 0x110000 and code == int(code) for code in codes)
+    return [int(code) for code in codes] if is_text else None
+
+
+def _text(name: str, value: Any) -> str | None:
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    elif (codes := _codes([value] if isinstance(value, int) else value)) is not None:
+        value = "".join(map(chr, codes))
+    if value is not None and not isinstance(value, str):
+        raise LogitsError(f"Each of {name!r} must be text or character codes, not {type(value).__name__}.")
+    return value and _encodable(value.partition("\0")[0].strip())
+
+
+def _key_text(key: Any) -> str:
+    parts = key[:10] if isinstance(key, list | tuple) else [key]
+    if not all(
+        isinstance(part, str | np.generic) or (isinstance(part, int | float) and abs(part) < 1e30) for part in parts
+    ):
+        raise LogitsError(f"An id must be text or a number, not {type(key).__name__}.")
+    return _encodable("_".join(map(str, parts)))
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,73 @@
+"""Which files of a model folder hold its language model."""
+
+import math
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+import yaml
+
+from phonebeam.errors import MissingFileError, ModelError
+from phonebeam.io.files import read_text
+from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, value_of
+
+BUNDLED = "bundled"
+MIXTURE_FILE = "mixture.yaml"
+MAX_MIXED = 16
+BINARY_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".trie")
+ARPA_ENDINGS = (".arpa", ".arpa.gz")
+
+Parts = list[tuple[Path, float]]
+
+
+def asset_path(name: str) -> Path:
+    """A file or folder that ships with Phonebeam."""
+    return Path(str(resources.files("phonebeam_assets"))) / name
+
+
+def find_lm(folder: Path) -> Path:
+    return folder / choose_lm(sorted(path.name for path in folder.iterdir()), str(folder))
+
+
+def choose_lm(names: Sequence[str], place: str) -> str:
+    """A mixture, else a binary, else an ARPA. Of a pruned and an unpruned copy, the unpruned one."""
+    for endings in ((MIXTURE_FILE,), BINARY_ENDINGS, ARPA_ENDINGS):
+        found = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
+        found = [name for name in found if "_pruned" not in name or name.replace("_pruned", "_unpruned") not in found]
+        if len(found) > 1:
+            raise ModelError(
+                f"{place} has several language models ({', '.join(found)}). Choose one with the lm option."
+            )
+        if found:
+            return found[0]
+    raise MissingFileError(
+        f"{place} has no language model: no file ends in {', '.join(BINARY_ENDINGS + ARPA_ENDINGS)}."
+    )
+
+
+def lm_parts(path: Path) -> Parts:
+    """A KenLM file alone, or the `file: weight` lines of a mixture."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        return [(path, 1.0)]
+    parts, text = [], read_text(path, ModelError, MAX_CONFIG_BYTES)
+    with located(f"{path}, ", ModelError):
+        root = compose(text, ModelError)
+        for name, node in pairs(root, ModelError) if root else ():
+            weight = value_of(node, ModelError)
+            if isinstance(weight, str | bool) or not 1e-9 < weight < math.inf:
+                raise ModelError(f"line {line_of(node)}: the weight of {name!r} must be a number above 0.")
+            parts.append((_bundled_lm() if name.lower() == BUNDLED else path.parent / name, float(weight)))
+    if not 0 < len(parts) <= MAX_MIXED:
+        raise ModelError(f"{path} must list from 1 to {MAX_MIXED} models, each as `file: weight`.")
+    return parts
+
+
+def write_mixture(folder: Path, parts: Parts) -> None:
+    """Files outside the folder are named, not copied: they may be tens of gigabytes."""
+    names = {_bundled_lm(): BUNDLED} | {path: path.name for path, _ in parts if path.parent == folder}
+    weights = {names.get(path, str(path.absolute())): float(f"{weight:.4g}") for path, weight in parts}
+    (folder / MIXTURE_FILE).write_text(yaml.safe_dump(weights, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+
+def _bundled_lm() -> Path:
+    return asset_path("english") / "lm.bin"

@@ -1,0 +1,207 @@
+"""Pickles and torch files, read without running them.
+
+Every name that a pickle asks for is looked up in a short list of our own functions, which build plain data and
+NumPy arrays. Neither NumPy's nor torch's unpickling code is reached, and torch need not be installed.
+"""
+
+import io
+import math
+import pickle
+import struct
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.errors import LogitsError
+from phonebeam.io.files import MAX_UNPACKED_BYTES
+
+_TORCH_MAGIC = 0x1950A86A20F9469CFC6C
+_BFLOAT16 = "<u2"
+_STORAGE_TYPES = {
+    **{"Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": _BFLOAT16, "Bool": "?"},
+    **{"Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1"},
+}
+
+
+def load_pickle(data: bytes) -> Any:
+    """A pickle, or what `torch.save` wrote before it used zip files. Use `unwrap` on every part of the result."""
+    stream = io.BytesIO(data)
+    first = _Unpickler(stream).load()
+    if type(first) is not int or first != _TORCH_MAGIC:
+        return first
+    storages: dict[str, _Storage] = {}
+    _, _, content, keys = (_Unpickler(stream, storages).load() for _ in range(4))
+    for key in keys:
+        [count] = struct.unpack("<q", stream.read(8))
+        storages[key].data = stream.read(count * np.dtype(storages[key].dtype).itemsize)
+    return content
+
+
+def load_torch_archive(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()))
+        folder = archive.namelist()[0].partition("/")[0]
+        storages: dict[str, _Storage] = {}
+        content = _Unpickler(io.BytesIO(archive.read(f"{folder}/data.pkl")), storages).load()
+        for key, storage in storages.items():
+            storage.data = archive.read(f"{folder}/data/{key}")
+        return content
+
+
+def unwrap(value: Any) -> Any:
+    """Arrays and tensors come out of a pickle as descriptions. This builds one, and passes anything else on."""
+    return value.array() if isinstance(value, _Array | _Tensor) else value
+
+
+def check_size(size: int) -> None:
+    if size > MAX_UNPACKED_BYTES:
+        raise LogitsError(f"It unpacks to {size:,} bytes; the limit is {MAX_UNPACKED_BYTES:,}. Split it.")
+
+
+class _Tuple(tuple[Any, ...]):
+    """Hashed by identity: hashing a deeply nested tuple as a key would overflow the stack or take for ever."""
+
+    __hash__ = object.__hash__
+
+
+class _Dtype:
+    def __init__(self, code: Any, *_: Any) -> None:
+        if not isinstance(code, str) or code[:1] not in "fiubUSO" or not code[1:].isdecimal():
+            raise LogitsError("It holds an array of something other than real numbers, text or plain data.")
+        self.code, self.byte_order = code, "="
+
+    def restore(self, state: Any) -> None:
+        self.byte_order = state[1] if state[1] in ("<", ">") else "="
+
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(object if self.code[0] == "O" else self.byte_order + self.code)
+
+
+class _Array:
+    def __init__(self, data: Any = b"", dtype: Any = None, shape: Any = (), order: Any = "C") -> None:
+        self.data, self.dtype, self.shape, self.order = data, dtype, shape, order
+
+    def restore(self, state: Any) -> None:
+        _, self.shape, self.dtype, is_fortran, self.data = state
+        self.order = "F" if is_fortran else "C"
+
+    def array(self) -> Any:
+        """An array of objects becomes a list."""
+        dtype = _Dtype.numpy(self.dtype)
+        if not dtype.hasobject:
+            data = self.data.encode("latin1") if isinstance(self.data, str) else self.data
+            return np.frombuffer(data, dtype).reshape(self.shape, order=self.order)[()]
+        if not self.shape:
+            return unwrap(self.data[0])
+        return np.fromiter(self.data, object).reshape(self.shape).tolist() if self.data else []
+
+
+class _Storage:
+    def __init__(self, dtype: str) -> None:
+        if dtype not in _STORAGE_TYPES.values():
+            raise pickle.UnpicklingError("a tensor has no type")
+        self.dtype, self.data = dtype, b""
+
+    def values(self) -> NDArray[Any]:
+        if self.dtype == _BFLOAT16:  # the upper half of a float32
+            self.dtype, self.data = "<f4", (np.frombuffer(self.data, _BFLOAT16).astype("<u4") << 16).tobytes()
+        return np.frombuffer(self.data, self.dtype)
+
+
+class _Tensor:
+    def __init__(self, storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any) -> None:
+        self.storage, self.offset, self.shape, self.strides = storage, offset, shape, strides
+
+    def array(self) -> Any:
+        values = _Storage.values(self.storage)
+        if not all(type(number) is int and number >= 0 for number in (self.offset, *self.shape, *self.strides)):
+            raise pickle.UnpicklingError("a tensor's shape is not made of whole numbers")
+        check_size(math.prod(self.shape) * values.itemsize)
+        reach = self.offset + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+        if reach >= len(values) and math.prod(self.shape):
+            raise pickle.UnpicklingError("a tensor reaches beyond its data")
+        strides = [stride * values.itemsize for stride in self.strides]
+        return np.lib.stride_tricks.as_strided(values[self.offset :], self.shape, strides, writeable=False)[()]
+
+
+def _collection(items: Any = ()) -> Any:
+    return items
+
+
+def _empty_dict(_default_factory: Any = None) -> dict[Any, Any]:
+    return {}
+
+
+_NUMPY: dict[str, Callable[..., Any]] = {
+    "multiarray._reconstruct": lambda *_: _Array(),
+    "multiarray.scalar": lambda dtype, data: _Array(data, dtype).array(),
+    "numeric._frombuffer": lambda data, dtype, shape, order: _Array(data, dtype, shape, order),
+}
+_ALLOWED: dict[str, Any] = {
+    **{f"numpy.{core}.{name}": build for core in ("core", "_core") for name, build in _NUMPY.items()},
+    **{f"torch.{name}Storage": dtype for name, dtype in _STORAGE_TYPES.items()},
+    **{f"{old}.{name}": _collection for old in ("builtins", "__builtin__") for name in ("list", "set", "frozenset")},
+    **{f"{old}.bytes": lambda: b"" for old in ("builtins", "__builtin__")},
+    **dict.fromkeys(("builtins.dict", "collections.OrderedDict", "collections.defaultdict"), _empty_dict),
+    "_codecs.encode": lambda text, _: str.encode(text, "latin1"),
+    "numpy.ndarray": None,
+    "numpy.dtype": lambda *arguments: _Dtype(*arguments),
+    "torch.Size": _collection,
+    "torch._utils._rebuild_tensor_v2": lambda *arguments: _Tensor(*arguments),
+    "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
+    "torch.storage._load_from_bytes": load_pickle,
+}
+
+
+def _then_wrap(load_tuple: Callable[[Any], None]) -> Callable[[Any], None]:
+    def load(unpickler: Any) -> None:
+        load_tuple(unpickler)
+        unpickler.stack[-1] = _Tuple(unpickler.stack[-1])
+
+    return load
+
+
+def _build(unpickler: Any) -> None:
+    """The usual step sets attributes on whatever is on the stack."""
+    state = unpickler.stack.pop()
+    if isinstance(unpickler.stack[-1], _Array | _Dtype):
+        unpickler.stack[-1].restore(state)
+
+
+def _bytearray(unpickler: Any) -> None:
+    """The usual step allocates whatever length the file claims."""
+    unpickler.append(unpickler.read(*struct.unpack("<Q", unpickler.read(8))))
+
+
+class _Unpickler(pickle._Unpickler):
+    """The Python unpickler, since the C one lets none of its steps be replaced."""
+
+    dispatch: ClassVar[dict[int, Callable[[Any], None]]] = {
+        **pickle._Unpickler.dispatch,
+        **{code: _then_wrap(pickle._Unpickler.dispatch[code]) for code in b"t\x85\x86\x87"},
+        pickle.BUILD[0]: _build,
+        pickle.BYTEARRAY8[0]: _bytearray,
+        pickle.READONLY_BUFFER[0]: lambda _: None,
+    }
+
+    def __init__(self, stream: io.BytesIO, storages: dict[str, _Storage] | None = None) -> None:
+        super().__init__(stream, encoding="latin1")
+        self._storages = {} if storages is None else storages
+
+    def find_class(self, module: str, name: str) -> Any:
+        if not (isinstance(module, str) and isinstance(name, str)):
+            raise pickle.UnpicklingError("a name is not text")
+        if f"{module}.{name}" not in _ALLOWED:
+            asked = f"{module}.{name}"[:100]
+            raise LogitsError(f"It asks for {asked!r}, which was not run. Only plain data, arrays and tensors load.")
+        return _ALLOWED[f"{module}.{name}"]
+
+    def persistent_load(self, identity: Any) -> _Storage:
+        _, dtype, key, *_ = identity
+        if not isinstance(key, str):
+            raise pickle.UnpicklingError("a tensor's data has no name")
+        return self._storages.setdefault(key, _Storage(dtype))

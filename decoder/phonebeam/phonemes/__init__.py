@@ -1,0 +1,1 @@
+"""Phoneme strings, and the mistakes that models make in them."""

@@ -1,0 +1,70 @@
+"""Layers built from stored weights, to be run one token at a time."""
+
+import itertools
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from phonebeam.io.tensor_file import Weights
+
+# Any number of tensors, each with one row for each hypothesis in its first dimension.
+State = tuple[Tensor, ...]
+
+
+def linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    layer = nn.Linear(weight.shape[1], len(weight), bias is not None, device="meta")
+    layer.weight = nn.Parameter(weight, requires_grad=False)
+    if bias is not None:
+        layer.bias = nn.Parameter(bias, requires_grad=False)
+    return layer
+
+
+def stored_linear(weights: Weights, name: str, outputs: int | None, inputs: int | None) -> nn.Linear:
+    weight = weights.take(f"{name}.weight", outputs, inputs)
+    return linear(weight, weights.take(f"{name}.bias", len(weight)) if f"{name}.bias" in weights else None)
+
+
+class SteppedLstm(nn.Module):
+    """The weights of a `torch.nn.LSTM` named `lstm`. For a single step, that class is several times slower."""
+
+    def __init__(self, weights: Weights, inputs: int) -> None:
+        super().__init__()
+        self.width = weights.take("lstm.weight_hh_l0", None, None).shape[1]
+        self.gates = nn.ModuleList()
+        size = 4 * self.width
+        for layer in itertools.takewhile(lambda n: not n or f"lstm.weight_hh_l{n}" in weights, itertools.count()):
+            from_input = weights.take(f"lstm.weight_ih_l{layer}", size, self.width if layer else inputs)
+            from_hidden = weights.take(f"lstm.weight_hh_l{layer}", size, self.width)
+            bias = weights.take(f"lstm.bias_ih_l{layer}", size) + weights.take(f"lstm.bias_hh_l{layer}", size)
+            self.gates.append(linear(torch.cat([from_input, from_hidden], dim=1), bias))
+        self.state_shape: tuple[int, ...] = (2 * len(self.gates), self.width)
+
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        """The state is [rows, hidden and cell of each layer, width]."""
+        old, new = state[0].unbind(1), []
+        for layer, gates in enumerate(self.gates):
+            raw = gates(torch.cat([inputs, old[2 * layer]], dim=1))
+            admit, keep, _, show = raw.sigmoid().chunk(4, dim=1)
+            cell = torch.addcmul(keep * old[2 * layer + 1], admit, raw[:, 2 * self.width : 3 * self.width].tanh())
+            inputs = show * cell.tanh()
+            new += [inputs, cell]
+        return inputs, (torch.stack(new, dim=1),)
+
+
+class SteppedContext(nn.Module):
+    """A stateless predictor, as in icefall: a convolution named `context` over the last few embeddings, and ReLU."""
+
+    weight: Tensor
+
+    def __init__(self, weights: Weights, inputs: int) -> None:
+        super().__init__()
+        self.width = inputs
+        per_group = weights.take("context.weight", inputs, None, None).shape[1]
+        self.register_buffer("weight", weights.take("context.weight", inputs, 1 if inputs % per_group else None, None))
+        self.state_shape: tuple[int, ...] = (inputs, self.weight.shape[2] - 1)
+
+    def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
+        recent = torch.cat([state[0], inputs[:, :, None]], dim=2)
+        outputs = functional.conv1d(recent, self.weight, groups=self.width // self.weight.shape[1])
+        return outputs[:, :, 0].relu(), (recent[:, :, 1:],)

@@ -1,0 +1,204 @@
+"""Decode utterances that have references, and measure the result."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+from tqdm import tqdm
+
+from phonebeam.columns import ColumnSource
+from phonebeam.decoder import Decoder
+from phonebeam.errors import LogitsError, PronunciationError
+from phonebeam.frames import unpad
+from phonebeam.hotwords.resolve import HotwordSource, as_entries
+from phonebeam.io.layouts import utterances_in
+from phonebeam.phonemes.confusions import parse_phonemes
+from phonebeam.phonemes.fitting import reference_phonemes
+from phonebeam.result import Result
+from phonebeam.text import spoken_words
+from phonebeam.training.error_rates import Edit, align, word_errors
+from phonebeam.utterance import Utterance
+
+if TYPE_CHECKING:
+    from phonebeam.transducer import TransducerDecoder
+
+AnyDecoder: TypeAlias = "Decoder | TransducerDecoder"
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class ScoredUtterance:
+    """The counts that need a lexicon are None for a transducer."""
+
+    id: str
+    reference: str
+    text: str
+    alignment: tuple[Edit, ...]
+    words: int
+    errors: int
+    oracle_errors: int
+    phonemes: int | None
+    phoneme_errors: int | None
+    out_of_lexicon: tuple[str, ...] | None
+    milliseconds: float
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Rates are in percent."""
+
+    utterances: tuple[ScoredUtterance, ...]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def words(self) -> int:
+        return sum(one.words for one in self.utterances)
+
+    @property
+    def wer(self) -> float:
+        return self._per_word(one.errors for one in self.utterances)
+
+    @property
+    def oracle_wer(self) -> float:
+        """If the closest sentence of each n-best list were chosen."""
+        return self._per_word(one.oracle_errors for one in self.utterances)
+
+    @property
+    def wer_interval(self) -> tuple[float, float]:
+        """95%, by resampling utterances."""
+        counts, rng = np.array([(one.errors, one.words) for one in self.utterances]), np.random.default_rng(0)
+        totals = np.array([counts[rng.integers(len(counts), size=len(counts))].sum(axis=0) for _ in range(_RESAMPLES)])
+        low, high = np.percentile(100 * totals[:, 0] / np.maximum(totals[:, 1], 1), [2.5, 97.5])
+        return float(low), float(high)
+
+    @property
+    def phoneme_error_rate(self) -> float | None:
+        """Of the input's likeliest phonemes, before any search. Word boundaries do not count."""
+        total = sum(one.phonemes or 0 for one in self.utterances)
+        return 100 * sum(one.phoneme_errors or 0 for one in self.utterances) / total if total else None
+
+    @property
+    def out_of_lexicon_rate(self) -> float | None:
+        known = self.utterances[0].out_of_lexicon is not None
+        return self._per_word(len(one.out_of_lexicon or ()) for one in self.utterances) if known else None
+
+    @property
+    def milliseconds(self) -> dict[str, float]:
+        """For one utterance."""
+        times = [one.milliseconds for one in self.utterances]
+        return {"mean": float(np.mean(times))} | {
+            f"p{share}": float(np.percentile(times, share)) for share in (50, 90, 99)
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        names = (
+            "wer",
+            "wer_interval",
+            "oracle_wer",
+            "phoneme_error_rate",
+            "out_of_lexicon_rate",
+            "words",
+            "milliseconds",
+        )
+        rows = [asdict(one) | {"alignment": [edit._asdict() for edit in one.alignment]} for one in self.utterances]
+        return {name: getattr(self, name) for name in names} | {"notices": self.notices, "utterances": rows}
+
+    def _per_word(self, counts: Iterable[int]) -> float:
+        return 100 * sum(counts) / max(self.words, 1)
+
+
+def evaluate(
+    decoder: AnyDecoder,
+    data: Any,
+    lengths: Any = None,
+    references: Any = None,
+    *,
+    hotwords: HotwordSource = None,
+    context: str | None = None,
+    columns: ColumnSource = "auto",
+    progress: bool = False,
+) -> Evaluation:
+    """`data` is a list of `Utterance`; or a padded batch with its `lengths` and `references`, as a training loop has.
+
+    `context` is for the utterances that have none of their own.
+    """
+    utterances, notices = scorable(decoder, _as_utterances(data, lengths, references), columns)
+    entries, scored = as_entries(hotwords), []
+    for utterance in tqdm(utterances, unit=" utterances", disable=None if progress else True, leave=False):
+        began = time.perf_counter()
+        result = decode_utterance(decoder, utterance, entries, context)
+        scored.append(_scored(decoder, utterance, result, 1000 * (time.perf_counter() - began)))
+    return Evaluation(tuple(scored), notices)
+
+
+def scorable(
+    decoder: AnyDecoder, utterances: Sequence[Utterance], columns: ColumnSource = "auto"
+) -> tuple[list[Utterance], tuple[str, ...]]:
+    """Those that have a reference, checked and with their columns in the model's order; and any notices."""
+    kept = [one for one in utterances if one.reference is not None]
+    if not any(spoken_words(one.reference or "") for one in kept):
+        raise LogitsError("No utterance has a reference. Give them with `references`.")
+    lacking = len(utterances) - len(kept)
+    notices = (f"{lacking:,} of {len(utterances):,} utterances have no reference, and are left out.",) * bool(lacking)
+    if not isinstance(decoder, Decoder):
+        return kept, notices
+    order = decoder.find_columns([one.logits for one in kept if one.phonemes is None], columns)
+    for place, one in enumerate(kept):
+        try:
+            frames = decoder.frames_of(one, order)
+        except LogitsError as error:
+            raise LogitsError(f"{one.id}: {error}") from None
+        kept[place] = one._replace(logits=frames) if one.phonemes is None else one
+    return kept, notices + order.notices
+
+
+def decode_utterance(decoder: AnyDecoder, utterance: Utterance, hotwords: HotwordSource, context: str | None) -> Result:
+    """One from `scorable`."""
+    context = (utterance.context or context) if decoder.llm else None
+    if not isinstance(decoder, Decoder):
+        return decoder.decode(utterance.logits, hotwords=hotwords, context=context)
+    if utterance.phonemes is not None:
+        return decoder.decode_phonemes(utterance.phonemes, hotwords=hotwords, context=context)
+    return decoder.decode(utterance.logits, hotwords=hotwords, context=context, columns="model")
+
+
+def _as_utterances(data: Any, lengths: Any, references: Any) -> Sequence[Utterance]:
+    if references is None and isinstance(data, Sequence) and all(isinstance(one, Utterance) for one in data):
+        return data
+    texts = references.cpu().numpy() if hasattr(references, "cpu") else references
+    return utterances_in({"logits": unpad(data, lengths), "references": texts}, "item")
+
+
+def _scored(decoder: AnyDecoder, utterance: Utterance, result: Result, milliseconds: float) -> ScoredUtterance:
+    reference = utterance.reference or ""
+    wanted = spoken_words(reference)
+    alignment = align(wanted, spoken_words(result.text))
+    errors = sum(edit.kind != "equal" for edit in alignment)
+    oracle = min((word_errors(wanted, entry.text) for entry in result.nbest), default=errors) if errors else 0
+    phonemes = phoneme_errors = unknown = None
+    if isinstance(decoder, Decoder):
+        phonemes, phoneme_errors = _phoneme_counts(decoder, utterance)
+        unknown = tuple(word for word in wanted if decoder.model.lexicon.find(word) is None)
+    return ScoredUtterance(
+        *(utterance.id, reference, result.text, tuple(alignment), len(wanted), errors, oracle),
+        *(phonemes, phoneme_errors, unknown, milliseconds, result.notices),
+    )
+
+
+def _phoneme_counts(decoder: Decoder, utterance: Utterance) -> tuple[int | None, int | None]:
+    tokens = decoder.model.tokens
+    if utterance.phonemes is None:
+        predicted = [token for token, _ in groupby(utterance.logits.argmax(axis=1).tolist()) if token != tokens.blank]
+    else:
+        predicted = parse_phonemes(utterance.phonemes, tokens)
+    try:
+        said = tokens.spell(reference_phonemes(utterance.reference or "", predicted, decoder.model))
+    except PronunciationError:
+        return None, None
+    return len(said), Levenshtein.distance(said, tokens.spell(predicted))

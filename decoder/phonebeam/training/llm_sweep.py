@@ -1,0 +1,72 @@
+"""Choose the LLM's weights. It scores each sentence once, and every combination reuses those scores."""
+
+import itertools
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from phonebeam.errors import ModelError
+from phonebeam.options import LlmOptions
+from phonebeam.result import Result
+from phonebeam.text import spoken_words
+from phonebeam.training.error_rates import word_errors
+from phonebeam.utterance import Utterance
+
+# For each hypothesis: search score, LLM score, tokens, n-gram part, word errors.
+Rows = list[list[float]]
+
+
+def scored_lists(
+    utterances: Sequence[Utterance], decode: Callable[[Utterance], Result], cache: Path, key: str
+) -> list[Rows]:
+    """Each list is added to `cache` as it is made, so a killed run goes on. `key` names the data and the settings."""
+    known: dict[int, Rows] = {}
+    for line in cache.read_text(errors="replace").splitlines() if cache.exists() else ():
+        with suppress(ValueError, TypeError):  # a line that was cut off
+            stored_key, place, rows = json.loads(line)
+            if stored_key == key:
+                known[place] = rows
+    cache.parent.mkdir(parents=True, exist_ok=True)
+    with cache.open("a") as file:
+        for place, utterance in enumerate(tqdm(utterances, desc="LLM scores", disable=None, leave=False)):
+            if place not in known:
+                known[place] = _rows(decode(utterance), spoken_words(utterance.reference or ""))
+                print(f"\n{json.dumps([key, place, known[place]])}", end="", file=file, flush=True)
+    return [known[place] for place in range(len(utterances))]
+
+
+def sweep(lists: Sequence[Rows], options: LlmOptions, points: Mapping[str, list[Any]]) -> tuple[dict[str, Any], int]:
+    """The best weights and their count of word errors. Of equals, the one whose neighbours do best."""
+    table = np.zeros((len(lists), max(map(len, lists)), 5))
+    table[:, :, 0] = -np.inf
+    for padded, rows in zip(table, lists, strict=True):
+        padded[: len(rows)] = rows
+    search, llm, tokens, ngram, errors = (column.copy() for column in np.moveaxis(table, 2, 0))
+    combinations = [dict(zip(points, values, strict=True)) for values in itertools.product(*points.values())]
+    totals = np.zeros(len(combinations))
+    for place, weights in enumerate(combinations):
+        best = (search + options.with_changes(weights).llm_term(llm, tokens, ngram)).argmax(axis=1)
+        totals[place] = errors[np.arange(len(lists)), best].sum()
+    cube = totals.reshape([len(values) for values in points.values()])
+    around = np.zeros_like(cube)
+    for axis, size in enumerate(cube.shape):
+        for shift in (-1, 1):
+            around += cube.take(np.arange(size) + shift, axis, mode="clip")
+    chosen = np.lexsort([around.ravel(), totals])[0]
+    return combinations[chosen], int(totals[chosen])
+
+
+def _rows(result: Result, reference: list[str]) -> Rows:
+    if result.text and not result.nbest[0].rescoring:
+        raise ModelError(" ".join(result.notices))
+    rows = [
+        [scores.search_score, scores.llm_score, scores.tokens, entry.parts.ngram, word_errors(reference, entry.text)]
+        for entry in result.nbest
+        if (scores := entry.rescoring)
+    ]
+    return rows or [[0, 0, 0, 0, len(reference)]]

@@ -1,0 +1,107 @@
+"""An Optuna study that outlives its process, and that several workers can share."""
+
+import itertools
+import random
+import time
+from typing import Any, NamedTuple
+
+import optuna
+from optuna.trial import TrialState
+
+from phonebeam.errors import OptionError
+from phonebeam.options import LlmOptions
+from phonebeam.training.search_space import Range, Space, grid
+
+_OPEN_ATTEMPTS = 4
+
+
+class Trial(NamedTuple):
+    number: int
+    changes: dict[str, Any]
+
+
+class SharedStudy:
+    """Only finished trials count, so whatever a killed worker left is simply tried again."""
+
+    def __init__(self, url: str, name: str, identity: dict[str, str], space: Space, options: LlmOptions) -> None:
+        self._study, self._space, self._options = _open(url, name, identity), space, options
+        self._running: dict[int, optuna.Trial] = {}
+
+    def next_trial(self, sampler: str, wanted: int, seed: int) -> Trial | None:
+        """None once the study is complete. The first trial has the present options, so tuning never does harm."""
+        finished = self._changes_of(TrialState.COMPLETE)
+        if sampler == "grid":
+            points = grid(self._space, self._options)
+            every = (dict(zip(points, values, strict=True)) for values in itertools.product(*points.values()))
+            done, begun = ({_key(one) for one in seen} for seen in (finished, self._changes_of(TrialState.RUNNING)))
+            left = [changes for changes in every if _key(changes) not in done]
+            fresh = [changes for changes in left if _key(changes) not in begun]
+            return self._begin(self._study.ask(), random.choice(fresh or left)) if left else None
+        if len(finished) >= wanted:
+            return None
+        trial = self._study.ask()
+        present = {name: getattr(self._options, name) for name in self._space}
+        if not finished and all(_holds(self._space[name], value) for name, value in present.items()):
+            return self._begin(trial, present)
+        # Seeded by the trial's number, so that workers and resumed runs never repeat one another.
+        kind = optuna.samplers.TPESampler if sampler == "tpe" else optuna.samplers.RandomSampler
+        self._study.sampler = kind(seed=(seed * 1_000_003 + trial.number) % 2**32)
+        return self._begin(trial, {name: self._suggest(trial, name) for name in self._space})
+
+    def report(self, trial: Trial, objective: float, wer: float, milliseconds: float) -> None:
+        running = self._running.pop(trial.number)
+        running.set_user_attr("wer", wer)
+        running.set_user_attr("milliseconds", milliseconds)
+        self._study.tell(running, objective)
+
+    def best(self) -> tuple[dict[str, Any], float, int]:
+        """The best trial's options and WER, and the count of finished trials."""
+        found = self._study.best_trial.user_attrs
+        return found["options"], found["wer"], len(self._changes_of(TrialState.COMPLETE))
+
+    def _begin(self, trial: optuna.Trial, changes: dict[str, Any]) -> Trial:
+        trial.set_user_attr("options", changes)
+        self._running[trial.number] = trial
+        return Trial(trial.number, changes)
+
+    def _changes_of(self, state: TrialState) -> list[dict[str, Any]]:
+        return [trial.user_attrs.get("options", {}) for trial in self._study.get_trials(deepcopy=False, states=[state])]
+
+    def _suggest(self, trial: optuna.Trial, name: str) -> Any:
+        values = self._space[name]
+        if not isinstance(values, Range):
+            return trial.suggest_categorical(name, values)
+        if isinstance(getattr(self._options, name), int):
+            step = max(round(values.step or 1), 1)
+            return trial.suggest_int(name, int(values.low), int(values.high), step=step, log=values.log)
+        return float(f"{trial.suggest_float(name, values.low, values.high, step=values.step, log=values.log):.4g}")
+
+
+def _open(url: str, name: str, identity: dict[str, str]) -> optuna.Study:
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    for attempts_left in reversed(range(_OPEN_ATTEMPTS)):
+        try:
+            study = optuna.create_study(storage=url, study_name=name, load_if_exists=True)
+            stored = study.user_attrs.get("identity")
+            if stored is None:
+                study.set_user_attr("identity", identity)
+            break
+        except Exception as error:  # workers that start together race to create the tables
+            if not attempts_left:
+                cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+                raise OptionError(f"Cannot open the study's storage: {cause}") from error
+            time.sleep(0.2 + random.random())
+    if changed := [part for part in identity if stored and stored.get(part) != identity[part]]:
+        raise OptionError(
+            f"The study {name!r} was begun with other {' and '.join(changed)}, so its trials do not compare. "
+            "Give a new --study name."
+        )
+    return study
+
+
+def _holds(values: Range | list[Any], value: Any) -> bool:
+    return bool(values.low <= value <= values.high) if isinstance(values, Range) else value in values
+
+
+def _key(changes: dict[str, Any]) -> frozenset[tuple[str, Any]]:
+    return frozenset(changes.items())

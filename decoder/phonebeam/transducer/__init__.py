@@ -1,0 +1,39 @@
+"""Beam search for RNN-T and TDT models. Needs the "transducer" extra."""
+
+from importlib.util import find_spec
+
+from phonebeam.errors import MissingExtraError
+
+if not all(map(find_spec, ("safetensors", "tokenizers", "torch"))):
+    raise MissingExtraError("Decoding a transducer", "transducer")
+
+from phonebeam.training.token_lms import TOKEN_LM_KINDS, train_token_lm
+from phonebeam.transducer.decoder import TransducerDecoder
+from phonebeam.transducer.files import (
+    TransducerFile,
+    load_transducer,
+    read_transducer_file,
+    sample_file,
+    save_transducer_file,
+)
+from phonebeam.transducer.language_models import BUNDLED_LMS, load_token_lm
+from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.seam import TokenModel, TransducerModel
+from phonebeam.transducer.session import TransducerSession
+
+__all__ = [
+    "BUNDLED_LMS",
+    "TOKEN_LM_KINDS",
+    "TokenModel",
+    "Transducer",
+    "TransducerDecoder",
+    "TransducerFile",
+    "TransducerModel",
+    "TransducerSession",
+    "load_token_lm",
+    "load_transducer",
+    "read_transducer_file",
+    "sample_file",
+    "save_transducer_file",
+    "train_token_lm",
+]

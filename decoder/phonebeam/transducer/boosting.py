@@ -1,0 +1,162 @@
+"""Hotwords as one more scorer.
+
+They are matched on characters, so a hotword is found in any letter case and however the model cuts it into tokens.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from phonebeam.errors import HotwordError
+from phonebeam.hotwords.entries import Entry
+from phonebeam.hotwords.resolve import Hotword, bonus_in_use
+from phonebeam.text import folded, spoken_words
+from phonebeam.transducer.pieces import Pieces
+from phonebeam.transducer_options import TransducerOptions
+
+START = " "  # a state is the text that may still become a hotword; inside any other word it is empty
+
+_SEPARATOR = re.compile(r"[^\w']+")
+_UNSPACED = re.compile("(?=[\u3040-\u30ff\u3400-\u9fff])")  # scripts in which any character can begin a word
+_KEPT_SCORES = 8_000_000
+
+
+def plain(text: str) -> str:
+    """Without case and accents, and with one space for any punctuation."""
+    return _SEPARATOR.sub(" ", _UNSPACED.sub(" ", folded(text)))
+
+
+class TokenIndex:
+    """A vocabulary's tokens by their plain text."""
+
+    def __init__(self, pieces: Pieces) -> None:
+        self.texts = [plain(text.decode(errors="replace").replace("\ufffd", "_")) for text in pieces.texts]
+        self.by_text: dict[str, list[int]] = {}
+        for token, text in enumerate(self.texts):
+            self.by_text.setdefault(text, []).append(token)
+        self.beginnings = {text[:size] for text in self.by_text for size in range(len(text) + 1)}
+        self.characters = set("".join(self.by_text)) | {" "}
+        self.ends_word = torch.tensor([text.startswith(" ") for text in self.texts])
+        # No shortcut covers tokens that spell nothing, or that have a word boundary after their start.
+        self.irregular = [text for text in self.by_text if " " in text[1:] or not text]
+
+
+@dataclass
+class _Match:
+    bonus: float = 0.0  # if a hotword ends here
+    credit: float = 0.0  # advanced for hotwords under way, so that pruning spares them
+    following: set[str] = field(default_factory=set)
+
+
+class Booster:
+    """Never changed once built, apart from its caches, so sessions can share it."""
+
+    def __init__(self, entries: Sequence[Entry], index: TokenIndex, options: TransducerOptions) -> None:
+        self._index = index
+        self._matches = {"": _Match(following={START}), START: _Match()}
+        self._spellings: dict[tuple[str, ...], list[str]] = {}
+        self.hotwords: list[Hotword] = []
+        self.notices: list[str] = []
+        seen: dict[str, Entry] = {}
+        for entry in entries:
+            if (earlier := seen.setdefault(plain(entry.text).strip(), entry)) is entry:
+                self._add(entry, options)
+            elif earlier[:3] != entry[:3]:
+                raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
+        if any(entry.pronunciations for entry in entries):
+            self.notices.insert(0, "Pronunciations have no effect: a transducer's hotwords are matched by spelling.")
+        if not options.hotword_weight:
+            self.notices.insert(0, "The hotwords have no effect: hotword_weight is 0.")
+        del self.notices[3:]
+        self.is_active = len(self._matches) > 2
+        self.longest_phrase = max(map(len, self._spellings), default=1)
+        self.scores = lru_cache(_KEPT_SCORES // len(index.texts))(self._scores)
+        self.step = lru_cache(100_000)(self._step)
+
+    def closing(self, state: str) -> float:
+        """What the end of the utterance adds: a last hotword's bonus, less all credit."""
+        bonus, _ = self._read(state, " ")
+        return bonus - self._credit(state)
+
+    def respelled(self, words: list[str]) -> list[str]:
+        """The words, with hotwords as the user wrote them. The model's punctuation stays."""
+        keys, words = [plain(word).strip() for word in words], list(words)
+        for start in range(len(words)):
+            for end in range(start + 1, min(start + self.longest_phrase, len(words)) + 1):
+                for place, written in enumerate(self._spellings.get(tuple(keys[start:end]), ()), start):
+                    if written.casefold() != written or written.casefold() not in words[place].casefold():
+                        before, _, after = re.split(r"(\w.*\w|\w)", words[place], maxsplit=1)
+                        words[place] = before + written + after
+        return words
+
+    def _add(self, entry: Entry, options: TransducerOptions) -> None:
+        forms = dict.fromkeys((plain(entry.text).strip(), " ".join(spoken_words(entry.text))))
+        usable = [form for form in forms if form and set(form) <= self._index.characters]
+        if not usable:
+            raise HotwordError(f"{entry.place}{entry.text!r} cannot be spelled with this model's tokens.")
+        bonus = bonus_in_use(entry, options.hotword_bonus, self.notices)
+        self.hotwords.append(Hotword(entry.text, bonus, (), "spelled", entry))
+        if bonus < 0 and options.search == "greedy":
+            self.notices.append(f"The bonus of {entry.text!r} has no effect: suppressing a word needs a beam search.")
+            return
+        written = entry.text.split()
+        if bonus > 0 and all(re.fullmatch(r"\w|\w.*\w", word) for word in written):
+            self._spellings[tuple(plain(word) for word in written)] = written
+        for form in usable if (score := bonus * options.hotword_weight) else ():
+            for size in range(1, len(form) + 2):
+                before, state = f" {form} "[:size], f" {form} "[: size + 1]
+                self._matches[before].following.add(state[-1])
+                match = self._matches.setdefault(state, _Match())
+                if size <= len(form):
+                    match.credit = max(match.credit, score * size / len(form))
+            match.bonus = score
+
+    def _endings(self, text: str) -> Iterator[str]:
+        """The states that the text ends in, longest first."""
+        starts = (place for place, character in enumerate(text) if character == " ")
+        return (text[start:] for start in starts if text[start:] in self._matches)
+
+    def _credit(self, state: str) -> float:
+        return max((self._matches[ending].credit for ending in self._endings(state)), default=0.0)
+
+    def _read(self, state: str, text: str) -> tuple[float, str]:
+        """The bonuses of the hotwords that `text` completes, and the state after it."""
+        bonus = 0.0
+        for character in text:
+            if character != " " or not state.endswith(" "):
+                endings = list(self._endings(state + character))
+                bonus += sum(self._matches[ending].bonus for ending in endings)
+                state = endings[0] if endings else ""
+        return bonus, state
+
+    def _step(self, state: str, token: int) -> tuple[float, str]:
+        bonus, following = self._read(state, self._index.texts[token])
+        return bonus + self._credit(following) - self._credit(state), following
+
+    def _scores(self, state: str) -> Tensor:
+        """`step` for the whole vocabulary. Most tokens act as they do in no hotword, so only the rest are read."""
+        index = self._index
+        if state:
+            completed, _ = self._read(state, " ")
+            scores: Tensor = self.scores("") + completed * index.ends_word - self._credit(state)
+            texts = {text for ending in self._endings(state) for text in self._continuations(ending, "")}
+            if state.endswith(" "):  # a second space is skipped
+                texts |= {f" {text}" for text in ("", *texts)}
+        else:
+            scores, texts = torch.zeros(len(index.texts)), set(self._continuations("", ""))
+        groups = [index.by_text[text] for text in (*texts, *index.irregular) if text in index.by_text]
+        values = [value for group in groups for value in [self._step(state, group[0])[0]] * len(group)]
+        scores[[token for group in groups for token in group]] = torch.tensor(values)
+        return scores
+
+    def _continuations(self, state: str, text: str) -> Iterator[str]:
+        """The beginnings of tokens that go on from `state` within a hotword."""
+        for character in self._matches[state + text].following:
+            longer = text + character
+            if longer in self._index.beginnings or f" {longer}" in self._index.beginnings:
+                yield longer
+                yield from self._continuations(state, longer)

@@ -1,0 +1,129 @@
+"""Transducer files: encoder outputs alone, or together with the predictor and joint that read them."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import torch
+from torch import Tensor
+
+from phonebeam.cpu_speed import speed_up_on_cpu
+from phonebeam.errors import MissingFileError, ModelError
+from phonebeam.frames import as_array
+from phonebeam.io.logits import read_logits
+from phonebeam.io.model_folder import asset_path
+from phonebeam.io.tensor_file import Metadata, Weights, opened, write
+from phonebeam.model import StrPath
+from phonebeam.pretrained import loading, usable_device
+from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.network import Network
+from phonebeam.transducer.parakeet import load_parakeet
+from phonebeam.transducer.seam import TransducerModel
+from phonebeam.utterance import Utterance
+
+if TYPE_CHECKING:
+    from phonebeam.transducer.audio import AudioEncoder
+
+ModelSource: TypeAlias = StrPath | Transducer | TransducerModel | None
+
+_OUTPUTS = "encoder_outputs"
+
+
+class TransducerFile(NamedTuple):
+    """Each utterance's `logits` are its encoder outputs. `model` is None if the file holds nothing else."""
+
+    utterances: list[Utterance]
+    model: Transducer | None
+
+
+def sample_file() -> Path:
+    """The bundled RNN-T's predictor and joint, with its encoder outputs for some synthetic speech."""
+    return asset_path("transducer") / "sample.safetensors"
+
+
+def load_transducer(source: ModelSource = None, device: str | None = None) -> Transducer:
+    """The bundled RNN-T, a transducer file, a transformers Parakeet model, or an object with the model seam."""
+    if source is None or source == "bundled":
+        source = asset_path("transducer") / "model.safetensors"
+    if not isinstance(source, str | PathLike):
+        return source if isinstance(source, Transducer) else Transducer(source)
+    path = Path(source).expanduser()
+    if path.is_file() or path.suffix.lower() == ".safetensors":
+        with opened(path) as (weights, metadata):
+            weights.split_off(_OUTPUTS)
+            return _stored_model(weights, metadata, device)
+    if not path.is_dir() and (path.is_absolute() or str(source).startswith(".")):
+        raise MissingFileError(f"{path} does not exist.")
+    return load_parakeet(str(path) if path.is_dir() else str(source), usable_device(device, "device"))
+
+
+def read_transducer_file(path: StrPath, device: str | None = None) -> TransducerFile:
+    """A safetensors file, or encoder outputs in any layout that `read_logits` takes."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() != ".safetensors":
+        return TransducerFile(read_logits(file), None)
+    with opened(file) as (weights, metadata):
+        outputs = {name.removeprefix(".") or file.stem: item for name, item in weights.split_off(_OUTPUTS).items()}
+        if not outputs:
+            raise ModelError(f"The tensor '{_OUTPUTS}', or one '{_OUTPUTS}.ID' for each utterance, is missing.")
+        references = metadata.value("references", dict, {})
+        if not all(isinstance(text, str) for text in references.values()):
+            raise ModelError("The metadata's 'references' must map ids to text.")
+        places = {str(name): place for place, name in enumerate(metadata.value("order", list, []))}
+        names = sorted(outputs, key=lambda name: (places.get(name, len(places)), name))
+        utterances = [Utterance(name, as_array(outputs[name]), references.get(name)) for name in names]
+        return TransducerFile(utterances, _stored_model(weights, metadata, device) if weights else None)
+
+
+def save_transducer_file(
+    path: StrPath,
+    encoder_outputs: Mapping[str, Any],
+    weights: Mapping[str, Tensor] | None = None,
+    *,
+    tokens: Sequence[str] = (),
+    blank: int = 0,
+    durations: Sequence[int] = (),
+    activation: str = "relu",
+    frame_seconds: float | None = None,
+    tokenizer: str | None = None,
+    references: Mapping[str, str] | None = None,
+) -> None:
+    """Encoder outputs by id, and optionally the model. What could not be loaded again is refused now."""
+    metadata: dict[str, Any] = {"order": list(encoder_outputs), "references": references and dict(references)}
+    tensors = {f"{_OUTPUTS}.{name}": torch.as_tensor(item) for name, item in encoder_outputs.items()}
+    if weights is not None:
+        own = Weights(weights)
+        own.split_off("adapter.")
+        model = Transducer(Network(own, tokens, blank, durations, activation).eval(), tokenizer, frame_seconds)
+        for item in tensors.values():
+            model.checked(item)
+        metadata |= {"tokens": list(tokens), "blank": blank, "durations": list(durations), "activation": activation}
+        metadata |= {"frame_seconds": frame_seconds, "tokenizer": tokenizer}
+    write(Path(path).expanduser(), {**(weights or {}), **tensors}, metadata)
+
+
+def _stored_model(weights: Weights, metadata: Metadata, device: str | None) -> Transducer:
+    adapter = weights.split_off("adapter.")
+    network = Network(
+        weights,
+        metadata.value("tokens", list),
+        metadata.value("blank", int),
+        metadata.value("durations", list, []),
+        metadata.get("activation", "relu"),
+    )
+
+    @cache
+    def load_encoder() -> "AudioEncoder":
+        from phonebeam.transducer import small_encoder
+
+        with loading("the transducer's encoder"):
+            return small_encoder.load_encoder(adapter)
+
+    return Transducer(
+        speed_up_on_cpu(network.to(usable_device(device, "device")).eval()),
+        metadata.get("tokenizer"),
+        metadata.value("frame_seconds", int | float, None),
+        load_encoder if adapter else None,
+    )

@@ -1,0 +1,52 @@
+"""Finding a token LM, and checking that it belongs to the transducer."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+from phonebeam.cpu_speed import speed_up_on_cpu
+from phonebeam.errors import ModelError
+from phonebeam.io.files import require_file
+from phonebeam.io.model_folder import asset_path
+from phonebeam.io.tensor_file import opened
+from phonebeam.lm.token_arpa import read_token_arpa
+from phonebeam.lm.token_lstm import TokenLstm
+from phonebeam.lm.token_ngram import TokenNgram
+from phonebeam.model import StrPath
+from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.seam import TokenModel
+
+BUNDLED_LMS = {"bundled-ngram": "ngram", "bundled-lstm": "lstm", "bundled-bigram": "bigram"}
+
+LmSource: TypeAlias = StrPath | TokenModel | None
+
+_HOW = "Make one for this model with `phonebeam train-token-lm`."
+
+
+def load_token_lm(source: StrPath | TokenModel, model: Transducer) -> TokenModel:
+    """One of `BUNDLED_LMS`, a file of ours, a token-level ARPA, or an object that is then only checked."""
+    if not isinstance(source, str | PathLike):
+        if not all(hasattr(source, name) for name in ("tokens", "blank", "initial_state", "predict")):
+            raise ModelError("A token LM needs tokens, blank, initial_state and predict.")
+        _check_tokens(type(source).__name__, tuple(source.tokens), source.blank, model)
+        return source
+    name = BUNDLED_LMS.get(str(source))
+    path = asset_path("transducer") / f"{name}.safetensors" if name else Path(source).expanduser()
+    require_file(path)
+    if path.name.lower().endswith((".arpa", ".arpa.gz")):
+        return read_token_arpa(path, model.tokens, model.pieces.blank)
+    if path.suffix.lower() in (".bin", ".binary", ".klm"):
+        raise ModelError(f"{path} is a KenLM binary, which only the lexicon search reads. {_HOW}")
+    with opened(path) as (weights, metadata):
+        if metadata.get("kind") not in (TokenNgram.kind, TokenLstm.kind):
+            raise ModelError(f"It is not a token LM. {_HOW}")
+        tokens, blank = tuple(metadata.value("tokens", list)), metadata.value("blank", int)
+        _check_tokens("this LM", tokens, blank, model)
+        if metadata["kind"] == TokenNgram.kind:
+            return TokenNgram.from_weights(weights, tokens, blank)
+        return speed_up_on_cpu(TokenLstm(weights, tokens, blank).to(model.device))
+
+
+def _check_tokens(name: str, tokens: tuple[str, ...], blank: int, model: Transducer) -> None:
+    if difference := model.pieces.difference_from(tokens, blank):
+        raise ModelError(f"The vocabulary of {name} is not the transducer's: {difference}. {_HOW}")

@@ -1,0 +1,72 @@
+"""A Parakeet RNN-T or TDT model from transformers."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from phonebeam.cpu_speed import speed_up_on_cpu
+from phonebeam.errors import MissingExtraError, ModelError
+from phonebeam.io.tensor_file import Weights
+from phonebeam.pretrained import loading
+from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.network import Network
+
+if TYPE_CHECKING:
+    from phonebeam.audio.samples import Wave
+    from phonebeam.transducer.audio import AudioEncoder
+
+_CLASSES = {"parakeet_tdt": "ParakeetForTDT", "parakeet_rnnt": "ParakeetForRNNT"}
+_OUR_NAMES = {
+    "decoder.embedding.": "embedding.",
+    "decoder.lstm.": "lstm.",
+    "decoder.decoder_projector.": "prediction_projection.",
+    "encoder_projector.": "encoder_projection.",
+    "joint.head.": "output.",
+}
+
+
+def load_parakeet(name: str, device: torch.device) -> Transducer:
+    try:
+        import transformers
+    except ImportError as error:
+        raise MissingExtraError("A Parakeet model", "audio") from error
+    with loading(f"the transducer {name}"):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type not in _CLASSES:
+            raise ModelError(f"{name} is a {config.model_type} model, not a Parakeet RNN-T or TDT.")
+        model_class = getattr(transformers, _CLASSES[config.model_type])
+        model, report = model_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
+        if report["missing_keys"]:
+            raise ModelError(f"{name} lacks the tensor {min(report['missing_keys'])!r}.")
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+    stored = Weights(model.state_dict())
+    weights = {ours + rest: w for theirs, ours in _OUR_NAMES.items() for rest, w in stored.split_off(theirs).items()}
+    tokens = [token or "<blank>" for token in tokenizer.convert_ids_to_tokens(range(config.vocab_size))]
+    network = Network(
+        Weights(weights), tokens, config.blank_token_id, getattr(config, "durations", ()), config.hidden_act
+    )
+    stride = extractor.hop_length * config.encoder_config.subsampling_factor
+    encoder = model.encoder.eval()
+
+    @cache
+    def load_encoder() -> "AudioEncoder":
+        from phonebeam.transducer.audio import AudioEncoder
+
+        speed_up_on_cpu(encoder.to(device))
+        return AudioEncoder(run, extractor.sampling_rate, stride, network.encoder_size)
+
+    def run(wave: "Wave") -> Tensor:
+        features = extractor(wave, sampling_rate=extractor.sampling_rate, return_tensors="pt").to(device)
+        outputs = encoder(**features, output_attention_mask=True)
+        states: Tensor = outputs.last_hidden_state[0, : int(outputs.attention_mask.sum())]
+        return states
+
+    return Transducer(
+        speed_up_on_cpu(network.to(device).eval()),
+        tokenizer.backend_tokenizer.to_str(),
+        stride / extractor.sampling_rate,
+        load_encoder,
+    )

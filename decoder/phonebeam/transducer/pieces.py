@@ -1,0 +1,128 @@
+"""A transducer's tokens as pieces of text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from tokenizers import Tokenizer
+
+from phonebeam.errors import ModelError
+from phonebeam.io.lexicon import MAX_TOKENS
+from phonebeam.text import spoken_words
+
+WORD_START = "\u2581"
+
+_SPACES = ("|", "<space>")
+_UNKNOWN = ("<unk>", "[unk]")
+_MARKUP = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
+_PLAIN_QUOTES = str.maketrans({"\u2019": "'", "\u2018": "'", "\u201c": "", "\u201d": "", '"': "", "\u2014": " "})
+_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+
+
+class Pieces:
+    """A word begins with SentencePiece's mark or after a space token. With neither, every token is a word."""
+
+    def __init__(self, names: Sequence[str], blank: int, tokenizer: str | None = None) -> None:
+        self.names, self.blank, self.tokenizer = tuple(names), blank, tokenizer
+        if not 2 <= len(names) <= MAX_TOKENS or not all(isinstance(name, str) for name in names):
+            raise ModelError(f"tokens must be a list of 2 to {MAX_TOKENS:,} names, the blank included.")
+        if not isinstance(blank, int) or not 0 <= blank < len(names):
+            raise ModelError(f"blank must be the id of one of the {len(names)} tokens, not {blank!r}.")
+        name, uses = Counter(names).most_common(1)[0]
+        if uses > 1:
+            raise ModelError(f"The token {name!r} is listed {uses} times.")
+        self.marks_words = any(name.startswith(WORD_START) for name in names)
+        texts = [b"" if token == blank else self._bytes_of(name) for token, name in enumerate(names)]
+        has_spaces = any(b" " in text for text in texts)
+        self.texts = [text if has_spaces or not text else b" " + text for text in texts]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def difference_from(self, names: Sequence[str], blank: int) -> str | None:
+        """How another vocabulary differs, if it does. The blank's name does not matter."""
+        if len(names) != len(self) or blank != self.blank:
+            return f"it has {len(names)} tokens and blank {blank}, against {len(self)} and {self.blank}"
+        differing = (token for token, name in enumerate(names) if name != self.names[token] and token != blank)
+        return next((f"its token {token} is {names[token]!r}, not {self.names[token]!r}" for token in differing), None)
+
+    def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
+        """Each word, and the places in `tokens` that spell it."""
+        spelled: list[tuple[bytearray, list[int]]] = [(bytearray(), [])]
+        for place, token in enumerate(tokens):
+            for count, part in enumerate(self.texts[token].split(b" ")):
+                if count:
+                    spelled.append((bytearray(), []))
+                if part:
+                    spelled[-1][0].extend(part)
+                    spelled[-1][1].append(place)
+        return [(word, places) for text, places in spelled for word in text.decode(errors="replace").split()]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return " ".join(b"".join(map(self.texts.__getitem__, tokens)).decode(errors="replace").split())
+
+    def as_written(self, line: str) -> str:
+        """The line as this model would write it. One without both letter cases gets no punctuation either."""
+        has_lower, has_upper = self._cases
+        if has_lower == has_upper:
+            return " ".join(line.translate(_PLAIN_QUOTES).split())
+        spoken = " ".join(spoken_words(line))
+        return spoken.upper() if has_upper else spoken
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        """Token ids of lines as written. Without a tokenizer, the longest piece is taken at each place."""
+        if self.tokenizer is None:
+            return [self._longest_pieces(line) for line in lines]
+        encoded = self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)
+        own_ids = self._own_ids
+        return [[own_ids[token] for token in line.ids if token in own_ids] for line in encoded]
+
+    def _bytes_of(self, name: str) -> bytes:
+        if byte := _BYTE.fullmatch(name):
+            return bytes.fromhex(byte[1]) if int(byte[1], 16) > ord(" ") else b" "
+        if name in _SPACES and not self.marks_words:
+            return b" "
+        if _MARKUP.fullmatch(name) and name.lower() not in _UNKNOWN:
+            return b""
+        return re.sub(rf"[\s{WORD_START}]", " ", name).encode(errors="replace")
+
+    @cached_property
+    def _cases(self) -> tuple[bool, bool]:
+        letters = "".join(name for name in self.names if not _MARKUP.fullmatch(name))
+        return any(map(str.islower, letters)), any(map(str.isupper, letters))
+
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        try:
+            tokenizer = Tokenizer.from_str(self.tokenizer or "")
+        except Exception as error:  # the library raises nothing narrower
+            raise ModelError(f"The model's tokenizer is not the text of a tokenizer.json: {error}") from error
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
+
+    @cached_property
+    def _own_ids(self) -> dict[int, int]:
+        """The model's id for each of the tokenizer's. They differ where a blank was put in front."""
+        theirs = self._tokenizer.get_vocab()
+        spelling = [(token, name) for token, name in enumerate(self.names) if not _MARKUP.fullmatch(name)]
+        if lacking := [name for token, name in spelling if name not in theirs and token != self.blank]:
+            raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {lacking[0]!r}.")
+        usable = (token for token, name in enumerate(self.names) if self.texts[token] and name.lower() not in _UNKNOWN)
+        return {theirs[self.names[token]]: token for token in usable if self.names[token] in theirs}
+
+    @cached_property
+    def _by_text(self) -> tuple[dict[bytes, int], int]:
+        by_text = {text: token for token, text in enumerate(self.texts) if text}
+        return by_text, max(map(len, by_text), default=1)
+
+    def _longest_pieces(self, line: str) -> list[int]:
+        (by_text, longest), tokens, start = self._by_text, [], 0
+        text = (" " + line).encode(errors="replace")
+        while start < len(text):
+            size = next((size for size in range(longest, 0, -1) if text[start : start + size] in by_text), 0)
+            if size and (start or self.marks_words or text[:size] != b" "):
+                tokens.append(by_text[text[start : start + size]])
+            start += max(size, 1)
+        return tokens

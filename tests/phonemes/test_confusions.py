@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+
+from phonebeam import Confusions, Decoder, LogitsError, ModelError, Utterance
+from phonebeam.training import fit_confusions
+from toy import write_model
+
+
+@pytest.mark.parametrize(
+    "phonemes",
+    [
+        "HH AW SIL AA R SIL Y UW SIL T AH D EY SIL",
+        "hh aw1|aa1 r | y uw1 | t ah0 d ey1",
+        "HH AW AA R Y UW T AH D EY",
+        "['HH', 'AW', ' | ', 'AA', 'R', ' | ', 'Y', 'UW', ' | ', 'T', 'AH', 'D', 'EY']",
+        "HH AW SIL AA R SIL Y UW SIL T AH T EY SIL",
+        "HH AW SIL AA R SIL Y UW SIL T D EY SIL",
+        "HH AW SIL AA R SIL Y UW Y SIL T AH D EY SIL",
+        "HH AW SIL AA R Y UW SIL T AH D EY SIL",
+    ],
+)
+def test_strings_with_mistakes_and_any_boundaries(each_english, phonemes):
+    assert each_english.decode_phonemes(phonemes).text == "how are you today"
+
+
+def test_hotwords_repeats_and_bad_strings(english):
+    assert (
+        english.decode_phonemes("K AO L | SH IH V AO N", hotwords={"Siobhan": {"pronunciation": "SH IH V AO N"}}).text
+        == "call Siobhan"
+    )
+    assert english.decode_phonemes("W AH N N AY T").text == "one night"
+    assert english.decode_phonemes(" ").status == "no_frames"
+    with pytest.raises(LogitsError, match="'hello' is not one of the model's phonemes"):
+        english.decode_phonemes("hello")
+    with pytest.raises(LogitsError, match="limit"):
+        english.decode_phonemes("AA " * 100_001)
+
+
+def test_similar_sounds_are_confused_more_and_rows_sum_to_one(english):
+    table, at = Confusions.from_similarity(english.model).table, english.tokens.index
+    assert table.sum(axis=1) == pytest.approx(1)
+    assert table[at("B"), at("P")] > 3 * table[at("B"), at("K")] > table[at("B"), at("AA")] > 0
+
+
+def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
+    folder = write_model(tmp_path / "model", {"bee": "B IY", "pea": "P IY", "she": "SH IY", "ease": "IY Z"})
+    plain = Decoder.load(folder)
+    data = [Utterance.from_phonemes("u", "Z IY SIL P IY", "Bee, pea!")] * 150
+    data += [Utterance.from_phonemes("u", "Z IY SIL P IY SIL", "she pea")] * 50
+    fitted, at = fit_confusions(data, plain.model), plain.tokens.index
+    assert fitted.table[at("B"), at("Z")] == pytest.approx(150 / 210, abs=0.05)
+    assert fitted.table[at("SIL"), at("BLANK")] < 0.01
+    fitted.save(tmp_path / "fit.json")
+    assert plain.decode_phonemes("Z IY | IY Z").text == "she ease"
+    assert Decoder.load(folder, confusions=tmp_path / "fit.json").decode_phonemes("Z IY | IY Z").text == "bee ease"
+    assert np.allclose(Confusions.load(tmp_path / "fit.json", plain.model.tokens).table, fitted.table, rtol=1e-3)
+    with pytest.raises(ModelError, match="other tokens"):
+        Confusions.load(tmp_path / "fit.json", english.model.tokens)
+    with pytest.raises(LogitsError, match="references"):
+        fit_confusions([Utterance.from_phonemes("u", "B IY")], plain.model)

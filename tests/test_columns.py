@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from phonebeam import COLUMN_ORDERS, ModelError, OptionError, fake_logits
+from toy import clean
+
+LAYOUTS = dict(zip(COLUMN_ORDERS, ([*range(41)], [0, *range(2, 41), 1], [*range(2, 41), 1, 0]), strict=True))
+SENTENCE = "could you open the window a little"
+
+
+@pytest.mark.parametrize("order", COLUMN_ORDERS)
+def test_each_order_is_found_and_named(english, order):
+    logits = fake_logits(SENTENCE, english, 2)[:, LAYOUTS[order]]
+    for result in (english.decode(logits), english.decode_batch([logits[:0], logits])[1]):
+        assert result.text == SENTENCE
+        assert [order in notice for notice in result.notices] == [True] * (order != COLUMN_ORDERS[0])
+
+
+@pytest.mark.parametrize("order", COLUMN_ORDERS[1:])
+def test_one_word_gives_the_same_word_or_a_message(english, order):
+    rng = np.random.default_rng(0)
+    common = np.argsort(-english.model.ngram.unigrams)[:3000]
+    for word in ["i", "a", "oh", "no", *(english.model.lexicon.words[index] for index in rng.choice(common, 60))]:
+        logits = fake_logits(word, english, 2)
+        result = english.decode(logits[:, LAYOUTS[order]])
+        assert result.text == english.decode(logits, columns="model").text or result.notices, word
+
+
+def test_rare_words_in_the_models_order_are_left_alone(english):
+    rng = np.random.default_rng(1)
+    for word in ["azure", "zsa", *rng.choice(english.model.lexicon.words, 100)]:
+        logits = fake_logits(word, english, 1)
+        assert english.decode(logits).text == english.decode(logits, columns="model").text
+
+
+def test_a_stated_order_or_token_list_is_used_without_a_word(english, tmp_path):
+    shuffled = np.random.default_rng(0).permutation(41)
+    names = [{"BLANK": "<blk>", "SIL": " | "}.get(english.tokens[i], english.tokens[i].lower()) for i in shuffled]
+    (tmp_path / "tokens.txt").write_text("\n".join(names))
+    logits = fake_logits(SENTENCE, english)
+    for columns, layout in ((names, shuffled), (tmp_path / "tokens.txt", shuffled), *LAYOUTS.items()):
+        for result in (
+            english.decode(logits[:, layout], columns=columns),
+            english.session(columns=columns).finish(logits[:, layout]),
+        ):
+            assert (result.text, result.notices) == (SENTENCE, ())
+    assert "None of the usual column orders" in " ".join(english.decode(logits[:, shuffled]).notices)
+    with pytest.raises(ModelError, match=r"only tokens\.txt has"):
+        english.decode(logits, columns=[name for name in names if name != "aa"])
+    with pytest.raises(OptionError, match="blank-phones-sil"):
+        english.decode(logits, columns="torch")
+
+
+@pytest.mark.parametrize("order", COLUMN_ORDERS[1:])
+def test_a_stream_is_told_of_a_wrong_order(english, order):
+    session = english.session()
+    for frame in fake_logits(SENTENCE, english)[:, LAYOUTS[order]]:
+        session.feed(frame[None])
+    assert any(order in notice for notice in session.finish().notices)
+
+
+def test_silence_needs_no_message(english):
+    assert english.decode(clean(english, "_ _ _")).notices == ()

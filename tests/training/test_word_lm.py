@@ -1,0 +1,146 @@
+import gzip
+import random
+import shutil
+
+import kenlm
+import pytest
+
+from phonebeam import Decoder, OptionError, TextError, fake_logits
+from phonebeam.lm.ngram import SENTENCE_END
+from phonebeam.model import Model
+from phonebeam.training import Corpus, NgramOptions, Recipe, read_recipe, train_lm, word_lm
+from phonebeam_app.cli import main
+from toy import clean, write_model
+
+WORDS = {"to": "T UW", "two": "T UW", "go": "G OW", "no": "N OW", "toe": "T OW"}
+
+
+@pytest.fixture
+def toy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_model(tmp_path / "toy", WORDS, {"to": -0.3, "two": -1.5, "go": -0.7, "no": -0.8, "toe": -1.2})
+    for seed, name in enumerate("ab"):
+        rng = random.Random(seed)
+        weights = rng.sample([1, 2, 4, 8], 4)
+        lines = (" ".join(rng.choices(list(WORDS)[:4], weights, k=rng.randint(1, 7))) for _ in range(400))
+        (tmp_path / f"{name}.txt").write_text(".\n".join(lines))
+    return ["--tokens", "toy/tokens.txt", "--lexicon", "toy/lexicon.txt"]
+
+
+def next_word_probabilities(model, history):
+    state = model.ngram.start
+    for word in history.split():
+        _, [state] = model.ngram.score([state], [model.ngram.add_word(word)])
+    ids = [*map(model.ngram.add_word, WORDS), SENTENCE_END]
+    return [10**score for score in model.ngram.score([state] * len(ids), ids)[0]]
+
+
+def test_corpora_mix_linearly_each_at_its_own_order(toy):
+    assert main(["train-lm", "a.txt", "--output", "a", "--order", "3", *toy]) == 0
+    assert main(["train-lm", "b.txt", "--output", "b", "--order", "2", *toy]) == 0
+    assert (
+        main(["train-lm", "a.txt", "b.txt", "--weights", "3", "1", "--orders", "3", "2", "--output", "ab", *toy]) == 0
+    )
+    for history in ("", "go"):
+        first, second, mixed = (next_word_probabilities(Model.from_folder(name), history) for name in ("a", "b", "ab"))
+        assert mixed == pytest.approx([0.75 * x + 0.25 * y for x, y in zip(first, second, strict=True)], abs=1e-3)
+        assert sum(mixed) == pytest.approx(1, abs=0.01)
+
+
+def test_a_personal_text_is_mixed_into_a_base_at_query_time(toy, tmp_path, engine):
+    (tmp_path / "me.txt").write_text("Go two. Go two! No.\n")
+    assert main(["train-lm", "me.txt", "--base", "toy", "--personal-weight", "0.4", "--output", "me"]) == 0
+    base, own = kenlm.Model("toy/lm.arpa"), kenlm.Model("me/lm.arpa")
+    expected = [
+        sum(
+            weight * 10 ** list(lm.full_scores(f"go {word}"))[1][0]
+            for lm, weight in ((base, 0.6), (own, 0.4))
+            if word in lm
+        )
+        for word in (*WORDS, "</s>")
+    ]
+    assert next_word_probabilities(Model.from_folder("me"), "go") == pytest.approx(expected, rel=1e-4)
+    decoders = [Decoder.load(name, engine=engine) for name in ("toy", "me")]
+    assert [one.decode(clean(one, "G OW SIL T UW SIL")).text for one in decoders] == ["go to", "go two"]
+    assert main(["train-lm", "a.txt", "--base", "me", "--output", "again"]) == 0
+    assert (tmp_path / "again" / "mixture.yaml").read_text().count("\n") == 3
+    assert main(["train-lm", "a.txt", "--base", "me", "--output", "me", "--overwrite"]) == 1
+
+
+def test_a_folder_of_writing_teaches_the_bundled_model_a_name(tmp_path, english):
+    (tmp_path / "writing").mkdir()
+    with gzip.open(tmp_path / "writing" / "diary.txt.gz", "wt") as file:
+        file.write("Today I saw Zorvath again. Please call Zorvath for me.\n")
+    train_lm(Recipe((Corpus((tmp_path / "writing",)),), base="bundled"), tmp_path / "me")
+    (tmp_path / "me").rename(tmp_path / "moved")
+    mine = Decoder.load(tmp_path / "moved")
+    for text in ("please call zorvath", "the weather was cold in november"):
+        assert mine.decode(fake_logits(text, english)).text == text
+    assert mine.model.capitals["zorvath"] == "Zorvath" and mine.model.capitals["november"] == "November"
+    assert (tmp_path / "moved" / "guessed.txt").read_text().startswith("zorvath Z AO R V")
+    assert mine.decode(fake_logits("ask Xiomara", english), hotwords=["Xiomara"]).text == "ask Xiomara"
+
+
+def test_a_spelling_model_knows_which_letter_comes_next(tmp_path):
+    (tmp_path / "words.txt").write_text("The quick queen quit. It's quite quiet.\n" * 5)
+    train_lm(Recipe((Corpus((tmp_path / "words.txt",)),), NgramOptions(kind="spelling")), tmp_path / "letters")
+    decoder = Decoder.load(tmp_path / "letters")
+    assert len(decoder.model.lexicon) == 26
+    assert decoder.decode_phonemes("K Y UW | Y UW | AY | D IY").text == "q u i t"
+    assert decoder.decode_phonemes("EY").text == "a"
+
+
+def test_pruning_and_a_closed_vocabulary(toy, tmp_path):
+    def counts(*flags):
+        assert main(["train-lm", "a.txt", "--output", "m", "--overwrite", *toy, *flags]) == 0
+        return [int(line[8:]) for line in (tmp_path / "m" / "lm.arpa").read_text().split("\n") if line[:6] == "ngram "]
+
+    whole, frequent = counts(), counts("--min-count", "3")
+    assert frequent[:2] == whole[:2] and frequent[3] < whole[3]
+    assert 15 <= sum(counts("--max-ngrams", "20")[1:]) <= 25
+    pruned = next_word_probabilities(Model.from_folder("m"), "go no")
+    assert sum(pruned) + pruned[4] == pytest.approx(1, abs=1e-4)  # <unk> is as likely as the unseen "toe"
+    assert counts("--closed-vocabulary")[0] == whole[0] - 1
+
+
+@pytest.mark.skipif(not shutil.which("lmplz"), reason="needs KenLM's lmplz on PATH")
+def test_lmplz_gives_the_same_model(toy):
+    for estimator in ("own", "lmplz"):
+        assert (
+            main(["train-lm", "a.txt", "--output", estimator, "--estimator", estimator, "--closed-vocabulary", *toy])
+            == 0
+        )
+    ours, theirs = (kenlm.Model(f"{name}/lm.arpa").score("go to two no no") for name in ("own", "lmplz"))
+    assert ours == pytest.approx(theirs, abs=0.05)
+
+
+def test_an_existing_folder_survives_refusal_and_interruption(toy, tmp_path, monkeypatch):
+    recipe = Recipe((Corpus((tmp_path / "a.txt",)),), base=tmp_path / "toy")
+    train_lm(recipe, "m")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    with pytest.raises(OptionError, match="--overwrite"):
+        train_lm(recipe, "m")
+    with pytest.raises(OptionError, match=r"a\.txt, which would be lost"):
+        train_lm(Recipe(recipe.corpora), tmp_path, overwrite=True)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(word_lm, "_lexicon_lines", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train_lm(recipe, "m", overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+
+
+def test_a_recipe_filters_its_text_and_names_a_bad_line(toy, tmp_path):
+    (tmp_path / "c.txt").write_text("Go go. Go go. No toe. Two two.\n")
+    path, said = tmp_path / "recipe.yaml", []
+    path.write_text("corpora: [c.txt]\nbase: toy\ndistinct: yes\nexclude: toe\nheld_out: a.txt\n")
+    train_lm(read_recipe(path), "m", tell=said.append)
+    assert said[0] == "4 words in c.txt" and said[-1].startswith("Perplexity on a.txt")
+    path.write_text("order: 3\ncorpora:\n  - {files: c.txt, weight: 0}\n")
+    with pytest.raises(OptionError, match="line 3: A corpus's weight"):
+        read_recipe(path)
+    (tmp_path / "empty.txt").write_text("...\n")
+    with pytest.raises(TextError, match="no words in"):
+        train_lm(Recipe((Corpus((tmp_path / "empty.txt",)),), base="toy"), "n")
