@@ -19,7 +19,7 @@ from phonebeam import Transcript
 from phonebeam.audio import Transcriber
 from phonebeam.audio.head import BASE_MODEL
 from phonebeam.audio.samples import Wave
-from phonebeam.pretrained import speed_up_on_cpu
+from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.training.augment import coloured_noise, room_noise, with_noise
 from phonebeam.training.error_rates import word_error_rate
 

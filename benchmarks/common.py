@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +41,11 @@ def load_logits(data: Path, split: str, level: str) -> LogitSet:
         [utterance.logits.astype(np.float32) for utterance in utterances],
         [references[utterance.id] for utterance in utterances],
     )
+
+
+def hotword_lists(data: Path, split: str) -> dict[str, list[str]]:
+    lines = (data / "hotwords" / f"{split}.jsonl").read_text().splitlines()
+    return {record["id"]: record["hotwords"] for record in map(json.loads, lines)}
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,42 +1,22 @@
 """What hotwords gain, and what they cost."""
 
-import json
 import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from statistics import median
 
-from rapidfuzz.distance import Levenshtein
-
-from common import LogitSet, data_parser, load_logits, print_table
+from common import LogitSet, data_parser, hotword_lists, load_logits, print_table
 from phonebeam import Decoder
+from phonebeam.training.error_rates import listed_error_rates
 
 BLOCK = 10
 
 
-def read_lists(data: Path, split: str) -> dict[str, list[str]]:
-    lines = (data / "hotwords" / f"{split}.jsonl").read_text().splitlines()
-    return {record["id"]: record["hotwords"] for record in map(json.loads, lines)}
-
-
-def split_error_rates(references: Sequence[str], texts: Sequence[str], lists: Sequence[list[str]]) -> list[float]:
-    """B-WER and U-WER: errors on listed and on other words. An insertion counts by the inserted word."""
-    errors, totals = [0, 0], [0, 0]
-    for reference, text, listed in zip(references, texts, lists, strict=True):
-        wanted, got = reference.split(), text.split()
-        for word in wanted:
-            totals[word not in listed] += 1
-        for edit in Levenshtein.editops(wanted, got):
-            errors[(got[edit.dest_pos] if edit.tag == "insert" else wanted[edit.src_pos]) not in listed] += 1
-    return [100 * count / total for count, total in zip(errors, totals, strict=True)]
-
-
 def accuracy(decoder: Decoder, data: LogitSet, lists: list[list[str]], bonuses: list[float]) -> Iterator[list[object]]:
-    yield ["none", *split_error_rates(data.references, [decoder.decode(x).text for x in data.logits], lists)]
+    yield ["none", *listed_error_rates(data.references, [decoder.decode(x).text for x in data.logits], lists)]
     for bonus in bonuses:
         tried = decoder.with_options(hotword_bonus=bonus)
         texts = [tried.decode(x, hotwords=words).text for x, words in zip(data.logits, lists, strict=True)]
-        yield [bonus, *split_error_rates(data.references, texts, lists)]
+        yield [bonus, *listed_error_rates(data.references, texts, lists)]
 
 
 def time_to_apply(decoder: Decoder, words: list[str]) -> Iterator[list[object]]:
@@ -69,7 +49,7 @@ def main() -> None:
     parser.add_argument("--llm", help="measure accuracy on test-medium with this LLM, and nothing else")
     args = parser.parse_args()
     decoder = Decoder.load(llm=args.llm)
-    by_id = read_lists(args.data, args.split)
+    by_id = hotword_lists(args.data, args.split)
     sets = {level: load_logits(args.data, args.split, level) for level in ("medium", "hard")[: 1 if args.llm else 2]}
     if not args.llm:
         words = list(dict.fromkeys(word for listed in by_id.values() for word in listed))

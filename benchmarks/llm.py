@@ -11,7 +11,8 @@ from transformers import AutoModelForCausalLM
 
 from common import LogitSet, data_parser, load_logits, print_table
 from phonebeam import DEFAULT_LLM, Decoder, Result
-from phonebeam.training.error_rates import edit_distance, word_error_rate
+from phonebeam.text import spoken_words
+from phonebeam.training.error_rates import word_error_rate, word_errors
 
 CHUNK = 5
 CHUNK_SECONDS = 0.1
@@ -30,7 +31,7 @@ def tune(decoder: Decoder, data: LogitSet) -> None:
                 (
                     *entry.rescoring[1:4],
                     entry.parts.ngram / decoder.options.lm_weight,
-                    edit_distance(reference.split(), entry.text.split()),
+                    word_errors(spoken_words(reference), entry.text),
                 )
                 for entry in scoring.decode(logits).nbest
                 if entry.rescoring

@@ -38,3 +38,8 @@ def test_the_audio_demo_shows_partial_and_final_text():
     output = run_example("audio_stream_demo.py")
     assert re.findall(r" s: (.*)", output) == ["i would like a glass of water", "could you open the window a little"]
     assert "  ... i would" in output
+
+
+def test_the_transducer_demo_gains_from_its_lm():
+    greedy, *fused = map(float, re.findall(r"WER +([\d.]+)%", run_example("transducer_demo.py")))
+    assert len(fused) == 3 and max(fused) < greedy

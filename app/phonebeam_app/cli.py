@@ -6,18 +6,23 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
 from phonebeam import PhonebeamError
-from phonebeam_app.commands import app, decode, hotwords, listen, transcribe
+
+_COMMANDS = (
+    *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "evaluate", "tune", "fit-confusions"),
+    *("train-lm", "train-token-lm", "finetune", "download", "export-space"),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="phonebeam", description="Turn a model's phoneme outputs into words.")
     parser.add_argument("--version", action="version", version=f"phonebeam {version('phonebeam')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (decode, transcribe, listen, hotwords, app):
-        name = command.__name__.rpartition(".")[2].replace("_", "-")
+    for name in _COMMANDS:
+        command = import_module(f"phonebeam_app.commands.{name.replace('-', '_')}")
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)

@@ -10,6 +10,9 @@ from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, load
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, metavar="N", help="default: the first free one from 7860")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument(
+        "--hosted", action="store_true", help="behind a proxy, for strangers: no paths, model names or microphone"
+    )
     add_decoder_arguments(parser)
 
 
@@ -18,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
         raise OptionError(f"--port must be from 1 to 65535, not {args.port}.")
     if find_spec("gradio") is None:
         raise MissingExtraError("The app", "app")
-    from phonebeam_app.web.page import serve
+    from phonebeam_app.web.server import serve
 
-    serve(load_decoder(args), args.port, open_browser=not args.no_browser)
+    serve(load_decoder(args), port=args.port, open_browser=not args.no_browser, hosted=args.hosted)
     return 0

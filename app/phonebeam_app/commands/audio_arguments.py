@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from phonebeam import Transcript, to_srt, to_vtt
+from phonebeam import DEFAULT_PAUSE_SECONDS, Transcript, to_srt, to_vtt
 from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, add_session_arguments, load_decoder
 from phonebeam_app.commands.output import one_line
 
@@ -26,7 +26,11 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
         "--acoustic-model", metavar="NAME", help="a transformers CTC model with the tokens of --model (default: ours)"
     )
     parser.add_argument(
-        "--pause", type=float, default=0.8, metavar="SECONDS", help="silence that ends a sentence (0.8)"
+        "--pause",
+        type=float,
+        default=DEFAULT_PAUSE_SECONDS,
+        metavar="SECONDS",
+        help="silence that ends a sentence (%(default)s)",
     )
     add_decoder_arguments(parser)
 

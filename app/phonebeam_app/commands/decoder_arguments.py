@@ -1,24 +1,29 @@
 """The arguments that choose a model and its options."""
 
 import argparse
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
-from phonebeam import DEFAULT_LLM, ENGINES, PRESETS, Decoder, Hotword, Options, read_config
+from phonebeam import (
+    COLUMN_ORDERS,
+    DEFAULT_LLM,
+    ENGINES,
+    PRESETS,
+    Decoder,
+    Hotword,
+    OptionError,
+    Options,
+    TransducerOptions,
+    read_config,
+)
 from phonebeam_app.commands.output import tell
 
 _GUESSES_SHOWN = 10
-_LOAD_ARGUMENTS = (
-    "model",
-    "lm",
-    "engine",
-    "preset",
-    "llm",
-    "llm_adapter",
-    "llm_device",
-    "llm_dtype",
-    *(option.name for option in fields(Options)),
-)
+_SHARED = ("model", "lm", "llm", "llm_adapter", "llm_device", "llm_dtype")
+_LEXICON = ("engine", "preset", "confusions", *(option.name for option in fields(Options)))
+_TRANSDUCER = ("lodr_lm", "device", *(option.name for option in fields(TransducerOptions)))
 
 
 def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,31 +34,90 @@ def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--lm", metavar="FILE", help="KenLM binary or ARPA to use instead of the folder's")
     model.add_argument("--engine", choices=ENGINES, help="default: numba")
     model.add_argument("--preset", choices=list(PRESETS), help="a starting point for the options")
-    model.add_argument("--config", metavar="YAML", help="any of these settings; the command line overrides it")
-    model.add_argument(
-        "--llm", metavar="NAME", help=f'a causal LM on the Hub or in a folder; "default" is {DEFAULT_LLM}'
+    model.add_argument("--confusions", metavar="JSON", help="for phoneme strings, from fit-confusions")
+    _add_shared(model)
+    add_option_flags(parser.add_argument_group("options"), Options)
+
+
+def add_transducer_arguments(parser: argparse.ArgumentParser) -> None:
+    model = parser.add_argument_group("model")
+    add_transducer_model(model)
+    model.add_argument("--lm", metavar="FILE", help="a token LM or token-level ARPA; or bundled-ngram or bundled-lstm")
+    _add_shared(model)
+    _add_transducer_only(parser.add_argument_group("options"), known=())
+
+
+def add_transducer_model(group: argparse._ActionsContainer) -> None:
+    group.add_argument(
+        "--model", metavar="NAME", help="a Parakeet model or a transducer file (default: the bundled RNN-T)"
     )
-    model.add_argument("--llm-adapter", metavar="NAME", help="a LoRA adapter for the LLM")
-    model.add_argument("--llm-device", metavar="DEVICE", help="default: cuda if there is one, else cpu")
-    model.add_argument(
-        "--llm-dtype", choices=["float32", "float16", "bfloat16"], help="default: bfloat16 on a GPU that has it"
-    )
-    options = parser.add_argument_group("options")
-    for option in fields(Options):
-        flag, help_text = (
-            f"--{option.name.replace('_', '-')}",
-            f"{option.metadata['help']} (default: {option.default})",
-        )
+
+
+def add_either_decoders_arguments(parser: argparse.ArgumentParser) -> None:
+    add_decoder_arguments(parser)
+    group = parser.add_argument_group("transducers", "--model, --lm and shared options then mean what they do there")
+    group.add_argument("--transducer", action="store_true", help="the files are for `phonebeam transducer`")
+    _add_transducer_only(group, known=_LEXICON)
+
+
+def add_option_flags(group: argparse._ActionsContainer, options: Any, known: Collection[str] = ()) -> None:
+    """A flag for each field of a class of options. Its value is None unless it is given."""
+    for option in (option for option in fields(options) if option.name not in known):
+        flag, help_text = f"--{option.name.replace('_', '-')}", f"{option.metadata['help']} (default: {option.default})"
         if isinstance(option.default, bool):
-            options.add_argument(flag, action=argparse.BooleanOptionalAction, help=help_text)
+            group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help_text)
+        elif isinstance(option.default, str):
+            group.add_argument(flag, type=str.lower, choices=option.metadata["choices"], help=help_text)
         else:
-            options.add_argument(flag, type=type(option.default), metavar="N", help=help_text)
+            group.add_argument(flag, type=type(option.default), metavar="N", help=help_text)
+
+
+def given_flags(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def settings_of(args: argparse.Namespace, transducer: bool = False) -> dict[str, Any]:
+    """The config file's settings, overridden by the flags."""
+    own = _TRANSDUCER if transducer else _LEXICON
+    # `listen` has a --device of its own.
+    if "transducer" in args and (strays := given_flags(args, sorted({*_LEXICON, *_TRANSDUCER} - set(own)))):
+        flag = next(iter(strays)).replace("_", "-")
+        raise OptionError(f"--{flag} {'cannot go with' if transducer else 'needs'} --transducer.")
+    stored = read_config(args.config, transducer=transducer) if args.config else {}
+    if args.config and not stored:
+        tell(f"{args.config} has no effect: it has no settings {'under' if transducer else 'outside'} `transducer:`.")
+    return stored | given_flags(args, (*_SHARED, *own))
 
 
 def load_decoder(args: argparse.Namespace) -> Decoder:
-    settings = read_config(args.config) if args.config else {}
-    given = {name: value for name in _LOAD_ARGUMENTS if (value := getattr(args, name)) is not None}
-    return Decoder.load(**settings | given)
+    return Decoder.load(**settings_of(args))
+
+
+def _add_shared(group: argparse._ActionsContainer) -> None:
+    group.add_argument("--config", metavar="YAML", help="any of these settings; the command line overrides it")
+    group.add_argument(
+        "--llm", metavar="NAME", help=f'a causal LM on the Hub or in a folder; "default" is {DEFAULT_LLM}'
+    )
+    group.add_argument("--llm-adapter", metavar="NAME", help="a LoRA adapter for the LLM")
+    group.add_argument("--llm-device", metavar="DEVICE", help="default: cuda if there is one, else cpu")
+    group.add_argument(
+        "--llm-dtype", choices=["float32", "float16", "bfloat16"], help="default: bfloat16 on a GPU that has it"
+    )
+
+
+def _add_transducer_only(group: argparse._ActionsContainer, known: Collection[str]) -> None:
+    group.add_argument("--lodr-lm", metavar="FILE", help="for lodr: a bigram of the model's training transcripts")
+    group.add_argument("--device", help="default: cuda if there is one, else cpu")
+    add_option_flags(group, TransducerOptions, known)
+
+
+def add_columns_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        default="auto",
+        metavar="ORDER",
+        help=f"of the logits: auto (the default), model, {', '.join(COLUMN_ORDERS)}, or a file that lists their tokens",
+    )
 
 
 def add_session_arguments(parser: argparse.ArgumentParser) -> None:

@@ -2,10 +2,11 @@
 
 import json
 import sys
+from pathlib import Path
 
 from tqdm import tqdm
 
-from phonebeam import Result, Status
+from phonebeam import OptionError, Result, Status
 
 EMPTY_REASONS = {
     Status.NO_FRAMES: "No text: there are no frames.",
@@ -26,6 +27,14 @@ def one_line(name: str) -> str:
 
 def tell(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
+
+
+def refuse_to_replace(path: Path, overwrite: bool) -> None:
+    """Before any work, so that a long run never ends in a refusal."""
+    if path.is_dir():
+        raise OptionError(f"{path} is a folder, not a file.")
+    if path.exists() and not overwrite:
+        raise OptionError(f"{path} exists. Add --overwrite to replace it.")
 
 
 def print_result(name: str, result: Result, output_format: str) -> None:

@@ -16,7 +16,7 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import load_hotwords, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import tell
+from phonebeam_app.commands.output import refuse_to_replace, tell
 
 if TYPE_CHECKING:
     from phonebeam.audio import AudioFile, AudioStream
@@ -127,7 +127,6 @@ def _check_outputs(args: argparse.Namespace) -> None:
             target = target_of(path, args)
             if sources.setdefault(target, path) != path:
                 raise OptionError(f"{sources[target]} and {path} would both be written to {target}.")
-            if target.exists() and not args.overwrite:
-                raise OptionError(f"{target} exists. Add --overwrite to replace it.")
+            refuse_to_replace(target, args.overwrite)
     for target in sources:
         target.parent.mkdir(parents=True, exist_ok=True)

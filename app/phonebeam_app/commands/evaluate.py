@@ -1,0 +1,36 @@
+"""Measure the word error rate on utterances that have references."""
+
+import argparse
+import json
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from phonebeam.training import evaluate, to_html, to_table
+from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scored
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=["table", "json"], default="table")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a report")
+    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+    add_scored_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.html:
+        refuse_to_replace(args.html, args.overwrite)
+        args.html.parent.mkdir(parents=True, exist_ok=True)
+    decoder, utterances, _, notices = load_scored(args)
+    measured = evaluate(
+        decoder, utterances, hotwords=args.hotwords, context=args.context, columns="model", progress=True
+    )
+    measured = replace(measured, notices=notices)
+    for notice, count in Counter(notice for one in measured.utterances for notice in one.notices).items():
+        tell(f"For {count:,} of the utterances: {notice}")
+    sys.stdout.write(json.dumps(measured.to_dict()) + "\n" if args.format == "json" else to_table(measured))
+    if args.html:
+        args.html.write_text(to_html(measured), encoding="utf-8")
+    return 0

@@ -1,0 +1,42 @@
+"""Train a language model over a transducer's tokens, for `transducer --lm` or `--lodr-lm`."""
+
+import argparse
+import itertools
+from pathlib import Path
+
+from phonebeam import OptionError, TextError, read_lines, text_files
+from phonebeam_app.commands.decoder_arguments import add_transducer_model, given_flags
+from phonebeam_app.commands.output import refuse_to_replace, tell
+
+_FLAGS = {"ngram": ("order", "max_ngrams"), "bigram": ("max_ngrams",), "lstm": ("width", "epochs", "device")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("texts", nargs="+", type=Path, metavar="TEXT", help="plain or gzipped text, or folders of it")
+    parser.add_argument("--output", required=True, type=Path, metavar="FILE", help="a .safetensors file")
+    parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
+    add_transducer_model(parser)
+    parser.add_argument("--kind", choices=list(_FLAGS), default="ngram", help="a bigram is for LODR (default: ngram)")
+    parser.add_argument("--order", type=int, metavar="N", help="of an n-gram, in tokens (default: 6)")
+    parser.add_argument("--max-ngrams", type=int, metavar="N", help="prune to about this many (default: 5,000,000)")
+    parser.add_argument("--width", type=int, metavar="N", help="of an LSTM (default: 256)")
+    parser.add_argument("--epochs", type=int, metavar="N", help="of an LSTM (default: 4)")
+    parser.add_argument("--device", help="for an LSTM (default: cuda if there is one, else cpu)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from phonebeam.transducer import load_transducer, train_token_lm
+
+    details = given_flags(args, dict.fromkeys(itertools.chain(*_FLAGS.values())))
+    if stray := next((name for name in details if name not in _FLAGS[args.kind]), None):
+        raise OptionError(f"--{stray.replace('_', '-')} does not apply to --kind {args.kind}.")
+    if args.output.suffix != ".safetensors":
+        raise OptionError("--output must end in .safetensors.")
+    refuse_to_replace(args.output, args.overwrite)
+    files, pieces = text_files(args.texts), load_transducer(args.model, "cpu").pieces
+    if pieces.tokenizer is None:
+        tell("This model has no tokenizer, so the text is cut into its longest pieces. Its own cuts may differ.")
+    lines = (line for file in files for line in read_lines(file, TextError))
+    train_token_lm(lines, pieces, args.kind, **details).save(args.output)
+    tell(f"Wrote {args.output}.")
+    return 0

@@ -1,0 +1,61 @@
+"""The files of a transducer command, each with a decoder for the model that it needs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from phonebeam import ModelError, OptionError, Utterance
+
+if TYPE_CHECKING:
+    from phonebeam.transducer import Transducer, TransducerDecoder
+
+SAMPLE = Path("sample")
+AUDIO_ENDINGS = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff")
+
+
+class TransducerInputs:
+    """A file's own model decodes it, unless the settings name one. Otherwise it is the bundled RNN-T."""
+
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._settings = dict(settings)
+        self._named: TransducerDecoder | None = None
+
+    def read(self, path: Path) -> "tuple[TransducerDecoder, list[Utterance]]":
+        from phonebeam.transducer import read_transducer_file, sample_file
+
+        if path.suffix.lower() in AUDIO_ENDINGS:
+            return self._read_audio(path)
+        file = sample_file() if path == SAMPLE and not path.is_file() else path
+        utterances, model = read_transducer_file(file, self._settings.get("device"))
+        if model and "model" not in self._settings:
+            return self._load(model), utterances
+        decoder = self._named_decoder()
+        if model and (difference := decoder.model.pieces.difference_from(model.tokens, model.pieces.blank)):
+            raise ModelError(f"The vocabulary of {path} is not that of {self._settings['model']}: {difference}.")
+        if not model and "model" not in self._settings:
+            raise OptionError(f"{path} holds only encoder outputs. Name their model with --model NAME (or bundled).")
+        return decoder, utterances
+
+    def _read_audio(self, path: Path) -> "tuple[TransducerDecoder, list[Utterance]]":
+        from phonebeam.audio import AudioFile
+
+        file, decoder = AudioFile(path), self._named_decoder()
+        return decoder, [Utterance(path.stem, np.asarray(decoder.model.encode_chunks(file.chunks(1), file.rate)))]
+
+    def _named_decoder(self) -> "TransducerDecoder":
+        self._named = self._named or self._load(self._settings.get("model"))
+        return self._named
+
+    def _load(self, model: "Transducer | str | None") -> "TransducerDecoder":
+        from phonebeam.transducer import TransducerDecoder
+
+        decoder = TransducerDecoder.load(
+            model, **{name: value for name, value in self._settings.items() if name != "model"}
+        )
+        if decoder.llm:  # for the next file's decoder
+            unused = ("llm_adapter", "llm_device", "llm_dtype")
+            self._settings = {name: value for name, value in self._settings.items() if name not in unused}
+            self._settings["llm"] = decoder.llm
+        return decoder

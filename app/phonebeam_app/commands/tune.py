@@ -1,0 +1,47 @@
+"""Find the best options for your data, and write them as a config file. Run it again to go on, or to add a worker."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+
+from phonebeam import write_config
+from phonebeam.training import TuneOptions, tune
+from phonebeam_app.commands.decoder_arguments import add_option_flags, given_flags
+from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scored
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--output", required=True, type=Path, metavar="YAML", help="the config to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace a config that this study did not write")
+    parser.add_argument("--space", type=Path, metavar="YAML", help="options and their ranges (default: the weights)")
+    parser.add_argument("--storage", metavar="URL", help="a database for the study (default: SQLite in OUTPUT.study)")
+    parser.add_argument("--study", default="phonebeam", metavar="NAME", help="its name there")
+    add_option_flags(parser, TuneOptions)
+    add_scored_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    work = args.output.with_name(f"{args.output.name}.study")
+    refuse_to_replace(args.output, args.overwrite or work.is_dir())
+    decoder, utterances, settings, _ = load_scored(args)
+    tuned = tune(
+        decoder,
+        utterances,
+        work,
+        space=args.space,
+        storage=args.storage,
+        study=args.study,
+        hotwords=args.hotwords,
+        context=args.context,
+        columns="model",
+        tell=tell,
+        **given_flags(args, (option.name for option in fields(TuneOptions))),
+    )
+    write_config(args.output, settings | tuned.options, transducer=args.transducer)
+    for name, value in tuned.options.items():
+        print(f"{name}: {value}")
+    tell(
+        f"WER {tuned.wer:.2f}% on the data that was tuned on, after {tuned.trials} trials. Use --config {args.output}."
+    )
+    return 0

@@ -1,0 +1,59 @@
+"""Real brain-to-text phoneme strings: what each step of adapting gains. Everything is fitted on dev and train.txt."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from common import print_table
+from phonebeam import Decoder, read_utterances
+from phonebeam.lm.loading import load_llm
+from phonebeam.training import Corpus, Recipe, Source, evaluate, fit_confusions, train_lm, tune
+from phonebeam.training.finetuning import finetune
+
+TRIALS = 16
+
+
+def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
+    folder, work = args.data / "brain_to_text", args.work
+    dev, test = (read_utterances(folder / f"{person}-{split}.tsv") for split in ("dev", "test"))
+
+    def row(name: str, decoder: Decoder) -> list[object]:
+        measured = evaluate(decoder, test)
+        low, high = measured.wer_interval
+        return [name, measured.wer, f"{low:.1f} to {high:.1f}", measured.oracle_wer, measured.milliseconds["mean"]]
+
+    plain = Decoder.load()
+    yield row("bundled model, defaults", plain)
+    confusions = fit_confusions(dev, plain.model)
+    yield row("+ fitted confusions", Decoder.load(confusions=confusions))
+    if not (work / "model").exists():
+        train_lm(Recipe((Corpus((folder / "train.txt",)),), base="bundled"), work / "model")
+    mixed = Decoder.load(work / "model", confusions=confusions)
+    yield row("+ train.txt mixed in", mixed)
+    weights = tune(mixed, dev, work / person, trials=TRIALS, study="search").options
+    yield row(f"+ tuned search: {weights}", mixed.with_options(**weights))
+    if not (work / "adapter").exists():
+        print(finetune([Source("train", folder / "train.txt")], work / "adapter"))
+    for name in args.llms:
+        llm = load_llm("default", work / "adapter" if name == "finetuned" else None)
+        rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, llm_threshold=args.threshold, **weights)
+        (work / "weights.yaml").write_text("llm_alpha: {low: 0, high: 3, step: 0.25}\n")
+        chosen = tune(rescored, dev[:: args.every], work / person, space=work / "weights.yaml").options
+        yield row(f"+ {name} LLM, tuned: {chosen}", rescored.with_options(**chosen))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path, help="a folder that keeps the model, the adapter and the studies")
+    parser.add_argument("--people", nargs="+", default=["t15", "t12"])
+    parser.add_argument("--llms", nargs="*", choices=["base", "finetuned"], default=["finetuned"])
+    parser.add_argument("--threshold", type=float, default=11.0, help="llm_threshold")
+    parser.add_argument("--every", type=int, default=2, help="tune the LLM's weights on every Nth utterance of dev")
+    args = parser.parse_args()
+    for person in args.people:
+        print_table([f"{person}-test", "WER %", "95% interval", "Oracle WER %", "ms an utterance"], steps(args, person))
+
+
+if __name__ == "__main__":
+    main()

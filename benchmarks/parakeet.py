@@ -1,0 +1,134 @@
+"""Parakeet TDT 0.6B v3: our greedy against transformers, the cost of a beam, and what an LM and hotwords gain."""
+
+import argparse
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+import soundfile
+import torch
+from transformers import ParakeetForTDT
+from transformers.models.parakeet.modeling_parakeet import ParakeetEncoderModelOutput
+
+from common import hotword_lists, print_table
+from phonebeam import TextError, read_lines
+from phonebeam.training.error_rates import listed_error_rates, word_error_rate
+from phonebeam.transducer import Transducer, TransducerDecoder, load_transducer, train_token_lm
+from phonebeam.transducer.fusion import Scorer
+from phonebeam.transducer.streams import Stream, run
+from transducer_data import BATCH, Speech, cached_parser, load_speech, texts_of
+
+NAME = "nvidia/parakeet-tdt-0.6b-v3"
+LM_ALPHA = 0.1
+
+
+def with_ngram(args: argparse.Namespace, model: Transducer) -> TransducerDecoder:
+    path = args.cache / "ngram.safetensors"
+    if not path.exists():
+        lines = read_lines(args.data / "text" / "fiction_standardebooks.txt.gz", TextError)
+        train_token_lm(lines, model.pieces).save(path)
+    return TransducerDecoder.load(model, lm=path, lm_alpha=LM_ALPHA)
+
+
+def greedy_tokens(decoder: TransducerDecoder, outputs: Any) -> list[int]:
+    stream = Stream(Scorer(decoder.model, None, None, None, decoder.options), decoder.options)
+    stream.append(decoder.model.checked(outputs))
+    stream.ended = True
+    run([stream])
+    [path] = stream.search.finished.values()
+    return [emission.token for emission in path.emissions()]
+
+
+@torch.inference_mode()
+def generated_tokens(theirs: Any, outputs: Any) -> list[int]:
+    """transformers' `generate`, with its encoder replaced by the same encoder outputs."""
+    states = torch.from_numpy(outputs)[None].to(theirs.device)
+    encoded: Any = ParakeetEncoderModelOutput(last_hidden_state=states, pooler_output=theirs.encoder_projector(states))
+    with patch.object(theirs, "get_audio_features", return_value=encoded):
+        sequences = theirs.generate(input_features=states.new_zeros(1, 8 * len(outputs), 1)).sequences
+    return [token for token in sequences[0].tolist() if token != theirs.config.blank_token_id]
+
+
+def timed(seconds: Counter[str], name: str, job: Callable[[], Any]) -> Any:
+    began = time.perf_counter()
+    result = job()
+    seconds[name] += time.perf_counter() - began  # type: ignore[assignment]
+    return result
+
+
+def parity(greedy: TransducerDecoder, speech: Speech) -> None:
+    loaded: Any = ParakeetForTDT.from_pretrained(NAME, dtype=torch.float32)
+    theirs, seconds, same = loaded.to(greedy.model.device), Counter[str](), 0
+    for outputs in speech.outputs:
+        ours = timed(seconds, "ours", partial(greedy_tokens, greedy, outputs))
+        same += ours == timed(seconds, "generate", partial(generated_tokens, theirs, outputs))
+    print(f"The same tokens for {same} of {len(speech.ids)} utterances.")
+    print_table(
+        ["Greedy search", "ms an utterance"],
+        ([name, 1000 * total / len(speech.ids)] for name, total in seconds.items()),
+    )
+
+
+def speed(greedy: TransducerDecoder, beam: TransducerDecoder, speech: Speech) -> Iterator[list[object]]:
+    seconds: Counter[str] = Counter()
+    beam.decode(beam.model.encode(*soundfile.read(speech.files[0], dtype="float32")))
+    for start in range(0, len(speech.ids), BATCH):
+        batch = []
+        for file in speech.files[start : start + BATCH]:
+            batch.append(timed(seconds, "encoder", partial(beam.model.encode, *soundfile.read(file, dtype="float32"))))
+            timed(seconds, "greedy 1", partial(greedy.decode, batch[-1]))
+            timed(seconds, "beam 1", partial(beam.decode, batch[-1]))
+        timed(seconds, f"greedy {BATCH}", partial(greedy.decode_batch, batch))
+        timed(seconds, f"beam {BATCH}", partial(beam.decode_batch, batch))
+    for size in (1, BATCH):
+        encoder, plain, fused = (
+            1000 * seconds[name] / len(speech.ids) for name in ("encoder", f"greedy {size}", f"beam {size}")
+        )
+        yield [size, encoder, plain, fused, fused / plain, (encoder + fused) / (encoder + plain)]
+
+
+def accuracy(
+    systems: dict[str, TransducerDecoder], boosted: dict[str, TransducerDecoder], speech: Speech, lists: list[list[str]]
+) -> Iterator[list[object]]:
+    for name, decoder in (systems | boosted).items():
+        if name in boosted:
+            texts = [decoder.decode(x, hotwords=words).text for x, words in zip(speech.outputs, lists, strict=True)]
+        else:
+            texts = texts_of(decoder, speech.outputs)
+        yield [name, word_error_rate(speech.references, texts), *listed_error_rates(speech.references, texts, lists)]
+
+
+def main() -> None:
+    parser = cached_parser(__doc__)
+    parser.add_argument("task", choices=["parity", "speed", "accuracy", "tune"])
+    args = parser.parse_args()
+    model, split = load_transducer(NAME), "dev" if args.task == "tune" else args.split
+    speech, greedy = load_speech(args, model, split), TransducerDecoder.load(model, search="greedy")
+    if args.task == "parity":
+        parity(greedy, speech)
+        return
+    beam = with_ngram(args, model)
+    if args.task == "speed":
+        header = ["Search batch", "Encoder ms", "Greedy ms", "ALSD++ with n-gram ms", "Search ratio", "Whole ratio"]
+        print_table(header, speed(greedy, beam, speech))
+        return
+    alone = beam.with_options(lm_alpha=0)
+    systems = {"greedy": greedy, "ALSD++": alone}
+    if args.task == "tune":
+        systems |= {f"lm_alpha {alpha}": beam.with_options(lm_alpha=alpha) for alpha in (0.1, 0.2, 0.3)}
+        boosted = {f"hotword_weight {weight}": alone.with_options(hotword_weight=weight) for weight in (1.5, 2.3, 3.2)}
+    else:
+        systems |= {"ALSD++, n-gram": beam, "AES++, n-gram": beam.with_options(search="aes")}
+        boosted = {"ALSD++, hotwords": alone}
+    by_id = hotword_lists(args.data, split)
+    print_table(
+        ["System", "WER %", "B-WER %", "U-WER %"],
+        accuracy(systems, boosted, speech, [by_id[name] for name in speech.ids]),
+    )
+
+
+if __name__ == "__main__":
+    main()

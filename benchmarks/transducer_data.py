@@ -1,0 +1,48 @@
+"""Speech as a transducer's encoder outputs, computed once."""
+
+import argparse
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import soundfile
+from tqdm import tqdm
+
+from common import data_parser, read_table
+from phonebeam.transducer import Transducer, TransducerDecoder
+
+BATCH = 16
+
+
+class Speech(NamedTuple):
+    """Sorted by length, so that a batch's utterances end together."""
+
+    ids: list[str]
+    files: list[Path]
+    outputs: list[Any]
+    references: list[str]
+
+
+def cached_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = data_parser(description)
+    parser.add_argument("cache", type=Path, help="a folder that keeps this model's encoder outputs")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth utterance")
+    return parser
+
+
+def load_speech(args: argparse.Namespace, model: Transducer, split: str) -> Speech:
+    args.cache.mkdir(parents=True, exist_ok=True)
+    speech = Speech([], [], [], [])
+    rows = read_table(args.data / "speech" / f"{split}.tsv")[:: args.every]
+    for row in tqdm(sorted(rows, key=lambda row: float(row["seconds"])), desc="Encoding", disable=None):
+        file, kept = args.data / "speech" / split / f"{row['id']}.opus", args.cache / f"{row['id']}.npy"
+        if not kept.exists():
+            np.save(kept, model.encode(*soundfile.read(file, dtype="float32")).numpy())
+        for column, value in zip(speech, (row["id"], file, np.load(kept), row["text"]), strict=True):
+            column.append(value)
+    return speech
+
+
+def texts_of(decoder: TransducerDecoder, outputs: list[Any], batch: int = BATCH) -> list[str]:
+    batches = (outputs[start : start + batch] for start in range(0, len(outputs), batch))
+    return [result.text for items in batches for result in decoder.decode_batch(items)]
