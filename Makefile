@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 .PHONY: demo test
 
-demo: .venv/installed-app
+demo: .venv/installed-all
 	$(BIN)/phonebeam app $(ARGS)
 
 test: .venv/installed-dev

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from phonebeam import Decoder, MissingFileError, ModelError
-from phonebeam.model import asset_path
+from phonebeam.io.model_folder import asset_path
 from toy import clean, write_model
 
 WORDS = {"go": "G OW", "no": "N OW"}

@@ -1,38 +1,41 @@
-"""The page, and the server that shows it."""
+"""The page's layout."""
 
 import gradio as gr
 
 from phonebeam import Decoder
-from phonebeam_app.web import fake_tab, upload_tab, views
+from phonebeam_app.web import examples, fake_tab, live_tab, panels
+from phonebeam_app.web.stage import Stage
+from phonebeam_app.web.studio import Studio
+from phonebeam_app.web.transducer_tab import TransducerTab
+from phonebeam_app.web.upload_tab import UploadTab
 
-_VISITORS_AT_ONCE = 8
-_UPLOAD_SECONDS = 600
-
-
-def build_page(decoder: Decoder) -> gr.Blocks:
-    page = gr.Blocks(title="Phonebeam", analytics_enabled=False, delete_cache=(_UPLOAD_SECONDS, _UPLOAD_SECONDS))
-    with page:
-        gr.Markdown("# Phonebeam\nFrom a model's phoneme outputs to words.")
-        with gr.Tab("Fake logits"):
-            fake_tab.build(decoder)
-        with gr.Tab("Upload"):
-            upload_tab.build(decoder, page)
-    page.queue(default_concurrency_limit=_VISITORS_AT_ONCE)
-    return page
+_EVENTS_AT_ONCE = 30
+_WAITING_EVENTS = 500
+_UNREAD_UPLOAD_SECONDS = 300  # an upload that is read is deleted at once
 
 
-def serve(decoder: Decoder, port: int | None, open_browser: bool) -> None:
-    """Serve until interrupted."""
-    build_page(decoder).launch(
-        server_name="127.0.0.1",
-        server_port=port,
-        share=False,
-        inbrowser=open_browser,
-        max_file_size=f"{upload_tab.MAX_UPLOAD_MB}mb",
-        run_history=False,
-        footer_links=[],
-        ssr_mode=False,
-        # System fonts, so that the page asks no other server for anything.
-        theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]),
-        css=views.CSS,
+def build_page(decoder: Decoder, hosted: bool) -> tuple[gr.Blocks, Studio]:
+    page = gr.Blocks(
+        title="Phonebeam", analytics_enabled=False, delete_cache=(_UNREAD_UPLOAD_SECONDS,) * 2, fill_width=True
     )
+    with page:
+        studio = Studio(decoder, hosted)
+        gr.HTML("<h1>Phonebeam</h1><p>From a model's phoneme outputs to words, live.</p>", elem_id="title")
+        with gr.Row(elem_id="columns"):
+            with gr.Column(scale=5, min_width=320):
+                examples.build(studio)
+                with gr.Tab("Live"):
+                    live_tab.build(studio)
+                with gr.Tab("Fake logits"):
+                    fake_tab.build(studio)
+                with gr.Tab("Upload"):
+                    UploadTab(studio)
+                with gr.Tab("Transducer"):
+                    TransducerTab(studio)
+                stage = Stage(studio)
+            with gr.Column(scale=2, min_width=300):
+                hotwords = panels.HotwordPanel(studio)
+                panels.build_settings(studio)
+        stage.connect(page, hotwords)
+    page.queue(default_concurrency_limit=_EVENTS_AT_ONCE, max_size=_WAITING_EVENTS, api_open=False)
+    return page, studio

@@ -1,68 +1,99 @@
-"""Results as HTML. Every piece of a user's text is escaped here."""
+"""Small pieces of HTML. Whatever text they are given stays text."""
 
+import json
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from phonebeam import Partial, Result, ScoreParts
-from phonebeam_app.commands.output import remarks
+from phonebeam import Partial, spoken_words
+from phonebeam.training import Edit
+from phonebeam_app.web.entries import Entry
 
-CSS = """
-.pb-text { font-size: 1.5rem; line-height: 1.5; min-height: 2.25rem; overflow-wrap: anywhere; margin: 0; }
-.pb-unstable { text-decoration: underline dotted; text-underline-offset: 0.25em; }
-.pb-progress { font-style: italic; opacity: 0.75; }
-.pb-note { font-size: 0.9rem; opacity: 0.85; overflow-wrap: anywhere; }
-.pb-problem { border-left: 4px solid #d9480f; padding: 0.5rem 0.75rem; overflow-wrap: anywhere; }
-.pb-table { max-height: 22rem; overflow: auto; }
-.pb-table table { width: 100%; margin: 0; border-collapse: collapse; font-variant-numeric: tabular-nums; }
-.pb-table :is(table, tr, th, td) { border: 0 !important; }
-.pb-table :is(th, td) { text-align: right; padding: 0.3rem 0.6rem !important;
-    border-bottom: 1px solid var(--border-color-primary) !important; }
-.pb-table th { position: sticky; top: 0; background: var(--background-fill-secondary); white-space: nowrap; }
-.pb-table .pb-left { text-align: left !important; }
-"""
+FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
 
 
-def partial_view(partial: Partial) -> str:
-    guess = f"{partial.word_in_progress}…" if partial.tokens_in_progress else ""
-    return (
-        f'<p class="pb-text"><strong>{escape(partial.stable_text)}</strong> '
-        f'<span class="pb-unstable">{escape(partial.unstable_text)}</span> '
-        f'<span class="pb-progress">{escape(guess)}</span></p>'
-        f'<p class="pb-note">Frame {partial.frames} &middot; {escape(" ".join(partial.tokens_in_progress))}</p>'
-    )
+def note(message: object) -> str:
+    return f'<p class="pb-note">{escape(str(message))}</p>'
 
 
-def text_view(result: Result) -> str:
-    notes = "".join(f'<p class="pb-note">{escape(remark)}</p>' for remark in remarks(result))
-    return f'<p class="pb-text pb-final" role="status"><strong>{escape(result.text)}</strong></p>{notes}'
+def busy(message: str) -> str:
+    return f'<p class="pb-note pb-busy" role="status">{escape(message)}</p>'
 
 
-def details_view(result: Result) -> str:
-    words = [(word.text, word.start, word.end, f"{word.confidence:.0%}") for word in result.words]
-    used = [name for name in ScoreParts._fields if any(getattr(entry.parts, name) for entry in result.nbest)]
-    sentences = [
-        (rank, entry.text, f"{entry.score:.2f}", *(f"{getattr(entry.parts, name):.2f}" for name in used))
-        for rank, entry in enumerate(result.nbest, 1)
-    ]
-    return _table("Words", ["Word", "Start frame", "End frame", "Confidence"], words, 0) + _table(
-        "Best sentences", ["Rank", "Sentence", "Score", *(name.capitalize() for name in used)], sentences, 1
-    )
+def warning(message: object) -> str:
+    return f'<p class="pb-warning"><strong>Note:</strong> {escape(str(message))}</p>'
 
 
-def problem_view(message: object) -> str:
+def problem(message: object) -> str:
     return f'<p class="pb-problem" role="alert">{escape(str(message))}</p>'
 
 
-def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]], text_column: int) -> str:
-    def row(tag: str, cells: Iterable[object]) -> str:
-        opening = [f'<{tag} class="pb-left">' if column == text_column else f"<{tag}>" for column in range(len(header))]
+def button(text: str, action: str, label: str = "", **details: object) -> str:
+    """stage.js sends `action` and the details to the server."""
+    data = escape(json.dumps({"action": action} | details))
+    spoken = f' aria-label="{escape(label)}"' if label else ""
+    return f'<button type="button" class="pb-button" data-do="{data}"{spoken}>{escape(text)}</button>'
+
+
+def downloads(scope: str) -> str:
+    buttons = (
+        button(name, "download", f"Download the {scope} as {name}", scope=scope, format=ending)
+        for ending, name in FORMATS.items()
+    )
+    return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
+
+
+def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Sequence[int]) -> str:
+    """The cells are HTML already."""
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        styles = (' class="pb-left"' if column in text_columns else "" for column in range(len(header)))
         return (
             "<tr>"
-            + "".join(f"{start}{escape(str(cell))}</{tag}>" for start, cell in zip(opening, cells, strict=True))
+            + "".join(f"<{tag}{style}>{cell}</{tag}>" for style, cell in zip(styles, cells, strict=True))
             + "</tr>"
         )
 
-    if not rows:
-        return ""
     body = "".join(row("td", cells) for cells in rows)
-    return f'<h3>{title}</h3><div class="pb-table" tabindex="0"><table>{row("th", header)}{body}</table></div>'
+    return (
+        f'<div class="pb-table" tabindex="0" role="group" aria-label="{escape(caption)}">'
+        f"<table><thead>{row('th', map(escape, header))}</thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def partial_text(partial: Partial, phonemes: Sequence[str]) -> str:
+    guess = f"{partial.word_in_progress}…" if partial.tokens_in_progress else ""
+    return (
+        f'<p class="pb-text pb-partial"><strong>{escape(partial.stable_text)}</strong> '
+        f'<span class="pb-unstable">{escape(partial.unstable_text)}</span> '
+        f'<span class="pb-guess">{escape(guess)}</span></p><p class="pb-phonemes">{escape(" ".join(phonemes))}</p>'
+    )
+
+
+def final_text(entry: Entry) -> str:
+    return f'<p class="pb-text pb-final" role="status">{" ".join(marked_words(entry)) or "<em>No words</em>"}</p>'
+
+
+def marked_words(entry: Entry) -> list[str]:
+    """The words as they are displayed, with hotwords marked."""
+    words = entry.result.display.split()
+    keys = [" ".join(spoken_words(word)) for word in words]
+    line = f" {' '.join(keys)} "
+    hits = set()
+    for phrase in {" ".join(spoken_words(hotword.text)) for hotword in entry.hotwords if hotword.bonus > 0}:
+        if phrase and f" {phrase} " in line:
+            spans = (range(at, end) for at in range(len(keys)) for end in range(at + 1, at + phrase.count(" ") + 2))
+            hits |= {place for span in spans if " ".join(keys[span.start : span.stop]) == phrase for place in span}
+    return [
+        f'<mark title="Hotword">{escape(word)}</mark>' if at in hits else escape(word) for at, word in enumerate(words)
+    ]
+
+
+def differences(edits: Iterable[Edit]) -> str:
+    """The decoded words. Those that differ are boxed, and a missing one leaves a gap."""
+    return " ".join(
+        escape(edit.hypothesis)
+        if edit.kind == "equal"
+        else f'<span class="pb-differs" title="Instead of: {escape(edit.reference or "nothing")}">'
+        f"{escape(edit.hypothesis or '∅')}</span>"
+        for edit in edits
+    )

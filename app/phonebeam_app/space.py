@@ -1,0 +1,75 @@
+"""A folder that runs the app as a Hugging Face Space."""
+
+import re
+import shutil
+from importlib import metadata, resources
+from pathlib import Path
+
+from phonebeam import DEFAULT_LLM, check_replaceable, replacing_folder
+
+_PACKAGES = ("phonebeam", "phonebeam_app", "phonebeam_assets")
+_EXTRAS = ("audio", "flashlight", "llm", "transducer")
+_NOT_NEEDED = ("sounddevice", "peft")  # no microphone of its own, and no adapter
+_OWN_FILES = re.compile(
+    "|".join((*_PACKAGES, r"app\.py", r"README\.md", r"requirements\.txt", r"packages\.txt", "LICENSE"))
+)
+
+_ENTRY = '''"""Starts Phonebeam for visitors. Give `Decoder.load` another model or options here."""
+
+import os
+
+from phonebeam import Decoder
+from phonebeam_app.web.server import serve
+
+serve(Decoder.load(), host=os.environ.get("GRADIO_SERVER_NAME", "127.0.0.1"), hosted=True)
+'''
+_README = """---
+title: Phonebeam
+short_description: From a model's phoneme outputs to words, live
+sdk: gradio
+sdk_version: {gradio}
+python_version: "3.12"
+app_file: app.py
+license: mit
+preload_from_hub:
+  - facebook/wav2vec2-base-960h
+  - {llm}
+---
+
+Phonebeam turns a model's phoneme outputs into words. The bundled models' sources and licences are in
+[phonebeam_assets/README.md](phonebeam_assets/README.md).
+"""
+
+
+def export_space(folder: Path, overwrite: bool = False) -> None:
+    check_replaceable(folder, overwrite, _OWN_FILES)
+    with replacing_folder(folder) as new:
+        for package in _PACKAGES:
+            unused = shutil.ignore_patterns("__pycache__", "build_*.py")
+            # Without their modes: the installed copy may be read-only.
+            shutil.copytree(str(resources.files(package)), new / package, ignore=unused, copy_function=shutil.copyfile)
+        for inner in (path for path in new.rglob("*") if path.is_dir()):
+            inner.chmod(0o755)
+        texts = {
+            "app.py": _ENTRY,
+            "README.md": _README.format(gradio=metadata.version("gradio"), llm=DEFAULT_LLM),
+            "requirements.txt": "".join(f"{line}\n" for line in _requirements()),
+            "packages.txt": "build-essential\ncmake\n",  # pip compiles kenlm
+            "LICENSE": metadata.distribution("phonebeam").read_text("licenses/LICENSE") or "MIT\n",
+        }
+        for name, text in texts.items():
+            (new / name).write_text(text, encoding="utf-8")
+
+
+def _requirements() -> list[str]:
+    """Each at the version that runs here, if it is installed."""
+    lines = {}
+    for requirement in metadata.requires("phonebeam") or ():
+        wanted, _, condition = requirement.partition(";")
+        name = re.split(r"[^\w.-]", wanted)[0]
+        if name not in _NOT_NEEDED and (not condition or any(f'"{extra}"' in condition for extra in _EXTRAS)):
+            try:
+                lines[name] = f"{name}=={metadata.version(name).partition('+')[0]}"
+            except metadata.PackageNotFoundError:
+                lines[name] = wanted.strip()
+    return [f"gradio=={metadata.version('gradio')}", *sorted(lines.values())]

@@ -1,0 +1,148 @@
+"""Speak, or play a recording, and watch the words form.
+
+Gradio's own audio stream drops chunks, so live.js sends them through a server function instead.
+"""
+
+import base64
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import gradio as gr
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from phonebeam import PhonebeamError, asset_path
+from phonebeam_app.web import limits, views
+from phonebeam_app.web.limits import Problem
+from phonebeam_app.web.recording import Recording
+from phonebeam_app.web.studio import Event, Studio, Updates, script
+from phonebeam_app.web.visitors import Visitor
+
+_CLIPS = {
+    "synthetic_two_sentences": "Two requests",
+    "synthetic_greeting": "A greeting",
+    "synthetic_name": "A rare name",
+}
+LEGEND = (
+    '<p class="pb-note"><strong>Bold</strong> words are settled, <span class="pb-unstable">dotted</span> ones may '
+    'still change, and the one in <span class="pb-guess">italics…</span> is being said.</p>'
+)
+
+
+class Chunk(BaseModel):
+    key: str = Field("", max_length=100)
+    name: str = Field(max_length=100)  # of its stream
+    number: int = Field(ge=0)
+    rate: int = Field(ge=8000, le=192_000)
+    pcm: str
+    last: bool
+    servers_microphone: bool
+
+
+def build(studio: Studio) -> None:
+    def hear(sent: Any) -> dict[str, Any]:
+        try:
+            chunk = Chunk.model_validate(sent)
+            if not studio.visitors.touch(chunk.key):
+                return {"state": "forgotten"}
+            visitor = studio.visitors.get(chunk.key)
+            if not studio.models.transcriber.is_ready:
+                failure, visitor.loading_failure = visitor.loading_failure, ""
+                return {"state": "refused" if failure else "loading", "message": failure}
+            with visitor.recording_lock:
+                return _hear(studio, visitor, chunk)
+        except ValidationError:
+            return {"state": "refused", "message": "The page sent audio that the server cannot read."}
+        except PhonebeamError as error:
+            return {"state": "refused", "message": str(error)}
+
+    def sample(name: Any) -> dict[str, str]:
+        known = str(name) in _CLIPS
+        return {
+            "audio": base64.b64encode((asset_path("samples") / f"{name}.flac").read_bytes()).decode() if known else ""
+        }
+
+    def load_model(event: Event) -> Iterator[Updates]:
+        yield {status: views.busy("Loading the speech model. The first time, this downloads 380 MB.")}
+        try:
+            studio.models.transcriber.get()
+        except Exception as error:  # whatever it was, the recording must not wait for ever
+            event.visitor.loading_failure = f"The speech model did not load: {error}"
+        yield {status: ""}
+
+    recorder = gr.HTML(
+        _controls(studio.hosted),
+        elem_id="live",
+        js_on_load=script("sources.js", "live.js"),
+        server_functions=[hear, sample],
+    )
+    status = gr.HTML(elem_id="live-status")
+    studio.on([recorder.submit], load_model, status, show_progress="full", show_progress_on=status)
+
+
+def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
+    """A chunk that comes again, because its reply was lost, is answered but not decoded twice."""
+    recording = visitor.recording
+    if not recording or recording.name != chunk.name:
+        if chunk.number:
+            return {"state": "closed"}
+        if recording:
+            recording.close()
+        recording = visitor.recording = _begin(studio, visitor, chunk)
+    recording.heard = time.monotonic()
+    if chunk.number > recording.received or (chunk.number == recording.received and not recording.is_open):
+        return {"state": "closed"}
+    if chunk.number == recording.received:
+        try:
+            visitor.check_room()
+            recording.feed(_samples(chunk))
+        except PhonebeamError:
+            recording.close()
+            raise
+        recording.received += 1
+        recording.heard = time.monotonic()
+        if chunk.last:
+            recording.close()
+    newest = visitor.transcript[-1].number if visitor.transcript else -1
+    return {"state": "heard", "html": recording.view(), "sentences": newest, "trouble": recording.trouble}
+
+
+def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
+    if not chunk.servers_microphone:
+        return Recording(chunk.name, visitor, chunk.rate, studio.visitors.streams)
+    if studio.hosted:
+        raise Problem("This server's microphone is not for visitors.")
+    from phonebeam.audio import Microphone
+
+    microphone = Microphone()
+    recording = Recording(chunk.name, visitor, microphone.rate, studio.visitors.streams)
+    recording.listen(microphone)
+    return recording
+
+
+def _samples(chunk: Chunk) -> Any:
+    try:
+        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2")
+    except ValueError:
+        raise Problem("The page sent audio that the server cannot read.") from None
+    if len(samples) > limits.CHUNK_SECONDS * chunk.rate:
+        raise Problem(f"One request can hold {limits.CHUNK_SECONDS} s of audio.")
+    return samples
+
+
+def _controls(hosted: bool) -> str:
+    clips = "".join(f'<option value="{name}">{title}</option>' for name, title in _CLIPS.items())
+    own = '<button class="pb-button" data-source="server">Use the system microphone</button>'
+    return f"""
+    <div class="pb-controls">
+      <button class="pb-button pb-primary" data-part="record">● Record</button>
+      <meter data-part="level" aria-label="Input level" value="0"></meter>
+      <span class="pb-pair"><button class="pb-button" data-source="sample">Play a sample</button>
+      <select data-part="clip" aria-label="Sample of synthetic speech">{clips}</select></span>
+      <button class="pb-button" data-source="file">Play a file…</button>{"" if hosted else own}
+      <input type="file" data-part="file" accept="audio/*,.opus,.flac" hidden>
+    </div>
+    <div class="pb-screen" data-part="text"></div>
+    <p class="pb-note" data-part="status" role="status">Press Record and speak English. Samples are synthetic.</p>
+    {LEGEND}"""

@@ -1,0 +1,57 @@
+"""The models that all visitors share. Each loads when it is first needed."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from phonebeam import DEFAULT_LLM, Decoder, Options, load_llm
+
+if TYPE_CHECKING:
+    from phonebeam.audio import Transcriber
+
+Value = TypeVar("Value")
+
+_KEPT_DECODERS = 8
+
+
+class Lazy(Generic[Value]):
+    """Loads once however many ask at the same time. A failure is tried again by the next."""
+
+    def __init__(self, load: Callable[[], Value]) -> None:
+        self._load, self._lock = load, threading.Lock()
+        self._loaded: list[Value] = []
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._loaded)
+
+    def get(self) -> Value:
+        with self._lock:
+            if not self._loaded:
+                self._loaded.append(self._load())
+            return self._loaded[0]
+
+
+class Models:
+    def __init__(self, decoder: Decoder) -> None:
+        self.base, self.starts_with_llm = decoder.without_llm(), decoder.llm is not None
+        self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM))
+        if decoder.llm:
+            self.llm.get()
+        self.transcriber = Lazy(self._load_transcriber)
+        self.with_engine = lru_cache(self.base.with_engine)
+        self.decoder = lru_cache(_KEPT_DECODERS)(self._decoder)
+
+    def adjusted(self, decoder: Decoder, options: Options, uses_llm: bool) -> Decoder:
+        return decoder.with_options(**asdict(options)).with_llm(self.llm.get() if uses_llm else None)
+
+    def _decoder(self, options: Options, uses_llm: bool, engine: str | None = None) -> Decoder:
+        """Visitors with the same settings share one, and so its memo of n-gram scores."""
+        return self.adjusted(self.with_engine(engine) if engine else self.base, options, uses_llm)
+
+    def _load_transcriber(self) -> "Transcriber":
+        from phonebeam.audio import Transcriber  # imports torch, which the first page must not wait for
+
+        return Transcriber.load(self.base)

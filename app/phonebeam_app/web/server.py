@@ -1,0 +1,110 @@
+"""Serving the page, safely by default."""
+
+import logging
+import os
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import gradio as gr
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from phonebeam import Decoder
+from phonebeam_app.web import limits
+from phonebeam_app.web.page import build_page
+from phonebeam_app.web.studio import Studio
+
+_TIDY_SECONDS = 5
+_THREADS = 80
+
+
+class _SizeLimit:
+    """Gradio limits each uploaded file, and reads any other request whole."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handler = self._app
+        if scope["type"] == "http":
+            headers = dict(scope["headers"])
+            is_upload = scope["path"].rstrip("/").endswith("/gradio_api/upload")
+            limit = 3 * limits.UPLOAD_MB if is_upload else limits.REQUEST_MB
+            if b"transfer-encoding" in headers or int(headers.get(b"content-length", 0)) > limit * 1e6:
+                handler = PlainTextResponse(f"A request must state its size, of at most {limit} MB.", 413)
+        await handler(scope, receive, send)
+
+
+def serve(
+    decoder: Decoder,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    open_browser: bool = False,
+    hosted: bool = False,
+) -> None:
+    """Serve until interrupted. Anything that other computers can reach counts as `hosted`."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that uploads are deleted then too
+    with running(decoder, host=host, port=port, open_browser=open_browser, hosted=hosted) as (address, studio):
+        print(f"Phonebeam is at {address} (Ctrl-C stops it).", flush=True)
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(_TIDY_SECONDS)
+                try:
+                    studio.visitors.tidy(time.monotonic())
+                except Exception:  # one visitor's trouble must not stop the server
+                    logging.getLogger("phonebeam").exception("A visitor could not be freed.")
+
+
+@contextmanager
+def running(
+    decoder: Decoder,
+    *,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    open_browser: bool = False,
+    hosted: bool = False,
+) -> Iterator[tuple[str, Studio]]:
+    hosted = hosted or host != "127.0.0.1" or "SPACE_ID" in os.environ
+    # Without this check, a web page could rename its own host to 127.0.0.1 and reach the microphone.
+    own_names = [] if hosted else [Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])]
+    with tempfile.TemporaryDirectory(prefix="phonebeam-") as uploads:
+        os.environ["GRADIO_TEMP_DIR"] = str(Path(uploads).resolve())
+        page, studio = build_page(decoder, hosted)
+        _, address, _ = page.launch(
+            server_name=host,
+            server_port=port,
+            share=False,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            quiet=True,
+            max_threads=_THREADS,
+            max_file_size=f"{limits.UPLOAD_MB}mb",
+            app_kwargs={"middleware": [*own_names, Middleware(_SizeLimit)]},
+            run_history=False,
+            enable_monitoring=False,
+            footer_links=[],
+            ssr_mode=False,
+            pwa=False,
+            mcp_server=False,
+            # System fonts, so that the page asks no other server for anything.
+            theme=gr.themes.Default(
+                primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"]
+            ).set(
+                body_text_color_subdued="*neutral_600",
+                block_info_text_color="*neutral_600",
+                button_primary_background_fill="*primary_600",
+            ),
+            css=(Path(__file__).parent / "style.css").read_text(encoding="utf-8"),
+        )
+        try:
+            yield address, studio
+        finally:
+            page.close(verbose=False)

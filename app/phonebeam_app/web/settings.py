@@ -1,0 +1,84 @@
+"""The controls for the context, the LLM and the search, and the options that they amount to."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
+
+import gradio as gr
+
+from phonebeam import OptionError, Options, config_text, parse_config
+from phonebeam_app.web import limits
+from phonebeam_app.web.models import Models
+from phonebeam_app.web.visitors import Visitor
+
+# Label, lowest, highest, step and help.
+_SLIDERS = {
+    "llm_alpha": ("LLM weight", 0, 5, 0.05, "How much the LLM's opinion counts."),
+    "beam_size": ("Beam size", 1, limits.OPTIONS["beam_size"], 1, "Hypotheses kept. More is slower and safer."),
+    "lm_weight": ("N-gram weight", 0, 10, 0.1, "Higher trusts common wording over the frames."),
+    "word_score": ("Word score", -10, 10, 0.1, "Higher gives more, shorter words."),
+    "blank_penalty": ("Blank penalty", 0.1, 50, 0.1, "Higher makes a dropped sound less likely."),
+    "hotword_bonus": ("Hotword bonus", -10, 10, 0.5, "For hotwords that have none of their own."),
+}
+
+
+class Settings:
+    """Options without a slider are YAML, and differ from the server's only where that says so."""
+
+    def __init__(self, models: Models) -> None:
+        self._own = own = models.base.options
+        self.context = gr.Textbox(
+            label="Context",
+            info="A topic, keywords or earlier sentences. Only the LLM reads it.",
+            placeholder="We are planning dinner.",
+            lines=2,
+            render=False,
+        )
+        self.rolls_context = gr.Checkbox(True, label="Roll earlier sentences in", render=False)
+        self.uses_llm = gr.Checkbox(models.starts_with_llm, label="Rerank with the LLM", render=False)
+        self.sliders = {
+            name: gr.Slider(min(low, value), max(high, value), value, step=step, label=label, info=info, render=False)
+            for name, (label, low, high, step, info) in _SLIDERS.items()
+            for value in [getattr(own, name)]
+        }
+        self.others = gr.Textbox(
+            label="Other options", info="As in a config file.", placeholder="temperature: 1.5", lines=2, render=False
+        )
+        self.option_controls = [*self.sliders.values(), self.others]
+        self.inputs: list[Any] = [self.context, self.rolls_context, self.uses_llm, *self.option_controls]
+
+    def apply(self, visitor: Visitor, values: Mapping[Any, Any]) -> None:
+        """All of them, or after an error none."""
+        context = limits.check_length(values[self.context] or "", limits.CONTEXT_CHARACTERS, "The context")
+        visitor.options, visitor.context = self.options(values), context
+        visitor.rolls_context, visitor.uses_llm = bool(values[self.rolls_context]), bool(values[self.uses_llm])
+
+    def options(self, values: Mapping[Any, Any]) -> Options:
+        try:
+            others = parse_config(limits.check_length(values[self.others] or "", limits.SETTINGS_CHARACTERS, "That"))
+            if twice := others.keys() & self.sliders.keys():
+                raise OptionError(f"{min(twice)} has a slider.")
+            options = self._own.with_changes(others)
+        except OptionError as error:
+            raise OptionError(f"Other options: {error}") from None
+        options = options.with_changes({name: values[slider] for name, slider in self.sliders.items()})
+        return limits.check_options(options, self._own)
+
+    def controls_for(self, options: Options) -> dict[Any, Any]:
+        limits.check_options(options, self._own)
+        for name, slider in self.sliders.items():
+            if not slider.minimum <= getattr(options, name) <= slider.maximum:
+                raise OptionError(f"{name} must be from {slider.minimum:g} to {slider.maximum:g} here.")
+        others = {name: value for name, value in asdict(options).items() if value != getattr(self._own, name)}
+        others = {name: value for name, value in others.items() if name not in self.sliders}
+        shown = {slider: getattr(options, name) for name, slider in self.sliders.items()}
+        return shown | {self.others: config_text(others).strip() if others else ""}
+
+    def from_config(self, text: str) -> tuple[Options, list[str]]:
+        """Its options, and the names of its settings that only whoever starts the server can choose."""
+        stored = parse_config(text)
+        if not stored:
+            raise OptionError("It has no settings for the lexicon search.")
+        start = Options.from_preset(stored.pop("preset")) if "preset" in stored else Options()
+        names = {option.name for option in fields(Options)}
+        return start.with_changes({name: stored[name] for name in stored.keys() & names}), sorted(stored.keys() - names)

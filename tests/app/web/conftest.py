@@ -1,0 +1,103 @@
+"""The app in this process, and Chromium with a recording as its microphone."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from playwright.sync_api import expect, sync_playwright
+
+from phonebeam_app.web.server import running
+
+expect.set_options(timeout=40_000)
+
+
+@pytest.fixture(scope="module")
+def app(english, transcriber, with_llm):
+    with running(english) as (address, studio):
+        studio.address = address
+        studio.models.transcriber._load, studio.models.llm._load = lambda: transcriber, lambda: with_llm.llm
+        yield studio
+    del os.environ["GRADIO_TEMP_DIR"]
+
+
+@pytest.fixture(scope="module")
+def browser(clips, tmp_path_factory):
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if chromium is None:
+        pytest.skip("needs Chromium on PATH")
+    speech, pause = tmp_path_factory.mktemp("microphone") / "speech.wav", np.zeros(16_000)
+    soundfile.write(speech, np.concatenate([pause, clips["name"], pause]), 16_000, "PCM_16")
+    flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[*flags, f"--use-file-for-fake-audio-capture={speech}"]
+        )
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.lines = page.locator("#transcript .pb-said")
+
+    def __getitem__(self, selector):
+        return self.page.locator(selector)
+
+    def click(self, name):
+        self.page.get_by_role("button", name=name).first.click()
+
+    def show(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def upload(self, button, *files):
+        with self.page.expect_file_chooser() as chooser:
+            self.page.get_by_role("button", name=button, exact=True).click()
+        chooser.value.set_files(files)
+
+    def download(self, button):
+        with self.page.expect_download() as download:
+            self.page.get_by_role("button", name=button, exact=True).click()
+        return download.value.path().read_text(encoding="utf-8")
+
+    def set_hotwords(self, text):
+        self["#hotwords .cm-content"].fill(text)
+        expect(self["#hotword-status"]).to_contain_text("Edited")
+        self.click("Apply")
+        expect(self["#hotword-status"]).not_to_contain_text("Edited")
+
+    def type_sentence(self, text):
+        self.show("Fake logits")
+        self.page.get_by_role("textbox", name="Sentence", exact=True).fill(text)
+        self.click("Decode the sentence")
+
+    def alerts(self, text):
+        expect(self.page.get_by_role("alert").filter(has_text=text)).to_be_visible()
+
+    @property
+    def key(self):
+        return self["[data-key]"].get_attribute("data-key")
+
+
+@pytest.fixture
+def open_tab(app, browser):
+    context, faults = browser.new_context(), []
+
+    def open_one(address=app.address, script=""):
+        page = context.new_page()
+        page.add_init_script(script)
+        page.on("pageerror", faults.append)
+        page.on("request", lambda sent: sent.url.startswith((address, "blob:", "data:")) or faults.append(sent.url))
+        page.goto(address)
+        expect(page.locator("[data-key]")).not_to_have_attribute("data-key", "")
+        return Tab(page)
+
+    yield open_one
+    context.close()
+    app.visitors.tidy(float("inf"))
+    assert faults == []
+
+
+@pytest.fixture
+def tab(open_tab):
+    return open_tab()

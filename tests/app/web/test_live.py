@@ -1,0 +1,160 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import phonebeam.audio
+from phonebeam import ModelError
+from phonebeam.audio import sample_clips
+from phonebeam_app.web import limits
+from phonebeam_app.web.models import Lazy
+from phonebeam_app.web.recording import Recording
+
+# Keeps what the microphone gave, before the app's own code sees it.
+WITNESS = """window.captured = [];
+window.AudioWorkletNode = class extends AudioWorkletNode {
+  constructor(...details) {
+    super(...details);
+    this.port.addEventListener("message", ({ data }) => captured.push(...data));
+  }
+};"""
+
+
+@pytest.fixture
+def received(monkeypatch):
+    """What reached the decoder, for each visitor."""
+    chunks, feed = {"delay": 0}, Recording.feed
+
+    def spy(recording, samples):
+        chunks.setdefault(recording._visitor, []).append(samples)
+        time.sleep(chunks["delay"])
+        feed(recording, samples)
+
+    monkeypatch.setattr(Recording, "feed", spy)
+    return chunks
+
+
+def stop_and_compare(tab, app, received):
+    tab.click("Stop")
+    expect(tab["#live"]).to_contain_text("● Record")
+    captured = np.floor(np.clip(tab.page.evaluate("captured"), -1, 1) * 32767 + 0.5)
+    assert len(captured) > 32_000 and captured.any()
+    assert np.array_equal(np.concatenate(received[app.visitors.get(tab.key)]), captured)
+
+
+@pytest.mark.parametrize(("latency", "delay"), [(0, 0), (150, 0), (0, 1.0)], ids=["plain", "latency", "slow handler"])
+def test_words_appear_early_and_every_sample_arrives_in_order(open_tab, app, received, latency, delay):
+    tab, received["delay"] = open_tab(script=WITNESS), delay
+    conditions = {"offline": False, "latency": latency, "downloadThroughput": -1, "uploadThroughput": -1}
+    tab.page.context.new_cdp_session(tab.page).send("Network.emulateNetworkConditions", conditions)
+    tab.click("Record")
+    expect(tab["#live .pb-partial"]).to_contain_text("please")
+    expect(tab["#live .pb-phonemes"]).to_contain_text("P L IY Z")
+    expect(tab["#transcript"]).to_contain_text("call me this evening")
+    stop_and_compare(tab, app, received)
+
+
+def test_two_tabs_keep_their_own_audio_and_hotwords_and_an_edit_acts_at_once(open_tab, app, received):
+    first, second = open_tab(script=WITNESS), open_tab(script=WITNESS)
+    first.set_hotwords("Kavita: 5")
+    for tab in (first, second):
+        tab.click("Record")
+    expect(first["#transcript mark"].first).to_have_text("Kavita")
+    expect(second["#transcript"]).to_contain_text("this evening")
+    stop_and_compare(first, app, received)
+    assert "Kavita" not in second["body"].inner_text()
+    second.show("Upload")  # the recording goes on behind another tab
+    second.set_hotwords("KAVITA: 5")
+    expect(second["#transcript mark"].first).to_have_text("KAVITA")
+    second.show("Live")
+    stop_and_compare(second, app, received)
+
+
+def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, received):
+    tab, requests = open_tab(script=WITNESS), []
+
+    def lose_third_reply(route):
+        requests.append(route.request.post_data_json["data"])
+        if isinstance(requests[-1], dict) and requests[-1]["number"] == 2 and requests.count(requests[-1]) == 1:
+            route.fetch()
+            route.abort()
+        else:
+            route.continue_()
+
+    tab.page.route("**/component_server/", lose_third_reply)
+    tab.click("Record")
+    expect(tab["#live .pb-partial"]).to_contain_text("please")
+    tab.page.context.set_offline(True)
+    tab.alerts("will be sent")
+    tab.page.wait_for_timeout(2000)
+    tab.page.context.set_offline(False)
+    expect(tab["#transcript"]).to_contain_text("call me this evening")
+    stop_and_compare(tab, app, received)
+    assert sum(isinstance(sent, dict) and sent["number"] == 2 for sent in requests) > 1
+
+
+def test_a_forgotten_page_gives_back_its_transcript_and_hotwords(tab, app):
+    tab.set_hotwords("Kavita: 5")
+    tab.click("Record")
+    said = tab.lines.first.inner_text()
+    app.visitors.tidy(time.monotonic() + limits.SILENT_SECONDS + 1)
+    expect(tab["#stage-status"]).to_contain_text("restored")
+    tab.alerts("check the sentence that it cut")
+    expect(tab["#transcript [data-source=Spoken] mark"].first).to_have_text("Kavita")
+    expect(tab.lines.first).to_have_text(said)
+
+
+def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, tmp_path):
+    tab.click("Play a sample")
+    expect(tab["#live .pb-partial"]).to_contain_text("i would")
+    expect(tab.lines).to_have_text(["i would like a glass of water", "could you open the window a little"])
+    expect(tab["#live"]).to_contain_text("Stopped.")
+    (tmp_path / "broken.wav").write_bytes(b"not audio")
+    tab.upload("Play a file…", tmp_path / "broken.wav")
+    tab.alerts("cannot read that file")
+    tab.page.get_by_label("Rerank with the LLM").check()
+    tab.page.wait_for_timeout(1000)
+    tab.upload("Play a file…", sample_clips()[0])
+    expect(tab.lines.nth(2)).to_have_text("Good morning how are you feeling today?")
+    expect(tab["#inspector"]).to_contain_text("LLM moved it")
+    assert "3\n00:00:0" in tab.download("Download the transcript as SRT")
+
+
+def test_the_system_microphone(tab, clips, monkeypatch):
+    class Microphone:
+        rate, overflows = 16_000, 0
+
+        def __enter__(self):
+            self.stopped = threading.Event()
+
+        def __exit__(self, *_):
+            pass
+
+        def chunks(self):
+            yield clips["greeting"]
+            self.stopped.wait()
+
+        def stop(self):
+            self.stopped.set()
+
+    monkeypatch.setattr(phonebeam.audio, "Microphone", Microphone)
+    tab.click("Use the system microphone")
+    expect(tab["#live .pb-partial"]).to_contain_text("good morning")
+    tab.click("Stop")
+    expect(tab.lines).to_have_text(["good morning how are you feeling today"])
+
+
+def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
+    def fail():
+        raise ModelError("no network")
+
+    app.models.transcriber.get()
+    with monkeypatch.context() as patch:
+        patch.setattr(app.visitors, "streams", threading.BoundedSemaphore(0))
+        tab.click("Record")
+        tab.alerts("recordings at a time")
+    monkeypatch.setattr(app.models, "transcriber", Lazy(fail))
+    tab.click("Record")
+    tab.alerts("did not load: no network")

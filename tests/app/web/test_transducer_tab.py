@@ -1,0 +1,53 @@
+import torch
+from playwright.sync_api import expect
+
+from phonebeam.audio import sample_clips
+from phonebeam.transducer import save_transducer_file
+from stub_transducer import TOKENS, Plain
+
+
+def test_every_toggle_on_the_sample(tab):
+    tab.show("Transducer")
+    for name in ("AES++", "ILME", "LODR"):
+        tab.page.get_by_role("checkbox", name=name).check()
+    tab.click("Compare")
+    variants = tab["#transducer-table [aria-label=Variants] tbody tr"]
+    expect(variants).to_have_count(12)
+    rates = {name: float(rate[:-1]) for name, rate, _ in (row.split("\t") for row in variants.all_inner_texts())}
+    assert rates["ALSD++, shallow fusion"] < rates["Greedy, no LM"]
+    expect(tab["#transducer-table .pb-differs"].first).to_be_visible()
+    tab.click("Inspect synthetic_name (Greedy, no LM)")
+    expect(tab["#inspector h2"]).to_contain_text("synthetic_name (Greedy, no LM)")
+
+    for name in ("AES++", "ILME", "LODR", "Greedy", "No LM"):
+        tab.page.get_by_role("checkbox", name=name).uncheck()
+    tab.set_hotwords("Kavita")
+    tab.page.get_by_label("Bundled LSTM").check()
+    tab.upload("Upload model outputs", sample_clips()[1])
+    expect(variants).to_have_count(1)
+    expect(tab["#inspector mark"]).to_have_text("Kavita")
+    tab.page.get_by_role("checkbox", name="ALSD++").uncheck()
+    tab.click("Compare")
+    tab.alerts("Tick at least one")
+
+
+def test_a_visitors_own_model_and_text(tab, tmp_path):
+    outputs = {"mine": 5 * torch.randn(9, 4, generator=torch.Generator().manual_seed(0))}
+    save_transducer_file(tmp_path / "bare.safetensors", outputs)
+    save_transducer_file(tmp_path / "all.safetensors", outputs, Plain().state_dict(), tokens=TOKENS, blank=5)
+    (tmp_path / "text.txt").write_text("ac bd\nb a\n")
+    tab.show("Transducer")
+    tab.upload("Upload model outputs", tmp_path / "bare.safetensors")
+    tab.alerts("holds only encoder outputs")
+    tab.upload("Upload model outputs", tmp_path / "all.safetensors")
+    tab.alerts("Choose “My text”")
+    tab.click("Your own text and model")
+    tab.upload("Load it from a file", tmp_path / "text.txt")
+    expect(tab.page.get_by_label("My text", exact=True)).to_be_checked()
+    tab.page.get_by_role("checkbox", name="LODR").check()
+    tab.click("Compare")
+    tab.alerts("training transcripts")
+    tab.page.get_by_label("The model's training transcripts").fill("a b\nad")
+    tab.click("Compare")
+    expect(tab["#transducer-table"]).to_contain_text("ALSD++, LODR")
+    assert tab.download("Download the variants as Text").count("mine (") == 6
