@@ -19,7 +19,7 @@ from phonebeam.errors import (
 from phonebeam.fake import fake_logits
 from phonebeam.hotwords.resolve import Hotword
 from phonebeam.io.config import config_text, parse_config, read_config, write_config
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
+from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files, user_path
 from phonebeam.io.hotwords import parse_hotwords
 from phonebeam.io.hub import plan_download
 from phonebeam.io.logits import read_logits
@@ -91,6 +91,7 @@ __all__ = [
     "text_files",
     "to_srt",
     "to_vtt",
+    "user_path",
     "with_choice",
     "with_references",
     "write_config",

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import OptionError
+from phonebeam.io.files import user_path
 from phonebeam.io.lexicon import named_tokens, read_tokens
 from phonebeam.model import Model, StrPath
 from phonebeam.vocabulary import Tokens, matching_columns
@@ -62,7 +62,7 @@ def stated_columns(source: ColumnSource, tokens: Tokens) -> Columns | None:
         if tokens.silence is None:
             raise OptionError(f"This model has no silence token, so its logits cannot be in the order {source}.")
         return _usual_order(str(source), tokens)
-    if not (path := Path(source).expanduser()).is_file():
+    if not (path := user_path(source)).is_file():
         raise OptionError(f"columns must be auto, model, {', '.join(COLUMN_ORDERS)} or a token file, not '{source}'.")
     return _own_order(str(path), read_tokens(path), tokens)
 

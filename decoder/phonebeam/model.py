@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import MissingFileError, ModelError
-from phonebeam.io.files import read_text
+from phonebeam.io.files import read_text, user_path
 from phonebeam.io.lexicon import read_lexicon, read_tokens
 from phonebeam.io.model_folder import BUNDLED, asset_path, find_lm, lm_parts
 from phonebeam.lm.mixture import MixedNgram, WordModel
@@ -38,7 +38,7 @@ class Model:
         path = model_folder(folder)
         tokens = read_tokens(path / "tokens.txt")
         lexicon = read_lexicon(path / "lexicon.txt", tokens)
-        file = find_lm(path) if lm is None else Path(lm).expanduser()
+        file = find_lm(path) if lm is None else user_path(lm)
         return cls(tokens, lexicon, load_ngram(file, lexicon.words), read_capitals(path))
 
     @cached_property
@@ -64,7 +64,7 @@ class Model:
 
 
 def model_folder(folder: StrPath | None) -> Path:
-    path = asset_path("english") if folder in (None, BUNDLED) else Path(folder or "").expanduser()
+    path = asset_path("english") if folder in (None, BUNDLED) else user_path(folder or "")
     if not path.is_dir():
         raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
     return path

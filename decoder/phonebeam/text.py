@@ -28,7 +28,7 @@ def spoken_words(text: str) -> list[str]:
 
 def folded(text: str) -> str:
     """Without letter case, accents and typographic apostrophes."""
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_SYMBOLS)))
+    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_SYMBOLS))).lower()
 
 
 def split_sentences(paragraph: str) -> list[str]:

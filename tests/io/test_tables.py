@@ -9,6 +9,7 @@ EXPECTED = [("a", "HH AY SIL", "Hi, you."), ("b", "N OW", "No.")]
     ("name", "text"),
     [
         ("x.tsv", "id\tphonemes\ttext\na\tHH AY SIL\tHi, you.\nb\tN OW\tNo.\n"),
+        ("x.txt", "```\na\tHH AY SIL\tHi, you.\nb\tN OW\tNo.\n```\n"),
         ("x.txt", "a\tHH AY SIL\tHi, you.\r\n\r\nb\tN OW\tNo."),
         ("x.CSV", '\ufeffSentence,Predicted phonemes,ID\r\n"Hi, you.", HH AY SIL ,a\r\n,,\r\nNo.,N OW,b\r\n'),
         ("x.csv", "Session 3;;\n\nID;Phonemes;Text\na;HH AY SIL;Hi, you.\nb;N OW;No.\n"),
@@ -37,6 +38,7 @@ def test_plain_lines_are_numbered(tmp_path):
         ('id,phonemes,text\na,HH AY,"Hi\nb,N OW,No\n', "quote .* is not closed"),
         ("id,phonemes,Phonemes\na,N,OW\n", "two columns"),
         ("id,phonemes\n", "no rows"),
+        ('id\tphonemes\ttext\na\tN OW\t"No\nway"\n', "line 3 has one cell"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(tmp_path, text, message):

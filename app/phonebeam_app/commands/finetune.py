@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from phonebeam import MissingExtraError, OptionError
+from phonebeam import MissingExtraError, OptionError, user_path
 from phonebeam.training import FinetuneOptions, Source
 from phonebeam_app.commands.decoder_arguments import add_option_flags, given_flags
 from phonebeam_app.commands.output import tell
@@ -49,9 +49,7 @@ def _sources(args: argparse.Namespace) -> list[Source]:
     for given in args.sources:
         name, _, path = given.partition("=")
         is_named = path and not Path(given).exists()
-        paths.append(
-            (name, Path(path).expanduser()) if is_named else (Path(given).absolute().name.split(".")[0], Path(given))
-        )
+        paths.append((name, user_path(path)) if is_named else (Path(given).absolute().name.split(".")[0], Path(given)))
     times = {}
     for given in args.upsample:
         name, _, count = given.partition("=")

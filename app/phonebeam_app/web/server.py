@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import gradio as gr
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from phonebeam import Decoder
 from phonebeam_app.web import limits
@@ -32,14 +32,17 @@ class _SizeLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        handler = self._app
-        if scope["type"] == "http":
-            headers = dict(scope["headers"])
-            is_upload = scope["path"].rstrip("/").endswith("/gradio_api/upload")
-            limit = 3 * limits.UPLOAD_MB if is_upload else limits.REQUEST_MB
-            if b"transfer-encoding" in headers or int(headers.get(b"content-length", 0)) > limit * 1e6:
-                handler = PlainTextResponse(f"A request must state its size, of at most {limit} MB.", 413)
-        await handler(scope, receive, send)
+        is_upload = scope.get("path", "").rstrip("/").endswith("/gradio_api/upload")
+        limit, received = 3 * limits.UPLOAD_MB if is_upload else limits.REQUEST_MB, 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > limit * 1e6:
+                raise HTTPException(413, f"A request can have at most {limit} MB.")
+            return message
+
+        await self._app(scope, counted, send)
 
 
 def serve(

@@ -49,7 +49,7 @@ class Stage:
             if asked["action"] == "clear":
                 visitor.cleared, visitor.transcript, visitor.inspected = visitor.transcript, [], None
             elif asked["action"] == "undo":
-                visitor.transcript, visitor.cleared = visitor.cleared + visitor.transcript, []
+                visitor.undo_clear()
             else:
                 visitor.inspected = visitor.find(asked.get("entry"))
                 if asked["action"] == "choose" and isinstance(place := asked.get("place"), int):

@@ -66,6 +66,13 @@ class Visitor:
         if len(self.transcript) > _KEPT_PICTURES:
             self.transcript[-_KEPT_PICTURES - 1].heat = None
 
+    def undo_clear(self) -> None:
+        later, self.transcript, self.cleared = self.transcript, self.cleared, []
+        delay = self.clock
+        for entry in later:
+            entry.start += delay
+        self.transcript += later
+
     def find(self, number: object) -> Entry:
         lists = (self.transcript, *self.tables.values(), filter(None, [self.inspected]))
         if found := next((entry for entries in lists for entry in entries if entry.number == number), None):

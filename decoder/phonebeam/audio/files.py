@@ -7,7 +7,7 @@ import soundfile
 
 from phonebeam.audio.samples import Wave
 from phonebeam.errors import AudioError
-from phonebeam.io.files import require_file
+from phonebeam.io.files import require_file, user_path
 from phonebeam.io.model_folder import asset_path
 from phonebeam.model import StrPath
 
@@ -22,7 +22,7 @@ class AudioFile:
     """WAV, FLAC, MP3, OGG or Opus, or anything else that libsndfile reads."""
 
     def __init__(self, path: StrPath) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         require_file(self.path)
         try:
             info = soundfile.info(self.path)

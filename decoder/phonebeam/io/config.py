@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from phonebeam.errors import OptionError
-from phonebeam.io.files import read_text, replacing
+from phonebeam.io.files import read_text, replacing, user_path
+from phonebeam.io.model_folder import BUNDLED
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, text_of, value_of
 from phonebeam.model import StrPath
 from phonebeam.options import Options
@@ -28,7 +29,7 @@ def read_config(path: StrPath, *, transducer: bool = False) -> dict[str, Any]:
 
     Paths in the file are relative to the file.
     """
-    file = Path(path).expanduser()
+    file = user_path(path)
     text = read_text(file, OptionError, MAX_CONFIG_BYTES)
     with located(f"{file}, ", OptionError):
         return parse_config(text, transducer=transducer, folder=file.parent)
@@ -51,10 +52,10 @@ def config_text(settings: Mapping[str, Any]) -> str:
 
 def write_config(path: StrPath, settings: Mapping[str, Any], *, transducer: bool = False) -> None:
     """Settings that name a file or folder are written relative to `path`."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     plain = dict(settings)
     for name in plain.keys() & {*_PATHS, *_TRANSDUCER_PATHS_OR_NAMES}:
-        place = Path(plain[name]).expanduser()
+        place = user_path(plain[name])
         plain[name] = os.path.relpath(place.resolve(), file.parent.resolve()) if place.exists() else str(plain[name])
     with replacing(file) as scratch:
         scratch.write_text(config_text({_SECTION: plain} if transducer else plain), encoding="utf-8")
@@ -72,8 +73,8 @@ def _settings(
     for name, node in nodes.items():
         if name in names + paths + paths_or_names:
             settings[name] = text = text_of(node, OptionError).strip()
-            if folder and name not in names:
-                place = folder / os.path.expanduser(text)  # noqa: PTH111 (Path's raises for an unknown user)
+            if folder and name not in names and text != BUNDLED:
+                place = folder / user_path(text)
                 settings[name] = place if name in paths or os.path.exists(place) else text  # noqa: PTH110
         else:
             settings[name] = value_of(node, OptionError)

@@ -1,6 +1,7 @@
 """Reading and replacing a user's files, with errors that name them."""
 
 import gzip
+import os
 import re
 import shutil
 import tempfile
@@ -17,6 +18,10 @@ MAX_LINE_CHARACTERS = 10_000_000
 
 _DEBRIS = (".DS_Store", "Thumbs.db", "__pycache__")
 _TEXT_ENDINGS = (".txt", ".txt.gz", ".md")
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for a name such as ~draft.txt)
 
 
 def require_file(path: Path) -> None:

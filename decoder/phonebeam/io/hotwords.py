@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from phonebeam.errors import HotwordError
 from phonebeam.hotwords.entries import Entry, limited, make_entry
-from phonebeam.io.files import read_text
+from phonebeam.io.files import read_text, user_path
 from phonebeam.io.yaml_nodes import compose, items_of, line_of, pairs, text_of, value_of
 from phonebeam.model import StrPath
 
@@ -20,7 +19,7 @@ _YAML_SYNTAX = re.compile(r"""^[ \t]*[-\[{"]|:(\s|$)""", re.MULTILINE)
 
 
 def read_hotwords(path: StrPath) -> tuple[Entry, ...]:
-    return parse_hotwords(read_text(Path(path).expanduser(), HotwordError, MAX_BYTES), f"{path}, ")
+    return parse_hotwords(read_text(user_path(path), HotwordError, MAX_BYTES), f"{path}, ")
 
 
 def parse_hotwords(text: str, origin: str = "") -> tuple[Entry, ...]:

@@ -13,7 +13,7 @@ from typing import IO, Any
 from numpy.lib import format as npy
 
 from phonebeam.errors import LogitsError
-from phonebeam.io.files import require_file
+from phonebeam.io.files import require_file, user_path
 from phonebeam.io.layouts import utterances_in
 from phonebeam.io.pickles import check_size, load_pickle, load_torch_archive
 from phonebeam.model import StrPath
@@ -30,7 +30,7 @@ _DAMAGE = (
 
 def read_logits(path: StrPath) -> list[Utterance]:
     """Every utterance of a file, in any layout of docs/formats.md. Nothing in the file is run."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     require_file(file)
     if file.suffix.lower() not in LOGITS_ENDINGS:
         raise LogitsError(f"{file} is not a logits file: those end in {', '.join(LOGITS_ENDINGS)}.")

@@ -58,7 +58,8 @@ def with_references(utterances: Sequence[Utterance], path: Path) -> list[Utteran
 
 def _read_rows(path: Path, needed: str, unnamed: Sequence[str]) -> list[Row]:
     """`unnamed` are the columns of a file that has tabs and no header."""
-    lines = read_text(path, LogitsError).split("\n")
+    # A table pasted from a chat or a notebook comes between fences.
+    lines = ["" if line.startswith("```") else line for line in read_text(path, LogitsError).split("\n")]
     if len(lines) > 2 * MAX_UTTERANCES:
         raise LogitsError(f"{path} has more rows than the limit of {MAX_UTTERANCES:,}.")
     try:
@@ -104,6 +105,8 @@ def _named_rows(lines: list[str], header: int, separator: str, columns: dict[str
     for number, cells in _cells(lines, header + 1, separator):
         if any(cells[width:]):
             raise LogitsError(f"line {number} has more cells than the header. Quote any text with {separator!r} in it.")
+        if len(cells) == 1 < width and re.search('[ "]', cells[0]):
+            raise LogitsError(f"line {number} has one cell, {cells[0][:40]!r}. Is there a line break inside a text?")
         yield {role: cells[place] for role, place in columns.items() if place < len(cells)}
 
 

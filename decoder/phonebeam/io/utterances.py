@@ -1,9 +1,7 @@
 """Any file of things to decode."""
 
-from pathlib import Path
-
 from phonebeam.errors import LogitsError
-from phonebeam.io.files import require_file
+from phonebeam.io.files import require_file, user_path
 from phonebeam.io.logits import LOGITS_ENDINGS, read_logits
 from phonebeam.io.tables import TABLE_ENDINGS, read_phoneme_strings
 from phonebeam.model import StrPath
@@ -14,7 +12,7 @@ UTTERANCE_ENDINGS = (*LOGITS_ENDINGS, *TABLE_ENDINGS)
 
 def read_utterances(path: StrPath) -> list[Utterance]:
     """Logits or phoneme strings, by the file's ending."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     require_file(file)
     if file.suffix.lower() not in UTTERANCE_ENDINGS:
         raise LogitsError(f"{file} is not logits or phoneme strings: those end in {', '.join(UTTERANCE_ENDINGS)}.")

@@ -1,10 +1,10 @@
 """Choosing the LLM. Its module imports torch, so that waits until one is asked for."""
 
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonebeam.errors import MissingExtraError, OptionError
+from phonebeam.io.files import user_path
 from phonebeam.model import StrPath
 
 if TYPE_CHECKING:
@@ -37,4 +37,4 @@ def llm_name(name: StrPath) -> str:
 
 def _expanded(name: StrPath) -> str:
     """A Hub name stays as it is."""
-    return str(Path(name).expanduser()) if str(name).startswith("~") else str(name)
+    return str(user_path(name)) if str(name).startswith("~") else str(name)

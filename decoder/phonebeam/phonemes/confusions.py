@@ -2,14 +2,13 @@
 
 import json
 import re
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import LogitsError, ModelError
-from phonebeam.io.files import read_text, replacing
+from phonebeam.io.files import read_text, replacing, user_path
 from phonebeam.model import Model, StrPath
 from phonebeam.phonemes.similarity import distance
 from phonebeam.vocabulary import Tokens
@@ -61,7 +60,7 @@ class Confusions:
 
     @classmethod
     def load(cls, path: StrPath, tokens: Tokens) -> Self:
-        file = Path(path).expanduser()
+        file = user_path(path)
         text = read_text(file, ModelError, _MAX_BYTES)
         try:
             stored = json.loads(text)
@@ -78,7 +77,7 @@ class Confusions:
 
     def save(self, path: StrPath) -> None:
         rows = [[float(f"{value:.4g}") for value in row] for row in self.table]
-        with replacing(Path(path).expanduser()) as scratch:
+        with replacing(user_path(path)) as scratch:
             scratch.write_text(json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
 
     def frames(self, phonemes: str, weight: float) -> NDArray[np.float32]:

@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from phonebeam.errors import OptionError, TextError
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
+from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files, user_path
 from phonebeam.lm.llm import LanguageModel, load_causal_model
 from phonebeam.lm.loading import llm_name
 from phonebeam.model import StrPath, model_folder, read_capitals
@@ -78,7 +78,7 @@ def finetune(
 
     `model` is the model folder whose capitals the scorer will use.
     """
-    settings, folder = FinetuneOptions().with_changes(options), Path(output).expanduser()
+    settings, folder = FinetuneOptions().with_changes(options), user_path(output)
     if len({source.name for source in sources}) < len(sources) or not sources:
         raise OptionError("Give one or more sources, each with a name of its own: NAME=FILE.")
     check_replaceable(folder, overwrite, _OWN_FILES)

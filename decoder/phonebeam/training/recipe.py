@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from phonebeam.errors import OptionError
-from phonebeam.io.files import read_text
+from phonebeam.io.files import read_text, user_path
 from phonebeam.io.model_folder import BUNDLED
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
 from phonebeam.model import StrPath
@@ -73,7 +73,7 @@ class Recipe:
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
     """Paths are relative to `data`, by default the recipe's own folder."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     folder, text = Path(data or file.parent), read_text(file, OptionError, MAX_CONFIG_BYTES)
     parts: dict[str, Any] = {}
     options = NgramOptions()
@@ -94,7 +94,7 @@ def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
 
 
 def _path(node: yaml.Node, folder: Path) -> Path:
-    return folder / Path(text_of(node, OptionError)).expanduser()
+    return folder / user_path(text_of(node, OptionError))
 
 
 def _fields(node: yaml.Node, required: str, *optional: str) -> dict[str, yaml.Node]:

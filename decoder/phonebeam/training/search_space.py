@@ -1,14 +1,13 @@
 """The options that tuning may change, and their ranges."""
 
 import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
 
 from phonebeam.errors import OptionError
-from phonebeam.io.files import read_text
+from phonebeam.io.files import read_text, user_path
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, value_of
 from phonebeam.model import StrPath
 from phonebeam.options import LlmOptions
@@ -55,7 +54,7 @@ def default_space(options: LlmOptions, *, phonemes: bool, has_lm: bool, has_llm:
 
 def read_space(path: StrPath, options: LlmOptions) -> Space:
     """`name: [values]`, `name: value`, or `name: {low, high}` with `step` or `log` if wanted."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     text, space = read_text(file, OptionError, MAX_CONFIG_BYTES), Space()
     with located(f"{file}, ", OptionError):
         root = compose(text, OptionError)

@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from phonebeam.columns import ColumnSource
 from phonebeam.decoder import Decoder
 from phonebeam.errors import MissingExtraError, OptionError
 from phonebeam.hotwords.resolve import HotwordSource, as_entries
+from phonebeam.io.files import user_path
 from phonebeam.model import StrPath
 from phonebeam.settings import Settings, choice, option
 from phonebeam.text import spoken_words
@@ -73,7 +73,7 @@ def tune(
         texts = [decode_utterance(tried, one, entries, None).text for one in data]
         return word_error_rate(references, texts), 1000 * (time.perf_counter() - began) / len(data)
 
-    folder = Path(work).expanduser()
+    folder = user_path(work)
     folder.mkdir(parents=True, exist_ok=True)
     identity = {
         "data": _digest(part for one in data for part in (one.logits, one.phonemes, one.reference, one.context)),

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import OptionError, PronunciationError, TextError
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
+from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files, user_path
 from phonebeam.io.lexicon import read_lexicon, read_tokens
 from phonebeam.io.model_folder import Parts, find_lm, lm_parts, write_mixture
 from phonebeam.lm.mixture import WordModel
@@ -46,7 +46,7 @@ def train_lm(
     recipe: Recipe, output: StrPath, *, overwrite: bool = False, tell: Callable[[str], None] = lambda _: None
 ) -> None:
     """Write a model folder. An existing one is replaced only when the new one is whole."""
-    folder, options = Path(output).expanduser(), recipe.options
+    folder, options = user_path(output), recipe.options
     source = model_folder(recipe.base)
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)

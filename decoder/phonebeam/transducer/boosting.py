@@ -22,6 +22,7 @@ START = " "  # a state is the text that may still become a hotword; inside any o
 
 _SEPARATOR = re.compile(r"[^\w']+")
 _UNSPACED = re.compile("(?=[\u3040-\u30ff\u3400-\u9fff])")  # scripts in which any character can begin a word
+_CORE = re.compile(r"\w.*\w|\w")  # a word without the punctuation around it
 _KEPT_SCORES = 8_000_000
 
 
@@ -89,8 +90,7 @@ class Booster:
             for end in range(start + 1, min(start + self.longest_phrase, len(words)) + 1):
                 for place, written in enumerate(self._spellings.get(tuple(keys[start:end]), ()), start):
                     if written.casefold() != written or written.casefold() not in words[place].casefold():
-                        before, _, after = re.split(r"(\w.*\w|\w)", words[place], maxsplit=1)
-                        words[place] = before + written + after
+                        words[place] = re.sub(_CORE, written.replace("\\", r"\\"), words[place], count=1)
         return words
 
     def _add(self, entry: Entry, options: TransducerOptions) -> None:
@@ -104,7 +104,7 @@ class Booster:
             self.notices.append(f"The bonus of {entry.text!r} has no effect: suppressing a word needs a beam search.")
             return
         written = entry.text.split()
-        if bonus > 0 and all(re.fullmatch(r"\w|\w.*\w", word) for word in written):
+        if bonus > 0 and all(_CORE.fullmatch(word) for word in written):
             self._spellings[tuple(plain(word) for word in written)] = written
         for form in usable if (score := bonus * options.hotword_weight) else ():
             for size in range(1, len(form) + 2):

@@ -12,6 +12,7 @@ from torch import Tensor
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingFileError, ModelError
 from phonebeam.frames import as_array
+from phonebeam.io.files import user_path
 from phonebeam.io.logits import read_logits
 from phonebeam.io.model_folder import asset_path
 from phonebeam.io.tensor_file import Metadata, Weights, opened, write
@@ -49,7 +50,7 @@ def load_transducer(source: ModelSource = None, device: str | None = None) -> Tr
         source = asset_path("transducer") / "model.safetensors"
     if not isinstance(source, str | PathLike):
         return source if isinstance(source, Transducer) else Transducer(source)
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.is_file() or path.suffix.lower() == ".safetensors":
         with opened(path) as (weights, metadata):
             weights.split_off(_OUTPUTS)
@@ -61,7 +62,7 @@ def load_transducer(source: ModelSource = None, device: str | None = None) -> Tr
 
 def read_transducer_file(path: StrPath, device: str | None = None) -> TransducerFile:
     """A safetensors file, or encoder outputs in any layout that `read_logits` takes."""
-    file = Path(path).expanduser()
+    file = user_path(path)
     if file.suffix.lower() != ".safetensors":
         return TransducerFile(read_logits(file), None)
     with opened(file) as (weights, metadata):
@@ -101,7 +102,7 @@ def save_transducer_file(
             model.checked(item)
         metadata |= {"tokens": list(tokens), "blank": blank, "durations": list(durations), "activation": activation}
         metadata |= {"frame_seconds": frame_seconds, "tokenizer": tokenizer}
-    write(Path(path).expanduser(), {**(weights or {}), **tensors}, metadata)
+    write(user_path(path), {**(weights or {}), **tensors}, metadata)
 
 
 def _stored_model(weights: Weights, metadata: Metadata, device: str | None) -> Transducer:

@@ -1,12 +1,11 @@
 """Finding a token LM, and checking that it belongs to the transducer."""
 
 from os import PathLike
-from pathlib import Path
 from typing import TypeAlias
 
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import ModelError
-from phonebeam.io.files import require_file
+from phonebeam.io.files import require_file, user_path
 from phonebeam.io.model_folder import asset_path
 from phonebeam.io.tensor_file import opened
 from phonebeam.lm.token_arpa import read_token_arpa
@@ -31,7 +30,7 @@ def load_token_lm(source: StrPath | TokenModel, model: Transducer) -> TokenModel
         _check_tokens(type(source).__name__, tuple(source.tokens), source.blank, model)
         return source
     name = BUNDLED_LMS.get(str(source))
-    path = asset_path("transducer") / f"{name}.safetensors" if name else Path(source).expanduser()
+    path = asset_path("transducer") / f"{name}.safetensors" if name else user_path(source)
     require_file(path)
     if path.name.lower().endswith((".arpa", ".arpa.gz")):
         return read_token_arpa(path, model.tokens, model.pieces.blank)

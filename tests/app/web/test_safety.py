@@ -26,7 +26,7 @@ def test_it_answers_only_to_its_own_name_and_refuses_large_requests(app):
     assert status == 200 and json.loads(config)["analytics_enabled"] is False
     assert json.loads(request(app.address, "GET", "/gradio_api/info")[1])["named_endpoints"] == {}
     assert request(app.address, "GET", "/config", Host="renamed.test")[0] == 400
-    assert request(app.address, "POST", "/gradio_api/component_server", **{"Content-Length": "5000000"})[0] == 413
+    assert request(app.address, "POST", "/gradio_api/component_server", {"data": "x" * 4_001_000})[0] == 413
 
 
 def test_an_idle_visitor_keeps_the_transcript_and_a_closed_one_nothing(tab, app, tmp_path):
