@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.12 python3.11; do \
 	&& echo $$python && break; done)
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test test-install
 
 demo: .venv/installed-all
 	$(BIN)/phonebeam app $(ARGS)
@@ -14,6 +14,9 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install tests/test_install.py
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Phonebeam needs Python 3.11 or 3.12: make PYTHON=/path/to/python" >&2; exit 1; }

@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from common import data_parser, print_table
-from phonebeam import TextError, read_lines
+from phonebeam import TextError
+from phonebeam.io import read_lines
 from phonebeam.model import Model
 from phonebeam.training.corpus import sentences_of
 from phonebeam.training.word_lm import perplexity

@@ -14,7 +14,8 @@ from transformers import ParakeetForTDT
 from transformers.models.parakeet.modeling_parakeet import ParakeetEncoderModelOutput
 
 from common import hotword_lists, print_table
-from phonebeam import TextError, read_lines
+from phonebeam import TextError
+from phonebeam.io import read_lines
 from phonebeam.training.error_rates import listed_error_rates, word_error_rate
 from phonebeam.transducer import Transducer, TransducerDecoder, load_transducer, train_token_lm
 from phonebeam.transducer.fusion import Scorer

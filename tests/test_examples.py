@@ -15,10 +15,9 @@ def test_the_fake_logits_demo_decodes_both_ways():
     assert "Offline: see you tomorrow\n" in output and "Online: see you tomorrow\n" in output
 
 
-def test_the_readme_code_prints_what_it_says(capsys):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*# (.*)", code)
+def test_every_example_is_run_here():
+    run = re.findall(r'run_example\("(\w+\.py)', Path(__file__).read_text())
+    assert set(run) == {path.name for path in (ROOT / "examples").glob("*.py")}
 
 
 def test_the_hotwords_demo_rescues_its_names():

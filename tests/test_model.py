@@ -1,11 +1,10 @@
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from phonebeam import Decoder, MissingFileError, ModelError
-from phonebeam.io.model_folder import asset_path
+from phonebeam.io import asset_path
 from toy import clean, write_model
 
 WORDS = {"go": "G OW", "no": "N OW"}
@@ -77,8 +76,3 @@ def test_a_binary_is_mapped_and_not_copied(english):
 
 def test_the_bundled_model_is_small():
     assert sum(path.stat().st_size for path in asset_path("english").iterdir()) <= 35_000_000
-
-
-def test_the_library_loads_no_heavy_extras():
-    script = "import sys, phonebeam; print({'torch', 'gradio', 'flashlight', 'phonebeam_app'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

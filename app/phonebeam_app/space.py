@@ -5,7 +5,8 @@ import shutil
 from importlib import metadata, resources
 from pathlib import Path
 
-from phonebeam import DEFAULT_LLM, check_replaceable, replacing_folder
+from phonebeam import DEFAULT_LLM
+from phonebeam.io import check_replaceable, replacing_folder
 
 _PACKAGES = ("phonebeam", "phonebeam_app", "phonebeam_assets")
 _EXTRAS = ("audio", "flashlight", "llm", "transducer")

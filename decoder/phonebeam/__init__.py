@@ -19,11 +19,9 @@ from phonebeam.errors import (
 from phonebeam.fake import fake_logits
 from phonebeam.hotwords.resolve import Hotword
 from phonebeam.io.config import config_text, parse_config, read_config, write_config
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files, user_path
 from phonebeam.io.hotwords import parse_hotwords
 from phonebeam.io.hub import plan_download
 from phonebeam.io.logits import read_logits
-from phonebeam.io.model_folder import asset_path
 from phonebeam.io.subtitles import to_srt, to_vtt
 from phonebeam.io.tables import with_references
 from phonebeam.io.utterances import UTTERANCE_ENDINGS, read_utterances
@@ -74,8 +72,6 @@ __all__ = [
     "Utterance",
     "Word",
     "alternatives",
-    "asset_path",
-    "check_replaceable",
     "config_text",
     "fake_logits",
     "load_llm",
@@ -83,15 +79,11 @@ __all__ = [
     "parse_hotwords",
     "plan_download",
     "read_config",
-    "read_lines",
     "read_logits",
     "read_utterances",
-    "replacing_folder",
     "spoken_words",
-    "text_files",
     "to_srt",
     "to_vtt",
-    "user_path",
     "with_choice",
     "with_references",
     "write_config",

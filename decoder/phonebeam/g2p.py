@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.io.model_folder import asset_path
+from phonebeam.io.files import asset_path
 from phonebeam.jit import compiled
 from phonebeam.lm.arcs import Arcs, follow, load_arcs
 

@@ -6,15 +6,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 from numba import njit, typeof
-from numba.core import event
+from numba.core import codegen, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba checks only a function's own file for changes, though code from the files it calls is compiled in.
 _SOURCES = [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
 _SOURCE_STAMP = zlib.crc32(b"".join(text for text in _SOURCES if b"phonebeam.jit" in text or b"record_type" in text))
-_SUFFIX = f"_{_SOURCE_STAMP:08x}"
+# It also writes a cache's index before the data, so a name that another CPU or version used could load their code.
+_SUFFIX = f"_{zlib.crc32((numba.__version__ + codegen.get_host_cpu_features()).encode(), _SOURCE_STAMP):08x}"
+
+_ONCE = "This happens once, and takes up to a minute."
+_EVERY_START = "No cache folder is writable, so this happens at every start. Set NUMBA_CACHE_DIR to one that is."
 
 
 def compiled(function: Function) -> Function:
@@ -54,7 +59,11 @@ def with_fixed_types(function: Any) -> Callable[..., Any]:
 
 def _entry_point(function: Function, allocates: bool) -> Function:
     function.__qualname__ += _SUFFIX
-    return cast(Function, njit(cache=True, nogil=True, error_model="numpy", _nrt=allocates)(function))
+    options = {"nogil": True, "error_model": "numpy", "_nrt": allocates}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder is writable
+        return cast(Function, njit(**options)(function))
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]
@@ -63,9 +72,11 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__qualname__.endswith(_SUFFIX):
+        dispatcher = started.data["dispatcher"]
+        if not self.told and dispatcher.py_func.__qualname__.endswith(_SUFFIX):
             self.told = True
-            logging.getLogger("phonebeam").warning("Compiling the search. This happens once, and takes up to a minute.")
+            how_often = _ONCE if dispatcher.stats.cache_path else _EVERY_START
+            logging.getLogger("phonebeam").warning(f"Compiling the search. {how_often}")
 
     def on_end(self, ended: Any) -> None:
         pass

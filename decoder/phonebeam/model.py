@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import MissingFileError, ModelError
-from phonebeam.io.files import read_text, user_path
+from phonebeam.io.files import asset_path, read_text, user_path
 from phonebeam.io.lexicon import read_lexicon, read_tokens
-from phonebeam.io.model_folder import BUNDLED, asset_path, find_lm, lm_parts
+from phonebeam.io.model_folder import BUNDLED, find_lm, lm_parts
 from phonebeam.lm.mixture import MixedNgram, WordModel
 from phonebeam.lm.ngram import MISSING, NgramModel
 from phonebeam.vocabulary import Lexicon, Tokens

@@ -23,12 +23,17 @@ def download(tmp_path):
     files = {path.name: path.read_bytes() for path in source.iterdir()}
     files["5gram_pruned.bin"] = files.pop("lm.arpa")
     sizes = {name: len(data) for name, data in files.items()} | {"5gram_unpruned.bin": 50_000_000_000}
+    mixed = {"lm1.arpa": files["5gram_pruned.bin"], "lm2.arpa": files["5gram_pruned.bin"]}
+    mixed |= {"mixture.yaml": b"lm1.arpa: 1\nlm2.arpa: 3\n"} | {n: d for n, d in files.items() if n.endswith(".txt")}
+    repositories = {"nckcard/phoneme-lm-5gram": sizes, "mine/mixed": {name: len(data) for name, data in mixed.items()}}
+    files |= mixed
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            if self.path.startswith("/api/models/nckcard/phoneme-lm-5gram"):
-                siblings = [{"rfilename": name, "size": size} for name, size in sizes.items()]
-                body = json.dumps({"id": "nckcard/phoneme-lm-5gram", "sha": COMMIT, "siblings": siblings}).encode()
+            repository = self.path.removeprefix("/api/models/").partition("?")[0]
+            if repository in repositories:
+                siblings = [{"rfilename": name, "size": size} for name, size in repositories[repository].items()]
+                body = json.dumps({"id": repository, "sha": COMMIT, "siblings": siblings}).encode()
             else:
                 body = files.get(self.path.rpartition("/")[2])
             self.send_response(404 if body is None else 200)
@@ -65,3 +70,8 @@ def test_the_size_comes_first_and_the_folder_loads(download, tmp_path):
     (tmp_path / "model" / "lexicon.txt").write_text("mine G OW\n")
     assert "lexicon.txt exists, and differs" in download("5gram-pruned").stderr
     assert "Cannot download no/such" in download("no/such").stderr
+
+
+def test_a_mixture_comes_with_all_its_parts(download, tmp_path):
+    assert download("mine/mixed").returncode == 0
+    assert Decoder.load(tmp_path / "model").model.ngram.path.name == "mixture.yaml"

@@ -19,7 +19,7 @@ def test_an_exported_folder_serves_from_its_own_code(tmp_path):
     assert {"kenlm", "torch", "soxr"} <= {line.split("==")[0] for line in requirements}
     assert f"gradio=={front['sdk_version']}" in requirements and not any("phonebeam" in line for line in requirements)
 
-    check = "import phonebeam; print(phonebeam.asset_path('english'))"
+    check = "import phonebeam.io; print(phonebeam.io.asset_path('english'))"
     assert str(folder) in subprocess.check_output([sys.executable, "-c", check], cwd=folder, text=True)
     variables = os.environ | {"SPACE_ID": "someone/phonebeam"}
     with subprocess.Popen(

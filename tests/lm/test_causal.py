@@ -1,14 +1,18 @@
 """Shared prefixes must give the scores of running each sequence alone."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
 import transformers
 
+from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.lm.causal import CausalScorer
 from phonebeam.lm.prefix_tree import PrefixTree
-from phonebeam.pretrained import speed_up_on_cpu
+from phonebeam.pretrained import pretrained_model
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 SMALL = {"vocab_size": 50, "hidden_size": 32, "num_hidden_layers": 2, "initializer_range": 0.3}
 ATTENTION = SMALL | {"num_attention_heads": 4, "num_key_value_heads": 2, "intermediate_size": 32}
 MODELS = {
@@ -35,7 +39,7 @@ def alone(model, context, sequence):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name):
-    reference, scorer = tiny(name), CausalScorer(speed_up_on_cpu(tiny(name)))
+    reference, scorer = tiny(name), CausalScorer(speed_up_on_cpu(tiny(name).to(DEVICE)))
     assert scorer.shares_prefixes == MODELS[name][1]
     rng, tree = np.random.default_rng(0), PrefixTree()
     for context in ([1], [1, 9, 8, 7], [1, 9, 8, 6, 5], [1, 9], [1, *range(10, 24)]):
@@ -61,3 +65,13 @@ def test_shared_prefixes_and_contexts_run_once():
     assert tokens_run(context, [[30, 31, 32, 33, 36]], 8, tree) == 1
     assert tokens_run(context, sequences, 8) == 1 + 4
     assert tokens_run([*context, 40, 41], sequences, 8) == 3 + 4
+
+
+def test_a_kernel_that_a_models_config_names_is_not_fetched(tmp_path, monkeypatch):
+    tiny("llama").save_pretrained(tmp_path)
+    config = json.loads((tmp_path / "config.json").read_text()) | {"attn_implementation": "kernels-community/any"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    asked = []
+    monkeypatch.setattr(transformers.modeling_utils, "lazy_import_flash_attention", lambda to, **_: asked.append(to))
+    model, missing = pretrained_model(transformers.AutoModelForCausalLM, str(tmp_path))
+    assert (asked, missing, model.config._attn_implementation, model.use_kernels) == ([], [], "sdpa", False)

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from phonebeam import MissingExtraError, OptionError, user_path
+from phonebeam import MissingExtraError, OptionError
+from phonebeam.io import user_path
 from phonebeam.training import FinetuneOptions, Source
 from phonebeam_app.commands.decoder_arguments import add_option_flags, given_flags
 from phonebeam_app.commands.output import tell

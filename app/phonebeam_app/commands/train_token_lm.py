@@ -4,7 +4,8 @@ import argparse
 import itertools
 from pathlib import Path
 
-from phonebeam import OptionError, TextError, read_lines, text_files
+from phonebeam import OptionError, TextError
+from phonebeam.io import read_lines, text_files
 from phonebeam_app.commands.decoder_arguments import add_transducer_model, given_flags
 from phonebeam_app.commands.output import refuse_to_replace, tell
 

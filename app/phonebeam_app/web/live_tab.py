@@ -12,7 +12,8 @@ import gradio as gr
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import PhonebeamError, asset_path
+from phonebeam import PhonebeamError
+from phonebeam.io import asset_path
 from phonebeam_app.web import limits, views
 from phonebeam_app.web.limits import Problem
 from phonebeam_app.web.recording import Recording

@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from phonebeam import Decoder, asset_path
+from phonebeam import Decoder
+from phonebeam.io import asset_path
 from phonebeam_app.web.limits import Problem
 
 _BINARY_START = b"mmap lm "

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from phonebeam import read_lines
+from phonebeam.io import read_lines
 from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
 

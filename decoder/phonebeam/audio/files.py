@@ -7,8 +7,7 @@ import soundfile
 
 from phonebeam.audio.samples import Wave
 from phonebeam.errors import AudioError
-from phonebeam.io.files import require_file, user_path
-from phonebeam.io.model_folder import asset_path
+from phonebeam.io.files import asset_path, require_file, user_path
 from phonebeam.model import StrPath
 
 

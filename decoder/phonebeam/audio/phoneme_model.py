@@ -12,9 +12,9 @@ from phonebeam.audio.encoder import LIVE, SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE,
 from phonebeam.audio.head import BASE_LAYERS, BASE_MODEL, REACH, PhonemeHead
 from phonebeam.audio.samples import Wave
 from phonebeam.cpu_speed import speed_up_on_cpu
+from phonebeam.io.files import asset_path
 from phonebeam.io.lexicon import read_tokens
-from phonebeam.io.model_folder import asset_path
-from phonebeam.pretrained import loading
+from phonebeam.pretrained import loading, pretrained_model
 from phonebeam.vocabulary import Tokens, matching_columns
 
 HEAD_FILE = "phoneme_head.safetensors"
@@ -25,7 +25,7 @@ _RESTART_AFTER = 35  # quiet frames, look-ahead included
 def load_base(layers: int = BASE_LAYERS) -> Any:
     """wav2vec2 with only its first layers. Downloads 380 MB on first use."""
     with loading(BASE_MODEL):
-        model: Any = Wav2Vec2Model.from_pretrained(BASE_MODEL, num_hidden_layers=layers, dtype=torch.float32)
+        model, _ = pretrained_model(Wav2Vec2Model, BASE_MODEL, num_hidden_layers=layers)
     torch.nn.utils.parametrize.remove_parametrizations(model.encoder.pos_conv_embed.conv, "weight")
     return speed_up_on_cpu(model.eval())
 

@@ -10,7 +10,7 @@ from phonebeam.audio.acoustic import Frames
 from phonebeam.audio.samples import Wave
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import ModelError
-from phonebeam.pretrained import loading
+from phonebeam.pretrained import loading, pretrained_model
 from phonebeam.vocabulary import Tokens, matching_columns
 
 
@@ -30,11 +30,8 @@ _SHORTEST_SECONDS = 0.1
 class WindowedModel:
     def __init__(self, name: str, tokens: Tokens) -> None:
         with loading(f"the acoustic model {name}"):
-            loaded: Any = AutoModelForCTC.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
-            )
-            model, report = loaded
-            if any("head" in key for key in report["missing_keys"]):
+            model, missing = pretrained_model(AutoModelForCTC, name)
+            if any("head" in key for key in missing):
                 raise ModelError(f"{name} has no trained CTC output layer.")
             self._extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
             tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)

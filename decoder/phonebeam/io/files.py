@@ -8,6 +8,7 @@ import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 
 from phonebeam.errors import MissingFileError, OptionError, PhonebeamError
@@ -22,6 +23,11 @@ _TEXT_ENDINGS = (".txt", ".txt.gz", ".md")
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for a name such as ~draft.txt)
+
+
+def asset_path(name: str) -> Path:
+    """A file or folder that ships with Phonebeam."""
+    return Path(str(resources.files("phonebeam_assets"))) / name
 
 
 def require_file(path: Path) -> None:

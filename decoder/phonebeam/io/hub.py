@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from phonebeam.errors import MissingExtraError, MissingFileError, ModelError, OptionError
-from phonebeam.io.model_folder import MIXTURE_FILE, choose_lm
+from phonebeam.io.model_folder import ARPA_ENDINGS, BINARY_ENDINGS, MIXTURE_FILE, choose_lm
 
 _FIVE_GRAM = "nckcard/phoneme-lm-5gram"
 SHORTCUTS = {"5gram": (_FIVE_GRAM, "5gram_unpruned.bin"), "5gram-pruned": (_FIVE_GRAM, "5gram_pruned.bin")}
@@ -50,10 +50,11 @@ def plan_download(name: str, lm: str | None = None, revision: str | None = None)
     with _hub_errors(repository):
         info = HfApi().model_info(repository, revision=revision, files_metadata=True)
     sizes = {file.rfilename: file.size or 0 for file in info.siblings or () if "/" not in file.rfilename}
-    chosen = lm or usual_lm or choose_lm([name for name in sizes if name != MIXTURE_FILE], repository)
-    wanted = [chosen, "lexicon.txt", *(sizes.keys() & {"capitals.txt"}), "tokens.txt"]
     if MIXTURE_FILE in sizes and not lm:
-        wanted[:1] = [chosen, MIXTURE_FILE]
+        lms = [*(name for name in sizes if name.lower().endswith(BINARY_ENDINGS + ARPA_ENDINGS)), MIXTURE_FILE]
+    else:
+        lms = [lm or usual_lm or choose_lm(list(sizes), repository)]
+    wanted = [*lms, "lexicon.txt", *(sizes.keys() & {"capitals.txt"}), "tokens.txt"]
     if lacking := [name for name in wanted if name not in sizes]:
         raise MissingFileError(f"{repository} has no {lacking[0]}. It has: {', '.join(list(sizes)[:20])}.")
     return Download(repository, info.sha, {name: sizes[name] for name in wanted})

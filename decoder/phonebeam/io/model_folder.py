@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
 import yaml
 
 from phonebeam.errors import MissingFileError, ModelError
-from phonebeam.io.files import read_text
+from phonebeam.io.files import asset_path, read_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, value_of
 
 BUNDLED = "bundled"
@@ -18,11 +17,6 @@ BINARY_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".trie")
 ARPA_ENDINGS = (".arpa", ".arpa.gz")
 
 Parts = list[tuple[Path, float]]
-
-
-def asset_path(name: str) -> Path:
-    """A file or folder that ships with Phonebeam."""
-    return Path(str(resources.files("phonebeam_assets"))) / name
 
 
 def find_lm(folder: Path) -> Path:

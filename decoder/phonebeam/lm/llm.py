@@ -13,7 +13,7 @@ from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingExtraError, ModelError, OptionError
 from phonebeam.lm.causal import CausalScorer
 from phonebeam.lm.prefix_tree import PrefixTree
-from phonebeam.pretrained import loading, usable_device
+from phonebeam.pretrained import loading, pretrained_model, usable_device
 
 ENDINGS = ".?!"
 
@@ -104,11 +104,8 @@ def load_causal_model(name: str, device: str | None, dtype: str | None) -> tuple
         raise OptionError(f"llm_dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
     with loading(f"the LLM {name}"):
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        loaded: Any = AutoModelForCausalLM.from_pretrained(
-            name, dtype=_DTYPES[dtype], trust_remote_code=False, output_loading_info=True
-        )
-        model, report = loaded
-        if report["missing_keys"] or _is_masked_lm(model):
+        model, missing = pretrained_model(AutoModelForCausalLM, name, _DTYPES[dtype])
+        if missing or _is_masked_lm(model):
             raise ModelError(f"{name} is not a complete causal language model, so its scores would be noise.")
         return model.to(place), tokenizer
 

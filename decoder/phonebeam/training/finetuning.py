@@ -24,6 +24,8 @@ from phonebeam.text import sentence_case, sentences_with_endings, spoken_words
 from phonebeam.training.finetune_options import Finetuned, FinetuneOptions, Source
 from phonebeam.training.optimiser import Optimiser
 
+__all__ = ["finetune"]
+
 MAX_SENTENCES = 5_000_000
 
 _OWN_FILES = re.compile(r"adapter_(config\.json|model\.safetensors)|finetuning\.json")

@@ -34,9 +34,9 @@ def default_space(options: LlmOptions, *, phonemes: bool, has_lm: bool, has_llm:
     space: Space = {}
     if isinstance(options, TransducerOptions):
         if has_lm:
-            space["lm_alpha"] = Range(0, 1.2)
+            space["lm_alpha"] = Range(0, 2)
         if options.lm_type != "shallow":
-            space["lm_beta"] = Range(0, 0.8)
+            space["lm_beta"] = Range(0, 1.2)
         if not has_lm and options.search != "greedy":
             space["beam_size"] = [2, 4, 8, 16]
         weights: Space = {"llm_alpha": Range(0, 1.5, 0.1), "llm_length_penalty": Range(-5, 1, 1)}

@@ -12,9 +12,8 @@ from torch import Tensor
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingFileError, ModelError
 from phonebeam.frames import as_array
-from phonebeam.io.files import user_path
+from phonebeam.io.files import asset_path, user_path
 from phonebeam.io.logits import read_logits
-from phonebeam.io.model_folder import asset_path
 from phonebeam.io.tensor_file import Metadata, Weights, opened, write
 from phonebeam.model import StrPath
 from phonebeam.pretrained import loading, usable_device

@@ -5,8 +5,7 @@ from typing import TypeAlias
 
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import ModelError
-from phonebeam.io.files import require_file, user_path
-from phonebeam.io.model_folder import asset_path
+from phonebeam.io.files import asset_path, require_file, user_path
 from phonebeam.io.tensor_file import opened
 from phonebeam.lm.token_arpa import read_token_arpa
 from phonebeam.lm.token_lstm import TokenLstm

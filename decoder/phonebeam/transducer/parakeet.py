@@ -9,7 +9,7 @@ from torch import Tensor
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingExtraError, ModelError
 from phonebeam.io.tensor_file import Weights
-from phonebeam.pretrained import loading
+from phonebeam.pretrained import loading, pretrained_model
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.network import Network
 
@@ -36,10 +36,9 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
         config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
         if config.model_type not in _CLASSES:
             raise ModelError(f"{name} is a {config.model_type} model, not a Parakeet RNN-T or TDT.")
-        model_class = getattr(transformers, _CLASSES[config.model_type])
-        model, report = model_class.from_pretrained(name, dtype=torch.float32, output_loading_info=True)
-        if report["missing_keys"]:
-            raise ModelError(f"{name} lacks the tensor {min(report['missing_keys'])!r}.")
+        model, missing = pretrained_model(getattr(transformers, _CLASSES[config.model_type]), name)
+        if missing:
+            raise ModelError(f"{name} lacks the tensor {missing[0]!r}.")
         tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
     stored = Weights(model.state_dict())
