@@ -9,9 +9,9 @@ SENTENCE = "could you open the window a little"
 
 
 @pytest.mark.parametrize("order", COLUMN_ORDERS)
-def test_each_order_is_found_and_named(english, order):
-    logits = fake_logits(SENTENCE, english, 2)[:, LAYOUTS[order]]
-    for result in (english.decode(logits), english.decode_batch([logits[:0], logits])[1]):
+def test_each_order_is_found_and_named(each_english, order):
+    logits = fake_logits(SENTENCE, each_english, 2)[:, LAYOUTS[order]]
+    for result in (each_english.decode(logits), each_english.decode_batch([logits[:0], logits])[1]):
         assert result.text == SENTENCE
         assert [order in notice for notice in result.notices] == [True] * (order != COLUMN_ORDERS[0])
 
@@ -51,11 +51,13 @@ def test_a_stated_order_or_token_list_is_used_without_a_word(english, tmp_path):
         english.decode(logits, columns="torch")
 
 
+@pytest.mark.parametrize("wait", [0, 1990, 4500])
 @pytest.mark.parametrize("order", COLUMN_ORDERS[1:])
-def test_a_stream_is_told_of_a_wrong_order(english, order):
-    session = english.session()
-    for frame in fake_logits(SENTENCE, english)[:, LAYOUTS[order]]:
-        session.feed(frame[None])
+def test_a_stream_is_told_of_a_wrong_order(english, order, wait):
+    logits = np.concatenate([clean(english, "_").repeat(wait, axis=0), fake_logits(SENTENCE, english)])
+    session, buffer = english.session(), np.empty((1, 41), np.float32)
+    for buffer[0] in logits[:, LAYOUTS[order]]:
+        session.feed(buffer)
     assert any(order in notice for notice in session.finish().notices)
 
 

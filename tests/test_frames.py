@@ -75,10 +75,3 @@ def test_a_bad_batch_item_is_named(english):
     batch[1, 4, 0] = np.nan
     with pytest.raises(LogitsError, match="Item 1 of the batch: Frame 4"):
         english.decode_batch(batch, torch.tensor([9, 9]))
-
-
-def test_columns_in_another_order_never_give_text_silently(each_english):
-    logits = fake_logits("could you open the window a little", each_english, 2)
-    assert each_english.decode(logits).notices == ()
-    for order in ([0, *range(2, 41), 1], [*range(2, 41), 1, 0]):
-        assert any("order of tokens.txt" in notice for notice in each_english.decode(logits[:, order]).notices)

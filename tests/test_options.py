@@ -23,7 +23,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(
-    "name", [option.name for option in fields(Options) if not option.name.startswith(("llm", "hot"))]
+    "name", [option.name for option in fields(Options) if not option.name.startswith(("llm", "hot", "confusion"))]
 )
 def test_every_option_changes_the_result(each_english, name):
     logits = fake_logits("the weather is nice today", each_english, 3.0).repeat(2, axis=0) / 2
@@ -64,3 +64,9 @@ def test_the_brain_to_text_preset_yields_to_explicit_options(tmp_path):
 def test_bad_options_are_refused_before_any_loading(arguments, cause):
     with pytest.raises(OptionError, match=cause):
         Decoder.load("no such folder", **arguments)
+
+
+def test_confusion_weight_decides_between_the_string_and_the_lm(english):
+    said = "HH AW | AA R | Y UW | T AH P EY"
+    light, heavy = (english.with_options(confusion_weight=weight).decode_phonemes(said).text for weight in (1, 10))
+    assert light == "how are you today" != heavy

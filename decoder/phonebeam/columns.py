@@ -74,13 +74,13 @@ class ColumnFinder:
         self._tokens = tokens = model.tokens
         usual = COLUMN_ORDERS if tokens.silence is not None and _LEAST_TOKENS <= len(tokens) <= 1000 else ()
         others = [order for name in usual if (order := _usual_order(name, tokens)).indices]
-        self.orders = [MODEL_ORDER, *others]
-        self._token_of_column = [np.argsort(order.indices or range(len(tokens))) for order in self.orders]
+        self._orders = [MODEL_ORDER, *others]
+        self._token_of_column = [np.argsort(order.indices or range(len(tokens))) for order in self._orders]
         self._log_odds = _pair_log_odds(model) if others else np.zeros((0, 0))
 
-    def evidence(self, best_columns: NDArray[np.intp]) -> NDArray[np.float64]:
+    def _evidence(self, best_columns: NDArray[np.intp]) -> NDArray[np.float64]:
         """For each order, the log-odds of language against random tokens."""
-        totals = np.zeros(len(self.orders))
+        totals = np.zeros(len(self._orders))
         changes = best_columns[np.diff(best_columns, prepend=-1) != 0]
         for place, token_of_column in enumerate(self._token_of_column if len(totals) > 1 else ()):
             sounds = token_of_column[changes]
@@ -91,13 +91,13 @@ class ColumnFinder:
     def find(self, utterances: Sequence[Frames], attempt: Callable[[Frames], Trial]) -> Columns:
         """Only if the evidence leaves doubt does the search `attempt` each order."""
         sample = [_eventful_part(frames) for frames in utterances if len(frames)]
-        if len(self.orders) == 1 or not sample:
+        if len(self._orders) == 1 or not sample:
             return MODEL_ORDER
-        evidence = np.sum([self.evidence(frames.argmax(axis=1)) for frames in sample], axis=0)
+        evidence = np.sum([self._evidence(frames.argmax(axis=1)) for frames in sample], axis=0)
         if evidence[0] > max(0, evidence[1:].max() + _CLEAR_LEAD):
             return MODEL_ORDER
         plausible = [
-            order for order, odds in zip(self.orders, evidence, strict=True) if odds > evidence.max() - _CLEAR_LEAD
+            order for order, odds in zip(self._orders, evidence, strict=True) if odds > evidence.max() - _CLEAR_LEAD
         ]
         trials = {order: [attempt(order.in_model_order(frames)) for frames in sample] for order in plausible}
         scores = {
@@ -122,32 +122,29 @@ class ColumnFinder:
 
 
 class ColumnWatch:
-    """A stream cannot be decoded again, so it stays in the model's order, and is told if another one fits better."""
+    """A stream's text is out before its order could be known. So it stays in the model's, and is told of any doubt."""
 
-    def __init__(self, finder: ColumnFinder) -> None:
-        self._finder, self._evidence = finder, np.zeros(len(finder.orders))
-        self._best_columns: list[NDArray[np.intp]] = []
+    def __init__(self, find: Callable[[Sequence[Frames]], Columns]) -> None:
+        self._find = find
+        self._chunks: list[Frames] = []
+        self._frames, self._has_enough = 0, False
 
     def see(self, frames: Frames) -> None:
-        self._best_columns.append(frames.argmax(axis=1))
-        if len(self._best_columns) == _SAMPLED_FRAMES:
-            self._weigh()
+        """Keeps the part that would be sampled from the whole utterance."""
+        if self._has_enough:
+            return
+        self._chunks.append(frames.copy())  # the caller may reuse its buffer
+        self._frames += len(frames)
+        if self._frames > 2 * _SAMPLED_FRAMES:
+            sample = _eventful_part(np.concatenate(self._chunks))
+            self._chunks, self._frames = [sample.copy()], len(sample)
+            self._has_enough = len(sample) == _SAMPLED_FRAMES and sample[0].argmax() != sample[1].argmax()
 
     def notices(self) -> tuple[str, ...]:
-        """About everything seen so far."""
-        self._weigh()
-        own, best = self._evidence[0], int(self._evidence.argmax())
-        if self._evidence[best] < -2 * _CLEAR_LEAD:
-            return (_NONE_FITS,)
-        if self._evidence[best] > own + _CLEAR_LEAD / 2:
-            name = self._finder.orders[best].name
-            return (f"The columns seem to be in the order {name}, so this text may be wrong. {_STATE_IT}",)
-        return ()
-
-    def _weigh(self) -> None:
-        if self._best_columns:
-            self._evidence += self._finder.evidence(np.concatenate(self._best_columns))
-            self._best_columns = []
+        found = self._find([np.concatenate(self._chunks)])
+        if found.indices is None:
+            return found.notices
+        return (f"The columns seem to be in the order {found.name}, so this text may be wrong. {_STATE_IT}",)
 
 
 def _usual_order(name: str, tokens: Tokens) -> Columns:

@@ -161,7 +161,7 @@ class Decoder:
         A stream's `columns` cannot be worked out in time. With "auto", a result says if they seem wrong.
         """
         rescorer = Rescorer(self._llm, self.options, self.model.capitals) if self._llm else None
-        order = stated_columns(columns, self.model.tokens) or self._shared.column_finder
+        order = stated_columns(columns, self.model.tokens) or self.find_columns
         session = Session(self._engine, self._prepare_hotwords, rescorer, rolling_context, order)
         session.set_hotwords(hotwords)
         session.set_context(context)
@@ -238,7 +238,7 @@ class Decoder:
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
-        session = self.session()
+        session = self.session(columns=MODEL_ORDER)
         session.feed(np.zeros((1, len(self.tokens))))
         session.finish()
         g2p.english().guess("a", 1, 0)

@@ -3,10 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from phonebeam.columns import MODEL_ORDER, ColumnFinder, Columns, ColumnWatch
+from phonebeam.columns import MODEL_ORDER, Columns, ColumnWatch, Frames
 from phonebeam.conversation import Conversation
 from phonebeam.errors import LogitsError
 from phonebeam.frames import checked_frames
@@ -30,12 +27,12 @@ class Session(Conversation):
         prepare_hotwords: Callable[[HotwordSource], Vocabulary],
         rescorer: Rescorer | None,
         rolling_context: bool,
-        columns: Columns | ColumnFinder,
+        columns: Columns | Callable[[Sequence[Frames]], Columns],
     ) -> None:
         super().__init__(engine.options, rescorer, rolling_context)
         self._engine, self._prepare_hotwords = engine, prepare_hotwords
         self._columns = columns if isinstance(columns, Columns) else MODEL_ORDER
-        self._watch = None if isinstance(columns, Columns) else ColumnWatch(columns)
+        self._find_columns = None if isinstance(columns, Columns) else columns
         self._vocabulary = self._searching = prepare_hotwords(None)
         self._begin()
 
@@ -63,24 +60,25 @@ class Session(Conversation):
         with self._lock:
             if last_chunk is not None:
                 self._advance(last_chunk)
-            search, emissions = self._search, self._emissions
+            search, emissions, watch = self._search, self._emissions, self._watch
             self._begin()
             if search is None:
                 return Result("", (), (), Status.NO_FRAMES, 0)
             found = search.finish(emissions.offset)
+            notices = watch.notices() if watch else self._columns.notices
             if not emissions.heard:
-                return Result("", (), (), Status.ONLY_BLANK, emissions.frames, self._columns.notices)
+                return Result("", (), (), Status.ONLY_BLANK, emissions.frames, notices)
 
             def words_of(place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
                 return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())
 
-            notices = self._columns.notices + found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
-            notices += self._watch.notices() if self._watch else ()
+            notices += found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
             return self._conclude(found.hypotheses, words_of, emissions.frames, notices)
 
     def _begin(self) -> None:
         self._emissions = EmissionStream(self._engine.model.tokens, self._engine.options)
         self._search: Search | None = None
+        self._watch = ColumnWatch(self._find_columns) if self._find_columns else None
 
     def _advance(self, chunk: Any) -> None:
         frames = self._checked(chunk)
@@ -94,7 +92,7 @@ class Session(Conversation):
                 self._watch.see(frames)
             self._search.advance(self._emissions.convert(frames))
 
-    def _checked(self, chunk: Any) -> NDArray[np.float32]:
+    def _checked(self, chunk: Any) -> Frames:
         so_far = self._emissions.frames
         frames = checked_frames(chunk, len(self._engine.model.tokens), so_far)
         if so_far + len(frames) > self._engine.max_frames:

@@ -49,7 +49,7 @@ def test_every_layout_of_a_list_gets_the_default_bonus(english, text):
         ("mary ann: {pronunciation: M EH R IY AE N}", "line 1: .*between words"),
         ("a: 1\n李雷: 2", "line 2: .*cannot be guessed. Give its pronunciation"),
         ("'???': 2", "line 1: .*nothing to say"),
-        ("a: 1\nb: \x00", "line 2: holds a character"),
+        ("a: 1\nb: \x01", "line 2: holds a character"),
     ],
 )
 def test_a_bad_edit_names_its_line_and_changes_nothing(english, tmp_path, text, cause):

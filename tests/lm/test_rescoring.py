@@ -209,7 +209,7 @@ def test_settings_that_cannot_act_say_so(english, flour, caplog):
     assert "none is loaded" in english.decode(flour, context=BAKING).notices[0]
     Decoder.load(llm_alpha=1)
     assert "llm_alpha has no effect" in caplog.text
-    with pytest.raises(OptionError, match="need an llm"):
+    with pytest.raises(OptionError, match="need the name of an llm"):
         Decoder.load(llm_adapter="adapter")
     with pytest.raises(OptionError, match="llm_device 'abacus'"):
         LanguageModel.load(DEFAULT_LLM, device="abacus")

@@ -14,6 +14,7 @@ import gradio as gr
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from phonebeam import Decoder
@@ -39,10 +40,17 @@ class _SizeLimit:
             nonlocal received
             message = await receive()
             if (received := received + len(message.get("body", b""))) > limit * 1e6:
-                raise HTTPException(413, f"A request can have at most {limit} MB.")
+                raise HTTPException(413)
             return message
 
-        await self._app(scope, counted, send)
+        async def truthful(message: Message) -> None:
+            """Gradio would call the refusal invalid JSON."""
+            if received <= limit * 1e6:
+                await send(message)
+            elif message["type"] == "http.response.start":
+                await PlainTextResponse(f"A request can have at most {limit} MB.", 413)(scope, receive, send)
+
+        await self._app(scope, counted, truthful)
 
 
 def serve(

@@ -21,7 +21,7 @@ def test_every_toggle_on_the_sample(tab):
 
     for name in ("AES++", "ILME", "LODR", "Greedy", "No LM"):
         tab.page.get_by_role("checkbox", name=name).uncheck()
-    tab.set_hotwords("Kavita")
+    tab.set_hotwords("Kavita: 8")
     tab.page.get_by_label("Bundled LSTM").check()
     tab.upload("Upload model outputs", sample_clips()[1])
     expect(variants).to_have_count(1)
