@@ -32,6 +32,7 @@ def build(studio: Studio) -> None:
             info="ARPAbet, with | between words or without. Mistakes are allowed for.",
             max_lines=1,
             scale=3,
+            min_width=280,
         )
         from_phonemes = gr.Button("Decode the phonemes", scale=1)
 

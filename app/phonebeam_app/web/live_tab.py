@@ -79,7 +79,7 @@ def build(studio: Studio) -> None:
         server_functions=[hear, sample],
     )
     status = gr.HTML(elem_id="live-status")
-    studio.on([recorder.submit], load_model, status, show_progress="full", show_progress_on=status)
+    studio.on([recorder.submit], load_model, status, show_progress="minimal", show_progress_on=status)
 
 
 def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:

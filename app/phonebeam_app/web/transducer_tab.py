@@ -47,7 +47,7 @@ class TransducerTab:
         self._lm = gr.Radio(list(_LMS), value="Bundled n-gram", label="External LM")
         with gr.Row():
             self._alpha = gr.Slider(0, 2, 0.6, step=0.05, label="External LM weight")
-            self._beta = gr.Slider(0, 2, 0.2, step=0.05, label="ILME and LODR weight")
+            self._beta = gr.Slider(0, 2, 0.2, step=0.05, label="ILME/LODR weight")
             self._beam = gr.Slider(1, 16, _DEFAULTS.beam_size, step=1, label="Transducer beam")
         with gr.Accordion("Your own text and model", open=False):
             self._text = gr.Textbox(
@@ -147,7 +147,7 @@ class TransducerTab:
         visitor.tables[_SCOPE] = [entry for variant in variants for entry in variant.entries]
         visitor.inspected = variants[-1].entries[0]
         notices = dict.fromkeys(notice for entry in visitor.tables[_SCOPE] for notice in entry.result.notices)
-        said = views.note(f"{len(outputs.utterances)} utterances from {outputs.name}.") + "".join(
+        said = views.note(f"Utterances from {outputs.name}: {len(outputs.utterances)}.") + "".join(
             map(views.warning, notices)
         )
         yield {self._status: said, self._table: _comparison(variants, outputs.utterances)}

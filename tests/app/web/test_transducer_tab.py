@@ -21,11 +21,11 @@ def test_every_toggle_on_the_sample(tab):
 
     for name in ("AES++", "ILME", "LODR", "Greedy", "No LM"):
         tab.page.get_by_role("checkbox", name=name).uncheck()
-    tab.set_hotwords("Kavita: 8")
+    tab.set_hotwords("ask")  # without it, the model hears "asked"
     tab.page.get_by_label("Bundled LSTM").check()
     tab.upload("Upload model outputs", sample_clips()[1])
     expect(variants).to_have_count(1)
-    expect(tab["#inspector mark"]).to_have_text("Kavita")
+    expect(tab["#inspector mark"]).to_have_text("ask")
     tab.page.get_by_role("checkbox", name="ALSD++").uncheck()
     tab.click("Compare")
     tab.alerts("Tick at least one")
