@@ -11,6 +11,7 @@ from phonebeam.training import Corpus, Recipe, Source, evaluate, fit_confusions,
 from phonebeam.training.finetuning import finetune
 
 TRIALS = 16
+LISTS = {"default": {}, "long": {"llm_threshold": 17, "n_best": 250}}
 
 
 def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
@@ -34,12 +35,14 @@ def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
     yield row(f"+ tuned search: {weights}", mixed.with_options(**weights))
     if not (work / "adapter").exists():
         print(finetune([Source("train", folder / "train.txt")], work / "adapter"))
-    for name in args.llms:
-        llm = load_llm("default", work / "adapter" if name == "finetuned" else None)
-        rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, llm_threshold=args.threshold, **weights)
-        (work / "weights.yaml").write_text("llm_alpha: {low: 0, high: 3, step: 0.25}\n")
-        chosen = tune(rescored, dev[:: args.every], work / person, space=work / "weights.yaml").options
-        yield row(f"+ {name} LLM, tuned: {chosen}", rescored.with_options(**chosen))
+    llm = load_llm("default", work / "adapter")
+    rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, **weights)
+    (work / "weights.yaml").write_text("llm_alpha: {low: 0, high: 3, step: 0.25}\n")
+    for name in args.lists:
+        decoder = rescored.with_options(**LISTS[name])
+        tuned = tune(decoder, dev[:: args.every], work / person, space=work / "weights.yaml")
+        label = f"+ finetuned LLM, {name} lists: {tuned.options} (dev {tuned.wer:.2f})"
+        yield row(label, decoder.with_options(**tuned.options))
 
 
 def main() -> None:
@@ -47,8 +50,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path, help="a folder that keeps the model, the adapter and the studies")
     parser.add_argument("--people", nargs="+", default=["t15", "t12"])
-    parser.add_argument("--llms", nargs="*", choices=["base", "finetuned"], default=["finetuned"])
-    parser.add_argument("--threshold", type=float, default=11.0, help="llm_threshold")
+    parser.add_argument("--lists", nargs="*", choices=list(LISTS), default=list(LISTS), help="for the LLM to rescore")
     parser.add_argument("--every", type=int, default=2, help="tune the LLM's weights on every Nth utterance of dev")
     args = parser.parse_args()
     for person in args.people:
