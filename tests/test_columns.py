@@ -1,7 +1,9 @@
+import string
+
 import numpy as np
 import pytest
 
-from phonebeam import COLUMN_ORDERS, ModelError, OptionError, fake_logits
+from phonebeam import COLUMN_ORDERS, Decoder, ModelError, OptionError, fake_logits
 from toy import clean
 
 LAYOUTS = dict(zip(COLUMN_ORDERS, ([*range(41)], [0, *range(2, 41), 1], [*range(2, 41), 1, 0]), strict=True))
@@ -63,3 +65,18 @@ def test_a_stream_is_told_of_a_wrong_order(english, order, wait):
 
 def test_silence_needs_no_message(english):
     assert english.decode(clean(english, "_ _ _")).notices == ()
+
+
+def test_letters_with_blank_and_silence_at_the_two_ends(english, tmp_path):
+    tokens = ["|", *string.ascii_lowercase, "BLANK"]
+    common = (english.model.lexicon.words[index] for index in np.argsort(-english.model.ngram.unigrams)[:5000])
+    words = {*filter(str.isalpha, common), *string.ascii_lowercase}
+    (tmp_path / "tokens.txt").write_text("\n".join(tokens))
+    (tmp_path / "lexicon.txt").write_text("".join(f"{word} {' '.join(word)}\n" for word in words))
+    decoder = Decoder.load(tmp_path, lm=english.model.ngram.path, lm_weight=0.5, word_score=0)
+    text = "we shall set the small table near the garden wall and wait until the rest are ready"
+    path = [token for letter in text.replace(" ", "|") for token in ("BLANK", letter)]
+    logits = 15 * np.eye(len(tokens))[list(map(tokens.index, path))]
+    for layout in (list(range(28)), [27, *range(1, 27), 0]):
+        result = decoder.decode(logits[:, layout])
+        assert (result.text, len(result.notices)) == (text, layout[0] != 0)

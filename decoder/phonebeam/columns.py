@@ -94,11 +94,11 @@ class ColumnFinder:
         if len(self._orders) == 1 or not sample:
             return MODEL_ORDER
         evidence = np.sum([self._evidence(frames.argmax(axis=1)) for frames in sample], axis=0)
-        if evidence[0] > max(0, evidence[1:].max() + _CLEAR_LEAD):
+        # A lead alone rules nothing out: with blank and silence swapped, letters can look even more like language.
+        least = min(evidence.max() - _CLEAR_LEAD, _CLEAR_LEAD)
+        plausible = [order for order, odds in zip(self._orders, evidence, strict=True) if odds > least]
+        if plausible == [MODEL_ORDER] and evidence[0] > 0:
             return MODEL_ORDER
-        plausible = [
-            order for order, odds in zip(self._orders, evidence, strict=True) if odds > evidence.max() - _CLEAR_LEAD
-        ]
         trials = {order: [attempt(order.in_model_order(frames)) for frames in sample] for order in plausible}
         scores = {
             order: sum(trial.score for trial in tried)
