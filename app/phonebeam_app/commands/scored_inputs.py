@@ -45,6 +45,8 @@ def load_scored(args: argparse.Namespace) -> ScoredInputs:
         if len(set(decoders)) > 1:
             raise OptionError("Several transducer files need one model for all: name it with --model.")
         decoder = decoders[0]
+    elif stray := next((path for path in args.files if path.suffix.lower() == ".safetensors"), None):
+        raise OptionError(f"{stray} is for a transducer. Add --transducer.")
     else:
         files = tuple(map(read_utterances, args.files))
         decoder = Decoder.load(**settings)

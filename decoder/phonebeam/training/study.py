@@ -28,7 +28,7 @@ class SharedStudy:
         self._running: dict[int, optuna.Trial] = {}
 
     def next_trial(self, sampler: str, wanted: int, seed: int) -> Trial | None:
-        """None once the study is complete. The first trial has the present options, so tuning never does harm."""
+        """None once the study is complete. The first trial has the present options, so the best is never worse."""
         finished = self._changes_of(TrialState.COMPLETE)
         if sampler == "grid":
             points = grid(self._space, self._options)

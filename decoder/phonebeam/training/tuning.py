@@ -23,6 +23,7 @@ from phonebeam.training.search_space import LLM_WEIGHTS, Space, default_space, g
 from phonebeam.utterance import Utterance
 
 _PROBES = 3
+_FEW_WORDS = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +68,9 @@ def tune(
         tell(notice)
     search_space, llm_space = _spaces(decoder, data, space)
     plain, references = decoder.without_llm(), [one.reference or "" for one in data]
+    words = sum(len(spoken_words(text)) for text in references)
+    if words < _FEW_WORDS:
+        tell(f"Options tuned on only {words:,} words can do worse on new data. Check them with `evaluate` on others.")
 
     def measure(changes: dict[str, Any]) -> tuple[float, float]:
         tried, began = plain.with_options(**changes), time.perf_counter()
@@ -105,7 +109,7 @@ def tune(
             data, lambda one: decode_utterance(chosen, one, entries, context), folder / "llm_scores.jsonl", key
         )
         weights, errors = llm_sweep.sweep(lists, chosen.options, grid(llm_space, chosen.options))
-        best, wer = best | weights, 100 * errors / sum(len(spoken_words(text)) for text in references)
+        best, wer = best | weights, 100 * errors / words
     return Tuned(best, wer, trials)
 
 
