@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from html import escape
+from typing import Any
 
 import gradio as gr
 
@@ -63,7 +64,8 @@ def build_settings(studio: Studio) -> None:
     settings = studio.settings
     llm_weight, *search_sliders = settings.sliders.values()
     with gr.Accordion("Context and LLM", elem_id="context"):
-        for control in (settings.context, settings.rolls_context, settings.uses_llm, llm_weight):
+        controls: list[Any] = [settings.context, settings.rolls_context, settings.uses_llm, llm_weight]
+        for control in controls:
             control.render()
         status = gr.HTML(elem_id="settings-status")
     with gr.Accordion("Search settings", open=False, elem_id="search"):

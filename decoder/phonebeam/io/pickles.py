@@ -136,7 +136,7 @@ def _empty_dict(_default_factory: Any = None) -> dict[Any, Any]:
     return {}
 
 
-_NUMPY: dict[str, Callable[..., Any]] = {
+_NUMPY: dict[str, Any] = {
     "multiarray._reconstruct": lambda *_: _Array(),
     "multiarray.scalar": lambda dtype, data: _Array(data, dtype).array(),
     "numeric._frombuffer": lambda data, dtype, shape, order: _Array(data, dtype, shape, order),
