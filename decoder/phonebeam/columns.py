@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.errors import OptionError
+from phonebeam.frames import Frames
 from phonebeam.io.files import user_path
 from phonebeam.io.lexicon import named_tokens, read_tokens
 from phonebeam.model import Model, StrPath
@@ -22,8 +23,6 @@ _CLOSE_SCORE = 15.0
 _SAMPLED_FRAMES = 1000
 _STATE_IT = "State the order, or give the logits' token list, with `columns`."
 _NONE_FITS = f"None of the usual column orders fits the lexicon, so this text may be wrong. {_STATE_IT}"
-
-Frames = NDArray[np.float32]
 
 
 class Columns(NamedTuple):

@@ -10,6 +10,7 @@ from phonebeam.errors import LogitsError
 
 MAX_FRAMES = 10_000_000
 
+Frames = NDArray[np.float32]
 Item = TypeVar("Item")
 
 
@@ -28,7 +29,7 @@ def as_array(values: Any, name: str = "Logits") -> NDArray[Any]:
     return array
 
 
-def checked_frames(logits: Any, width: int, first_frame: int = 0) -> NDArray[np.float32]:
+def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
     """A finite, contiguous [frames, width] array. Messages count frames from `first_frame`."""
     array = as_array(logits)
     if array.shape == (0,):

@@ -11,8 +11,7 @@ from rapidfuzz.distance import Levenshtein
 
 from phonebeam.lm.prefix_tree import PrefixTree
 from phonebeam.options import LlmOptions
-from phonebeam.result import Hypothesis, Partial, Rescoring
-from phonebeam.search.engine import ranking
+from phonebeam.result import Hypothesis, Partial, Rescoring, ranking
 from phonebeam.text import sentence_case, shared_length
 
 if TYPE_CHECKING:

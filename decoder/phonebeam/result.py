@@ -1,5 +1,6 @@
 """What decoding returns. All of it is plain, immutable data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -102,3 +103,11 @@ class Partial:
     def text(self) -> str:
         """The best sequence of completed words."""
         return f"{self.stable_text} {self.unstable_text}".strip()
+
+
+def ranking(hypotheses: Sequence[Hypothesis]) -> list[int]:
+    """Their places, best first. Scores that differ only by rounding are ties, and break by text."""
+    keys: list[Any] = [int(hypothesis.score * -1e9) for hypothesis in hypotheses]
+    if len(set(keys)) < len(keys):
+        keys = [(key, hypothesis.text) for key, hypothesis in zip(keys, hypotheses, strict=True)]
+    return sorted(range(len(keys)), key=keys.__getitem__)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from phonebeam.columns import MODEL_ORDER, Columns, ColumnWatch, Frames
+from phonebeam.columns import MODEL_ORDER, Columns, ColumnWatch
 from phonebeam.conversation import Conversation
 from phonebeam.errors import LogitsError
-from phonebeam.frames import checked_frames
+from phonebeam.frames import Frames, checked_frames
 from phonebeam.hotwords.resolve import Hotword, HotwordSource
 from phonebeam.rescoring import Rescorer
 from phonebeam.result import Hypothesis, Partial, Result, Status, Word

@@ -13,7 +13,7 @@ from phonebeam import Decoder, ModelError
 from phonebeam.audio import Transcriber
 from phonebeam.audio.encoder import WHOLE, Blocks, EncoderStream
 from phonebeam.audio.head import BASE_MODEL
-from phonebeam.audio.windowed_model import WindowedStream, _Window
+from phonebeam.audio.windows import FrameModel, Window, WindowedStream
 from toy import write_model
 
 
@@ -53,20 +53,17 @@ def test_any_chunking_gives_every_frame_once(tiny, length, cuts):
     assert torch.equal(states, encode(tiny, blocks, [wave]))
 
 
-class FrameNumbers:
+def frame_numbers(wave):
     """A stand-in model whose every frame is the first sample that it reads."""
-
-    sample_rate, samples_per_frame, frame_seconds, columns = 100, 4, 0.04, (0,)
-
-    def run(self, wave):
-        return wave[: len(wave) - 4 : 4, None]
+    return wave[: len(wave) - 4 : 4, None]
 
 
 @given(st.integers(10, 2000), st.lists(st.integers(0, 2000), max_size=8))
 def test_windows_give_every_frame_once(length, cuts):
-    stream, wave = WindowedStream(FrameNumbers(), _Window(1, 0.6, 0.3)), np.arange(length, dtype=np.float32)
+    stream = WindowedStream(FrameModel(frame_numbers, 100, 4, 1), Window(1, 0.6, 0.3))
+    wave = np.arange(length, dtype=np.float32)
     frames = [*(stream.push(chunk, False) for chunk in np.split(wave, sorted(cuts))), stream.push(wave[:0], True)]
-    assert np.array_equal(np.concatenate(frames), FrameNumbers().run(wave))
+    assert np.array_equal(np.concatenate(frames), frame_numbers(wave))
 
 
 def test_any_ctc_model_works_with_a_lexicon_in_its_tokens(tmp_path, clips):

@@ -28,7 +28,7 @@ def problem(message: object) -> str:
 
 
 def button(text: str, action: str, label: str = "", **details: object) -> str:
-    """stage.js sends `action` and the details to the server."""
+    """buttons.js sends `action` and the details to the server."""
     data = escape(json.dumps({"action": action} | details))
     spoken = f' aria-label="{escape(label)}"' if label else ""
     return f'<button type="button" class="pb-button" data-do="{data}"{spoken}>{escape(text)}</button>'

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.audio.samples import Wave
+from phonebeam.frames import Frames
 from phonebeam.vocabulary import Tokens
-
-Frames = NDArray[np.float32]
 
 _SOUND_PROBABILITY = 0.3
 

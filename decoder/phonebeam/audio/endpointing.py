@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonebeam.audio.acoustic import Frames, has_sound
+from phonebeam.audio.acoustic import has_sound
+from phonebeam.frames import Frames
 from phonebeam.vocabulary import Tokens
 
 _LEAD_SECONDS = 0.3  # kept before the first sound

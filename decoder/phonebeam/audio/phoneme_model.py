@@ -7,11 +7,12 @@ import torch
 from safetensors.torch import load_file
 from transformers import Wav2Vec2Model
 
-from phonebeam.audio.acoustic import Frames, has_sound
+from phonebeam.audio.acoustic import has_sound
 from phonebeam.audio.encoder import LIVE, SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE, EncoderStream
 from phonebeam.audio.head import BASE_LAYERS, BASE_MODEL, REACH, PhonemeHead
 from phonebeam.audio.samples import Wave
 from phonebeam.cpu_speed import speed_up_on_cpu
+from phonebeam.frames import Frames
 from phonebeam.io.files import asset_path
 from phonebeam.io.lexicon import read_tokens
 from phonebeam.pretrained import loading, pretrained_model

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phonebeam.audio.acoustic import AcousticModel, Frames
+from phonebeam.audio.acoustic import AcousticModel
 from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
 from phonebeam.audio.phoneme_model import PhonemeModel
@@ -14,6 +14,7 @@ from phonebeam.audio.samples import Resampler
 from phonebeam.audio.windowed_model import WindowedModel
 from phonebeam.decoder import Decoder
 from phonebeam.errors import AudioError, OptionError
+from phonebeam.frames import Frames
 from phonebeam.hotwords.resolve import HotwordSource
 from phonebeam.model import StrPath
 from phonebeam.result import Partial, Status

@@ -1,30 +1,21 @@
 """Any transformers CTC model, run on overlapping windows."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
-from phonebeam.audio.acoustic import Frames
 from phonebeam.audio.samples import Wave
+from phonebeam.audio.windows import FrameModel, Window, WindowedStream
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import ModelError
+from phonebeam.frames import Frames
 from phonebeam.pretrained import loading, pretrained_model
 from phonebeam.vocabulary import Tokens, matching_columns
 
-
-class _Window(NamedTuple):
-    """Seconds of context before, of frames kept, and of context after."""
-
-    before: float
-    hop: float
-    after: float
-
-
-_LIVE = _Window(3.0, 1.2, 0.8)
-_WHOLE = _Window(3.0, 15.0, 2.0)
-_SHORTEST_SECONDS = 0.1
+_LIVE = Window(3.0, 1.2, 0.8)
+_WHOLE = Window(3.0, 15.0, 2.0)
 
 
 class WindowedModel:
@@ -53,28 +44,6 @@ class WindowedModel:
         logits: Frames = self._model(**inputs).logits[0, :, self.columns].numpy()
         return logits
 
-    def stream(self, live: bool) -> "WindowedStream":
-        return WindowedStream(self, _LIVE if live else _WHOLE)
-
-
-class WindowedStream:
-    """Windows start on frame boundaries, so the frames kept from one go straight on in the next."""
-
-    def __init__(self, model: WindowedModel, window: _Window) -> None:
-        self._model = model
-        self._before, self._hop, self._after = (round(seconds / model.frame_seconds) for seconds in window)
-        self._wave = np.zeros(0, np.float32)
-        self._emitted = 0  # frames of `_wave`
-
-    def push(self, wave: Wave, last: bool) -> Frames:
-        model, stride = self._model, self._model.samples_per_frame
-        self._wave = np.concatenate([self._wave, wave])
-        blocks = [np.zeros((0, len(model.columns)), np.float32)]
-        while len(self._wave) >= (needed := (self._emitted + self._hop + self._after) * stride):
-            end = self._emitted + self._hop
-            blocks.append(model.run(self._wave[:needed])[self._emitted : end])
-            self._emitted = min(end, self._before)
-            self._wave = self._wave[(end - self._emitted) * stride :]
-        if last and len(self._wave) >= _SHORTEST_SECONDS * model.sample_rate:
-            blocks.append(model.run(self._wave)[self._emitted :])
-        return np.concatenate(blocks)
+    def stream(self, live: bool) -> WindowedStream:
+        model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, len(self.columns))
+        return WindowedStream(model, _LIVE if live else _WHOLE)

@@ -58,11 +58,3 @@ class Engine(Protocol):
 
     def start(self, vocabulary: Vocabulary, promises: bool) -> Search:
         """Without `promises`, a word is called stable only once every sentence of the n-best list must have it."""
-
-
-def ranking(hypotheses: Sequence[Hypothesis]) -> list[int]:
-    """Their places, best first. Scores that differ only by rounding are ties, and break by text."""
-    keys: list[Any] = [int(hypothesis.score * -1e9) for hypothesis in hypotheses]
-    if len(set(keys)) < len(keys):
-        keys = [(key, hypothesis.text) for key, hypothesis in zip(keys, hypotheses, strict=True)]
-    return sorted(range(len(keys)), key=keys.__getitem__)

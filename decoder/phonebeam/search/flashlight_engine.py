@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from phonebeam.hotwords.resolve import HotwordSet
 from phonebeam.model import Model
 from phonebeam.options import Options
-from phonebeam.result import Hypothesis, Partial, ScoreParts
+from phonebeam.result import Hypothesis, Partial, ScoreParts, ranking
 from phonebeam.search.confidence import Evidence, nbest_agreement
 from phonebeam.search.emissions import Emissions
-from phonebeam.search.engine import Found, Vocabulary, ranking
+from phonebeam.search.engine import Found, Vocabulary
 from phonebeam.search.flashlight_model import HOMOPHONE_LIMIT, Lexicon, PythonLM, build_lexicon, with_hotwords
 from phonebeam.search.spelling import Speller
 

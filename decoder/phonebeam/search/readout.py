@@ -6,9 +6,9 @@ from itertools import repeat
 import numpy as np
 
 from phonebeam.options import Options
-from phonebeam.result import Hypothesis, ScoreParts
+from phonebeam.result import Hypothesis, ScoreParts, ranking
 from phonebeam.search.confidence import SCORE_SCALE, Evidence
-from phonebeam.search.engine import Found, ranking
+from phonebeam.search.engine import Found
 from phonebeam.search.lattice import Ints, compact, sentence_totals, word_posteriors
 from phonebeam.search.nbest import best_sentences
 from phonebeam.search.records import Records

@@ -8,11 +8,9 @@ import torch
 from torch import Tensor
 
 from phonebeam.audio.samples import Resampler, Wave
+from phonebeam.audio.windows import FrameModel, Window, WindowedStream
 
-# Encoders attend to all of their input, so long audio goes through in windows.
-_HOP_SECONDS = 24
-_CONTEXT_SECONDS = 4
-_SHORTEST_SECONDS = 0.1
+_WINDOW = Window(before=4, hop=24, after=4)
 
 
 class AudioEncoder(NamedTuple):
@@ -23,16 +21,8 @@ class AudioEncoder(NamedTuple):
 
     @torch.inference_mode()
     def encode(self, chunks: Iterable[Any], sample_rate: float) -> Tensor:
-        resampler, stride = Resampler(sample_rate, self.sample_rate), self.samples_per_frame
-        hop, context = (round(seconds * self.sample_rate / stride) for seconds in (_HOP_SECONDS, _CONTEXT_SECONDS))
-        wave, emitted = np.zeros(0, np.float32), 0  # frames of `wave`
-        kept = [torch.zeros(0, self.width)]
-        for chunk in chunks:
-            wave = np.concatenate([wave, resampler.push(chunk)])
-            while len(wave) > (needed := (emitted + hop + context) * stride):
-                kept.append(self.run(wave[:needed])[emitted : emitted + hop].float().cpu())
-                wave, emitted = wave[(emitted + hop - context) * stride :], context
-        wave = np.concatenate([wave, resampler.push(wave[:0], last=True)])
-        if len(wave) >= _SHORTEST_SECONDS * self.sample_rate:
-            kept.append(self.run(wave)[emitted:].float().cpu())
-        return torch.cat(kept)
+        model = FrameModel(lambda wave: self.run(wave).float().cpu().numpy(), *self[1:])
+        resampler, stream = Resampler(sample_rate, self.sample_rate), WindowedStream(model, _WINDOW)
+        kept = [stream.push(resampler.push(chunk), last=False) for chunk in chunks]
+        kept.append(stream.push(resampler.push(np.zeros(0), last=True), last=True))
+        return torch.from_numpy(np.concatenate(kept))

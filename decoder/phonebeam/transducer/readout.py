@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from phonebeam.result import Hypothesis, Partial, ScoreParts, Word
+from phonebeam.result import Hypothesis, Partial, ScoreParts, Word, ranking
 from phonebeam.search.confidence import nbest_agreement
-from phonebeam.search.engine import ranking
 from phonebeam.text import shared_length
 from phonebeam.transducer.paths import Path
 from phonebeam.transducer.streams import Stream
