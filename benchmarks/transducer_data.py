@@ -38,8 +38,10 @@ def load_speech(args: argparse.Namespace, model: Transducer, split: str) -> Spee
         file, kept = args.data / "speech" / split / f"{row['id']}.opus", args.cache / f"{row['id']}.npy"
         if not kept.exists():
             np.save(kept, model.encode(*soundfile.read(file, dtype="float32")).numpy())
-        for column, value in zip(speech, (row["id"], file, np.load(kept), row["text"]), strict=True):
-            column.append(value)
+        speech.ids.append(row["id"])
+        speech.files.append(file)
+        speech.outputs.append(np.load(kept))
+        speech.references.append(row["text"])
     return speech
 
 
