@@ -62,4 +62,4 @@ def test_every_option_is_documented_and_every_documented_flag_exists(capsys):
             main([command, "--help"])
         helps += capsys.readouterr().out
     flags = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
-    assert set(flags.findall(manual)) - set(flags.findall(helps)) == {"--repo-type"}  # that one is `hf upload`'s
+    assert set(flags.findall(manual)) - set(flags.findall(helps)) == {"--no-deps", "--repo-type"}  # pip's, hf's
