@@ -1,3 +1,4 @@
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -54,3 +55,13 @@ def test_other_files_are_refused(tmp_path):
     zipfile.ZipFile(tmp_path / "empty.npz", "w").close()
     with pytest.raises(LogitsError, match="no logits"):
         read_logits(tmp_path / "empty.npz")
+
+
+def test_a_header_that_claims_four_gigabytes_allocates_nothing(tmp_path):
+    (tmp_path / "x.npy").write_bytes(b"\x93NUMPY\x02\x00\xff\xff\xff\xff{}")
+    tracemalloc.start()
+    with pytest.raises(LogitsError, match="damaged"):
+        read_logits(tmp_path / "x.npy")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1_000_000

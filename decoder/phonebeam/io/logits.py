@@ -1,5 +1,6 @@
 """Logits from NumPy files, pickles and torch files."""
 
+import io
 import math
 import pickle
 import struct
@@ -21,6 +22,7 @@ from phonebeam.utterance import Utterance
 
 LOGITS_ENDINGS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".pickle", ".p")
 
+_HEADER_BYTES = 20_000  # NumPy refuses a longer header, but only after allocating for it
 # A damaged pickle can fail in any of its steps.
 _DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error),
@@ -64,10 +66,11 @@ def _content(file: Path) -> Any:
 def _read_array(opener: "partial[IO[bytes]]", size: int) -> Any:
     """Check the header first: NumPy allocates whatever it claims."""
     with opener() as stream:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(stream)
+        start = io.BytesIO(stream.read(_HEADER_BYTES))
+        read_header = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(start)
         if dtype.hasobject:
-            return load_pickle(stream.read())
+            return load_pickle(start.read() + stream.read())
         if math.prod(shape) * max(dtype.itemsize, 1) > size:
             raise EOFError(f"too short for an array of shape {list(shape)}")
         stream.seek(0)
