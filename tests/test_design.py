@@ -23,6 +23,8 @@ def test_the_app_and_the_examples_use_only_public_names():
 
 def test_the_library_never_imports_the_app():
     assert not [module for module, _ in imports_in("decoder") if module.startswith("phonebeam_app")]
+    script = "import sys, phonebeam; print('phonebeam_app' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_neither_the_library_nor_the_command_line_loads_a_heavy_extra():

@@ -24,7 +24,7 @@ from phonebeam.transducer.seam import TransducerModel
 from phonebeam.utterance import Utterance
 
 if TYPE_CHECKING:
-    from phonebeam.transducer.audio import AudioEncoder
+    from phonebeam.audio.windows import FrameModel
 
 ModelSource: TypeAlias = StrPath | Transducer | TransducerModel | None
 
@@ -115,7 +115,7 @@ def _stored_model(weights: Weights, metadata: Metadata, device: str | None) -> T
     )
 
     @cache
-    def load_encoder() -> "AudioEncoder":
+    def load_encoder() -> "FrameModel":
         from phonebeam.transducer import small_encoder
 
         with loading("the transducer's encoder"):

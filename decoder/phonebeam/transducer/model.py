@@ -13,7 +13,7 @@ from phonebeam.transducer.pieces import Pieces
 from phonebeam.transducer.seam import TransducerModel
 
 if TYPE_CHECKING:
-    from phonebeam.transducer.audio import AudioEncoder
+    from phonebeam.audio.windows import FrameModel
 
 MAX_DURATION = 1000
 
@@ -28,7 +28,7 @@ class Transducer:
         network: TransducerModel,
         tokenizer: str | None = None,
         frame_seconds: float | None = None,
-        load_encoder: "Callable[[], AudioEncoder] | None" = None,
+        load_encoder: "Callable[[], FrameModel] | None" = None,
     ) -> None:
         if lacking := [name for name in _SEAM if not hasattr(network, name)]:
             raise ModelError(f"{type(network).__name__} is not a transducer model: it has no {', '.join(lacking)}.")
@@ -59,7 +59,9 @@ class Transducer:
         """The same for a recording that comes in pieces, of which only half a minute is held at a time."""
         if self._load_encoder is None:
             raise AudioError("This model has no encoder, so it cannot take audio. Give its encoder outputs.")
-        return self._load_encoder().encode(chunks, sample_rate)
+        from phonebeam.transducer.audio import encode  # needs the "audio" extra
+
+        return encode(self._load_encoder(), chunks, sample_rate)
 
     def checked(self, outputs: Any, first_frame: int = 0) -> Tensor:
         """Encoder outputs as a finite [frames, width] tensor on the model's device."""

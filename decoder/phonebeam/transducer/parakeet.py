@@ -8,6 +8,7 @@ from torch import Tensor
 
 from phonebeam.cpu_speed import speed_up_on_cpu
 from phonebeam.errors import MissingExtraError, ModelError
+from phonebeam.frames import Frames
 from phonebeam.io.tensor_file import Weights
 from phonebeam.pretrained import loading, pretrained_model
 from phonebeam.transducer.model import Transducer
@@ -15,7 +16,7 @@ from phonebeam.transducer.network import Network
 
 if TYPE_CHECKING:
     from phonebeam.audio.samples import Wave
-    from phonebeam.transducer.audio import AudioEncoder
+    from phonebeam.audio.windows import FrameModel
 
 _CLASSES = {"parakeet_tdt": "ParakeetForTDT", "parakeet_rnnt": "ParakeetForRNNT"}
 _OUR_NAMES = {
@@ -51,17 +52,17 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
     encoder = model.encoder.eval()
 
     @cache
-    def load_encoder() -> "AudioEncoder":
-        from phonebeam.transducer.audio import AudioEncoder
+    def load_encoder() -> "FrameModel":
+        from phonebeam.audio.windows import FrameModel
 
         speed_up_on_cpu(encoder.to(device))
-        return AudioEncoder(run, extractor.sampling_rate, stride, network.encoder_size)
+        return FrameModel(run, extractor.sampling_rate, stride, network.encoder_size)
 
-    def run(wave: "Wave") -> Tensor:
+    def run(wave: "Wave") -> Frames:
         features = extractor(wave, sampling_rate=extractor.sampling_rate, return_tensors="pt").to(device)
         outputs = encoder(**features, output_attention_mask=True)
         states: Tensor = outputs.last_hidden_state[0, : int(outputs.attention_mask.sum())]
-        return states
+        return states.cpu().numpy()
 
     return Transducer(
         speed_up_on_cpu(network.to(device).eval()),

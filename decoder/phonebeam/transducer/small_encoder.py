@@ -10,7 +10,7 @@ from torch.nn import functional
 from phonebeam.audio.encoder import SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE, EncoderStream
 from phonebeam.audio.phoneme_model import load_base
 from phonebeam.audio.samples import Wave
-from phonebeam.transducer.audio import AudioEncoder
+from phonebeam.audio.windows import FrameModel
 
 LAYERS = 8
 STRIDE = 4
@@ -43,9 +43,12 @@ def wav2vec2_states(base: Any, wave: Wave) -> Tensor:
     return torch.cat([hidden[0, :final] for hidden, final in blocks])
 
 
-def load_encoder(weights: Mapping[str, Tensor]) -> AudioEncoder:
+def load_encoder(weights: Mapping[str, Tensor]) -> FrameModel:
     base, adapter = load_base(LAYERS), Adapter().eval()
     adapter.load_state_dict(weights)
-    return AudioEncoder(
-        lambda wave: adapter(wav2vec2_states(base, wave)[None])[0], SAMPLE_RATE, STRIDE * SAMPLES_PER_FRAME, WIDTH
+    return FrameModel(
+        lambda wave: adapter(wav2vec2_states(base, wave)[None])[0].numpy(),
+        SAMPLE_RATE,
+        STRIDE * SAMPLES_PER_FRAME,
+        WIDTH,
     )

@@ -174,6 +174,7 @@ def test_it_works_from_the_keyboard_and_fits_a_phone(tab):
         tab.page.keyboard.press("Tab")
         reached.append(tab.page.evaluate("document.activeElement.innerText.trim().split('\\n')[0]"))
     assert {"● Record", "Fake logits", "Choose", "Apply", "Search settings"} <= set(reached)
+    assert tab.page.evaluate("document.documentElement.scrollWidth") <= 375
     box = tab["#inspector"].bounding_box()
     assert 0 < box["x"] < box["x"] + box["width"] < 375
     assert tab.page.evaluate("Object.keys(localStorage).length") == 0
