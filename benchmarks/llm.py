@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM
 
 from common import LogitSet, data_parser, load_logits, print_table
 from phonebeam import DEFAULT_LLM, Decoder, Result
-from phonebeam.core.text import spoken_words
+from phonebeam.core.normalising import spoken_words
 from phonebeam.training.error_rates import word_error_rate, word_errors
 
 CHUNK = 5

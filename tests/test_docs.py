@@ -60,7 +60,7 @@ def test_the_library_page(english, here, capsys):
 
 
 def test_the_hotwords_page(english, here):
-    (here / "names.yaml").write_text(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/hotwords.md").read_text(), re.S)[1])
+    (here / "names.yaml").write_text(re.search(r"```text\n(.*?)```", (ROOT / "docs/hotwords.md").read_text(), re.S)[1])
     names = run_page("docs/hotwords.md", decoder=english, logits=fake_logits("pan right", english))
     assert len(english.resolve_hotwords("names.yaml")) == 5 and names["session"].get_hotwords() == ()
 

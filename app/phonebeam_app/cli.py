@@ -10,6 +10,7 @@ from importlib import import_module
 from importlib.metadata import version
 
 from phonebeam import PhonebeamError
+from phonebeam_app.commands.interrupt import tidy_termination
 
 _COMMANDS = (
     *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "evaluate", "tune", "fit-confusions"),
@@ -27,11 +28,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_arguments(subparser)
         subparser.set_defaults(run=command.run)
     args = parser.parse_args(arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show must not end the run
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A file gets UTF-8 on every system. A name that a terminal cannot show must not end the run.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     try:
-        return int(args.run(args))
+        with tidy_termination():
+            return int(args.run(args))
     except BrokenPipeError:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

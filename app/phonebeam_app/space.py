@@ -11,6 +11,8 @@ from phonebeam.io import check_replaceable, replacing_folder
 _PACKAGES = ("phonebeam", "phonebeam_app", "phonebeam_assets")
 _EXTRAS = ("audio", "flashlight", "llm", "transducer")
 _NOT_NEEDED = ("sounddevice", "peft")  # no microphone of its own, and no adapter
+# PyPI's torch brings gigabytes of CUDA. pip prefers this index's build of the same version.
+_CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
 _OWN_FILES = re.compile(
     "|".join((*_PACKAGES, r"app\.py", r"README\.md", r"requirements\.txt", r"packages\.txt", "LICENSE"))
 )
@@ -33,8 +35,8 @@ python_version: "3.12"
 app_file: app.py
 license: mit
 preload_from_hub:
-  - facebook/wav2vec2-base-960h
-  - {llm}
+  - facebook/wav2vec2-base-960h config.json,model.safetensors
+  - {llm} config.json,model.safetensors,tokenizer.json,tokenizer_config.json
 ---
 
 Phonebeam turns a model's phoneme outputs into words. The bundled models' sources and licences are in
@@ -58,7 +60,7 @@ def export_space(folder: Path, overwrite: bool = False) -> None:
             "LICENSE": metadata.distribution("phonebeam").read_text("licenses/LICENSE") or "MIT\n",
         }
         for name, text in texts.items():
-            (new / name).write_text(text, encoding="utf-8")
+            (new / name).write_text(text, encoding="utf-8", newline="\n")
 
 
 def _requirements() -> list[str]:
@@ -72,4 +74,4 @@ def _requirements() -> list[str]:
                 lines[name] = f"{name}=={metadata.version(name).partition('+')[0]}"
             except metadata.PackageNotFoundError:
                 lines[name] = wanted.strip()
-    return [f"gradio=={metadata.version('gradio')}", *sorted(lines.values())]
+    return [_CPU_TORCH, f"gradio=={metadata.version('gradio')}", *sorted(lines.values())]

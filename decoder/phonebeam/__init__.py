@@ -16,10 +16,10 @@ from phonebeam.core.errors import (
     PronunciationError,
     TextError,
 )
+from phonebeam.core.normalising import Normaliser, spoken_words
 from phonebeam.core.options import Options
 from phonebeam.core.presets import PRESETS
 from phonebeam.core.result import Calibration, Hypothesis, Partial, Rescoring, Result, ScoreParts, Status, Word
-from phonebeam.core.text import spoken_words
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.core.utterance import Utterance
@@ -34,8 +34,8 @@ from phonebeam.decoding.hotwords import Hotword
 from phonebeam.io.config import read_config, write_config
 from phonebeam.io.hotwords import parse_hotwords
 from phonebeam.io.logits import read_logits
+from phonebeam.io.references import with_references
 from phonebeam.io.subtitles import to_srt, to_vtt
-from phonebeam.io.tables import with_references
 from phonebeam.io.utterances import read_utterances
 from phonebeam.llm.loading import DEFAULT_LLM, load_llm
 
@@ -61,6 +61,7 @@ __all__ = [
     "MissingExtraError",
     "MissingFileError",
     "ModelError",
+    "Normaliser",
     "OptionError",
     "Options",
     "Outcome",

@@ -8,7 +8,9 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from phonebeam import Decoder
@@ -20,7 +22,13 @@ COMMIT = "a" * 40
 
 
 @pytest.fixture
-def download(tmp_path):
+def line():
+    """What becomes of the LM's bytes on their way."""
+    return SimpleNamespace(asked=[], spoil=lambda body: body)
+
+
+@pytest.fixture
+def download(tmp_path, line):
     source = write_model(tmp_path / "source", {"go": "G OW"})
     files = {path.name: path.read_bytes() for path in source.iterdir()}
     files["5gram_pruned.bin"] = files.pop("lm.arpa")
@@ -35,10 +43,15 @@ def download(tmp_path):
             repository = self.path.removeprefix("/api/models/").partition("?")[0]
             if repository in repositories:
                 siblings = [{"rfilename": name, "size": size} for name, size in repositories[repository].items()]
+                sha256 = hashlib.sha256(files["5gram_pruned.bin"]).hexdigest()
+                for file in (file for file in siblings if file["rfilename"] == "5gram_pruned.bin"):
+                    file["lfs"] = {"size": file["size"], "sha256": sha256, "pointerSize": 1}
                 body = json.dumps({"id": repository, "sha": COMMIT, "siblings": siblings}).encode()
             else:
                 body = files.get(self.path.rpartition("/")[2])
-            self.send_response(404 if body is None else 200)
+            first = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+            self.send_response(404 if body is None else 206 if "Range" in self.headers else 200)
+            body = body and body[first:]
             self.send_header("Content-Length", str(len(body or b"")))
             self.send_header("ETag", hashlib.sha1(body or b"").hexdigest())
             self.send_header("X-Repo-Commit", COMMIT)
@@ -46,7 +59,11 @@ def download(tmp_path):
             return body or b""
 
         def do_GET(self):
-            self.wfile.write(self.do_HEAD())
+            body = self.do_HEAD()
+            if self.path.endswith(".bin"):
+                line.asked.append(self.headers["Range"])
+                body = line.spoil(body)
+            self.wfile.write(body)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever).start()
@@ -77,3 +94,25 @@ def test_the_size_comes_first_and_the_folder_loads(download, tmp_path):
 def test_a_mixture_comes_with_all_its_parts(download, tmp_path):
     assert download("mine/mixed").returncode == 0
     assert Decoder.load(tmp_path / "model").model.ngram.path.name == "mixture.yaml"
+
+
+def test_it_goes_on_after_dropped_connections_and_a_kill(download, line, tmp_path):
+    def drop_twice_then_kill(body):
+        if len(line.asked) == 3:
+            next(child for child in psutil.Process().children() if "download" in child.cmdline()).kill()
+            return b""
+        return body[:20]
+
+    line.spoil = drop_twice_then_kill
+    assert download("5gram-pruned").returncode == -9
+    line.spoil = lambda body: body
+    assert download("5gram-pruned").returncode == 0
+    assert [asked.partition("-")[0] for asked in line.asked] == ["bytes=0", "bytes=20", "bytes=40", "bytes=40"]
+    assert (tmp_path / "model/5gram_pruned.bin").read_bytes() == (tmp_path / "source/lm.arpa").read_bytes()
+    assert len(list((tmp_path / "model").iterdir())) == 3
+
+
+def test_a_file_that_arrives_damaged_is_not_kept(download, line, tmp_path):
+    line.spoil = bytes.upper
+    assert "arrived damaged" in download("5gram-pruned").stderr
+    assert not any(path.stat().st_size for path in (tmp_path / "model").iterdir())

@@ -55,4 +55,4 @@ def test_a_truncated_file_keeps_its_first_words(tmp_path, capsys):
     assert main(["transcribe", "two.flac"]) == 1
     out, err = capsys.readouterr()
     assert out.startswith("two\ti would like a glass of water")
-    assert "two.flac is damaged after" in err
+    assert "two.flac is truncated or damaged" in err

@@ -103,7 +103,7 @@ def test_every_format_reads_without_seams(transcriber, clips, tmp_path, name, su
 
 def test_bad_files_are_named(tmp_path):
     (tmp_path / "notes.wav").write_text("not audio")
-    with pytest.raises(AudioError, match=r"notes\.wav is damaged, or not WAV"):
+    with pytest.raises(AudioError, match=r"notes\.wav is truncated, damaged, or not audio"):
         AudioFile(tmp_path / "notes.wav")
     with pytest.raises(MissingFileError):
         AudioFile(tmp_path / "absent.wav")

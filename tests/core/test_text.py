@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from phonebeam import OptionError, fake_logits
-from phonebeam.core.text import split_sentences, spoken_words
+from phonebeam.core.normalising import spoken_words
+from phonebeam.core.text import split_sentences
 
 
 @pytest.mark.parametrize(

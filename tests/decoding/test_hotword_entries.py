@@ -2,7 +2,7 @@
 
 import pytest
 
-from phonebeam import HotwordError, MissingFileError, parse_hotwords
+from phonebeam import HotwordError, MissingFileError, fake_logits, parse_hotwords
 from phonebeam.core import hotword_entry as entries
 
 
@@ -33,23 +33,23 @@ def test_every_layout_of_a_list_gets_the_default_bonus(english, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a: 1\nb: 2\na: 3", "line 3: 'a' is already on line 1"),
+        ("a: 1\nb: 2\na: 3", "line 3: 'a' repeats 'a'"),
         ("Ann: 1\nann: 2", "line 2: 'ann' repeats 'Ann'"),
-        ("a: 1\n\tb: 2", "line 2: .*tabs"),
-        ("ann\t3\nbob\t2", "line 1: .*seems to end in a bonus"),
-        ("ann\nbob:3", "line 2: .*seems to end in a bonus"),
-        ("a: 1\nbob\nc: 2", "line 2: not valid YAML"),
-        ("- ann\n  bob", "line 1: .*several lines"),
+        ("ann\nAnaya 3", "line 2: is the 3 in 'Anaya 3' a bonus"),
+        ("Anaya 3\nXiomara 20", "line 1: is the 3"),
+        ("ann\nSiobhan (shiv-awn)", "line 2: .*seems to hold a remark"),
+        ("ann\nSiobhan\tshiv-awn", "line 2: .*neither a bonus nor a pronunciation"),
+        ("ann\nb: {bonus: 2\nc", "line 2: not valid YAML"),
         ("a: 1\nb: lots", "line 2: the bonus of 'b' must be a number"),
         ("a: 1\nb: 2,5", "line 2: the bonus"),
         ("a: nan", "line 1: the bonus"),
         ("a: 1\nb: {bonos: 2}", "line 2: 'b' has 'bonos'"),
-        ("hotwords:\n  ann: 2", "line 1: 'hotwords' has 'ann'"),
+        ("friends:\n  ann: 2", "line 1: 'friends' has 'ann'"),
         ("a: 1\nb: {pronunciation: B XX}", "line 2: .*'XX'"),
         ("mary ann: {pronunciation: M EH R IY AE N}", "line 1: .*between words"),
         ("a: 1\n李雷: 2", "line 2: .*cannot be guessed. Give its pronunciation"),
         ("'???': 2", "line 1: .*nothing to say"),
-        ("a: 1\nb: \x01", "line 2: holds a character"),
+        ("a: 1\nb: \x01", "line 2: .*holds a character"),
     ],
 )
 def test_a_bad_edit_names_its_line_and_changes_nothing(english, tmp_path, text, cause):
@@ -82,3 +82,47 @@ def test_other_mistakes_are_named(english, monkeypatch):
     monkeypatch.setattr(entries, "MAX_HOTWORDS", 2)
     with pytest.raises(HotwordError, match="limit of 2"):
         english.session(hotwords=["a", "b", "c"])
+
+
+ANAYA, BOTH, BOOSTED = {"Anaya": None}, {"Anaya": None, "Xiomara": None}, {"Anaya": 3, "Xiomara": 4.5}
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        *((text, BOTH) for text in ("Anaya, Xiomara", "Anaya;Xiomara;", '"Anaya", "Xiomara"', "Anaya,\nXiomara,")),
+        *((text, BOTH) for text in ("1. Anaya\n2) Xiomara", "• Anaya\n  * Xiomara", "- [ ] Anaya\n-\tXiomara")),
+        *(
+            (text, BOTH)
+            for text in ("hotwords:\n- Anaya\n- Xiomara", "Hotwords\nAnaya\nXiomara", '["Anaya",\n"Xiomara"]')
+        ),
+        *((f"Anaya{sign}3\nXiomara{sign}4.5", BOOSTED) for sign in (":", " :", "\t", ",", "; ", " = ", "|", " +")),
+        *((text, BOOSTED) for text in ("Anaya: 3, Xiomara: 4.5", "Anaya (3)\n• Xiomara: 4.5", "Anaya;3\nXiomara;4,5")),
+        ("My names\nBoost,Word,Note\n3,Anaya,\n4.5,Xiomara,a friend", BOOSTED),
+        ('[{"value": "Anaya", "boost": 3}, {"value": "Xiomara", "boost": 4.5}]', BOOSTED),
+        ("- boost: 3\n  phrase: Anaya\n- phrase: Xiomara\n  boost: 4.5", BOOSTED),
+        ("\u2581An ay a :3 #0.2\nXiomara: {weight: 4.5}", BOOSTED),
+        ("Anaya\nSiobhan:\n  bonus: 2\nXiomara:4\nname: 1", ANAYA | {"Siobhan": 2, "Xiomara": 4, "name": 1}),
+        ("Anaya 20\nXiomara 20", {"Anaya": 20, "Xiomara": 20}),
+        ("nvlink_nv link_n v link", {"nvlink": None}),
+        *((text, {"Apollo 13": None}) for text in ('"Apollo 13"', "Apollo 13:", "- Apollo 13", "[Apollo 13]")),
+        *((text, {"Apollo 13": 2}) for text in ("Apollo 13: 2", "Apollo 13\t2", "'Apollo 13': 2")),
+        (
+            "O'Brien\n'tis\nC#\n10:30\n1,000 Islands\nvitamin B",
+            dict.fromkeys(["O'Brien", "'tis", "C#", "10:30", "1,000 Islands", "vitamin B"]),
+        ),
+        ('"Zo\\xEB": 1\n"Thanks, Ann #x"  # a phrase', {"Zoë": 1, "Thanks, Ann #x": None}),
+    ],
+)
+def test_a_list_means_what_was_plainly_meant(text, meant):
+    assert {entry.text: entry.bonus for entry in parse_hotwords(text)} == meant
+
+
+@pytest.mark.parametrize("between", ["\t", " ", ", ", ": ", "\t3\t"])
+def test_sounds_after_a_word_are_its_pronunciation(between):
+    [entry] = parse_hotwords(f"Siobhan{between}SH IH V AO N")
+    assert (entry.text, entry.pronunciations) == ("Siobhan", ("SH IH V AO N",))
+
+
+def test_signs_are_said(english):
+    assert english.decode(fake_logits("i like c plus plus", english), hotwords=["C++"]).text == "i like C++"

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from phonebeam import OptionError, read_config
+from phonebeam import Decoder, OptionError, fake_logits, read_config, write_config
 
 
 def test_values_keep_their_meaning(tmp_path):
@@ -34,3 +34,20 @@ def test_a_mistake_names_its_line(tmp_path, text, cause):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(OptionError, match=cause):
         read_config(tmp_path / "config.yaml")
+
+
+@pytest.mark.parametrize("off", ["null", "false", "", "None", "~", "''"])
+def test_an_empty_value_is_the_default(tmp_path, off):
+    (tmp_path / "c.yaml").write_text(f"llm: {off}\nllm_device: cuda\nmodel: {off}\nbeam_size:\ntransducer:\n")
+    assert read_config(tmp_path / "c.yaml") == {"llm": None}
+    assert read_config(tmp_path / "c.yaml", transducer=True) == {}
+
+
+@pytest.mark.parametrize("hotwords", ["[Xiomara]", "{Xiomara: {pronunciation: Z AY AH M AA R AH}}", "names.txt"])
+def test_a_config_holds_hotwords(english, tmp_path, hotwords):
+    (tmp_path / "names.txt").write_text("Xiomara\n")
+    (tmp_path / "c.yaml").write_text(f"hotwords: {hotwords}\n")
+    write_config(tmp_path / "other" / "c.yaml", read_config(tmp_path / "c.yaml"))
+    decoder, frames = Decoder.load(**read_config(tmp_path / "other" / "c.yaml")), fake_logits("ask Xiomara", english)
+    assert decoder.with_options(n_best=2).session().finish(frames).text == "ask Xiomara"
+    assert decoder.decode(frames, hotwords=[]).text == english.decode(frames).text != "ask Xiomara"

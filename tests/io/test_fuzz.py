@@ -8,11 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 
-from phonebeam import Confusions, Options, PhonebeamError, parse_hotwords, read_config, read_utterances
-from phonebeam.io.lexicon import read_lexicon, read_tokens
+from phonebeam import (
+    Confusions,
+    Options,
+    PhonebeamError,
+    Utterance,
+    parse_hotwords,
+    read_config,
+    read_utterances,
+    with_references,
+)
+from phonebeam.audio import AudioFile
+from phonebeam.io.hotwords import read_hotwords
+from phonebeam.io.lexicon import read_lexicon
 from phonebeam.io.model_folder import lm_parts
+from phonebeam.io.tokens import read_tokens
 from phonebeam.training import read_recipe
 from phonebeam.training.search_space import grid, read_space
 from phonebeam.transducer import TransducerDecoder, load_token_lm, load_transducer, read_transducer_file
@@ -34,6 +47,14 @@ def decode_transducer(path):
         TransducerDecoder.load(model, search="greedy").decode(utterances[0].logits[:1])
 
 
+def pair(path):
+    with_references([Utterance.from_phonemes(name, "") for name in ("a_0", "a_1")], path)
+
+
+def listen(path):
+    list(AudioFile(path).chunks(1))
+
+
 def score_with(path):
     lm = load_token_lm(path, MODEL)
     lm.predict(torch.tensor([0]), lm.initial_state(1))
@@ -47,6 +68,14 @@ CASES = {
     "x.npy": (lambda path: np.save(path, np.ones((2, 2))), read_utterances),
     "x.csv": (b'id,phonemes,text\na,N OW,"No, no."\n', read_utterances),
     "x.tsv": (ROOT / "examples" / "phoneme_strings.tsv", read_utterances),
+    "refs.txt": (b"a_1 GO HOME\na_2 NO (way)\n", pair),
+    "refs.csv": (b'n,file,text\n0,x/a_1.wav,"No, no."\n', pair),
+    "refs.json": (b'{"id": "a_1", "text": "go"}\n{"a_2": ["no"]}\n', pair),
+    "refs.pkl": (pickle.dumps({"id": np.arange(2), "text": ["go", np.array([65, 0])]}), pair),
+    "vocab.json": (b'{"<pad>": 0, "|": 1, "A": 2}', read_tokens),
+    "hotwords.txt": (b'word;boost\n1. Ann;3\nBo: {bonus: 2}\n"C\\xe9, d";4,5', read_hotwords),
+    "names.txt": (b"Ann:3, Bo (2)\nSiobhan\tSH IH V\n- 'O''B'\n", read_hotwords),
+    **{f"x.{kind}": (lambda path: soundfile.write(path, np.ones(99), 8000), listen) for kind in ("wav", "flac", "ogg")},
     "tokens.txt": (b"BLANK 0\nSIL 1\nA 2\n", read_tokens),
     "lexicon.txt": (b"go(2) G OW1 # x\nno N OW SIL\n", lambda path: read_lexicon(path, TOKENS)),
     "hotwords.yaml": (ROOT / "examples" / "hotwords.yaml", lambda path: parse_hotwords(path.read_text("latin1"))),

@@ -24,3 +24,10 @@ def test_a_long_sentence_becomes_short_cues_with_every_word():
 def test_a_users_spelling_stays_text():
     assert "&lt;b&gt;R&amp;D" in to_vtt([sentence("<b>R&D", 0)])
     assert "<" not in to_srt([sentence("<b>R&D", 0)])
+
+
+def test_no_cue_takes_three_lines():
+    texts = ["a" * 20, "b" * 25, "c" * 20]
+    words = tuple(Word(text, place, place + 1, 1.0) for place, text in enumerate(texts))
+    sentence = Sentence.from_result(Result(" ".join(texts), words, (), Status.OK, 3), 0, 0.5)
+    assert [cue.count("\n") for cue in to_srt([sentence]).strip().split("\n\n")] == [3, 2]

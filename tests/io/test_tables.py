@@ -60,3 +60,34 @@ def test_references_join_by_id_or_by_order(tmp_path):
         path.write_text(text)
         with pytest.raises(LogitsError, match=message):
             with_references(utterances, path)
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("id,phonemes,prediction,text\na,G OW,G AA,go\nb,N OW,N AA,no\n", "a b"),
+        ("id,true_phonemes,phonemes,target\na,G OW,G AA,go\nb,N OW,N AA,no\n", "a b"),
+        ("sample_id,block,trial,prediction,ground_truth_text\na,1,0,G AA,go\nb,2,0,N AA,no\n", "a b"),
+        ("block,trial,phonemes_pred,text,true_sentence\n1,0,G AA,gah,go\n2,0,N AA,nah,no\n", "1_0 2_0"),
+        ("id,decoded,hyp,label,ref\na,gah,G AA,G OW,go\nb,nah,N AA,N OW,no\n", "a b"),
+        ("id,phonemes,text\na,G AA,go\nid,phonemes,text\nb,N AA,no\n", "a b"),
+    ],
+)
+def test_the_prediction_is_decoded_and_never_the_truth(tmp_path, text, ids):
+    (tmp_path / "x.csv").write_text(text)
+    found = [(one.id, one.phonemes, one.reference) for one in read_utterances(tmp_path / "x.csv")]
+    assert found == list(zip(ids.split(), ["G AA", "N AA"], ["go", "no"], strict=True))
+
+
+def test_two_columns_of_phonemes_need_telling_apart(tmp_path):
+    (tmp_path / "x.csv").write_text("id,phonemes,rnn,text\na,G OW,G AA,go\n")
+    with pytest.raises(LogitsError, match="both 'phonemes' and 'rnn'"):
+        read_utterances(tmp_path / "x.csv")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
+def test_a_spreadsheets_encodings(tmp_path, encoding):
+    text = "\ufeff" * (encoding == "utf-16-be") + "id\tphonemes\ttext\r\nZoë\tN OW\t“No” costs €5, María\r\n"
+    (tmp_path / "x.txt").write_bytes(text.encode(encoding))
+    [one] = read_utterances(tmp_path / "x.txt")
+    assert (one.id, one.reference) == ("Zoë", "“No” costs €5, María")

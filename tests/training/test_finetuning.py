@@ -4,9 +4,11 @@ import math
 
 import pytest
 import torch
+from peft import LoraConfig, get_peft_model
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
-from phonebeam import DEFAULT_LLM, TextError
+from phonebeam import DEFAULT_LLM, ModelError, TextError
+from phonebeam.llm.adapters import with_adapter
 from phonebeam.llm.loading import load_llm
 from phonebeam.training import Source
 from phonebeam.training.finetuning import split_sources
@@ -56,3 +58,24 @@ def test_the_reported_perplexity_is_what_the_rescorer_gives_the_adapter(tmp_path
         assert math.exp(-per_token) == pytest.approx(reported, rel=1e-3)
     assert report["after"] < report["before"] / 2
     assert main(command) == 1 and "--overwrite" in capsys.readouterr().err
+
+
+def test_an_adapter_acts_in_full_on_its_own_model_alone(tmp_path):
+    def tiny(layers):
+        torch.manual_seed(0)
+        sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "vocab_size": 50}
+        return LlamaForCausalLM(LlamaConfig(num_hidden_layers=layers, **sizes)).eval()
+
+    adapted = get_peft_model(tiny(2), LoraConfig(r=2, target_modules=["v_proj"], init_lora_weights=False))
+    adapted.peft_config["default"].base_model_name_or_path = "maker/tiny"
+    adapted.save_pretrained(tmp_path, save_embedding_layers=False)
+    for layers, name in ((1, "folder"), (3, "folder"), (2, "maker/tiny-instruct")):
+        with pytest.raises(ModelError, match="was trained for maker/tiny"):
+            with_adapter(tiny(layers), name, str(tmp_path))
+    ids = torch.tensor([[1, 2, 3]])
+    assert torch.allclose(
+        with_adapter(tiny(2), "mirror/Tiny", str(tmp_path))(ids).logits, adapted(ids).logits, atol=1e-5
+    )
+    halved = with_adapter(tiny(2).bfloat16(), "folder", str(tmp_path))
+    assert {weight.dtype for name, weight in halved.named_parameters() if "lora_" in name} == {torch.float32}
+    assert torch.allclose(halved(ids).logits.float(), adapted(ids).logits, atol=1e-2)

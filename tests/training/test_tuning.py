@@ -124,3 +124,13 @@ def test_a_few_words_keep_the_present_options(english, tmp_path, capsys):
 def test_tuned_weights_go_on_adapting(toy):
     tuned = tune(toy, read_utterances("data.pkl"), "work", trials=15)
     assert tuned.options["adapt"] and "lm_weight" in tuned.options and tuned.held_out_wer < tuned.present_wer
+
+
+def test_only_its_own_unedited_config_is_replaced(toy, capsys):
+    output = Path("100%25 sure?/best.yaml")
+    command = [*COMMAND[1:-1], str(output), "--trials", "2"]
+    assert main(command) == main(command) == 0 and Path(f"{output}.study/study.db").stat().st_size
+    assert main([*command, "--study", "second"]) == 1
+    output.write_text("beam_size: 7\n")
+    assert main(command) == 1 and "--overwrite" in capsys.readouterr().err and output.read_text() == "beam_size: 7\n"
+    assert main([*command, "--overwrite"]) == 0

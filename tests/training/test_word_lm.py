@@ -1,6 +1,8 @@
 import gzip
 import random
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -8,7 +10,7 @@ from phonebeam import Decoder, OptionError, TextError, fake_logits
 from phonebeam.ctc.model import Model
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
-from phonebeam.training import Corpus, NgramOptions, Recipe, read_recipe, train_lm, word_lm
+from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, read_recipe, train_lm, word_lm
 from phonebeam_app.cli import main
 from toy import clean, require, write_model
 
@@ -146,3 +148,56 @@ def test_a_recipe_filters_its_text_and_names_a_bad_line(toy, tmp_path):
     (tmp_path / "empty.txt").write_text("...\n")
     with pytest.raises(TextError, match="no words in"):
         train_lm(Recipe((Corpus((tmp_path / "empty.txt",)),), base="toy"), "n")
+
+
+def learned(folder):
+    """The words of a model's bigrams."""
+    bigrams = (folder / "lm.arpa").read_text().partition("\\2-grams:")[2].partition("\\3-grams:")[0]
+    return {word for line in bigrams.splitlines() if "\t" in line for word in line.split("\t")[1].split()}
+
+
+def test_only_a_persons_writing_is_learned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {
+        "letter.txt": "<s> Good <unk> morning </s>",
+        "heard.txt": "1\tgood night\n2\tgood night",
+        "kaldi.txt": "19-198-0000 GOOD\n19-198-0001 NIGHT",
+        "talk.txt": "1\n00:00:01,000 --> 00:00:02,000\ngood night",
+        "lines.txt": '{"id": "1", "text": "good night"}',
+        ".Trash/old.txt": "my secret",
+        "env/LICENSE.txt": "permission granted",
+        "env/pyvenv.cfg": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    write_model(tmp_path / "older", WORDS)
+    shutil.copy("older/lm.arpa", "arpa.txt")
+    for _ in range(2):
+        assert main(["train-lm", ".", "--output", "models/mine", "--overwrite", "--closed-vocabulary"]) == 0
+        assert learned(tmp_path / "models/mine") == {"<s>", "</s>", "<unk>", "good", "morning", "night"}
+    with pytest.raises(TextError, match="ARPA language model"):
+        train_lm(Recipe((Corpus((tmp_path / "older/lm.arpa",)),)), "other")
+
+
+def test_a_kill_leaves_no_text_and_the_next_run_tidies_up(toy, tmp_path):
+    kill = "import os, sys, phonebeam.training.word_lm as w, phonebeam_app.cli as c\n"
+    kill += "w.estimate = lambda *_: os.kill(os.getpid(), 9)\nc.main(sys.argv[1:])"
+    command = ["train-lm", "a.txt", *toy, "--output", "out/m"]
+    assert subprocess.run([sys.executable, "-c", kill, *command]).returncode == -9
+    assert not any(path.is_file() or path.name.startswith(".") for path in (tmp_path / "out").rglob("*"))
+    assert main(command) == 0 and [path.name for path in (tmp_path / "out").iterdir()] == ["m"]
+
+
+@pytest.mark.parametrize(("right", "wrong"), [("él está papá", "el esta papa"), ("दिन", "दान")])
+def test_another_language_keeps_its_letters(tmp_path, right, wrong):
+    words = f"{right} {wrong}".split()
+    source = write_model(tmp_path / "source", {word: f"p{place}" for place, word in enumerate(words)})
+    (tmp_path / "text.txt").write_text(f"{right.upper()}.", encoding="utf-8")
+    recipe = Recipe((Corpus((tmp_path / "text.txt",)),), tokens=source / "tokens.txt", lexicon=source / "lexicon.txt")
+    train_lm(recipe, tmp_path / "m")
+    assert learned(tmp_path / "m") == {"<s>", "</s>", *right.split()}
+    decoder = Decoder.load(tmp_path / "m")
+    frames = clean(decoder, " ".join(f"p{words.index(word)} SIL" for word in wrong.split()), 60)
+    measured = evaluate(decoder.with_options(adapt=False, beam_threshold=99), [frames], None, [right])
+    assert measured.wer == 100 and measured.cer == pytest.approx(100 * len(right.split()) / len(right))

@@ -123,3 +123,14 @@ def test_an_object_that_breaks_the_seam_is_named():
         TransducerDecoder.load(model).decode(torch.ones(2, 3))
     with pytest.raises(ModelError, match="token 2 is 'c', not 'b'"):
         TransducerDecoder.load(StubTransducer(0), lm=StubLm(0, tokens=("a", "_", "c")))
+
+
+def test_a_model_may_answer_in_numpy_and_a_chunk_may_be_a_batch_of_one():
+    class InNumpy(StubTransducer):
+        def joint(self, frames, prediction):
+            return super().joint(frames, prediction).numpy()
+
+    frames = torch.randn(5, 3, generator=torch.Generator().manual_seed(0))
+    session = TransducerDecoder.load(InNumpy(0)).session()
+    session.feed(frames[None])
+    assert session.finish().nbest == TransducerDecoder.load(StubTransducer(0)).decode(frames).nbest

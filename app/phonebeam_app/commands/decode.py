@@ -11,7 +11,7 @@ from phonebeam_app.commands.decoder_arguments import (
     add_session_arguments,
     add_workers_argument,
     load_decoder,
-    load_hotwords,
+    tell_guesses,
     usable_context,
 )
 from phonebeam_app.commands.output import print_result, report_outcomes, tell
@@ -38,12 +38,13 @@ def run(args: argparse.Namespace) -> int:
     if bool(args.files) == (args.phonemes is not None):
         raise OptionError("Give either files or --phonemes.")
     decoder = load_decoder(args)
-    hotwords, context = load_hotwords(args, decoder), usable_context(args, decoder)
+    tell_guesses(decoder)
+    context = usable_context(args, decoder)
     earlier: list[str] | None = [] if args.rolling_context else None
 
     def decode(utterances: list[Utterance], source: str) -> bool:
         decoding = decoder.decode_utterances(
-            utterances, hotwords=hotwords, context=context, earlier=earlier, columns=args.columns, workers=args.workers
+            utterances, context=context, earlier=earlier, columns=args.columns, workers=args.workers
         )
         show = partial(_show, output_format=args.format, earlier=earlier)
         return report_outcomes(decoding, len(utterances), source, show)

@@ -12,7 +12,6 @@ from phonebeam import (
     ENGINES,
     PRESETS,
     Decoder,
-    Hotword,
     OptionError,
     Options,
     TransducerOptions,
@@ -21,8 +20,10 @@ from phonebeam import (
 from phonebeam_app.commands.output import tell
 
 _GUESSES_SHOWN = 10
-_SHARED = ("model", "lm", "llm", "llm_adapter", "llm_device", "llm_dtype")
+_SHARED = ("model", "lm", "hotwords", "llm", "llm_adapter", "llm_device", "llm_dtype")
 _LEXICON = (
+    "tokens",
+    "lexicon",
     "engine",
     "preset",
     "confusions",
@@ -39,6 +40,8 @@ def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument(
         "--model", metavar="DIR", help="folder with tokens.txt, lexicon.txt and an LM (default: English)"
     )
+    model.add_argument("--tokens", metavar="FILE", help="token list or vocab.json to use instead of the folder's")
+    model.add_argument("--lexicon", metavar="FILE", help="lexicon to use instead of the folder's")
     model.add_argument("--lm", metavar="FILE", help="KenLM binary or ARPA to use instead of the folder's")
     model.add_argument("--blank-token", metavar="NAME", help="the blank in tokens.txt, if its name is unusual")
     model.add_argument("--sil-token", metavar="NAME", help="the token between words, if its name is unusual")
@@ -109,11 +112,12 @@ def load_decoder(args: argparse.Namespace) -> Decoder:
 
 def _add_shared(group: argparse._ActionsContainer) -> None:
     group.add_argument("--config", metavar="YAML", help="any of these settings; the command line overrides it")
+    group.add_argument("--hotwords", type=Path, metavar="FILE", help="words and phrases to favour")
     group.add_argument(
         "--llm", metavar="NAME", help=f'a causal LM on the Hub or in a folder; "default" is {DEFAULT_LLM}'
     )
     group.add_argument("--llm-adapter", metavar="NAME", help="a LoRA adapter for the LLM")
-    group.add_argument("--llm-device", metavar="DEVICE", help="default: cuda if there is one, else cpu")
+    group.add_argument("--llm-device", metavar="DEVICE", help="default: cuda if it works, else cpu")
     group.add_argument(
         "--llm-dtype", choices=["float32", "float16", "bfloat16"], help="default: bfloat16 on a GPU that has it"
     )
@@ -121,7 +125,7 @@ def _add_shared(group: argparse._ActionsContainer) -> None:
 
 def _add_transducer_only(group: argparse._ActionsContainer, known: Collection[str]) -> None:
     group.add_argument("--lodr-lm", metavar="FILE", help="for lodr: a bigram of the model's training transcripts")
-    group.add_argument("--device", help="default: cuda if there is one, else cpu")
+    group.add_argument("--device", help="default: cuda if it works, else cpu")
     add_option_flags(group, TransducerOptions, known)
 
 
@@ -139,19 +143,17 @@ def add_workers_argument(parser: argparse.ArgumentParser) -> None:
 
 
 def add_session_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--hotwords", type=Path, metavar="YAML", help="words and phrases to favour")
     parser.add_argument("--context", metavar="TEXT", help="earlier sentences, a topic or keywords, for the LLM")
 
 
-def load_hotwords(args: argparse.Namespace, decoder: Decoder) -> tuple[Hotword, ...]:
-    """Also shows the pronunciations that were guessed."""
-    hotwords = decoder.resolve_hotwords(args.hotwords)
+def tell_guesses(decoder: Decoder) -> None:
+    """Show the hotwords' pronunciations that were guessed."""
+    hotwords = decoder.resolve_hotwords(decoder.hotwords)
     guessed = [hotword for hotword in hotwords if hotword.source == "guessed"]
     for hotword in guessed[:_GUESSES_SHOWN]:
-        tell(f"Guessed how to say {hotword.text}: {' or '.join(hotword.pronunciations)}")
+        tell(f"Guessed how to say {hotword.text}: {' or '.join(hotword.pronunciations[:3])}")
     if len(guessed) > _GUESSES_SHOWN:
-        tell(f"... and {len(guessed) - _GUESSES_SHOWN} more. `phonebeam hotwords {args.hotwords}` lists them all.")
-    return hotwords
+        tell(f"... and {len(guessed) - _GUESSES_SHOWN} more. `phonebeam hotwords FILE` lists them all.")
 
 
 def usable_context(args: argparse.Namespace, decoder: Decoder) -> str | None:

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from phonebeam.io import write_text
 from phonebeam.training import evaluate, to_html, to_table
 from phonebeam_app.commands.decoder_arguments import add_workers_argument
 from phonebeam_app.commands.output import refuse_to_replace, tell
@@ -29,7 +30,6 @@ def run(args: argparse.Namespace) -> int:
     measured = evaluate(
         decoder,
         utterances,
-        hotwords=args.hotwords,
         context=args.context,
         columns="model",
         workers=args.workers,
@@ -40,5 +40,5 @@ def run(args: argparse.Namespace) -> int:
         tell(f"For {count:,} of the utterances: {notice}")
     sys.stdout.write(json.dumps(measured.to_dict()) + "\n" if args.format == "json" else to_table(measured))
     if args.html:
-        args.html.write_text(to_html(measured), encoding="utf-8")
+        write_text(args.html, to_html(measured))
     return 0

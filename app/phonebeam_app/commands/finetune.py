@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--upsample", action="append", default=[], metavar="NAME=N", help="see a source N times in each epoch"
     )
     parser.add_argument("--llm", default="default", metavar="NAME", help="a causal LM on the Hub or in a folder")
-    parser.add_argument("--model", metavar="DIR", help="the model folder that you decode with, for its capitals")
-    parser.add_argument("--device", help="default: cuda if there is one, else cpu")
+    parser.add_argument("--model", metavar="DIR", help="the model folder that you decode with, for its spelling")
+    parser.add_argument("--device", help="default: cuda if it works, else cpu")
     add_option_flags(parser, FinetuneOptions)
 
 

@@ -12,8 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--output", required=True, type=Path, metavar="JSON")
     parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
-    parser.add_argument("--references", type=Path, metavar="FILE", help="id<TAB>text lines, if the files hold none")
+    parser.add_argument("--references", type=Path, metavar="FILE", help="the right texts, if the files hold none")
     parser.add_argument("--model", metavar="DIR", help="the model folder (default: English)")
+    parser.add_argument("--tokens", metavar="FILE", help="its tokens, if they are elsewhere")
+    parser.add_argument("--lexicon", metavar="FILE", help="its lexicon, if that is elsewhere")
     parser.add_argument("--lm", metavar="FILE", help="its LM, if it has several or none")
 
 
@@ -22,7 +24,8 @@ def run(args: argparse.Namespace) -> int:
     utterances = [one for file in args.files for one in read_utterances(file)]
     if args.references:
         utterances = with_references(utterances, args.references)
-    fit_confusions(utterances, Decoder.load(args.model, lm=args.lm).model).save(args.output)
+    decoder = Decoder.load(args.model, tokens=args.tokens, lexicon=args.lexicon, lm=args.lm)
+    fit_confusions(utterances, decoder.model).save(args.output)
     used = sum(bool(one.reference) and one.phonemes is not None for one in utterances)
     tell(f"Fitted to {used:,} of {len(utterances):,} utterances. Use --confusions {args.output}.")
     return 0

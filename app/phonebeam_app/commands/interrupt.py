@@ -1,6 +1,8 @@
 """Ctrl-C as a request to finish, so that nothing already said is lost."""
 
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -22,3 +24,16 @@ def on_interrupt(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for name, handler in previous.items():
             signal.signal(name, handler)
+
+
+@contextmanager
+def tidy_termination() -> Iterator[None]:
+    """A request to terminate unwinds the program, so that unfinished files are deleted."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from phonebeam import Transcript
 from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
-from phonebeam_app.commands.decoder_arguments import load_hotwords, usable_context
+from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
 from phonebeam_app.commands.output import tell
 
@@ -33,8 +33,9 @@ def run(args: argparse.Namespace) -> int:
         return 0
     microphone = Microphone(int(args.device) if (args.device or "").isdecimal() else args.device)
     transcriber = load_transcriber(args)
-    hotwords, context = load_hotwords(args, transcriber.decoder), usable_context(args, transcriber.decoder)
-    stream = transcriber.stream(microphone.rate, hotwords=hotwords, context=context)
+    tell_guesses(transcriber.decoder)
+    context = usable_context(args, transcriber.decoder)
+    stream = transcriber.stream(microphone.rate, context=context)
     reporter = _Reporter(microphone, stream, args.format)
     try:
         with on_interrupt(microphone.stop), microphone:

@@ -30,7 +30,7 @@ class ScoredInputs(NamedTuple):
 
 def add_scored_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
-    parser.add_argument("--references", type=Path, metavar="FILE", help="id<TAB>text lines, if the files hold none")
+    parser.add_argument("--references", type=Path, metavar="FILE", help="the right texts, if the files hold none")
     add_columns_argument(parser)
     add_session_arguments(parser)
     add_either_decoders_arguments(parser)

@@ -4,8 +4,8 @@ import argparse
 import itertools
 from pathlib import Path
 
-from phonebeam import OptionError, TextError
-from phonebeam.io import read_lines, text_files
+from phonebeam import OptionError
+from phonebeam.io import read_prose, text_files
 from phonebeam_app.commands.decoder_arguments import add_transducer_model, given_flags
 from phonebeam_app.commands.output import refuse_to_replace, tell
 
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-ngrams", type=int, metavar="N", help="prune to about this many (default: 5,000,000)")
     parser.add_argument("--width", type=int, metavar="N", help="of an LSTM (default: 256)")
     parser.add_argument("--epochs", type=int, metavar="N", help="of an LSTM (default: 4)")
-    parser.add_argument("--device", help="for an LSTM (default: cuda if there is one, else cpu)")
+    parser.add_argument("--device", help="for an LSTM (default: cuda if it works, else cpu)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     files, pieces = text_files(args.texts), load_transducer(args.model, "cpu").pieces
     if pieces.tokenizer is None:
         tell("This model has no tokenizer, so the text is cut into its longest pieces. Its own cuts may differ.")
-    lines = (line for file in files for line in read_lines(file, TextError))
+    lines = (line for file in files for line in read_prose(file))
     train_token_lm(lines, pieces, args.kind, **details).save(args.output)
     tell(f"Wrote {args.output}.")
     return 0

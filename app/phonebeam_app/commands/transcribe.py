@@ -1,4 +1,4 @@
-"""Transcribe WAV, FLAC, MP3 and OGG/Opus files."""
+"""Transcribe WAV, FLAC, MP3, M4A, OGG and other audio files."""
 
 import argparse
 import sys
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from phonebeam import AudioError, AudioFileError, MissingFileError, OptionError
+from phonebeam.io import replacing, write_text
 from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
-from phonebeam_app.commands.decoder_arguments import load_hotwords, usable_context
+from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
 from phonebeam_app.commands.output import refuse_to_replace, tell
 
@@ -51,13 +52,14 @@ def run(args: argparse.Namespace) -> int:
         return 1
 
     transcriber = load_transcriber(args)
-    hotwords, context = load_hotwords(args, transcriber.decoder), usable_context(args, transcriber.decoder)
+    tell_guesses(transcriber.decoder)
+    context = usable_context(args, transcriber.decoder)
     stopped = threading.Event()
     with on_interrupt(stopped.set):
         for file in files:
             frames: list[NDArray[np.float32]] = []
             try:
-                stream = transcriber.stream(file.rate, hotwords=hotwords, context=context, live=args.stream)
+                stream = transcriber.stream(file.rate, context=context, live=args.stream)
                 try:
                     _feed(file, stream, args, frames, stopped)
                 finally:
@@ -98,13 +100,18 @@ def _write(path: Path, stream: "AudioStream", frames: Sequence[NDArray[np.float3
     live_line.clear()
     transcript = stream.transcript
     text = formatted(path.stem, transcript, args.format)
-    if args.output_dir:
-        _text_path(path, args).write_text(text, encoding="utf-8")
-    else:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+    is_saved = False
+    try:
+        if args.output_dir:
+            write_text(_text_path(path, args), text)
+            is_saved = True
+    finally:
+        if not is_saved:  # also when the disk is full
+            sys.stdout.write(text)
+            sys.stdout.flush()
     if args.save_logits:
-        np.save(_logits_path(path, args), np.concatenate(frames))
+        with replacing(_logits_path(path, args)) as scratch:
+            np.save(scratch, np.concatenate(frames))
     notices = dict.fromkeys(notice for sentence in transcript.sentences for notice in sentence.result.notices)
     for notice in notices if transcript.sentences else ["No text: no speech was heard."]:
         tell(f"{path.stem}: {notice}")

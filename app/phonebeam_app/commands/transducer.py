@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
         frame_seconds = decoder.model.frame_seconds
         if args.format in SUBTITLES and (len(args.files) + len(utterances) > 2 or not frame_seconds):
             raise OptionError("Subtitles need a single utterance, and a model that states its frame_seconds.")
-        decoding = decoder.decode_utterances(utterances, hotwords=args.hotwords, context=args.context, workers=_BATCH)
+        decoding = decoder.decode_utterances(utterances, context=args.context, workers=_BATCH)
         show_one = partial(show, path=path, frame_seconds=frame_seconds)
         all_decoded &= report_outcomes(decoding, len(utterances), str(path), show_one)
     if outputs:

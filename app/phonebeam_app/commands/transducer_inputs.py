@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from phonebeam.transducer import Transducer, TransducerDecoder
 
 SAMPLE = Path("sample")
-AUDIO_ENDINGS = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff")
+AUDIO_ENDINGS = (
+    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff"),
+    *(".m4a", ".mp4", ".aac", ".webm", ".caf", ".amr", ".wma", ".sph"),
+)
 
 
 class BadInputError(PhonebeamError):

@@ -4,35 +4,36 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from phonebeam import write_config
 from phonebeam.training import TuneOptions, tune
 from phonebeam_app.commands.decoder_arguments import add_option_flags, given_flags
-from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.output import tell
 from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scored
+from phonebeam_app.commands.tuned_config import DEFAULT_STUDY, TunedConfig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, type=Path, metavar="YAML", help="the config to write")
-    parser.add_argument("--overwrite", action="store_true", help="replace a config that this study did not write")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a config that was edited, or is another study's"
+    )
     parser.add_argument("--space", type=Path, metavar="YAML", help="options and their ranges (default: the weights)")
     parser.add_argument("--storage", metavar="URL", help="a database for the study (default: SQLite in OUTPUT.study)")
-    parser.add_argument("--study", default="phonebeam", metavar="NAME", help="its name there")
+    parser.add_argument("--study", default=DEFAULT_STUDY, metavar="NAME", help="its name there")
     add_option_flags(parser, TuneOptions)
     add_scored_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    work = args.output.with_name(f"{args.output.name}.study")
-    refuse_to_replace(args.output, args.overwrite or work.is_dir())
+    config = TunedConfig(args.output, args.study, args.overwrite)
     decoder, utterances, settings, _ = load_scored(args)
+    config.begin()
     tuned = tune(
         decoder,
         utterances,
-        work,
+        config.work,
         space=args.space,
         storage=args.storage,
         study=args.study,
-        hotwords=args.hotwords,
         context=args.context,
         columns="model",
         tell=tell,
@@ -42,9 +43,9 @@ def run(args: argparse.Namespace) -> int:
         settings.pop("acoustic_scale", None)
     if "acoustic_scale" in tuned.options:
         settings.pop("lm_weight", None)
-    write_config(args.output, settings | tuned.options, transducer=args.transducer)
     for name, value in tuned.options.items():
         print(f"{name}: {value}")
+    config.write(settings | tuned.options, args.transducer)
     tell(
         f"After {tuned.trials} trials, WER on held-out utterances is {tuned.held_out_wer:.2f}% with tuned options, "
         f"and {tuned.present_wer:.2f}% with the present ones."

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from phonebeam import Hotword, Result, Sentence, spoken_words, with_choice
+from phonebeam import Hotword, Normaliser, Result, Sentence, with_choice
 from phonebeam.training import Edit, align
 from phonebeam_app.web.heat_map import Heat
 
@@ -24,6 +24,7 @@ class Entry:
     reference: str | None = None
     frame_seconds: float = 0.02
     start: float = 0.0
+    normaliser: Normaliser = field(default_factory=Normaliser)
     choice: int = 0
     number: int = field(default_factory=lambda: next(_numbers))
 
@@ -43,7 +44,7 @@ class Entry:
 
     @property
     def alignment(self) -> list[Edit]:
-        return align(spoken_words(self.reference or ""), spoken_words(self.result.text))
+        return align(self.normaliser(self.reference or ""), self.normaliser(self.result.text))
 
 
 def error_rate(entries: Sequence[Entry]) -> str:

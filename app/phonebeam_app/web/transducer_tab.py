@@ -183,7 +183,9 @@ def _decoded(name: str, decoder: Any, utterances: Sequence[Utterance], event: Ev
     for outcome in outcomes:
         one, result = outcome.utterance, outcome.required()
         start = entries[-1].end if entries else 0.0
-        entries.append(Entry(f"{one.id} ({name})", result, hotwords, None, one.reference, frame_seconds, start))
+        entries.append(
+            Entry(f"{one.id} ({name})", result, hotwords, None, one.reference, frame_seconds, start, decoder.normaliser)
+        )
     return _Variant(name, entries, seconds)
 
 

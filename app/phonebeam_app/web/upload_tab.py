@@ -183,6 +183,7 @@ class UploadTab:
                 continue
             seconds += own_seconds
             entry = Entry(utterance.id, result, visitor.hotwords, None, utterance.reference, frame_seconds, start)
+            entry.normaliser = decoder.normaliser
             decoded.sources[entry], start = utterance, entry.end
             if time.monotonic() - told > _PROGRESS_SECONDS:
                 yield {self._status: views.busy(f"Decoded {count + 1:,} of {len(utterances):,}…")}

@@ -44,7 +44,7 @@ class Microphone:
         self._stopping = False
         self.overflows = 0  # times that the system lost audio before it reached us
         try:
-            info = sounddevice.query_devices(device, "input")
+            info = sounddevice.query_devices(_number_of(device) if isinstance(device, str) else device, "input")
             self.name: str = info["name"]
             self.rate: float = info["default_samplerate"]
             self._stream = sounddevice.InputStream(
@@ -100,6 +100,25 @@ class Microphone:
         self._queue.put(samples.copy())
         if self._stopping:
             raise _sounddevice().CallbackStop
+
+
+def _number_of(name: str) -> int:
+    """Windows lists a device once for each of its sound systems. The default system's is taken."""
+    sounddevice, words = _sounddevice(), name.lower().split()
+    systems = sounddevice.query_hostapis()
+    inputs = [device for device in sounddevice.query_devices() if device["max_input_channels"] > 0]
+    found = [one for one in inputs if one["name"].lower().split() == words] or [
+        one
+        for one in inputs
+        if all(word in f"{one['name']} {systems[one['hostapi']]['name']}".lower() for word in words)
+    ]
+    if not found:
+        raise ValueError(f"none is called {name!r}")
+    system = min((one["hostapi"] for one in found), key=lambda number: number != sounddevice.default.hostapi)
+    found = [one for one in found if one["hostapi"] == system]
+    if len({one["name"] for one in found}) > 1:
+        raise ValueError(f"several match {name!r}")
+    return int(found[0]["index"])
 
 
 def _sounddevice() -> Any:

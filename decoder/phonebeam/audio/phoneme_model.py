@@ -14,7 +14,7 @@ from phonebeam.audio.samples import Wave
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import asset_path
 from phonebeam.core.vocabulary import Tokens, matching_columns
-from phonebeam.io.lexicon import read_tokens
+from phonebeam.io.tokens import read_tokens
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.neural.pretrained import loading, pretrained_model
 

@@ -6,7 +6,9 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from phonebeam.audio.channels import ChannelMixer
 from phonebeam.core.errors import AudioError
+from phonebeam.core.frames import without_tensors
 
 Wave = NDArray[np.float32]
 
@@ -20,15 +22,24 @@ class Resampler:
         if not MIN_RATE <= rate <= MAX_RATE:
             raise AudioError(f"The sample rate must be from {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate}.")
         self._stream = None if rate == target_rate else soxr.ResampleStream(rate, target_rate, 1)
+        self._rate, self._mixer = rate, ChannelMixer(rate, 1)
 
     def push(self, samples: Any, last: bool = False) -> Wave:
         """[samples] or [samples, channels], as floats or as 8, 16 or 32-bit PCM. A refused chunk changes nothing."""
-        wave = _mono(samples)
+        audio, before = _as_floats(samples), np.zeros(0, np.float32)
+        if audio.shape[1] != self._mixer.channels:
+            nothing = np.zeros((0, self._mixer.channels), np.float32)
+            if len(audio):
+                before, self._mixer = self._mixer.push(nothing, True), ChannelMixer(self._rate, audio.shape[1])
+            else:
+                audio = nothing
+        wave = np.concatenate([before, self._mixer.push(audio, last)])
         return wave if self._stream is None else np.asarray(self._stream.resample_chunk(wave, last))
 
 
-def _mono(samples: Any) -> Wave:
-    array = np.asarray(samples.detach().cpu() if hasattr(samples, "detach") else samples)
+def _as_floats(samples: Any) -> Wave:
+    """[samples, channels]"""
+    array = np.asarray(without_tensors(samples))
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise AudioError(
             f"Audio must be numbers of shape [samples] or [samples, channels], not {array.dtype} {list(array.shape)}."
@@ -41,4 +52,4 @@ def _mono(samples: Any) -> Wave:
     if array.dtype.kind != "f":
         half_range = 2.0 ** (8 * array.itemsize - 1) if array.itemsize <= 4 else 2.0**15  # lists become 64-bit
         wave = wave / np.float32(half_range) - np.float32(array.dtype.kind == "u")
-    return np.ascontiguousarray(wave.mean(axis=1) if wave.ndim == 2 else wave, np.float32)
+    return wave if wave.ndim == 2 else wave[:, None]

@@ -16,14 +16,27 @@ Frames = NDArray[np.float32]
 Item = TypeVar("Item")
 
 
-def as_array(values: Any, name: str = "Logits") -> NDArray[Any]:
-    """Real numbers from a NumPy array, a torch tensor on any device, or nested lists."""
+def without_tensors(values: Any, depth: int = 3) -> Any:
+    """With NumPy arrays in place of torch tensors, also inside lists."""
     if hasattr(values, "detach"):
         values = values.detach().cpu()
-        if values.is_floating_point():
-            values = values.float()  # NumPy has no bfloat16
+        return np.asarray(values.float() if values.is_floating_point() else values)  # NumPy has no bfloat16
+    if depth and isinstance(values, list | tuple) and values and not isinstance(values[0], int | float):
+        return [without_tensors(item, depth - 1) for item in values]
+    return values
+
+
+def without_batch_axis(frames: Any) -> Any:
+    """A batch of one, with the batch first or second, as [frames, width]."""
+    if frames.ndim == 3 and 1 in frames.shape[:2]:
+        return frames[0] if frames.shape[0] == 1 else frames[:, 0]
+    return frames
+
+
+def as_array(values: Any, name: str = "Logits") -> NDArray[Any]:
+    """Real numbers from a NumPy array, a torch tensor on any device, or nested lists."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(without_tensors(values))
     except ValueError as error:
         raise LogitsError(f"{name} must be a rectangular array: {error}") from error
     if array.dtype.kind not in "fiu":
@@ -33,7 +46,7 @@ def as_array(values: Any, name: str = "Logits") -> NDArray[Any]:
 
 def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
     """A finite, contiguous [frames, width] array. Messages count frames from `first_frame`."""
-    array = as_array(logits)
+    array: NDArray[Any] = without_batch_axis(as_array(logits))
     if array.shape == (0,):
         array = array.reshape(0, width)
     if array.ndim != 2:
@@ -84,7 +97,7 @@ def checked_items(items: Iterable[Any], check: Callable[[Any], Item]) -> list[It
 def unpad(padded: Any, lengths: Any) -> list[NDArray[Any]]:
     """The items of a [batch, frames, tokens] array or of a list of arrays, each cut to its length."""
     if isinstance(padded, list | tuple):
-        items = [as_array(item) for item in padded]
+        items = [without_batch_axis(as_array(item)) for item in padded]
     else:
         batch = as_array(padded)
         if batch.ndim != 3:

@@ -13,10 +13,17 @@ MAX_HOTWORDS = 50_000
 MAX_CHARACTERS = 200
 MAX_PRONUNCIATIONS = 10
 
+# What other toolkits call the parts of an entry.
+FIELD_NAMES = {
+    **dict.fromkeys(("text", "word", "phrase", "name", "hotword", "keyword", "term", "value"), "text"),
+    **dict.fromkeys(("bonus", "boost", "weight", "score"), "bonus"),
+    **dict.fromkeys(("pronunciation", "pronunciations", "phonemes"), "pronunciation"),
+}
 _FIELDS = ("bonus", "pronunciation")
-# What is left of `name: 3` when it is mistyped or comes from a spreadsheet.
-_STRAY_BONUS = re.compile(r"[:=,;\t]\s*[-+]?\d+([.,]\d+)?$")
+# What is left of `name: 3` when it is given as one text.
+_STRAY_BONUS = re.compile(r"([=,;\t]|(?<!\d):)\s*[-+]?\d+([.,]\d+)?$")
 _THOUSANDS = re.compile(r"\d,\d{3}$")
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 
 
 class HotwordEntry(NamedTuple):
@@ -32,6 +39,8 @@ def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
     """From a word and its bonus, or a mapping with `bonus` and `pronunciation`."""
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_CHARACTERS:
         raise HotwordError(f"{place}a hotword must be text of 1 to {MAX_CHARACTERS} characters, not {text!r:.40}.")
+    if _CONTROL.search(text):
+        raise HotwordError(f"{place}{text!r} holds a character that is not text.")
     if value is None and _STRAY_BONUS.search(text) and not _THOUSANDS.search(text):
         raise HotwordError(f"{place}{text!r} seems to end in a bonus. Write it as `word: 3`, with a colon and a space.")
     text = " ".join(unicodedata.normalize("NFC", text).split())

@@ -1,37 +1,17 @@
-"""English text as it is spoken: the one normaliser for LM text, references and fake logits."""
+"""Sentences, capitals, and sequences of words."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
-_SYMBOLS = str.maketrans(
-    {"\u2019": "'", "\u2018": "'", "\u02bc": "'", "&": " and ", "%": " percent "}
-    | {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "\u0131": "i"}
+# Not after a title or an initial, nor in "Jan. 5", "No. 7" or "at 3 p.m. today".
+_SENTENCE_END = re.compile(
+    r"(?=[.?!\u0964\u061f])(?<!\b[Mm]r)(?<!\b[Mm]rs)(?<!\b[DS][rt])(?<!\b[A-HJ-Z])(?!(?<=[ap]\.m)\. [a-z])"
+    r"(?!(?:(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec))|(?<=\bSept)|(?<=\bNo))\. \d)"
+    r"[.?!\u0964\u061f]+[\"\u201d\u2019')]*\s+"
 )
-_ACCENT = re.compile("[\u0300-\u036f]")
-_NUMBER = re.compile(r"([0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?)((?:st|nd|rd|th)\b)?")
-_WORD = re.compile(r"[^\W\d_]+(?:'[^\W\d_]+)*")
-_SENTENCE_END = re.compile(r"(?<!\b[Mm]r)(?<!\b[Mm]rs)(?<!\b[DS][rt])(?<!\b[A-HJ-Z])[.?!]+[\"\u201d\u2019')]*\s+")
-_LONGEST_CARDINAL = 12
-
-
-def spoken_words(text: str) -> list[str]:
-    """Lower-case words without accents or punctuation; numbers and titles are spelled out.
-
-    Apostrophes inside a word stay, so "can't" and "cant" remain different words.
-    """
-    plain = _NUMBER.sub(lambda match: f" {_spell_number(match[1], bool(match[2]))} ", folded(text))
-    return [_TITLES.get(word, word) for word in _WORD.findall(plain)]
-
-
-def folded(text: str) -> str:
-    """Without letter case, accents and typographic apostrophes."""
-    return _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold().translate(_SYMBOLS))).lower()
 
 
 def split_sentences(paragraph: str) -> list[str]:
@@ -67,20 +47,3 @@ def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """How many items two sequences begin with in common."""
     differing = (place for place, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))
-
-
-@lru_cache(maxsize=4096)
-def _spell_number(number: str, ordinal: bool) -> str:
-    import inflect  # takes a second to import, and most text has no digits
-
-    speller = inflect.engine()
-    is_year = len(number) == 4 and number.isdigit() and 1100 <= int(number) < 2100 and number[1:3] != "00"
-    if len(number) > _LONGEST_CARDINAL or re.match("0[0-9]", number):
-        return " ".join(str(speller.number_to_words(digit)) for digit in number if digit.isdigit())
-    if ordinal:
-        return str(speller.ordinal(speller.number_to_words(number, andword="")))  # type: ignore[arg-type]
-    if is_year and number.endswith("00"):
-        return f"{speller.number_to_words(number[:2])} hundred"
-    if is_year:
-        return str(speller.number_to_words(number, group=2, zero="oh"))
-    return str(speller.number_to_words(number, andword=""))

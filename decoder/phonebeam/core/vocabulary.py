@@ -1,5 +1,7 @@
 """A model's tokens, and its words spelled in them."""
 
+import itertools
+import unicodedata
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +10,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.core.arpabet import VOWELS, unstressed
 from phonebeam.core.errors import ModelError
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.text import packed
 
 Pronunciation = tuple[int, ...]
 
 UNKNOWN_WORD = "<unk>"
+
+_MOST_STRESS_PATTERNS = 16
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,8 @@ class Tokens:
     blank: int
     silence: int | None
     other_blanks: tuple[int, ...] = ()  # tokens that the model may use as its blank instead
+    # A token file can list symbols that most logits lack. For logits that have them: their width, and our columns.
+    wider_forms: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
     def __len__(self) -> int:
         return len(self.names)
@@ -55,6 +63,33 @@ class Tokens:
             ids.pop(0)
         return (*ids, self.silence) if ids and self.silence is not None else tuple(ids)
 
+    def stress_patterns(self, names: Sequence[str]) -> list[Pronunciation]:
+        """The same, in the likeliest ways to stress those vowels that have no stress digit and need one."""
+        open_places = [place for place, name in enumerate(names) if name.upper() in self._stresses]
+        is_stressed = any(name.endswith("1") for name in names)
+        # A word has one main stress, and seldom more than one other.
+        mains = [-1] if is_stressed or not open_places else open_places
+        found: dict[Pronunciation, None] = {}
+        for second, main in itertools.product([-1, *open_places], mains):
+            marked = list(names)
+            for place in open_places:
+                preferred = {second: "210", main: "120"}.get(place, "021")
+                marked[place] += next(digit for digit in preferred if digit in self._stresses[names[place].upper()])
+            found[self.pronunciation(marked)] = None
+            if len(found) == _MOST_STRESS_PATTERNS:
+                break
+        return list(found)
+
+    @cached_property
+    def _stresses(self) -> dict[str, str]:
+        """For each vowel that is a token only with a stress digit, its digits."""
+        digits = {vowel: "".join(d for d in "012" if f"{vowel}{d}".lower() in self._ids) for vowel in VOWELS}
+        return {vowel: own for vowel, own in digits.items() if own and vowel.lower() not in self._ids}
+
+    @cached_property
+    def unstressed_names(self) -> frozenset[str]:
+        return frozenset(map(unstressed, self.names))
+
     def covers(self, names: frozenset[str]) -> bool:
         return names <= self._ids.keys() or all(name.casefold() in self._ids for name in names)
 
@@ -77,7 +112,8 @@ class Lexicon:
     def __init__(self, entries: dict[str, tuple[Pronunciation, ...]]) -> None:
         self.words = sorted(entries)
         self.pronunciations = list(map(entries.__getitem__, self.words))
-        self._capitalised = {word.casefold(): word for word in self.words if word != word.casefold()}
+        unusual = (word for word in self.words if not (word.isascii() and word.islower()))
+        self._by_key = {_key(word): word for word in unusual}
 
     def __len__(self) -> int:
         return len(self.words)
@@ -90,12 +126,27 @@ class Lexicon:
 
     def find(self, word: str) -> int | None:
         """The word's id: in this letter case if the lexicon has it, else in any."""
-        folded = word.casefold()
-        for form in (word, folded, self._capitalised.get(folded, "")):
+        for form in (word, word.lower(), _key(word), self._by_key.get(_key(word), "")):
             index = bisect_left(self.words, form)
             if index < len(self.words) and self.words[index] == form:
                 return index
         return None
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """The part of a model that says how words are written and how they sound."""
+
+    tokens: Tokens
+    lexicon: Lexicon
+
+    @cached_property
+    def normaliser(self) -> Normaliser:
+        return Normaliser.for_lexicon(self.lexicon.words, not VOWELS.isdisjoint(self.tokens.unstressed_names))
+
+
+def _key(word: str) -> str:
+    return unicodedata.normalize("NFC", word.casefold())
 
 
 def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Sequence[str] = ()) -> list[int]:

@@ -13,7 +13,8 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc.model import Model
 from phonebeam.ctc.similarity import distance
-from phonebeam.io.files import read_text, replacing
+from phonebeam.io.files import read_text
+from phonebeam.io.outputs import write_text
 
 FRAMES_PER_PHONEME = 3
 MAX_PHONEMES = 100_000
@@ -71,16 +72,16 @@ class Confusions:
             raise ModelError(f"{file} is not a file from `phonebeam fit-confusions`.") from error
         if version != VERSION:
             raise ModelError(f"{file} was written by a later version of Phonebeam.")
-        if names != tokens.names:
+        own = dict(tokens.wider_forms).get(len(names), range(len(names)))
+        if tuple(names[column] for column in own) != tokens.names:
             raise ModelError(f"{file} was fitted for other tokens than this model's.")
-        if table.shape != (len(tokens), len(tokens)) or not ((table > 0) & (table <= 1)).all():
+        if table.shape != (len(names), len(names)) or not ((table > 0) & (table <= 1)).all():
             raise ModelError(f"{file} is damaged: its table must have a probability for each pair of tokens.")
-        return cls(tokens, table)
+        return cls(tokens, table[np.ix_(own, own)])
 
     def save(self, path: StrPath) -> None:
         rows = [[float(f"{value:.4g}") for value in row] for row in self.table]
-        with replacing(user_path(path)) as scratch:
-            scratch.write_text(json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
+        write_text(user_path(path), json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
 
     def frames(self, predicted: Sequence[int], weight: float, trust: NDArray[np.float64]) -> NDArray[np.float32]:
         """A frame for each predicted token, between two in which only a deleted one can be said.

@@ -12,6 +12,7 @@ from phonebeam.core.concurrency import usable_cores
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames, checked_items, unpad, without_repeated_ending
 from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.options import OptionKeywords, Options
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result
@@ -28,7 +29,7 @@ from phonebeam.ctc.search.engines import engine_class
 from phonebeam.ctc.session import Session
 from phonebeam.ctc.trust import token_trust, trust_in
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
-from phonebeam.decoding.hotwords import HotwordCache, HotwordSource
+from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
 from phonebeam.llm.rescoring import Rescorer
 
@@ -53,6 +54,7 @@ class _CtcModels(NamedTuple):
     engine: Engine
     confusions: Confusions | None
     order_tables: OrderTables | None
+    hotwords: tuple[HotwordEntry, ...]
 
 
 class Decoder(BaseDecoder[_CtcModels, Options, Session]):
@@ -71,12 +73,15 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         cls,
         model: StrPath | None = None,
         *,
+        tokens: StrPath | None = None,
+        lexicon: StrPath | None = None,
         lm: StrPath | None = None,
         blank_token: str | None = None,
         sil_token: str | None = None,
         engine: str = "numba",
         preset: str = "default",
         confusions: StrPath | Confusions | None = None,
+        hotwords: HotwordSource = None,
         llm: "StrPath | LanguageModel | None" = None,
         llm_adapter: StrPath | None = None,
         llm_device: str | None = None,
@@ -87,26 +92,30 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         Args:
             model: A folder with tokens.txt, lexicon.txt and an n-gram. By default, the bundled English model.
+            tokens: A token file to use instead of the folder's.
+            lexicon: The same for the lexicon.
             lm: The n-gram's file, if the folder has several or none.
             blank_token: The name of the blank in tokens.txt, if it is not a usual one.
             sil_token: The same for the token between words.
             engine: "numba", or "flashlight" for flashlight-text's search.
             preset: One of `PRESETS`, as a starting point for the options.
             confusions: A fitted model of the mistakes in phoneme strings.
+            hotwords: For every call and session that gives none of its own.
             llm: A causal model on the Hugging Face Hub or in a folder, or "default".
             llm_adapter: A LoRA adapter for that model.
-            llm_device: By default, CUDA if there is one.
+            llm_device: By default, CUDA if it works.
             llm_dtype: By default, bfloat16 on a GPU that has it, and otherwise float32.
             options: Fields of `Options`. They override the preset.
         """
         defaults = Options.from_preset(preset)
         chosen = defaults.with_changes(options)  # a bad option is refused before anything loads
-        new_engine, folder = engine_class(engine), model_folder(model)
+        new_engine, entries = engine_class(engine), as_entries(hotwords)
+        folder = None if model is None else model_folder(model)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)  # fails before the wait for compiling
-        search = new_engine(Model.from_folder(folder, lm, blank_token, sil_token), chosen)
+        search = new_engine(Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon), chosen)
         if confusions is not None and not isinstance(confusions, Confusions):
             confusions = Confusions.load(confusions, search.model.tokens)
-        decoder = cls(_CtcModels(search, confusions, order_tables(search.model)), defaults, options, rescoring)
+        decoder = cls(_CtcModels(search, confusions, order_tables(search.model), entries), defaults, options, rescoring)
         decoder._warm_up()
         return decoder._announced()
 
@@ -118,6 +127,10 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     def tokens(self) -> tuple[str, ...]:
         """The names of the logits' columns, in order."""
         return self.model.tokens.names
+
+    @property
+    def normaliser(self) -> Normaliser:
+        return self.model.normaliser
 
     @cached_property
     def for_phonemes(self) -> Self:

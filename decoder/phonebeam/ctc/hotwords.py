@@ -75,11 +75,13 @@ def _given_pieces(entry: HotwordEntry, model: Model) -> list[tuple[str, list[Spo
     pieces = []
     for text, given in zip(texts, zip(*by_variant, strict=True), strict=True):
         known = look_up(text, model) or SpokenWord(text.casefold(), None, ())
-        pieces.append((text, [known._replace(pronunciations=tuple(dict.fromkeys(given + known.pronunciations)))]))
+        ways = dict.fromkeys(itertools.chain(*given, known.pronunciations))
+        pieces.append((text, [known._replace(pronunciations=tuple(ways))]))
     return pieces
 
 
-def _split_words(said: str, text: str, model: Model) -> list[Pronunciation]:
+def _split_words(said: str, text: str, model: Model) -> list[list[Pronunciation]]:
+    """The ways to say each word. There are several only where the tokens need stress that `said` lacks."""
     tokens, count = model.tokens, len(text.split())
     names = said.replace("|", " | ").split()
     if len(names) > MAX_PRONUNCIATION_TOKENS:
@@ -90,7 +92,7 @@ def _split_words(said: str, text: str, model: Model) -> list[Pronunciation]:
             list(run) for is_gap, run in itertools.groupby(names, lambda n: n.upper() in ("|", "SIL")) if not is_gap
         ]
     try:
-        words = [sounds for group in groups if (sounds := tokens.pronunciation(group))]
+        words = [ways for ways in map(tokens.stress_patterns, groups) if ways[0]]
     except KeyError as unknown:
         raise PronunciationError(
             f"the pronunciation of {text!r} uses {unknown}, which is not a sound of this model."

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
-from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
+from phonebeam.core.vocabulary import Dictionary, Pronunciation
 from phonebeam.io.files import read_text
-from phonebeam.io.lexicon import read_lexicon, read_tokens
-from phonebeam.io.model_folder import BUNDLED, find_lm
+from phonebeam.io.lexicon import read_lexicon
+from phonebeam.io.model_folder import BUNDLED, find_lexicon, find_lm, find_tokens
+from phonebeam.io.tokens import read_tokens
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 
@@ -22,11 +23,9 @@ _COMMON_WORDS = 3000
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(Dictionary):
     """What is large and read-only."""
 
-    tokens: Tokens
-    lexicon: Lexicon
     ngram: WordModel
     capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
 
@@ -37,13 +36,15 @@ class Model:
         lm: StrPath | None = None,
         blank: str | None = None,
         silence: str | None = None,
+        tokens: StrPath | None = None,
+        lexicon: StrPath | None = None,
     ) -> Self:
-        """Load a folder, by default the bundled English one. `lm` names an n-gram file to use instead of its own."""
+        """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files."""
         path = model_folder(folder)
-        tokens = read_tokens(path / "tokens.txt", blank, silence)
-        lexicon = read_lexicon(path / "lexicon.txt", tokens)
+        known = read_dictionary(path, tokens, lexicon, blank, silence)
         file = find_lm(path) if lm is None else user_path(lm)
-        return cls(tokens, lexicon, WordModel.load(file, lexicon.words), read_capitals(path))
+        capitals = {} if lexicon is not None and folder is None else read_capitals(path)
+        return cls(known.tokens, known.lexicon, WordModel.load(file, known.lexicon.words), capitals)
 
     @cached_property
     def token_pairs(self) -> NDArray[np.float64]:
@@ -91,6 +92,18 @@ def model_folder(folder: StrPath | None) -> Path:
     if not path.is_dir():
         raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
     return path
+
+
+def read_dictionary(
+    folder: Path,
+    tokens: StrPath | None = None,
+    lexicon: StrPath | None = None,
+    blank: str | None = None,
+    silence: str | None = None,
+) -> Dictionary:
+    """`tokens` and `lexicon` are files to use instead of the folder's."""
+    columns = read_tokens(find_tokens(folder) if tokens is None else user_path(tokens), blank, silence)
+    return Dictionary(columns, read_lexicon(find_lexicon(folder) if lexicon is None else user_path(lexicon), columns))
 
 
 def read_capitals(folder: Path) -> dict[str, str]:

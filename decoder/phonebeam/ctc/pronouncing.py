@@ -1,27 +1,16 @@
 """From written words to a model's tokens: by its lexicon where it can, and otherwise by guessing."""
 
 from contextlib import suppress
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from phonebeam.core.errors import PronunciationError
-from phonebeam.core.text import spoken_words
-from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
+from phonebeam.core.vocabulary import Dictionary, Pronunciation
 from phonebeam.ctc import g2p
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
 _LONGEST_WORD = 60
 _LONGEST_ACRONYM = 5
-
-
-class Dictionary(Protocol):
-    """The part of a model that says how words sound."""
-
-    @property
-    def tokens(self) -> Tokens: ...
-
-    @property
-    def lexicon(self) -> Lexicon: ...
 
 
 class SpokenWord(NamedTuple):
@@ -32,7 +21,7 @@ class SpokenWord(NamedTuple):
 
 def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
     """The words that a piece of text without spaces is said as: one for "Zoë", three for "1984", none for "-"."""
-    texts = [written] if model.lexicon.find(written) is not None else spoken_words(written)
+    texts = [written] if model.lexicon.find(written) is not None else model.normaliser(written)
     return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
 
 
@@ -46,7 +35,7 @@ def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
         raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_LONGEST_WORD} letters.")
     tokens, guesser = model.tokens, g2p.english()
     guesses = [tuple(word)]  # a model that spells has letters for tokens
-    if tokens.covers(guesser.phonemes):
+    if guesser.phonemes <= tokens.unstressed_names:
         guesses = guesser.guess(word, _GUESSES, _GUESS_MARGIN)
         letters = [look_up(letter, model) for letter in word] if in_capitals else []
         if 0 < len(letters) <= _LONGEST_ACRONYM and all(letters):
@@ -54,5 +43,6 @@ def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
             guesses.append(sum((tokens.spell(letter.pronunciations[-1]) for letter in letters if letter), ()))
     with suppress(KeyError):
         if guesses:
-            return SpokenWord(word, None, tuple(dict.fromkeys(map(tokens.pronunciation, guesses))))
+            ways = (way for guess in guesses for way in tokens.stress_patterns(guess))
+            return SpokenWord(word, None, tuple(dict.fromkeys(ways)))
     raise PronunciationError(f"{word!r} is not in the lexicon, and its pronunciation cannot be guessed.")

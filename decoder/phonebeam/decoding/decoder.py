@@ -5,10 +5,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from phonebeam.core.concurrency import Item, Output, map_in_order
 from phonebeam.core.errors import LogitsError, OptionError
+from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
@@ -24,7 +26,13 @@ MAX_WORKERS = 1024
 _GROUPS_PER_THREAD = 24
 _LARGEST_GROUP = 8
 
-AnyModels = TypeVar("AnyModels")
+
+class _Loaded(Protocol):
+    @property
+    def hotwords(self) -> tuple[HotwordEntry, ...]: ...
+
+
+AnyModels = TypeVar("AnyModels", bound=_Loaded)
 AnyOptions = TypeVar("AnyOptions", bound=LlmOptions)
 AnySession = TypeVar("AnySession", bound=BaseSession[Any])
 
@@ -81,6 +89,16 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         idle = (f"{name} has no effect: {reasons[name]}." for name in self._chosen_settings() if name in reasons)
         return (*self._limits(), *idle)
 
+    @property
+    def hotwords(self) -> tuple[HotwordEntry, ...]:
+        """Those that were given to `load`. They apply wherever a call or a session gives none."""
+        return self._models.hotwords
+
+    @property
+    @abstractmethod
+    def normaliser(self) -> Normaliser:
+        """Call it with a text for the words that this model would have for it."""
+
     def with_llm(self, llm: "LanguageModel | None") -> Self:
         """The decoder that `load` would give with this LLM from `load_llm`. It shares this one's models."""
         return type(self)(self._models, self._defaults, self._given, llm)
@@ -107,7 +125,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         `context` is for those that have none of their own. With `earlier`, a list of sentences that may be empty,
         each sentence joins the context of the next. `workers` is the count of utterances decoded at once.
         """
-        entries, said = as_entries(hotwords), list(earlier or ())
+        entries, said = self._entries(hotwords), list(earlier or ())
         frames_of, notices = self._frame_reader(utterances, columns)
         rolls = earlier is not None and self.llm is not None
         if not self.llm and (context or earlier is not None or any(one.context for one in utterances)):
@@ -174,7 +192,11 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
     def _with_options(self, changes: Mapping[str, Any]) -> Self:
         return type(self)(self._models, self._defaults, self._given | self._defaults.by_own_names(changes), self.llm)
 
+    def _entries(self, hotwords: HotwordSource) -> tuple[HotwordEntry, ...]:
+        return self.hotwords if hotwords is None else as_entries(hotwords)
+
     def _announced(self) -> Self:
+        self._hotwords.prepared(self.hotwords)  # a bad one is refused now
         for notice in self.notices:
             logging.getLogger("phonebeam").warning(notice)
         return self
@@ -182,7 +204,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
     def _session(self, hotwords: HotwordSource, context: str | None, rolling_context: bool = False) -> AnySession:
         rescorer = Rescorer(self.llm, self.options, self._capitals()) if self.llm else None
         session = self._new_session(rescorer, rolling_context)
-        session.set_hotwords(hotwords)
+        session.set_hotwords(self.hotwords if hotwords is None else hotwords)
         session.set_context(context)
         return session
 
@@ -196,7 +218,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         if contexts is not None and (isinstance(contexts, str) or len(contexts) != len(items)):
             raise OptionError(f"contexts must be a list with one text for each of the {len(items)} items.")
         texts = [None] * len(items) if contexts is None else list(contexts)
-        entries = as_entries(hotwords)
+        entries = self._entries(hotwords)
         self._hotwords.prepared(entries)  # once, and not by each thread
 
         def decode_group(places: Sequence[int]) -> list[Result]:

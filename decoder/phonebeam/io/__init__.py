@@ -2,8 +2,10 @@
 
 from phonebeam.core.paths import asset_path, user_path
 from phonebeam.io.config import config_text, parse_config
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
+from phonebeam.io.files import read_lines
 from phonebeam.io.hub import plan_download
+from phonebeam.io.outputs import check_replaceable, replacing, replacing_folder, write_text
+from phonebeam.io.prose import read_prose, text_files
 from phonebeam.io.utterances import UTTERANCE_ENDINGS
 
 __all__ = [
@@ -14,7 +16,10 @@ __all__ = [
     "parse_config",
     "plan_download",
     "read_lines",
+    "read_prose",
+    "replacing",
     "replacing_folder",
     "text_files",
     "user_path",
+    "write_text",
 ]

@@ -1,27 +1,34 @@
 """Decoder settings in a YAML file."""
 
 import os
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from phonebeam.core.errors import OptionError
+from phonebeam.core.errors import HotwordError, OptionError
+from phonebeam.core.hotword_entry import HotwordEntry, limited
 from phonebeam.core.option_group import OptionGroup
 from phonebeam.core.options import Options
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.transducer_options import TransducerOptions
-from phonebeam.io.files import read_text, replacing
+from phonebeam.io.files import read_text
+from phonebeam.io.hotwords import hotword_settings, yaml_entries
 from phonebeam.io.model_folder import BUNDLED
+from phonebeam.io.outputs import write_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, text_of, value_of
 
 _SECTION = "transducer"
-_PATHS = ("model", "lm", "confusions")
+_PATHS = ("model", "lm", "tokens", "lexicon", "confusions", "hotwords")
 _NAMES = ("engine", "preset", "blank_token", "sil_token", "llm_device", "llm_dtype")
 _PATHS_OR_NAMES = ("llm", "llm_adapter")
 _TRANSDUCER_NAMES = ("device", "llm_device", "llm_dtype")
 _TRANSDUCER_PATHS_OR_NAMES = ("model", "lm", "lodr_lm", "llm", "llm_adapter")
+_EMPTY = ("", "~", "null")
+_OFF = (*_EMPTY, "none", "false", "no", "off")
+_ON = ("true", "yes", "on")
 
 
 def read_config(path: StrPath, *, transducer: bool = False) -> dict[str, Any]:
@@ -42,12 +49,15 @@ def parse_config(text: str, *, transducer: bool = False, folder: Path | None = N
     section = nodes.pop(_SECTION, None)
     if not transducer:
         return _settings(nodes, Options(), _NAMES, _PATHS, _PATHS_OR_NAMES, folder)
-    nodes = dict(pairs(section, OptionError, settings=True)) if section else {}
-    return _settings(nodes, TransducerOptions(), _TRANSDUCER_NAMES, (), _TRANSDUCER_PATHS_OR_NAMES, folder)
+    nodes = dict(pairs(section, OptionError, settings=True)) if section and not _is_one_of(section, _EMPTY) else {}
+    return _settings(nodes, TransducerOptions(), _TRANSDUCER_NAMES, ("hotwords",), _TRANSDUCER_PATHS_OR_NAMES, folder)
 
 
 def config_text(settings: Mapping[str, Any]) -> str:
-    return yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True)
+    plain = dict(settings)
+    if isinstance(hotwords := plain.get("hotwords"), tuple) and all(isinstance(one, HotwordEntry) for one in hotwords):
+        plain["hotwords"] = hotword_settings(hotwords)
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
 
 
 def write_config(path: StrPath, settings: Mapping[str, Any], *, transducer: bool = False) -> None:
@@ -55,10 +65,20 @@ def write_config(path: StrPath, settings: Mapping[str, Any], *, transducer: bool
     file = user_path(path)
     plain = dict(settings)
     for name in plain.keys() & {*_PATHS, *_TRANSDUCER_PATHS_OR_NAMES}:
-        place = user_path(plain[name])
-        plain[name] = os.path.relpath(place.resolve(), file.parent.resolve()) if place.exists() else str(plain[name])
-    with replacing(file) as scratch:
-        scratch.write_text(config_text({_SECTION: plain} if transducer else plain), encoding="utf-8")
+        if isinstance(plain[name], str | os.PathLike):
+            plain[name] = _relative(plain[name], file.parent)
+    text = config_text(plain)
+    write_text(file, f"{_SECTION}:\n{textwrap.indent(text, '  ')}" if transducer else text)
+
+
+def _relative(name: StrPath, folder: Path) -> str:
+    """With forward slashes, which every system reads. What is no file, such as a Hub name, stays as it is."""
+    place = user_path(name)
+    if not place.exists():
+        return str(name)
+    if place.resolve().anchor != folder.resolve().anchor:  # on another drive
+        return place.resolve().as_posix()
+    return Path(os.path.relpath(place.resolve(), folder.resolve())).as_posix()
 
 
 def _settings(
@@ -71,13 +91,33 @@ def _settings(
 ) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, node in nodes.items():
-        if name in names + paths + paths_or_names:
+        if name == "llm" and _is_one_of(node, _OFF + _ON):
+            settings[name] = None if _is_one_of(node, _OFF) else "default"
+        elif name in names + paths + paths_or_names and _is_one_of(node, _OFF):
+            continue
+        elif name == "hotwords" and not isinstance(node, yaml.ScalarNode):
+            settings[name] = _listed_hotwords(node)
+        elif name in names + paths + paths_or_names:
             settings[name] = text = text_of(node, OptionError).strip()
             if folder and name not in names and text != BUNDLED:
                 place = folder / user_path(text)
                 settings[name] = place if name in paths or os.path.exists(place) else text  # noqa: PTH110
-        else:
+        elif not _is_one_of(node, _EMPTY):
             settings[name] = value_of(node, OptionError)
             with located(f"line {line_of(node)}: ", OptionError):
                 defaults.with_changes({name: settings[name]})
+    if settings.get("llm", "") is None:  # whoever switches it off leaves the lines about it
+        settings = {name: value for name, value in settings.items() if not name.startswith("llm_")}
     return settings
+
+
+def _is_one_of(node: yaml.Node, words: tuple[str, ...]) -> bool:
+    """In quotes, a word is only a name."""
+    return isinstance(node, yaml.ScalarNode) and (not node.value or (not node.style and node.value.lower() in words))
+
+
+def _listed_hotwords(node: yaml.Node) -> tuple[HotwordEntry, ...]:
+    try:
+        return limited(entry for _, entry in yaml_entries(node))
+    except HotwordError as error:
+        raise OptionError(str(error)) from None

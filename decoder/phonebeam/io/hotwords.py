@@ -1,21 +1,27 @@
-"""Hotwords from YAML."""
+"""Hotword files: YAML, plain lines, or both together."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import yaml
 
+from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import HotwordError
-from phonebeam.core.hotword_entry import HotwordEntry, limited, make_entry
+from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_HOTWORDS, HotwordEntry, limited, make_entry
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
-from phonebeam.io.yaml_nodes import compose, items_of, line_of, pairs, text_of, value_of
+from phonebeam.io.hotword_lines import QUOTED, Line, entries_of
+from phonebeam.io.yaml_nodes import compose, items_of, line_of, located, pairs, text_of, value_of
 
 MAX_BYTES = 5_000_000
 
-_COMMENT = re.compile(r"(^|[ \t])#.*", re.MULTILINE)
-_YAML_SYNTAX = re.compile(r"""^[ \t]*[-\[{"]|:(\s|$)""", re.MULTILINE)
+_QUOTED_START = re.compile(rf"(^|[\s,:\[{{-])(?:{QUOTED})")
+_COMMENT = re.compile(r"(^|[ \t])#.*|^```.*|^(---|\.\.\.)\s*$")
+# A bracket, or a colon with anything but a number after it.
+_YAML_LINE = re.compile(r"^\s*(- +)?[\[{](?![ xX]\] )|:\s*$|:\s+(?!\s|[-+.]*\d)")
+_TITLES = ("hotwords", "keywords", "phrases", "words")
+_LONGEST_LINE = 100_000
 
 
 def read_hotwords(path: StrPath) -> tuple[HotwordEntry, ...]:
@@ -23,48 +29,113 @@ def read_hotwords(path: StrPath) -> tuple[HotwordEntry, ...]:
 
 
 def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
-    """Hotwords from YAML text: `word: bonus` lines, a list, or just one word or phrase a line.
-
-    Messages begin with `origin` and the line.
-    """
-    try:
+    """Hotwords from the text of a hotword file. Messages begin with `origin` and the line."""
+    with located(origin, HotwordError):
         if len(text) > MAX_BYTES:
             raise HotwordError(f"the hotwords are longer than the limit of {MAX_BYTES:,} characters.")
-        entries = limited(_yaml_entries(text) if _YAML_SYNTAX.search(_COMMENT.sub("", text)) else _plain_entries(text))
-    except HotwordError as error:
-        raise HotwordError(f"{origin}{error}") from None
+        plain, structured = _sorted_lines(re.split(r"\r\n?|\n", text.replace("\xa0", " ")))
+        numbered = [*entries_of(plain), *yaml_entries(compose("\n".join(structured), HotwordError))]
+        entries = limited(entry for _, entry in sorted(numbered, key=lambda pair: pair[0]))
     return tuple(entry._replace(place=origin + entry.place) for entry in entries)
 
 
-def _plain_entries(text: str) -> Iterator[HotwordEntry]:
-    """YAML would fold these lines into one long phrase."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if phrase := _COMMENT.sub("", line).strip():
-            yield make_entry(phrase, None, f"line {number}: ")
-
-
-def _yaml_entries(text: str) -> Iterator[HotwordEntry]:
-    root = compose(text, HotwordError)
-    for node in root.value if isinstance(root, yaml.SequenceNode) else filter(None, [root]):
-        if isinstance(node, yaml.MappingNode):
+def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
+    """Each with its line's number."""
+    if isinstance(root, yaml.MappingNode) and len(root.value) == 1:
+        [(key, value)] = root.value
+        if str(key.value).lower() in _TITLES and not isinstance(value, yaml.ScalarNode) and not _has_fields(value):
+            root = value
+    for node in items_of(root) if root else ():
+        if not isinstance(node, yaml.MappingNode):
+            if phrase := text_of(node, HotwordError):
+                yield _numbered(node, phrase, None)
+        elif _is_record(node):
+            fields = _fields(node)
+            yield line_of(node), make_entry("".join(fields.pop("text")), fields, f"line {line_of(node)}: ")
+        else:
             for (key, _), (phrase, value) in zip(node.value, pairs(node, HotwordError), strict=True):
-                yield _one_line_entry(key, phrase, _fields(value))
-        elif phrase := text_of(node, HotwordError):
-            yield _one_line_entry(node, phrase, None)
+                yield _numbered(key, phrase, _fields(value) if isinstance(value, yaml.MappingNode) else _value(value))
 
 
-def _one_line_entry(node: yaml.Node, phrase: str, value: Any) -> HotwordEntry:
+def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
+    """Plain data that YAML can write, and that gives the same entries."""
+    settings: dict[str, Any] = {}
+    for text, bonus, pronunciations, _ in entries:
+        settings[text] = {"bonus": bonus, "pronunciation": list(pronunciations)} if pronunciations else bonus
+    return settings
+
+
+def _sorted_lines(lines: list[str]) -> tuple[list[Line], list[str]]:
+    """The plain lines; and the YAML, with empty lines in their place."""
+    plain, structured = [], [""] * len(lines)
+    open_brackets, key_indent = 0, None
+    for place, line in enumerate(lines):
+        if open_brackets > 0 and len(line) > _LONGEST_LINE:
+            structured[place] = line
+            continue
+        masked = _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_LONGEST_LINE])
+        comment = _COMMENT.search(masked)
+        content = masked[: comment.start() if comment else None].rstrip()
+        if not content:
+            continue
+        indent = len(content) - len(content.lstrip())
+        is_inside = key_indent is not None and (
+            indent > key_indent or (indent == key_indent and content[indent] == "-")
+        )
+        if (
+            open_brackets > 0
+            or is_inside
+            or _YAML_LINE.search(content)
+            or _goes_on_below(content, lines[place + 1 : place + 2])
+        ):
+            structured[place] = line
+            open_brackets += sum(map(content.count, "[{")) - sum(map(content.count, "]}"))
+            if not is_inside:
+                key_indent = indent if content.endswith(":") or content[indent] == "-" else None
+        else:
+            plain.append(Line(place + 1, line[: len(content)] if comment else line))
+            key_indent = None
+    if len(plain) > 2 * MAX_HOTWORDS:
+        raise HotwordError(f"there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
+    return plain, structured
+
+
+def _goes_on_below(content: str, following: list[str]) -> bool:
+    """As `- bonus: 3` does when the word's own field comes next."""
+    return bool(re.match(r"\s*- \w+: ", content)) and bool(re.match(r"\s+\w+:", "".join(following)))
+
+
+def _numbered(node: yaml.Node, phrase: str, value: Any) -> tuple[int, HotwordEntry]:
     if node.end_mark.line > node.start_mark.line:
         raise HotwordError(f"line {line_of(node)}: {phrase[:40]!r} runs over several lines. Start each with `- `.")
-    return make_entry(phrase, value, f"line {line_of(node)}: ")
+    return line_of(node), make_entry(phrase, value, f"line {line_of(node)}: ")
 
 
-def _fields(node: yaml.Node) -> Any:
-    if not isinstance(node, yaml.MappingNode):
-        return _bonus(node)
-    return {
-        name: _bonus(value) if name.lower() == "bonus" else _texts(value) for name, value in pairs(node, HotwordError)
-    }
+def _field_of(key: yaml.Node) -> str | None:
+    return FIELD_NAMES.get(key.value.lower()) if isinstance(key, yaml.ScalarNode) else None
+
+
+def _has_fields(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.MappingNode) and all(_field_of(key) for key, _ in node.value)
+
+
+def _is_record(node: yaml.MappingNode) -> bool:
+    """Such as {phrase: Anaya, boost: 3}. In {name: 3}, "name" is the hotword."""
+    texts = [
+        _bonus(value) for key, value in node.value if _field_of(key) == "text" and isinstance(value, yaml.ScalarNode)
+    ]
+    return _has_fields(node) and len(texts) == 1 and isinstance(texts[0], str)
+
+
+def _fields(node: yaml.MappingNode) -> dict[str, Any]:
+    named = ((FIELD_NAMES.get(name.lower(), name), value) for name, value in pairs(node, HotwordError))
+    return {name: _bonus(value) if name == "bonus" else _texts(value) for name, value in named}
+
+
+def _value(node: yaml.Node) -> Any:
+    """What follows `word:` is a bonus, or else its sounds."""
+    value = _bonus(node)
+    return {"pronunciation": value} if isinstance(value, str) and is_arpabet(value.split()) else {"bonus": value}
 
 
 def _bonus(node: yaml.Node) -> Any:

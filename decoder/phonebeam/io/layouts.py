@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,43 +11,73 @@ from numpy.typing import NDArray
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import as_array
 from phonebeam.core.utterance import Utterance
+from phonebeam.io import roles
 from phonebeam.io.pickles import unwrap
+from phonebeam.io.yaml_nodes import located
 
 MAX_UTTERANCES = 1_000_000
 MAX_LISTED_NUMBERS = 100_000_000
 
-_OUTPUT_WORDS = ("logit", "logits", "logprob", "logprobs", "output", "outputs", "out", "emission", "emissions", "frame")
-_ENCODER_WORDS = ("encoded", "encoder", "enc", "encoderout", "encoderoutput", "encoderoutputs")
-_SIZE_WORDS = ("lengths", "lens", "length", "len")
-# Not seq_len, which counts the reference's phonemes in brain-to-text files.
-_LENGTH_NAMES = (
-    *(word + size for word in (*_OUTPUT_WORDS, *_ENCODER_WORDS, "") for size in _SIZE_WORDS),
-    *("outputsizes", "numframes", "nframes", "olens", "hlens"),
-)
-# torch's CTC loss calls the logits' lengths so, but they can also count a model's input before it was shortened.
-_INPUT_LENGTH_NAMES = (*(word + size for word in ("input", "x") for size in _SIZE_WORDS), "ntimesteps")
-# Compared without case and underscores, in order of preference.
 _NAMES = {
-    "logits": ("logits", "decodedlogits", "logprobs", "encoderoutputs"),
-    "length": ("adjustedlens", "adjustedlen", *_LENGTH_NAMES, *_INPUT_LENGTH_NAMES),
-    "reference": ("transcription", "transcriptions", "cuesentence", "sentencelabel", "reference", "references", "text"),
-    "context": ("context", "contexts"),
-    "id": ("id", "ids"),
+    "logits": roles.LOGITS,
+    "length": roles.LENGTH,
+    "reference": roles.REFERENCE,
+    "context": roles.CONTEXT,
+    "id": roles.ID,
 }
 _DEEPEST = 5
 
 Fields = dict[str, tuple[str, Any]]  # by role: the user's name for it, and its value
 
 
-def utterances_in(content: Any, stem: str) -> list[Utterance]:
-    """Those that the file gives no id are called `stem_0`, `stem_1` and so on; a single one is called `stem`."""
-    found = list(itertools.islice(_walk(content, {}, 0), MAX_UTTERANCES + 1))
-    if not 0 < len(found) <= MAX_UTTERANCES:
-        raise LogitsError(
-            f"It holds more utterances than the limit of {MAX_UTTERANCES:,}." if found else "It holds no logits."
-        )
+def utterances_in(contents: Iterable[Any], stem: str) -> list[Utterance]:
+    """Of all that was saved to a file. Those with no id are called `stem_0` and so on; a single one `stem`."""
+    found: list[Utterance] = []
+    for number, content in enumerate(contents, 1):
+        with located(f"Object {number} of those saved to it: " if number > 1 else "", LogitsError):
+            own = list(itertools.islice(_walk(content, {}, 0), MAX_UTTERANCES + 1))
+            if found and own and own[0].logits.shape[1:] != found[0].logits.shape[1:]:
+                raise LogitsError("These are not logits like the first. Save lengths and texts with them, in one dict.")
+        found += own
+        if len(found) > MAX_UTTERANCES:
+            raise LogitsError(f"It holds more utterances than the limit of {MAX_UTTERANCES:,}.")
+    if not found:
+        raise LogitsError("It holds no logits.")
     names = [stem] if len(found) == 1 else [f"{stem}_{index}" for index in range(len(found))]
     return [one._replace(id=one.id or name) for one, name in zip(found, names, strict=True)]
+
+
+def texts_in(content: Any) -> list[dict[str, str]]:
+    """Rows of a table, from a list of texts or records, a dict of texts by id, a dict of columns, or one record."""
+    content = unwrap(content)
+    if isinstance(content, Mapping):
+        fields = {_key_text(key): unwrap(value) for key, value in content.items()}
+        texts = [value for key, value in fields.items() if roles.plain(key) in roles.TABLE_REFERENCE]
+        if not texts and list(fields) == ["arr_0"]:
+            content = fields["arr_0"]
+        elif not texts:
+            return [_cells_of(value) | {"id": key} for key, value in fields.items()]
+        elif _is_list(texts[0]):
+            lists = {key: value for key, value in fields.items() if _is_list(value) and len(value) == len(texts[0])}
+            content = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    items = content if _is_list(content) else [content]
+    if len(items) > MAX_UTTERANCES:
+        raise LogitsError(f"It holds more texts than the limit of {MAX_UTTERANCES:,}.")
+    return [_cells_of(unwrap(item)) for item in items]
+
+
+def _cells_of(item: Any) -> dict[str, str]:
+    record, cells = item if isinstance(item, Mapping) else {"text": item}, {}
+    for key, value in ((key, _single(value)) for key, value in record.items() if isinstance(key, str)):
+        if roles.plain(key) in roles.REFERENCE:
+            cells[key] = _text(key, value) or ""
+        elif isinstance(value, str) or (isinstance(value, int) and roles.plain(key) in roles.TABLE_ID):
+            cells[key] = _key_text(value)
+    return cells
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def _walk(value: Any, fields: Fields, depth: int, is_padded: bool = False) -> Iterator[Utterance]:
@@ -71,7 +101,7 @@ def _walk(value: Any, fields: Fields, depth: int, is_padded: bool = False) -> It
 
 
 def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Iterator[Utterance]:
-    keys = {_plain(key): key for key in mapping if isinstance(key, str)}
+    keys = {roles.plain(key): key for key in mapping if isinstance(key, str)}
     named = {role: [keys[name] for name in names if name in keys] for role, names in _NAMES.items()}
     own = {role: (present[0], mapping[present[0]]) for role, present in named.items() if present}
     others = [key for key in mapping if not any(key in present for present in named.values())]
@@ -85,10 +115,6 @@ def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Ite
         raise LogitsError(f"Expected the key 'logits' or 'decoded_logits'. The keys are: {listed}.")
     else:
         yield from _walk_by_id(mapping)
-
-
-def _plain(key: str) -> str:
-    return key.lower().replace("_", "")
 
 
 def _walk_by_id(mapping: Mapping[Any, Any]) -> Iterator[Utterance]:
@@ -144,7 +170,7 @@ def _sequence(value: Any) -> Any:
 def _split(role: str, name: str, whole: Any, count: int) -> Any:
     """One part of a field for each of `count` items."""
     whole = unwrap(whole)
-    is_sequence = isinstance(whole, list | tuple) or (isinstance(whole, np.ndarray) and whole.ndim > 0)
+    is_sequence = _is_list(whole)
     if whole is None or (count == 1 and (not is_sequence or (role != "length" and _codes(whole) is not None))):
         return [whole] * count
     if not is_sequence or len(whole) != count:
@@ -156,7 +182,7 @@ def _utterance(frames: NDArray[Any], fields: Fields, is_padded: bool) -> Utteran
     values = {role: (name, _single(value)) for role, (name, value) in fields.items()}
     name, length = values.pop("length", ("", None))
     available = len(frames) if frames.ndim else -1
-    counts_input = _plain(name) in _INPUT_LENGTH_NAMES and isinstance(length, int | float) and length > available
+    counts_input = roles.plain(name) in roles.INPUT_LENGTH and isinstance(length, int | float) and length > available
     if length is not None and (is_padded or not counts_input):
         if not isinstance(length, int | float) or not 0 <= length <= available or length != int(length):
             shown = f"{length:.6g}" if isinstance(length, int | float) and abs(length) < 1e30 else "something else"

@@ -2,6 +2,9 @@
 
 import io
 import math
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -11,7 +14,7 @@ from numpy.lib import format as npy
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.utterance import Utterance
-from phonebeam.io.containers import DamagedDataError, as_damage, check_size, opened_archive
+from phonebeam.io.containers import DamagedDataError, as_damage, check_size, read_archives
 from phonebeam.io.files import require_file
 from phonebeam.io.layouts import utterances_in
 from phonebeam.io.pickles import load_pickle, load_torch_archive
@@ -19,6 +22,7 @@ from phonebeam.io.pickles import load_pickle, load_torch_archive
 LOGITS_ENDINGS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".pickle", ".p")
 
 _HEADER_BYTES = 20_000  # NumPy refuses a longer header, but only after allocating for it
+_STRAY_BYTES = 4096  # of padding or line ends after the last object
 _BAD_HEADER = (ValueError, SyntaxError, TokenError, TypeError)  # NumPy reads a header as a Python literal
 
 
@@ -28,9 +32,17 @@ def read_logits(path: StrPath) -> list[Utterance]:
     require_file(file)
     if file.suffix.lower() not in LOGITS_ENDINGS:
         raise LogitsError(f"{file} is not a logits file: those end in {', '.join(LOGITS_ENDINGS)}.")
+    with saved_objects(file) as contents:
+        return utterances_in(contents, file.stem)
+
+
+@contextmanager
+def saved_objects(file: Path) -> Iterator[Iterable[Any]]:
+    """All that was saved to the file, in order. An error inside the block gets the file's name."""
+    require_file(file)
     try:
         check_size(file.stat().st_size)
-        return utterances_in(_content(file), file.stem)
+        yield _contents(file)
     except LogitsError as error:
         raise LogitsError(f"{file}: {error}") from None
     except DamagedDataError as error:
@@ -39,36 +51,50 @@ def read_logits(path: StrPath) -> list[Utterance]:
         raise LogitsError(f"{file} cannot be read: {error.strerror}.") from error
 
 
-def _content(file: Path) -> Any:
+def _contents(file: Path) -> Iterator[Any]:
     ending = file.suffix.lower()
     with file.open("rb") as stream:
         if ending == ".npy":
-            return _read_array(stream, file.stat().st_size)
-        is_archive = stream.read(4) == b"PK\3\4"
-    if ending == ".npz":
-        return _read_arrays(file)
-    return load_torch_archive(file) if is_archive else load_pickle(file.read_bytes())
+            while not stream.tell() or _goes_on(stream):
+                yield _read_array(stream, file.stat().st_size)
+        elif ending == ".npz":
+            yield from read_archives(file, _read_arrays)
+        elif stream.read(4) == b"PK\3\4":
+            yield from read_archives(file, load_torch_archive)
+        else:
+            pickles = io.BytesIO(file.read_bytes())  # in memory, a length that it merely claims is never allocated
+            while not pickles.tell() or _goes_on(pickles):
+                yield load_pickle(pickles)
 
 
-def _read_arrays(file: Path) -> dict[str, Any]:
+def _goes_on(stream: IO[bytes]) -> bool:
+    place, rest = stream.tell(), stream.read(_STRAY_BYTES)
+    stream.seek(place)
+    return len(rest) == _STRAY_BYTES or bool(rest.strip(b"\0\r\n "))
+
+
+def _read_arrays(archive: zipfile.ZipFile) -> dict[str, Any]:
     arrays = {}
-    with opened_archive(file) as archive:
-        for member in archive.infolist():
-            with archive.open(member) as stream:
-                arrays[member.filename.removesuffix(".npy")] = _read_array(stream, member.file_size)
+    for member in archive.infolist():
+        with archive.open(member) as stream:
+            arrays[member.filename.removesuffix(".npy")] = _read_array(stream, member.file_size)
     return arrays
 
 
 def _read_array(stream: IO[bytes], size: int) -> Any:
     """Check the header first: NumPy allocates whatever it claims."""
-    start = io.BytesIO(stream.read(_HEADER_BYTES))
+    place, start = stream.tell(), io.BytesIO(stream.read(_HEADER_BYTES))
     with as_damage(*_BAD_HEADER):
         read_header = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(start)
     if dtype.hasobject:
-        return load_pickle(start.read() + stream.read())
+        place = stream.seek(place + start.tell())
+        rest = io.BytesIO(stream.read())
+        content = load_pickle(rest)
+        stream.seek(place + rest.tell())
+        return content
     if math.prod(shape) * max(dtype.itemsize, 1) > size:
         raise DamagedDataError(f"too short for an array of shape {list(shape)}")
-    stream.seek(0)
+    stream.seek(place)
     with as_damage(ValueError, OverflowError):
         return npy.read_array(stream, allow_pickle=False)

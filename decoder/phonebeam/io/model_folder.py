@@ -1,4 +1,4 @@
-"""Which files of a model folder hold its language model."""
+"""Which files of a model folder are its tokens, its lexicon and its language model."""
 
 import math
 from collections.abc import Sequence
@@ -14,10 +14,26 @@ from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located,
 BUNDLED = "bundled"
 MIXTURE_FILE = "mixture.yaml"
 MAX_MIXED = 16
+TOKEN_FILES = ("tokens.txt", "vocab.json", "units.txt")
+LEXICON_FILES = ("lexicon.txt", "lexiconp.txt")
 BINARY_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".trie")
 ARPA_ENDINGS = (".arpa", ".arpa.gz")
 
 Parts = list[tuple[Path, float]]
+
+
+def find_tokens(folder: Path) -> Path:
+    return _first_present(folder, TOKEN_FILES, "tokens")
+
+
+def find_lexicon(folder: Path) -> Path:
+    return _first_present(folder, LEXICON_FILES, "lexicon")
+
+
+def _first_present(folder: Path, names: Sequence[str], setting: str) -> Path:
+    if found := next((folder / name for name in names if (folder / name).exists()), None):
+        return found
+    raise MissingFileError(f"{folder / names[0]} does not exist. Name another file with the {setting} option.")
 
 
 def find_lm(folder: Path) -> Path:

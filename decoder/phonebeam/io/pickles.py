@@ -8,29 +8,30 @@ import io
 import math
 import pickle
 import struct
+import zipfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.errors import LogitsError
-from phonebeam.io.containers import as_damage, check_size, opened_archive
+from phonebeam.io.containers import as_damage, check_size
 
 _TORCH_MAGIC = 0x1950A86A20F9469CFC6C
-_BFLOAT16 = "<u2"
+_BFLOAT16 = "bfloat16"
 _STORAGE_TYPES = {
     **{"Double": "<f8", "Float": "<f4", "Half": "<f2", "BFloat16": _BFLOAT16, "Bool": "?"},
     **{"Long": "<i8", "Int": "<i4", "Short": "<i2", "Char": "i1", "Byte": "u1"},
 }
+_NEWER_TYPES = {"uint16": "<u2", "uint32": "<u4", "uint64": "<u8"}  # their storages have no type
+_DEFAULT_TYPES = ("int", "long", "float", "str", "unicode", "bool", "tuple")  # of a defaultdict; never called
 
 
 # A pickle is a program, so a damaged one can fail in any way. Only the steps that follow it catch everything.
 @as_damage(Exception)
-def load_pickle(data: bytes) -> Any:
-    """A pickle, or what `torch.save` wrote before it used zip files. Use `unwrap` on every part of the result."""
-    stream = io.BytesIO(data)
+def load_pickle(stream: io.BytesIO) -> Any:
+    """The next pickle, or what `torch.save` wrote before it used zip files. Use `unwrap` on each part of the result."""
     first = _Unpickler(stream).load()
     if type(first) is not int or first != _TORCH_MAGIC:
         return first
@@ -38,19 +39,19 @@ def load_pickle(data: bytes) -> Any:
     _, _, content, keys = (_Unpickler(stream, storages).load() for _ in range(4))
     for key in keys:
         [count] = struct.unpack("<q", stream.read(8))
-        storages[key].data = stream.read(count * np.dtype(storages[key].dtype).itemsize)
+        dtype = storages[key].dtype
+        storages[key].data = stream.read(count * (2 if dtype == _BFLOAT16 else np.dtype(dtype).itemsize))
     return content
 
 
 @as_damage(Exception)
-def load_torch_archive(path: Path) -> Any:
-    with opened_archive(path) as archive:
-        folder = archive.namelist()[0].partition("/")[0]
-        storages: dict[str, _Storage] = {}
-        content = _Unpickler(io.BytesIO(archive.read(f"{folder}/data.pkl")), storages).load()
-        for key, storage in storages.items():
-            storage.data = archive.read(f"{folder}/data/{key}")
-        return content
+def load_torch_archive(archive: zipfile.ZipFile) -> Any:
+    folder = archive.namelist()[0].partition("/")[0]
+    storages: dict[str, _Storage] = {}
+    content = _Unpickler(io.BytesIO(archive.read(f"{folder}/data.pkl")), storages).load()
+    for key, storage in storages.items():
+        storage.data = archive.read(f"{folder}/data/{key}")
+    return content
 
 
 def unwrap(value: Any) -> Any:
@@ -81,8 +82,8 @@ class _Dtype:
 
 
 class _Array:
-    def __init__(self, data: Any = b"", dtype: Any = None, shape: Any = (), order: Any = "C") -> None:
-        self.data, self.dtype, self.shape, self.order = data, dtype, shape, order
+    def __init__(self, data: Any = b"", dtype: Any = None, shape: Any = (), order: Any = "C", axes: Any = None) -> None:
+        self.data, self.dtype, self.shape, self.order, self.axes = data, dtype, shape, order, axes
 
     def restore(self, state: Any) -> None:
         _, self.shape, self.dtype, is_fortran, self.data = state
@@ -91,8 +92,12 @@ class _Array:
     def array(self) -> Any:
         """An array of objects becomes a list."""
         dtype = _Dtype.numpy(self.dtype)
+        if not dtype.itemsize:  # empty text
+            return ""
         if not dtype.hasobject:
             data = self.data.encode("latin1") if isinstance(self.data, str) else self.data
+            if self.axes is not None:
+                return np.frombuffer(data, dtype).reshape(self.shape).transpose(self.axes)
             return np.frombuffer(data, dtype).reshape(self.shape, order=self.order)[()]
         if not self.shape:
             return unwrap(self.data[0])
@@ -107,16 +112,17 @@ class _Storage:
 
     def values(self) -> NDArray[Any]:
         if self.dtype == _BFLOAT16:  # the upper half of a float32
-            self.dtype, self.data = "<f4", (np.frombuffer(self.data, _BFLOAT16).astype("<u4") << 16).tobytes()
+            self.dtype, self.data = "<f4", (np.frombuffer(self.data, "<u2").astype("<u4") << 16).tobytes()
         return np.frombuffer(self.data, self.dtype)
 
 
 class _Tensor:
-    def __init__(self, storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any) -> None:
-        self.storage, self.offset, self.shape, self.strides = storage, offset, shape, strides
+    def __init__(self, storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any, dtype: str = "") -> None:
+        self.storage, self.offset, self.shape, self.strides, self.dtype = storage, offset, shape, strides, dtype
 
     def array(self) -> Any:
         values = _Storage.values(self.storage)
+        values = values.view(self.dtype or values.dtype)
         if not all(type(number) is int and number >= 0 for number in (self.offset, *self.shape, *self.strides)):
             raise pickle.UnpicklingError("a tensor's shape is not made of whole numbers")
         check_size(math.prod(self.shape) * values.itemsize)
@@ -125,6 +131,12 @@ class _Tensor:
             raise pickle.UnpicklingError("a tensor reaches beyond its data")
         strides = [stride * values.itemsize for stride in self.strides]
         return np.lib.stride_tricks.as_strided(values[self.offset :], self.shape, strides, writeable=False)[()]
+
+
+def _tensor_of_type(storage: _Storage, offset: int, shape: Any, strides: Any, *details: Any) -> _Tensor:
+    if details[2] not in _NEWER_TYPES.values():
+        raise pickle.UnpicklingError("a tensor has no type")
+    return _Tensor(storage, offset, shape, strides, dtype=details[2])
 
 
 def _collection(items: Any = ()) -> Any:
@@ -137,22 +149,29 @@ def _empty_dict(_default_factory: Any = None) -> dict[Any, Any]:
 
 _NUMPY: dict[str, Any] = {
     "multiarray._reconstruct": lambda *_: _Array(),
-    "multiarray.scalar": lambda dtype, data: _Array(data, dtype).array(),
-    "numeric._frombuffer": lambda data, dtype, shape, order: _Array(data, dtype, shape, order),
+    "multiarray.scalar": lambda dtype, data=b"": _Array(data, dtype).array(),
+    "numeric._frombuffer": lambda *arguments: _Array(*arguments),
 }
 _ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{name}": build for core in ("core", "_core") for name, build in _NUMPY.items()},
     **{f"torch.{name}Storage": dtype for name, dtype in _STORAGE_TYPES.items()},
     **{f"{old}.{name}": _collection for old in ("builtins", "__builtin__") for name in ("list", "set", "frozenset")},
+    **{f"{old}.{name}": None for old in ("builtins", "__builtin__") for name in _DEFAULT_TYPES},
+    "collections.deque": lambda *_: [],
     **{f"{old}.bytes": lambda: b"" for old in ("builtins", "__builtin__")},
-    **dict.fromkeys(("builtins.dict", "collections.OrderedDict", "collections.defaultdict"), _empty_dict),
+    **dict.fromkeys(
+        ("builtins.dict", "__builtin__.dict", "collections.OrderedDict", "collections.defaultdict"), _empty_dict
+    ),
     "_codecs.encode": lambda text, _: str.encode(text, "latin1"),
     "numpy.ndarray": None,
     "numpy.dtype": lambda *arguments: _Dtype(*arguments),
     "torch.Size": _collection,
     "torch._utils._rebuild_tensor_v2": lambda *arguments: _Tensor(*arguments),
     "torch._utils._rebuild_parameter": lambda tensor, *_: tensor,
-    "torch.storage._load_from_bytes": load_pickle,
+    "torch.storage._load_from_bytes": lambda data: load_pickle(io.BytesIO(data)),
+    "torch.storage.UntypedStorage": "u1",
+    "torch._utils._rebuild_tensor_v3": _tensor_of_type,
+    **{f"torch.{name}": dtype for name, dtype in _NEWER_TYPES.items()},
 }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from phonebeam.core.transcript import Sentence
 
 _LINE_CHARACTERS = 42
-_CUE_CHARACTERS = 76  # fits two lines
+_CUE_LINES = 2
 _CUE_SECONDS = 7.0
 _LINGER_SECONDS = 0.4  # a word's end is where its last phoneme was spotted, a little before the sound stops
 
@@ -34,14 +34,18 @@ def _cues(sentences: Iterable[Sentence]) -> Iterator[tuple[float, float, str]]:
         first = len(cues)
         for word, written in zip(sentence.words, sentence.display.split(), strict=True):
             start, _, text = cues[-1] if len(cues) > first else (0.0, 0.0, "")
-            if text and len(text) + len(written) < _CUE_CHARACTERS and word.end - start <= _CUE_SECONDS:
+            if text and len(_wrapped(f"{text} {written}")) <= _CUE_LINES and word.end - start <= _CUE_SECONDS:
                 cues[-1] = (start, word.end, f"{text} {written}")
             else:
                 cues.append((word.start, word.end, written))
     for index, (start, end, text) in enumerate(cues):
         limit = cues[index + 1][0] if index + 1 < len(cues) else end + _LINGER_SECONDS
-        lines = textwrap.fill(text, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
-        yield start, min(end + _LINGER_SECONDS, limit), lines
+        lingering = min(end + _LINGER_SECONDS, limit)
+        yield start, lingering if lingering > start else end, "\n".join(_wrapped(text))
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, _LINE_CHARACTERS, break_long_words=False, break_on_hyphens=False)
 
 
 def _clock(seconds: float, decimal_mark: str) -> str:

@@ -1,128 +1,118 @@
-"""Phoneme strings and references in text, CSV and TSV files."""
+"""Text, CSV and TSV files as rows of cells."""
 
 import csv
+import itertools
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.utterance import Utterance
+from phonebeam.io import roles
 from phonebeam.io.files import read_text
 from phonebeam.io.layouts import MAX_UTTERANCES
 
 TABLE_ENDINGS = (".txt", ".csv", ".tsv")
+MAX_COLUMNS = 500
 
-# Compared without case, spaces and punctuation, in order of preference.
-_COLUMNS = {
-    "phonemes": ("predictedphonemes", "decodedphonemes", "predphonemes", "phonemes", "phoneme", "phones", "prediction"),
-    "reference": ("reference", "text", "transcription", "sentence", "cuesentence", "transcript"),
-    "context": ("context",),
-    "id": ("id", "uttid", "utteranceid", "utterance", "trial"),
-}
+_KNOWN_NAMES = frozenset(
+    (*roles.PREDICTION, *roles.PHONEMES, *roles.TRUE_PHONEMES, *roles.TABLE_REFERENCE, *roles.CONTEXT, *roles.TABLE_ID)
+)
 _TITLE_LINES = 20
-
-Row = dict[str, str]
-
-
-def read_phoneme_strings(path: Path) -> list[Utterance]:
-    """A table with a `phonemes` column; or lines of `phonemes`, `id<TAB>phonemes` or `id<TAB>phonemes<TAB>text`."""
-    rows = _read_rows(path, "phonemes", ("id", "phonemes", "reference"))
-    names = [path.stem] if len(rows) == 1 else [f"{path.stem}_{index}" for index in range(len(rows))]
-    return [
-        Utterance.from_phonemes(
-            row.get("id") or name, row.get("phonemes", ""), row.get("reference") or None, row.get("context") or None
-        )
-        for row, name in zip(rows, names, strict=True)
-    ]
+_SAMPLE_ROWS = 200
 
 
-def with_references(utterances: Sequence[Utterance], path: Path) -> list[Utterance]:
-    """References by id, from a table with a `text` column or `id<TAB>text` lines; or one a line, in order."""
-    rows = _read_rows(path, "reference", ("id", "reference"))
-    if all("id" in row for row in rows):
-        name, uses = Counter(row["id"] for row in rows).most_common(1)[0]
-        if uses > 1:
-            raise LogitsError(f"{path} has the id {name!r} {uses} times.")
-        by_id = {row["id"]: row for row in rows}
-        if not any(one.id in by_id for one in utterances):
-            raise LogitsError(f"{path} has none of the utterances' ids, such as {utterances[0].id!r}.")
-        rows = [by_id.get(one.id, {}) for one in utterances]
-    elif len(rows) != len(utterances):
-        raise LogitsError(f"{path} has {len(rows):,} references without ids, for {len(utterances):,} utterances.")
-    return [
-        one._replace(reference=row.get("reference") or one.reference, context=row.get("context") or one.context)
-        for one, row in zip(utterances, rows, strict=True)
-    ]
+class Table(NamedTuple):
+    """`names` are as `roles.plain` gives them. A row may lack its last cells."""
+
+    names: list[str]
+    rows: list[list[str]]
+
+    def named(self, wanted: Collection[str]) -> list[str]:
+        """Those of these names that it has, in their order."""
+        return [name for name in dict.fromkeys(wanted) if name in self.names]
+
+    def column(self, name: str | None) -> list[str]:
+        """Empty cells for None."""
+        if name is None:
+            return [""] * len(self.rows)
+        if self.names.count(name) > 1:
+            raise LogitsError(f"two columns are named {name!r}.")
+        place = self.names.index(name)
+        return [row[place] if place < len(row) else "" for row in self.rows]
+
+    def holds_phonemes(self, name: str) -> bool:
+        place = self.names.index(name)
+        cells = (row[place] for row in self.rows[:_SAMPLE_ROWS] if place < len(row))
+        return is_arpabet(re.findall(r"[\w|]+", " ".join(cells)))
+
+    def references(self) -> list[str]:
+        """Under a name such as "target" there may be phonemes instead."""
+        names = self.named(roles.TABLE_REFERENCE)
+        return self.column(next((name for name in names if name == "text" or not self.holds_phonemes(name)), None))
+
+    def contexts(self) -> list[str]:
+        return self.column(next(iter(self.named(roles.CONTEXT)), None))
 
 
-def _read_rows(path: Path, needed: str, unnamed: Sequence[str]) -> list[Row]:
-    """`unnamed` are the columns of a file that has tabs and no header."""
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def table_lines(path: Path) -> list[str]:
     # A table pasted from a chat or a notebook comes between fences.
     lines = ["" if line.startswith("```") else line for line in read_text(path, LogitsError).split("\n")]
     if len(lines) > 2 * MAX_UTTERANCES:
         raise LogitsError(f"{path} has more rows than the limit of {MAX_UTTERANCES:,}.")
-    try:
-        if header := _find_header(lines, needed):
-            rows = list(_named_rows(lines, *header))
-        else:
-            rows = list(_unnamed_rows(lines, needed, unnamed, path.suffix.lower() == ".csv"))
-    except LogitsError as error:
-        raise LogitsError(f"{path}: {error}") from None
-    if not rows:
-        raise LogitsError(f"{path} has no rows.")
-    return rows
+    return lines
 
 
-def _find_header(lines: list[str], needed: str) -> tuple[int, str, dict[str, int]] | None:
-    """The header's line, its separator, and the column of each role."""
+def table_with_header(lines: list[str], needed: Collection[str]) -> Table | None:
+    """None unless a line near the top names one of the `needed` columns."""
     filled = (number for number, line in enumerate(lines) if line.strip(" \t,;"))
-    for _, number in zip(range(_TITLE_LINES), filled, strict=False):
-        separator = max("\t,;", key=lines[number].count)
-        names = [re.sub(r"[\W_]", "", cell.lower()) for cell in lines[number].split(separator)]
-        found = {role: [names.index(name) for name in wanted if name in names] for role, wanted in _COLUMNS.items()}
-        columns = {role: places[0] for role, places in found.items() if places}
-        # One word alone may be a title, or a sentence.
-        is_first = not any(line.strip() for line in lines[:number])
-        if needed in columns and (
-            len(columns) > 1 or (is_first and (len(names) > 1 or not _has_header(lines, number)))
-        ):
-            if names.count(names[columns[needed]]) > 1:
-                raise LogitsError(f"line {number + 1}: two columns are named {names[columns[needed]]!r}.")
-            return number, separator, columns
-    return None
+    near_top = [_as_header(lines, number) for number in itertools.islice(filled, _TITLE_LINES)]
+    candidates = [header for header in near_top if any(name in needed for name in header.names)]
+    # One known word may be a title, or a sentence. It counts only above the first line that is as wide.
+    sure = [header for header in candidates if len(_KNOWN_NAMES.intersection(header.names)) > 1]
+    first_wide = next((header for header in near_top if sum(map(bool, header.names)) > 1), None)
+    likely = [header for header in candidates if header is first_wide] + [
+        header for header in candidates if header is near_top[0]
+    ]
+    if not (header := next(iter(sure + likely), None)):
+        return None
+    if len(header.names) > MAX_COLUMNS:
+        raise LogitsError(f"It has more columns than the limit of {MAX_COLUMNS}.")
+    return Table(header.names, list(_rows_below(lines, header)))
 
 
-def _has_header(lines: list[str], after: int) -> bool:
-    """Whether a later line is a header of several columns."""
-    known: Collection[str] = {name for names in _COLUMNS.values() for name in names}
-    later = lines[after + 1 : after + _TITLE_LINES]
-    return any(sum(cell.strip(' "').lower() in known for cell in re.split("[\t,;]", line)) > 1 for line in later)
+def _as_header(lines: list[str], number: int) -> _Header:
+    separator = max("\t,;|", key=lines[number].count)
+    return _Header(number, separator, [roles.plain(cell) for cell in lines[number].split(separator)])
 
 
-def _named_rows(lines: list[str], header: int, separator: str, columns: dict[str, int]) -> Iterator[Row]:
-    width = lines[header].count(separator) + 1
-    for number, cells in _cells(lines, header + 1, separator):
+def _rows_below(lines: list[str], header: _Header) -> Iterator[list[str]]:
+    width, separator = len(header.names), header.separator
+    repeated = [cell.strip(' "') for cell in lines[header.line].split(separator)]  # in tables that were joined
+    for number, cells in cells_of(lines, header.line + 1, separator):
         if any(cells[width:]):
             raise LogitsError(f"line {number} has more cells than the header. Quote any text with {separator!r} in it.")
         if len(cells) == 1 < width and re.search('[ "]', cells[0]):
             raise LogitsError(f"line {number} has one cell, {cells[0][:40]!r}. Is there a line break inside a text?")
-        yield {role: cells[place] for role, place in columns.items() if place < len(cells)}
+        if width == 1 or cells != repeated:
+            yield cells
 
 
-def _unnamed_rows(lines: list[str], needed: str, columns: Sequence[str], is_csv: bool) -> Iterator[Row]:
-    rows = list(_cells(lines, 0, "\t"))
-    width = max((place + 1 for _, cells in rows for place, cell in enumerate(cells) if cell), default=0)
-    if width > len(columns) or (is_csv and any(re.search("[,;]", cells[0]) for _, cells in rows)):
-        raise LogitsError(f"Its columns need a header, with one named {needed!r}.")
-    for _, cells in rows:
-        yield dict(zip(columns if width > 1 else [needed], cells, strict=False))
+def filled_width(rows: list[list[str]]) -> int:
+    return max((place + 1 for cells in rows for place, cell in enumerate(cells) if cell), default=0)
 
 
-def _cells(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+def cells_of(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its line number."""
-    if separator == "\t":  # few who write tabs quote their cells, so a quote mark never joins lines
-        rows = enumerate((list(map(_unquoted, line.split("\t"))) for line in lines[start:]), start + 1)
+    if separator in "\t|":  # few who write these quote their cells, so a quote mark never joins lines
+        rows = enumerate((list(map(_unquoted, line.split(separator))) for line in lines[start:]), start + 1)
         yield from ((number, cells) for number, cells in rows if any(cells))
         return
     reader = csv.reader(

@@ -12,7 +12,8 @@ from safetensors.torch import save
 from torch import Tensor
 
 from phonebeam.core.errors import ModelError
-from phonebeam.io.files import MAX_UNPACKED_BYTES, replacing, require_file
+from phonebeam.io.files import MAX_UNPACKED_BYTES, require_file
+from phonebeam.io.outputs import replacing
 
 VERSION = 1
 

@@ -5,7 +5,8 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.utterance import Utterance
 from phonebeam.io.files import require_file
 from phonebeam.io.logits import LOGITS_ENDINGS, read_logits
-from phonebeam.io.tables import TABLE_ENDINGS, read_phoneme_strings
+from phonebeam.io.phoneme_strings import read_phoneme_strings
+from phonebeam.io.tables import TABLE_ENDINGS
 
 UTTERANCE_ENDINGS = (*LOGITS_ENDINGS, *TABLE_ENDINGS)
 

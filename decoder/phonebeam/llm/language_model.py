@@ -10,7 +10,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from phonebeam.core.concurrency import fork_safe_lock
-from phonebeam.core.errors import MissingExtraError, ModelError, OptionError
+from phonebeam.core.errors import ModelError, OptionError
+from phonebeam.llm.adapters import with_adapter
 from phonebeam.llm.causal import CausalScorer
 from phonebeam.llm.prefix_tree import PrefixTree
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
@@ -56,7 +57,7 @@ class LanguageModel:
         """From the Hugging Face Hub or a folder. Code that comes with a model is never run."""
         model, tokenizer = load_causal_model(name, device, dtype)
         if adapter is not None:
-            model = _with_adapter(model, adapter)
+            model = with_adapter(model, name, adapter)
         with loading(f"the LLM {name}"):
             source = _Source(_anchored(name), device, dtype, adapter and _anchored(adapter))
             return cls(speed_up_on_cpu(model), tokenizer, source)
@@ -143,14 +144,3 @@ def _anchored(name: str) -> str:
 
 def _is_masked_lm(model: Any) -> bool:
     return any(name.endswith("MaskedLM") for name in model.config.architectures or ())
-
-
-def _with_adapter(model: Any, adapter: str) -> Any:
-    try:
-        from peft import PeftModel
-    except ImportError as error:
-        raise MissingExtraError("A LoRA adapter", "llm") from error
-    with loading(f"the adapter {adapter}"):
-        if Path(adapter).is_dir() and not (Path(adapter) / "adapter_config.json").is_file():
-            raise ModelError(f"{adapter} is not an adapter: it has no adapter_config.json.")
-        return PeftModel.from_pretrained(model, adapter).merge_and_unload()

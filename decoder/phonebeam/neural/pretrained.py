@@ -38,10 +38,15 @@ def pretrained_model(kind: Any, name: str, dtype: torch.dtype = torch.float32, *
 
 
 def usable_device(name: str | None, setting: str) -> torch.device:
-    """By default CUDA if there is one."""
+    """By default CUDA if it works, and otherwise the CPU."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device)
+        square = torch.ones(2, 2, device=device)
+        (square @ square).sum().item()  # a card that this torch has no kernels for fails only here
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise OptionError(f"{setting} {name!r} cannot be used: {str(error).splitlines()[0]}") from error
+        cause = str(error).strip().partition("\n")[0]
+        if name:
+            raise OptionError(f"{setting} {name!r} cannot be used: {cause}") from error
+        logging.getLogger("phonebeam").warning("The GPU cannot be used (%s), so this runs on the CPU.", cause)
+        return torch.device("cpu")
     return device

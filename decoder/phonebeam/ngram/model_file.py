@@ -42,12 +42,15 @@ class NgramFile:
         return _reopened, (None if self.path == bundled_lm() else self._absolute_path, self.mark)
 
     def match(self, words: Sequence[str]) -> tuple[NDArray[np.int32], list[str]]:
-        """Each word's id and its spelling in this model: as it is written, else in lower case, else in upper case."""
+        """Each word's id and its spelling in this model: as it is written, else in lower case, else in upper case.
+
+        A model's words cannot hold spaces, so it has underscores there.
+        """
         ids, spellings = self.source.find(words), list(words)
-        for respell in (str.lower, str.upper):
+        for respell in (str, str.lower, str.upper):
             lacking = np.flatnonzero(ids == UNKNOWN_ID).tolist()
             for place in lacking:
-                spellings[place] = respell(words[place])
+                spellings[place] = respell(words[place]).replace(" ", "_")
             ids[lacking] = self.source.find([spellings[place] for place in lacking])
         return ids, spellings
 

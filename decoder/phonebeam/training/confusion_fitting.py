@@ -6,7 +6,6 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import LogitsError, PronunciationError
-from phonebeam.core.text import spoken_words
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.model import Model
@@ -18,7 +17,7 @@ _MOST_VARIED_WORDS = 200
 
 def reference_phonemes(reference: str, predicted: Sequence[int], model: Model) -> list[int]:
     """The reference's tokens, with each word said in the way that is closest to the prediction."""
-    variants = [word.pronunciations for text in spoken_words(reference) for word in pronounce(text, model)]
+    variants = [word.pronunciations for text in model.normaliser(reference) for word in pronounce(text, model)]
     chosen = [ways[0] for ways in variants]
 
     def errors_with(place: int, way: tuple[int, ...]) -> int:

@@ -4,15 +4,21 @@ import fnmatch
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
 
 from phonebeam.core.errors import TextError
-from phonebeam.core.text import split_sentences, spoken_words
-from phonebeam.io.files import read_lines, text_files
-from phonebeam.training.recipe import Corpus, Recipe
+from phonebeam.core.normalising import ENGLISH, Normaliser
+from phonebeam.core.text import split_sentences
+from phonebeam.io.prose import read_prose
+from phonebeam.training.recipe import Recipe
+
+UNKNOWN = "_"  # stands for a word that the text does not give; no vocabulary has it
 
 _INSIDE_SENTENCE = re.compile(r"(?:(?<=[a-z] )|(?<=[a-z], )|(?<=Mr\. )|(?<=Mrs\. ))[A-Za-z]+(?:'[a-z]+)?")
+_SENTENCE_MARK = re.compile("</?s>", re.IGNORECASE)
+_UNKNOWN_MARK = re.compile(r"<unk>|\[unk\]", re.IGNORECASE)
 _MOST_FORMS = 3_000_000
 
 
@@ -43,39 +49,47 @@ class Capitals:
         }
 
 
-def sentences_of(lines: Iterable[str]) -> Iterator[str]:
+def sentences_of(lines: Iterable[str], normaliser: Normaliser = ENGLISH) -> Iterator[str]:
     """A line end always ends a sentence."""
     for line in lines:
-        yield from filter(None, (" ".join(spoken_words(sentence)) for sentence in split_sentences(line)))
+        for sentence in (one for part in _SENTENCE_MARK.split(line) for one in split_sentences(part)):
+            stretches = [" ".join(normaliser(stretch)) for stretch in _UNKNOWN_MARK.split(sentence)]
+            if any(stretches):
+                yield " ".join(f" {UNKNOWN} ".join(stretches).split())
 
 
-def write_normalised(corpus: Corpus, recipe: Recipe, path: Path, capitals: Capitals) -> Counter[str]:
+def write_normalised(
+    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, output: IO[str], capitals: Capitals
+) -> Counter[str]:
     """Write a sentence a line, and count the words. For a spelling LM, each word is a sentence of letters."""
     counts: Counter[str] = Counter()
     seen: set[int] = set()
-    with path.open("w", encoding="utf-8") as output:
-        for sentence in _wanted_sentences(corpus, recipe, capitals):
-            if recipe.options.distinct:
-                if hash(sentence) in seen:
-                    continue
-                seen.add(hash(sentence))
-            is_spelled = recipe.options.kind == "spelling"
-            for units in (
-                (list(word.replace("'", "")) for word in sentence.split()) if is_spelled else [sentence.split()]
-            ):
-                counts.update(units)
-                output.write(" ".join(units) + "\n")
+    for sentence in _wanted_sentences(files, recipe, normaliser, capitals):
+        if recipe.options.distinct:
+            if hash(sentence) in seen:
+                continue
+            seen.add(hash(sentence))
+        for units in spelled(sentence) if recipe.options.kind == "spelling" else [sentence]:
+            counts.update(units.split())
+            output.write(units + "\n")
+    del counts[UNKNOWN]
     if not counts:
-        raise TextError(f"There are no words in {', '.join(map(str, corpus.files))}.")
+        raise TextError(f"There are no words in {', '.join(map(str, files[:5]))}.")
     return counts
 
 
-def _wanted_sentences(corpus: Corpus, recipe: Recipe, capitals: Capitals) -> Iterator[str]:
-    for file in text_files(corpus.files):
+def spelled(sentence: str) -> list[str]:
+    return [" ".join(word.replace("'", "")) for word in sentence.split() if word != UNKNOWN]
+
+
+def _wanted_sentences(
+    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, capitals: Capitals
+) -> Iterator[str]:
+    for file in files:
         thin = recipe.thin if recipe.thin and fnmatch.fnmatch(file.name, recipe.thin.files) else None
-        for line in read_lines(file, TextError):
+        for line in read_prose(file):
             capitals.see(line)
-            for sentence in sentences_of([line]):
+            for sentence in sentences_of([line], normaliser):
                 is_thinned = thin and thin.pattern.search(sentence) and zlib.crc32(sentence.encode()) % thin.keep_one_in
                 if not is_thinned and not (recipe.exclude and recipe.exclude.search(sentence)):
                     yield sentence

@@ -1,11 +1,16 @@
-"""Word errors. Both sides go through `spoken_words`, so case and punctuation never count."""
+"""Word and character errors. Both sides are normalised, so case and punctuation never count."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from phonebeam.core.text import spoken_words
+from phonebeam.core.normalising import ENGLISH, Normaliser, spoken_words
+
+# Thai, Lao, Burmese, Khmer, Japanese and Chinese are written without spaces.
+_UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+_UNWRITTEN_SPACE = re.compile(f"(?<={_UNSPACED}) | (?={_UNSPACED})")
 
 
 class Edit(NamedTuple):
@@ -25,21 +30,29 @@ def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
     return edits
 
 
-def word_errors(reference: Sequence[str], text: str) -> int:
-    return Levenshtein.distance(reference, spoken_words(text))
+def word_errors(reference: Sequence[str], text: str, normaliser: Normaliser = ENGLISH) -> int:
+    return Levenshtein.distance(reference, normaliser(text))
 
 
-def word_error_rate(references: Iterable[str], hypotheses: Iterable[str]) -> float:
-    """Word errors in percent of the reference words."""
-    return oracle_error_rate(references, ([text] for text in hypotheses))
+def character_counts(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[int, int]:
+    """The reference's characters, and the errors in them. The spaces between words count."""
+    wanted, got = (_UNWRITTEN_SPACE.sub("", " ".join(words)) for words in (reference, hypothesis))
+    return len(wanted), Levenshtein.distance(wanted, got)
 
 
-def oracle_error_rate(references: Iterable[str], nbest_lists: Iterable[Sequence[str]]) -> float:
+def word_error_rate(references: Iterable[str], hypotheses: Iterable[str], normaliser: Normaliser = ENGLISH) -> float:
+    """Word errors in percent of the reference words. For another language, give `decoder.normaliser`."""
+    return oracle_error_rate(references, ([text] for text in hypotheses), normaliser)
+
+
+def oracle_error_rate(
+    references: Iterable[str], nbest_lists: Iterable[Sequence[str]], normaliser: Normaliser = ENGLISH
+) -> float:
     """The word error rate of choosing the closest sentence from each list."""
     errors = words = 0
     for reference, texts in zip(references, nbest_lists, strict=True):
-        wanted = spoken_words(reference)
-        errors += min(word_errors(wanted, text) for text in texts or [""])
+        wanted = normaliser(reference)
+        errors += min(word_errors(wanted, text, normaliser) for text in texts or [""])
         words += len(wanted)
     return 100 * errors / max(words, 1)
 

@@ -4,12 +4,11 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
 from phonebeam.core.errors import ModelError, OptionError, TextError
-from phonebeam.io.files import read_lines
 from phonebeam.io.model_folder import Parts
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import SPECIAL_WORDS
@@ -23,12 +22,16 @@ _LARGE_ARPA = 5_000_000  # bytes; a smaller one loads at once, and is not worth 
 
 
 class Text(NamedTuple):
-    """A file with a normalised sentence a line."""
+    """An open file with a normalised sentence a line."""
 
-    path: Path
+    file: IO[str]
     words: int
     weight: float
     order: int
+
+    def sentences(self) -> IO[str]:
+        self.file.seek(0)
+        return self.file
 
 
 def estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], options: NgramOptions, folder: Path) -> Parts:
@@ -54,7 +57,7 @@ def estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], options: Ngra
 
 def write_own_estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], options: NgramOptions, path: Path) -> None:
     ids = {word: index for index, word in enumerate((*SPECIAL_WORDS, *vocabulary))}
-    corpora = [encode(map(str.split, read_lines(text.path, TextError)), ids) for text in texts]
+    corpora = [encode(map(str.split, text.sentences()), ids) for text in texts]
     levels = count_ngrams(corpora, len(ids), max(2, *(text.order for text in texts)))
     weights = [text.weight for text in texts]
     probabilities = kneser_ney.mix(levels, weights, [text.order for text in texts])
@@ -70,14 +73,16 @@ def write_own_estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], opt
 
 def _run_lmplz(text: Text, vocabulary: Mapping[str, str], options: NgramOptions, path: Path) -> None:
     """The words stay as they are normalised; loading matches them to the lexicon in any case."""
-    allowed = text.path.with_suffix(".words")
+    allowed = path.with_suffix(".words")
     allowed.write_text("\n".join(vocabulary) + "\n", encoding="utf-8")
     pruning = ["--prune", "0", "0", str(options.min_count - 1)] if options.min_count > 1 and text.order > 2 else []
     memory = f"{min(max(text.words // 20_000, 200), 4000)}M"
     _run(
-        *("lmplz", "--order", text.order, "--discount_fallback", "--memory", memory, "--temp_prefix", text.path.parent),
-        *("--limit_vocab_file", allowed, "--text", text.path, "--arpa", path, *pruning),
+        *("lmplz", "--order", text.order, "--discount_fallback", "--memory", memory, "--temp_prefix", path.parent),
+        *("--limit_vocab_file", allowed, "--arpa", path, *pruning),
+        text=text.sentences(),
     )
+    allowed.unlink()
 
 
 def _compacted(arpa: Path) -> Path:
@@ -88,7 +93,7 @@ def _compacted(arpa: Path) -> Path:
     return arpa.with_suffix(".bin")
 
 
-def _run(*command: object) -> None:
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace")
+def _run(*command: object, text: IO[str] | None = None) -> None:
+    done = subprocess.run(list(map(str, command)), stdin=text, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise ModelError(f"{command[0]} failed: {' '.join(done.stderr.split())[-300:]}")

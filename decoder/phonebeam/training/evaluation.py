@@ -10,8 +10,7 @@ from rapidfuzz.distance import Levenshtein
 from tqdm import tqdm
 
 from phonebeam.core.errors import LogitsError, PronunciationError
-from phonebeam.core.frames import unpad
-from phonebeam.core.text import spoken_words
+from phonebeam.core.frames import unpad, without_tensors
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.confusions import parse_phonemes
@@ -20,7 +19,7 @@ from phonebeam.decoding.decoder import Outcome
 from phonebeam.decoding.hotwords import HotwordSource
 from phonebeam.io.layouts import utterances_in
 from phonebeam.training.confusion_fitting import reference_phonemes
-from phonebeam.training.error_rates import Edit, align, word_errors
+from phonebeam.training.error_rates import Edit, align, character_counts, word_errors
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TransducerDecoder
@@ -41,6 +40,8 @@ class ScoredUtterance:
     words: int
     errors: int
     oracle_errors: int
+    characters: int
+    character_errors: int
     phonemes: int | None
     phoneme_errors: int | None
     out_of_lexicon: tuple[str, ...] | None
@@ -62,6 +63,12 @@ class Evaluation:
     @property
     def wer(self) -> float:
         return self._per_word(one.errors for one in self.utterances)
+
+    @property
+    def cer(self) -> float:
+        """The character error rate."""
+        total = sum(one.characters for one in self.utterances)
+        return 100 * sum(one.character_errors for one in self.utterances) / max(total, 1)
 
     @property
     def oracle_wer(self) -> float:
@@ -99,6 +106,7 @@ class Evaluation:
         names = (
             "wer",
             "wer_interval",
+            "cer",
             "oracle_wer",
             "phoneme_error_rate",
             "out_of_lexicon_rate",
@@ -139,7 +147,7 @@ def scorable(
 ) -> tuple[list[Utterance], tuple[str, ...]]:
     """Those that have a reference, checked and with their columns in the model's order; and any notices."""
     kept = [one for one in utterances if one.reference is not None]
-    if not any(spoken_words(one.reference or "") for one in kept):
+    if not any(decoder.normaliser(one.reference or "") for one in kept):
         raise LogitsError("No utterance has a reference. Give them with `references`.")
     notices: tuple[str, ...] = ()
     if lacking := len(utterances) - len(kept):
@@ -174,17 +182,19 @@ def decode_scorable(
 def _as_utterances(data: Any, lengths: Any, references: Any) -> Sequence[Utterance]:
     if references is None and isinstance(data, Sequence) and all(isinstance(one, Utterance) for one in data):
         return data
-    texts = references.cpu().numpy() if hasattr(references, "cpu") else references
-    return utterances_in({"logits": unpad(data, lengths), "references": texts}, "item")
+    return utterances_in([{"logits": unpad(data, lengths), "references": without_tensors(references)}], "item")
 
 
 def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
     utterance, result = outcome.utterance, outcome.required()
     reference = utterance.reference or ""
-    wanted = spoken_words(reference)
-    alignment = align(wanted, spoken_words(result.text))
+    normaliser = decoder.normaliser
+    wanted, got = normaliser(reference), normaliser(result.text)
+    alignment = align(wanted, got)
+    characters, character_errors = character_counts(wanted, got)
     errors = sum(edit.kind != "equal" for edit in alignment)
-    oracle = min((word_errors(wanted, entry.text) for entry in result.nbest), default=errors) if errors else 0
+    rivals = result.nbest if errors else ()
+    oracle = min((word_errors(wanted, entry.text, normaliser) for entry in rivals), default=errors)
     phonemes = phoneme_errors = unknown = None
     if isinstance(decoder, Decoder):
         phonemes, phoneme_errors = _phoneme_counts(decoder, utterance)
@@ -197,6 +207,8 @@ def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
         words=len(wanted),
         errors=errors,
         oracle_errors=oracle,
+        characters=characters,
+        character_errors=character_errors,
         phonemes=phonemes,
         phoneme_errors=phoneme_errors,
         out_of_lexicon=unknown,

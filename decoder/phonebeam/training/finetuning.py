@@ -11,15 +11,18 @@ from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
+from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from phonebeam.core.errors import OptionError, TextError
+from phonebeam.core.normalising import ENGLISH, Normaliser
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.text import sentence_case, sentences_with_endings, spoken_words
-from phonebeam.ctc.model import model_folder, read_capitals
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
+from phonebeam.core.text import sentence_case, sentences_with_endings
+from phonebeam.ctc.model import model_folder, read_capitals, read_dictionary
+from phonebeam.io.outputs import check_replaceable, replacing_folder
+from phonebeam.io.prose import read_prose, text_files
 from phonebeam.llm.language_model import LanguageModel, load_causal_model
 from phonebeam.llm.loading import llm_name
 from phonebeam.neural.optimiser import Optimiser
@@ -42,15 +45,17 @@ class Split(NamedTuple):
     held_out: dict[str, list[str]]
 
 
-def split_sources(sources: Sequence[Source], capitals: Mapping[str, str], held_out_share: float) -> Split:
+def split_sources(
+    sources: Sequence[Source], capitals: Mapping[str, str], held_out_share: float, normaliser: Normaliser = ENGLISH
+) -> Split:
     """A sentence counts once, for the first source that has it. Only then are some held out and the rest repeated."""
     seen: set[str] = set()
     split = Split([], {})
     for source in sources:
         own = {}
-        for line in (line for file in text_files([source.path]) for line in read_lines(file, TextError)):
+        for line in (line for file in text_files([source.path]) for line in read_prose(file)):
             for sentence, ending in sentences_with_endings(line):
-                if (words := " ".join(spoken_words(sentence))) and words not in seen:
+                if (words := " ".join(normaliser(sentence))) and words not in seen:
                     seen.add(words)
                     own[words] = sentence_case(words, capitals) + ending
             if len(seen) > MAX_SENTENCES:
@@ -79,13 +84,14 @@ def finetune(
 ) -> Finetuned:
     """Write the adapter that did best on held-out sentences. `options` are fields of `FinetuneOptions`.
 
-    `model` is the model folder whose capitals the scorer will use.
+    `model` is the model folder whose capitals and spelling the scorer will use.
     """
     settings, folder = FinetuneOptions().with_changes(options), user_path(output)
     if len({source.name for source in sources}) < len(sources) or not sources:
         raise OptionError("Give one or more sources, each with a name of its own: NAME=FILE.")
     check_replaceable(folder, overwrite, _OWN_FILES)
-    split = split_sources(sources, read_capitals(model_folder(model)), settings.held_out)
+    source = model_folder(model)
+    split = split_sources(sources, read_capitals(source), settings.held_out, read_dictionary(source).normaliser)
     base, tokenizer = load_causal_model(llm_name(llm), device, None)
     scorer = LanguageModel(base, tokenizer)
     prompt, _ = scorer.prompt("", [], 1)
@@ -159,6 +165,9 @@ def _shown(perplexities: Mapping[str, float]) -> str:
 
 def _save(model: Any, folder: Path, report: Mapping[str, Any]) -> None:
     with replacing_folder(folder) as new:
-        model.save_pretrained(new, save_embedding_layers=False)
+        try:
+            model.save_pretrained(new, save_embedding_layers=False)
+        except SafetensorError as error:  # as for a full disk
+            raise OSError(str(error)) from error
         (new / "README.md").unlink(missing_ok=True)  # an empty form
         (new / "finetuning.json").write_text(json.dumps(report) + "\n")

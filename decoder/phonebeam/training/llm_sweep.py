@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from phonebeam.core.errors import ModelError
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Result
-from phonebeam.core.text import spoken_words
 from phonebeam.core.utterance import Utterance
 from phonebeam.training.error_rates import word_errors
 
@@ -23,7 +23,11 @@ Rows = list[list[float]]
 
 
 def scored_lists(
-    utterances: Sequence[Utterance], decode: Callable[[Utterance], Result], cache: Path, key: str
+    utterances: Sequence[Utterance],
+    decode: Callable[[Utterance], Result],
+    normaliser: Normaliser,
+    cache: Path,
+    key: str,
 ) -> list[Rows]:
     """Each list is added to `cache` as it is made, so a killed run goes on. `key` names the data and the settings."""
     known: dict[int, Rows] = {}
@@ -36,7 +40,7 @@ def scored_lists(
     with cache.open("a") as file:
         for place, utterance in enumerate(tqdm(utterances, desc="LLM scores", disable=None, leave=False)):
             if place not in known:
-                known[place] = _rows(decode(utterance), spoken_words(utterance.reference or ""))
+                known[place] = _rows(decode(utterance), utterance.reference or "", normaliser)
                 print(f"\n{json.dumps([key, place, known[place]])}", end="", file=file, flush=True)
     return [known[place] for place in range(len(utterances))]
 
@@ -67,11 +71,18 @@ def sweep(
     return combinations[chosen], chosen + 1, found
 
 
-def _rows(result: Result, reference: list[str]) -> Rows:
+def _rows(result: Result, text: str, normaliser: Normaliser) -> Rows:
+    reference = normaliser(text)
     if result.text and not result.nbest[0].rescoring:
         raise ModelError(" ".join(result.notices))
     rows = [
-        [scores.search_score, scores.llm_score, scores.tokens, entry.parts.ngram, word_errors(reference, entry.text)]
+        [
+            scores.search_score,
+            scores.llm_score,
+            scores.tokens,
+            entry.parts.ngram,
+            word_errors(reference, entry.text, normaliser),
+        ]
         for entry in result.nbest
         if (scores := entry.rescoring)
     ]

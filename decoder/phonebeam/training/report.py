@@ -23,6 +23,7 @@ def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
     low, high = evaluation.wer_interval
     kinds = Counter(edit.kind for one in evaluation.utterances for edit in one.alignment)
     rates = {
+        "Character error rate": evaluation.cer,
         "Oracle word error rate": evaluation.oracle_wer,
         "Phoneme error rate": evaluation.phoneme_error_rate,
         "Words not in the lexicon": evaluation.out_of_lexicon_rate,

@@ -2,12 +2,17 @@
 
 import itertools
 import random
+import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
 from optuna.trial import TrialState
+from sqlalchemy.exc import SQLAlchemyError
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.options import LlmOptions
@@ -21,13 +26,24 @@ class Trial(NamedTuple):
     changes: dict[str, Any]
 
 
+@contextmanager
+def _storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (optuna.exceptions.StorageInternalError, SQLAlchemyError) as error:
+        raise OSError(f"The study could not be saved: {_first_line(error)}. Its finished trials are kept.") from error
+
+
 class SharedStudy:
     """Only finished trials count, so whatever a killed worker left is simply tried again."""
 
-    def __init__(self, url: str, name: str, identity: dict[str, str], space: Space, options: LlmOptions) -> None:
-        self._study, self._space, self._options = _open(url, name, identity), space, options
+    def __init__(
+        self, place: str | Path, name: str, identity: dict[str, str], space: Space, options: LlmOptions
+    ) -> None:
+        self._study, self._space, self._options = _open(place, name, identity), space, options
         self._running: dict[int, optuna.Trial] = {}
 
+    @_storage_errors()
     def next_trial(self, sampler: str, wanted: int, seed: int) -> Trial | None:
         """None once the study is complete. The first trial has the present options, as a start for the sampler."""
         finished = self._changes_of(TrialState.COMPLETE)
@@ -49,11 +65,13 @@ class SharedStudy:
         self._study.sampler = kind(seed=(seed * 1_000_003 + trial.number) % 2**32)
         return self._begin(trial, {name: self._suggest(trial, name) for name in self._space})
 
+    @_storage_errors()
     def report(self, trial: Trial, objective: float, measured: Measurement) -> None:
         running = self._running.pop(trial.number)
         running.set_user_attr("measured", measured)
         self._study.tell(running, objective)
 
+    @_storage_errors()
     def results(self, measure: Callable[[dict[str, Any]], Measurement]) -> list[tuple[dict[str, Any], Measurement]]:
         """Each finished trial's options and measurement. Release 0.2 kept too little, so its trials run once more."""
         again, results = self._study.user_attrs, []
@@ -84,11 +102,11 @@ class SharedStudy:
         return float(f"{trial.suggest_float(name, values.low, values.high, step=values.step, log=values.log):.4g}")
 
 
-def _open(url: str, name: str, identity: dict[str, str]) -> optuna.Study:
+def _open(place: str | Path, name: str, identity: dict[str, str]) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     for attempts_left in reversed(range(_OPEN_ATTEMPTS)):
         try:
-            study = optuna.create_study(storage=url, study_name=name, load_if_exists=True)
+            study = optuna.create_study(storage=_storage(place), study_name=name, load_if_exists=True)
             stored = study.user_attrs.get("identity")
             if stored is not None and "version" not in stored:
                 # Release 0.2 searched differently. Its trials are measured again, with whatever model is loaded now.
@@ -98,8 +116,7 @@ def _open(url: str, name: str, identity: dict[str, str]) -> optuna.Study:
             break
         except Exception as error:  # workers that start together race to create the tables
             if not attempts_left:
-                cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
-                raise OptionError(f"Cannot open the study's storage: {cause}") from error
+                raise OptionError(f"Cannot open the study's storage: {_first_line(error)}") from error
             time.sleep(0.2 + random.random())
     if changed := [part for part in identity if stored and stored.get(part) != identity[part]]:
         raise OptionError(
@@ -107,6 +124,18 @@ def _open(url: str, name: str, identity: dict[str, str]) -> optuna.Study:
             "Give a new --study name."
         )
     return study
+
+
+def _storage(place: str | Path) -> str | optuna.storages.RDBStorage:
+    """A URL, or a SQLite file. That is opened directly, since a URL would misread a % or ? in its path."""
+    if isinstance(place, str):
+        return place
+    connect = partial(sqlite3.connect, place, timeout=30, check_same_thread=False)
+    return optuna.storages.RDBStorage("sqlite:///study.db", engine_kwargs={"creator": connect})
+
+
+def _first_line(error: Exception) -> str:
+    return str(error.__cause__ or error).strip().partition("\n")[0][:200]
 
 
 def _holds(values: Range | list[Any], value: Any) -> bool:

@@ -12,7 +12,6 @@ from phonebeam.core.errors import MissingExtraError, OptionError
 from phonebeam.core.option_group import OptionGroup, choice, option
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Result
-from phonebeam.core.text import spoken_words
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
@@ -74,20 +73,21 @@ def tune(
     The folder `work` keeps the LLM's scores and, unless `storage` is a database URL, the study. Called again, or
     by several processes at once, it carries the same study on.
     """
-    settings, entries = TuneOptions().with_changes(options), as_entries(hotwords)
+    settings = TuneOptions().with_changes(options)
+    entries = decoder.hotwords if hotwords is None else as_entries(hotwords)
     data, notices = scorable(decoder, utterances, columns)
     for notice in notices:
         tell(notice)
     search_space, llm_space = _spaces(decoder, data, space)
     plain = _without_llm(decoder)
-    references = [spoken_words(one.reference or "") for one in data]
+    references = [decoder.normaliser(one.reference or "") for one in data]
     words = sum(map(len, references))
 
     def measure(changes: dict[str, Any]) -> Measurement:
         errors, seconds = [], 0.0
         outcomes = decode_scorable(plain.with_options(**changes), data, entries)
         for reference, outcome in zip(references, outcomes, strict=True):
-            errors.append(word_errors(reference, outcome.required().text))
+            errors.append(word_errors(reference, outcome.required().text, decoder.normaliser))
             seconds += outcome.seconds
         return Measurement(errors, 1000 * seconds / len(data))
 
@@ -107,9 +107,7 @@ def tune(
             from phonebeam.training.study import SharedStudy
         except ImportError as error:
             raise MissingExtraError("Tuning", "tune") from error
-        shared = SharedStudy(
-            storage or f"sqlite:///{folder / 'study.db'}", study, identity, search_space, plain.options
-        )
+        shared = SharedStudy(storage or folder / "study.db", study, identity, search_space, plain.options)
         while trial := shared.next_trial(settings.sampler, settings.trials, settings.seed):
             measured = measure(trial.changes)
             wer = 100 * sum(measured.errors) / words
@@ -126,7 +124,7 @@ def tune(
         def decode(utterance: Utterance) -> Result:
             return next(decode_scorable(chosen, [utterance], entries, context)).required()
 
-        lists = llm_sweep.scored_lists(data, decode, folder / "llm_scores.jsonl", key)
+        lists = llm_sweep.scored_lists(data, decode, decoder.normaliser, folder / "llm_scores.jsonl", key)
         weights, row, errors = llm_sweep.sweep(lists, chosen.options, grid(llm_space, chosen.options))
         stages.append(_stage(weights, row, errors, np.zeros(len(errors))))
         best |= stages[-1].options
@@ -191,7 +189,7 @@ def _fixed(decoder: AnyDecoder, space: Space, llm: bool = False) -> dict[str, An
 def _probe(decoder: AnyDecoder, data: Sequence[Utterance]) -> list[Any]:
     """A model's files may be 50 GB and lie elsewhere on each machine, so it is known by its answers."""
     answers = []
-    for outcome in decode_scorable(decoder, data[:_PROBES]):
+    for outcome in decode_scorable(decoder, data[:_PROBES], hotwords=()):
         for best in outcome.required().nbest[:1]:
             llm_score = best.rescoring.llm_score if best.rescoring else 0
             answers.append((best.text, round(best.parts.acoustic), round(best.parts.ngram, 1), round(llm_score, 1)))

@@ -1,5 +1,6 @@
 """Text to a ready model folder."""
 
+import io
 import itertools
 import re
 import shutil
@@ -8,25 +9,26 @@ import tempfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.errors import OptionError, PronunciationError, TextError
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.text import folded, spoken_words
-from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
-from phonebeam.ctc.model import Model, model_folder, read_capitals
+from phonebeam.core.vocabulary import Dictionary, Pronunciation, Tokens
+from phonebeam.ctc.model import Model, model_folder, read_capitals, read_dictionary
 from phonebeam.ctc.pronouncing import pronounce
-from phonebeam.io.files import check_replaceable, read_lines, replacing_folder, text_files
-from phonebeam.io.lexicon import read_lexicon, read_tokens
 from phonebeam.io.model_folder import Parts, find_lm, lm_parts, write_mixture
+from phonebeam.io.outputs import check_replaceable, replacing_folder
+from phonebeam.io.prose import read_prose, text_files
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
-from phonebeam.training.corpus import Capitals, sentences_of, write_normalised
+from phonebeam.training.corpus import Capitals, sentences_of, spelled, write_normalised
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
 from phonebeam.training.recipe import NgramOptions, Recipe
 
@@ -39,11 +41,6 @@ _USUAL_WEIGHT, _LOWEST_WEIGHT, _HIGHEST_WEIGHT = 0.2, 0.05, 0.7
 Entries = dict[str, tuple[Pronunciation, ...]]
 
 
-class _Dictionary(NamedTuple):
-    tokens: Tokens
-    lexicon: Lexicon
-
-
 def train_lm(
     recipe: Recipe, output: StrPath, *, overwrite: bool = False, tell: Callable[[str], None] = lambda _: None
 ) -> None:
@@ -53,28 +50,32 @@ def train_lm(
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)
     check_replaceable(folder, overwrite, _OWN_FILES)
-    tokens = read_tokens(recipe.tokens or source / "tokens.txt")
-    known = _Dictionary(tokens, read_lexicon(recipe.lexicon or source / "lexicon.txt", tokens))
+    not_writing = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon])]
+    files = [text_files(corpus.files, but=not_writing) for corpus in recipe.corpora]
+    held_out = text_files(filter(None, [recipe.held_out]))
+    known = read_dictionary(source, recipe.tokens, recipe.lexicon)
+    tokens = known.tokens
 
-    with replacing_folder(folder) as new, tempfile.TemporaryDirectory(dir=new.parent) as scratch:
+    with replacing_folder(folder) as new, ExitStack() as open_files:
         texts, counts, capitals = [], Counter[str](), Capitals()
-        for number, corpus in enumerate(recipe.corpora):
-            path = Path(scratch, f"{number}.txt")
-            own = write_normalised(corpus, recipe, path, capitals)
-            texts.append(Text(path, own.total(), corpus.weight, corpus.order or options.order))
+        for corpus, own_files in zip(recipe.corpora, files, strict=True):
+            scratch = open_files.enter_context(_nameless_file(new.parent))
+            own = write_normalised(own_files, recipe, known.normaliser, scratch, capitals)
+            texts.append(Text(scratch, own.total(), corpus.weight, corpus.order or options.order))
             counts += own
-            tell(f"{own.total():,} words in {', '.join(file.name for file in corpus.files)}")
+            tell(f"{own.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
         entries, guessed = _lexicon_for(counts, known, recipe, tell)
-        spelled = {folded(word): word for word in sorted(entries, key=lambda word: word == folded(word))}
+        form_of = known.normaliser.form_of
+        written = {form_of(word): word for word in sorted(entries, key=lambda word: word == form_of(word))}
         # Beside a base, the model need know only its own words.
-        vocabulary = {word: spelled[word] for word in sorted(spelled) if word in counts or not recipe.base}
+        vocabulary = {word: written[word] for word in sorted(written) if word in counts or not recipe.base}
         if counts.keys().isdisjoint(vocabulary):
             raise TextError("None of the text's words is in the lexicon, or can be pronounced.")
 
         parts = estimate(texts, vocabulary, options, new)
         if recipe.base:
             base = WordModel.load(recipe.base_lm or find_lm(source), known.lexicon.words)
-            weight = options.personal_weight or _fitted_weight(texts, vocabulary, options, base, Path(scratch))
+            weight = options.personal_weight or _fitted_weight(texts, vocabulary, options, base, new.parent)
             tell(f"The text gets a weight of {weight:.2f} beside the base model.")
             total = sum(share for _, share in base_parts)
             parts = [(path, weight * share) for path, share in parts]
@@ -88,14 +89,14 @@ def train_lm(
         names |= {} if is_own_text_enough else read_capitals(source)
         _write_lines(new / "tokens.txt", tokens.names)
         _write_lines(new / "lexicon.txt", _lexicon_lines(entries, tokens))
-        _write_lines(new / "capitals.txt", (names[word] for word in sorted(names.keys() & spelled.keys())))
+        _write_lines(new / "capitals.txt", (names[word] for word in sorted(names.keys() & written.keys())))
         if guessed:
             _write_lines(new / "guessed.txt", _lexicon_lines({word: entries[word] for word in guessed}, tokens))
         if (source / _LICENCE).exists():
             shutil.copyfile(source / _LICENCE, new / _LICENCE)
         model = Model.from_folder(new)
         if recipe.held_out:
-            value, unknown = perplexity(model.ngram, _held_out_sentences(recipe))
+            value, unknown = perplexity(model.ngram, _sentences_in(held_out, known.normaliser, options))
             tell(f"Perplexity on {recipe.held_out.name}: {value:.1f}, without its {unknown:,} unknown words.")
 
 
@@ -112,7 +113,6 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
     options = recipe.options
     if not recipe.corpora:
         raise OptionError("There is no text to train on.")
-    text_files([*(file for corpus in recipe.corpora for file in corpus.files), *filter(None, [recipe.held_out])])
     if not recipe.base and (options.personal_weight or recipe.base_lm):
         raise OptionError("personal_weight and base_lm need a base model.")
     if recipe.base and (options.kind == "spelling" or options.closed_vocabulary or recipe.tokens or recipe.lexicon):
@@ -122,20 +122,20 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
 
 
 def _lexicon_for(
-    counts: Counter[str], known: _Dictionary, recipe: Recipe, tell: Callable[[str], None]
+    counts: Counter[str], known: Dictionary, recipe: Recipe, tell: Callable[[str], None]
 ) -> tuple[Entries, list[str]]:
     """The new lexicon, and the words whose pronunciation is a guess."""
-    options = recipe.options
+    options, form_of = recipe.options, known.normaliser.form_of
     if options.kind == "spelling":
         letters = sorted({*string.ascii_lowercase, *counts})
         # A letter's name is its last pronunciation: "a" is AH, then EY.
         return {letter: ways[-1:] for letter in letters if (ways := _pronunciations(letter, known))}, []
     entries = dict(zip(known.lexicon.words, known.lexicon.pronunciations, strict=True))
     if recipe.lexicon:  # normalised text cannot hold "a.m." or "well-known"
-        entries = {word: ways for word, ways in entries.items() if spoken_words(word) == [folded(word)]}
+        entries = {word: ways for word, ways in entries.items() if known.normaliser(word) == [form_of(word)]}
     if options.closed_vocabulary:
-        entries = {word: ways for word, ways in entries.items() if folded(word) in counts}
-    present = set(map(folded, entries))
+        entries = {word: ways for word, ways in entries.items() if form_of(word) in counts}
+    present = set(map(form_of, entries))
     wanted = [
         word for word, count in counts.most_common() if word not in present and count >= options.new_word_count > 0
     ]
@@ -149,7 +149,7 @@ def _lexicon_for(
     return entries | guessed, list(guessed)
 
 
-def _pronunciations(word: str, known: _Dictionary) -> tuple[Pronunciation, ...]:
+def _pronunciations(word: str, known: Dictionary) -> tuple[Pronunciation, ...]:
     try:
         spoken = pronounce(word, known)
     except PronunciationError:
@@ -164,13 +164,13 @@ def _fitted_weight(
 
     It is capped, since a person must still be able to say what they have never written.
     """
-    rest, held_out = [], []
+    rest, held_out, seen = [], [], set[str]()
     for text in texts:
-        sentences = list(itertools.islice(read_lines(text.path, TextError), _FITTING_SENTENCES))
+        sentences = list(itertools.islice(text.sentences(), _FITTING_SENTENCES))
         held_out += [line for line in sentences if zlib.crc32(line.encode()) % 10 == 0]
-        rest.append(text._replace(path=text.path.with_suffix(".rest")))
-        _write_lines(rest[-1].path, (line.strip() for line in sentences if zlib.crc32(line.encode()) % 10))
-    seen = {word for text in rest for line in read_lines(text.path, TextError) for word in line.split()}
+        others = "".join(line for line in sentences if zlib.crc32(line.encode()) % 10)
+        rest.append(text._replace(file=io.StringIO(others)))
+        seen.update(others.split())
     own_words = {word: written for word, written in vocabulary.items() if word in seen}
     if len(set(held_out)) < _LEAST_HELD_OUT or not own_words:
         return _USUAL_WEIGHT
@@ -193,12 +193,14 @@ def _word_probabilities(ngram: WordModel, sentences: Iterable[str]) -> NDArray[n
     return np.array(probabilities)
 
 
-def _held_out_sentences(recipe: Recipe) -> Iterable[str]:
-    files = text_files(filter(None, [recipe.held_out]))
-    sentences = sentences_of(line for file in files for line in read_lines(file, TextError))
-    if recipe.options.kind == "spelling":
-        return (" ".join(word.replace("'", "")) for sentence in sentences for word in sentence.split())
-    return sentences
+def _sentences_in(files: Sequence[Path], normaliser: Normaliser, options: NgramOptions) -> Iterable[str]:
+    sentences = sentences_of((line for file in files for line in read_prose(file)), normaliser)
+    return itertools.chain.from_iterable(map(spelled, sentences)) if options.kind == "spelling" else sentences
+
+
+def _nameless_file(folder: Path) -> IO[str]:
+    """For the user's text. The system frees it even if this process is killed."""
+    return tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n", dir=folder)
 
 
 def _lexicon_lines(entries: Entries, tokens: Tokens) -> Iterable[str]:
@@ -206,4 +208,4 @@ def _lexicon_lines(entries: Entries, tokens: Tokens) -> Iterable[str]:
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.text import folded, spoken_words
+from phonebeam.core.normalising import folded, spoken_words
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
 from phonebeam.transducer.pieces import Pieces
@@ -100,7 +100,9 @@ class Booster:
         return words
 
     def _add(self, entry: HotwordEntry, options: TransducerOptions) -> None:
-        forms = dict.fromkeys((plain(entry.text).strip(), " ".join(spoken_words(entry.text))))
+        spoken = plain(" ".join(spoken_words(entry.text))).strip()
+        # Without its signs, C++ would be a plain "c".
+        forms = dict.fromkeys([spoken] if re.search(r"\w[+#]", entry.text) else [plain(entry.text).strip(), spoken])
         usable = [form for form in forms if form and set(form) <= self._index.characters]
         if not usable:
             raise HotwordError(f"{entry.place}{entry.text!r} cannot be spelled with this model's tokens.")

@@ -9,12 +9,13 @@ from torch import Tensor
 from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import checked_items, unpad
 from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result
 from phonebeam.core.transducer_options import TransducerKeywords, TransducerOptions
 from phonebeam.core.utterance import Utterance
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
-from phonebeam.decoding.hotwords import HotwordCache, HotwordSource
+from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
 from phonebeam.llm.rescoring import Rescorer
 from phonebeam.transducer.boosting import Booster, token_index
@@ -35,6 +36,7 @@ class _TransducerModels(NamedTuple):
     transducer: Transducer
     lm: TokenModel | None
     lodr_lm: TokenModel | None
+    hotwords: tuple[HotwordEntry, ...]
 
 
 class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, TransducerSession]):
@@ -49,7 +51,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
     ) -> None:
         super().__init__(models, defaults, given, llm)
         options = self.options
-        self.model, self.lm, self.lodr_lm = models
+        self.model, self.lm, self.lodr_lm, _ = models
         if options.lm_type != "shallow" and self.lm is None:
             raise OptionError(f"lm_type {options.lm_type} makes room for an external LM, so it needs one: give lm.")
         if options.score_norm and llm and options.search != "greedy":
@@ -66,6 +68,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         lm: LmSource = None,
         lodr_lm: LmSource = None,
         device: str | None = None,
+        hotwords: HotwordSource = None,
         llm: "StrPath | LanguageModel | None" = None,
         llm_adapter: StrPath | None = None,
         llm_device: str | None = None,
@@ -78,16 +81,20 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
             model: A transducer file, a Parakeet model's name, or your own object. By default, the bundled RNN-T.
             lm: The external token LM.
             lodr_lm: The bigram that LODR subtracts.
-            device: By default, CUDA if there is one.
+            device: By default, CUDA if it works.
+            hotwords: For every call and session that gives none of its own.
             options: Fields of `TransducerOptions`.
         """
         TransducerOptions().with_changes(options)  # a bad option is refused before anything loads
         transducer = load_transducer(model, device)
         external, bigram = (None if source is None else load_token_lm(source, transducer) for source in (lm, lodr_lm))
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)
-        return cls(
-            _TransducerModels(transducer, external, bigram), TransducerOptions(), options, rescoring
-        )._announced()
+        models = _TransducerModels(transducer, external, bigram, as_entries(hotwords))
+        return cls(models, TransducerOptions(), options, rescoring)._announced()
+
+    @property
+    def normaliser(self) -> Normaliser:
+        return self.model.pieces.normaliser
 
     def with_options(self, **changes: Unpack[TransducerKeywords]) -> Self:
         """A decoder with other options that shares this one's models, and so loads nothing."""
@@ -141,7 +148,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
 
 def _scorer(models: _TransducerModels, options: TransducerOptions, entries: Sequence[HotwordEntry]) -> Scorer:
     booster = Booster(entries, token_index(models.transducer.pieces), options) if entries else None
-    return Scorer(*models, booster, options)
+    return Scorer(models.transducer, models.lm, models.lodr_lm, booster, options)
 
 
 def _bundled_bigram(model: Transducer) -> TokenModel:

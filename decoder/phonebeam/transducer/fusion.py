@@ -127,7 +127,7 @@ class Scorer:
         )
 
     def _joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        logits = self.model.network.joint(frames, prediction).float()
+        logits = torch.as_tensor(self.model.network.joint(frames, prediction), device=frames.device).float()
         expected = [len(frames), len(self.model.tokens) + len(self.model.durations)]
         if list(logits.shape) != expected:
             raise ModelError(
@@ -146,8 +146,8 @@ class Scorer:
         for index, reader in enumerate([self.model.network, *(lm for lm, _ in self._lms)]):
             before = [prefix.before.states[index] if prefix.before else None for prefix in prefixes]
             output, state = reader.predict(tokens, _stacked(before, reader))
-            outputs.append(output)
-            states.append(list(zip(*(part.unbind() for part in state), strict=True)) or [()] * rows)
+            outputs.append(torch.as_tensor(output, device=tokens.device))
+            states.append(list(zip(*(torch.as_tensor(part).unbind() for part in state), strict=True)) or [()] * rows)
         prediction, *lm_scores = outputs
 
         terms = [weight * scores.clamp(min=_LOWEST) for (_, weight), scores in zip(self._lms, lm_scores, strict=True)]
@@ -164,5 +164,6 @@ class Scorer:
 
 def _stacked(rows: list[State | None], reader: TokenModel) -> State:
     """One state from its rows, in which None is a transcript's start."""
-    start = tuple(part[0] for part in reader.initial_state(1)) if any(row is None for row in rows) else ()
+    initial = reader.initial_state(1) if any(row is None for row in rows) else ()
+    start = tuple(torch.as_tensor(part)[0] for part in initial)
     return tuple(map(torch.stack, zip(*(start if row is None else row for row in rows), strict=True)))

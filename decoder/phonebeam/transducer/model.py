@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from phonebeam.core.errors import AudioError, LogitsError, ModelError
-from phonebeam.core.frames import MAX_FRAMES, as_array
+from phonebeam.core.frames import MAX_FRAMES, as_array, without_batch_axis
 from phonebeam.transducer.pieces import Pieces
 from phonebeam.transducer.seam import TransducerModel
 
@@ -73,7 +73,7 @@ class Transducer:
         """Encoder outputs as a finite [frames, width] tensor on the model's device."""
         if not isinstance(outputs, Tensor):
             outputs = torch.from_numpy(as_array(outputs, "Encoder outputs").astype("float32"))
-        frames: Tensor = outputs.detach().to(self.device, self._dtype)
+        frames: Tensor = without_batch_axis(outputs.detach().to(self.device, self._dtype))
         width, shape = self.encoder_size, list(frames.shape)
         if shape == [0]:
             return frames.reshape(0, width or 0)
@@ -89,4 +89,6 @@ class Transducer:
         return frames
 
     def project(self, outputs: Tensor) -> Tensor:
-        return self.network.project(outputs) if hasattr(self.network, "project") and len(outputs) else outputs
+        if not hasattr(self.network, "project") or not len(outputs):
+            return outputs
+        return torch.as_tensor(self.network.project(outputs), device=self.device)

@@ -8,8 +8,8 @@ from functools import cached_property
 from tokenizers import Tokenizer
 
 from phonebeam.core.errors import ModelError
-from phonebeam.core.text import spoken_words
-from phonebeam.io.lexicon import MAX_TOKENS
+from phonebeam.core.normalising import Normaliser, without_markup
+from phonebeam.io.tokens import MAX_TOKENS
 
 WORD_START = "\u2581"
 
@@ -66,8 +66,8 @@ class Pieces:
         """The line as this model would write it. One without both letter cases gets no punctuation either."""
         has_lower, has_upper = self._cases
         if has_lower == has_upper:
-            return " ".join(line.translate(_PLAIN_QUOTES).split())
-        spoken = " ".join(spoken_words(line))
+            return " ".join(without_markup(line).translate(_PLAIN_QUOTES).split())
+        spoken = " ".join(self.normaliser(line))
         return spoken.upper() if has_upper else spoken
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
@@ -86,6 +86,10 @@ class Pieces:
         if _MARKUP.fullmatch(name) and name.lower() not in _UNKNOWN:
             return b""
         return re.sub(rf"[\s{WORD_START}]", " ", name).encode(errors="replace")
+
+    @cached_property
+    def normaliser(self) -> Normaliser:
+        return Normaliser.for_pieces([name.lstrip(WORD_START) for name in self.names])
 
     @cached_property
     def _cases(self) -> tuple[bool, bool]:

@@ -30,6 +30,7 @@ def words_with_confidence(evidence: Sequence[Evidence], rescored: Sequence[Hypot
     """`rescored` is the final list, if an LLM ranked it; `evidence` is for its first sentence."""
     if not evidence:
         return ()
+    evidence = one_for_each_word(evidence)
     agreement = nbest_agreement(rescored, 0) if rescored else None
     weights = _LLM_WEIGHTS if rescored else _SEARCH_WEIGHTS
     odds = (sum(map(mul, row, weights)) for row in features(evidence, agreement))
@@ -52,6 +53,19 @@ def features(evidence: Sequence[Evidence], agreement: Sequence[float] | None) ->
         (1.0, own, shared, neighbour, math.log1p(max(word.mismatch, 0)), min(max(word.ngram, -10), 0))
         for word, own, shared, neighbour in zip(evidence, searched, agreed, neighbours, strict=True)
     ]
+
+
+def one_for_each_word(evidence: Sequence[Evidence]) -> Sequence[Evidence]:
+    """The words of a lexicon entry such as "plan b" share its time."""
+    if not any(" " in entry.text for entry in evidence):
+        return evidence
+    return [part for entry in evidence for part in _parts(entry)]
+
+
+def _parts(entry: Evidence) -> list[Evidence]:
+    texts = entry.text.split()
+    edges = [entry.start + (entry.end - entry.start) * place // len(texts) for place in range(len(texts) + 1)]
+    return [entry._replace(text=text, start=edges[at], end=edges[at + 1]) for at, text in enumerate(texts)]
 
 
 def _log_odds(share: float) -> float:

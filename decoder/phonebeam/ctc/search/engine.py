@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.frames import Frames, checked_frames
+from phonebeam.core.frames import Frames, as_array, checked_frames
 from phonebeam.core.options import Options
 from phonebeam.core.result import Hypothesis, Partial
 from phonebeam.ctc.hotwords import HotwordSet
@@ -73,7 +73,12 @@ class Engine(Protocol):
 
 def checked_for(engine: Engine, logits: Any, frames_so_far: int = 0) -> Frames:
     """Logits as frames that this engine can add to an utterance."""
-    frames = checked_frames(logits, len(engine.model.tokens), frames_so_far)
+    tokens = engine.model.tokens
+    if tokens.wider_forms:
+        logits = as_array(logits)
+        if logits.ndim and (own := dict(tokens.wider_forms).get(logits.shape[-1])):
+            logits = logits.take(own, axis=-1)
+    frames = checked_frames(logits, len(tokens), frames_so_far)
     if frames_so_far + len(frames) > engine.max_frames:
         raise LogitsError(
             f"This engine takes at most {engine.max_frames:,} frames in one utterance. "

@@ -12,7 +12,7 @@ from phonebeam.core.options import Options
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, ranking
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.search.confidence import Evidence
+from phonebeam.ctc.search.confidence import Evidence, one_for_each_word
 from phonebeam.ctc.search.emissions import Emissions
 from phonebeam.ctc.search.engine import Found, Vocabulary
 from phonebeam.ctc.search.flashlight_model import (
@@ -119,12 +119,11 @@ class FlashlightSearch:
         hypotheses = [hypothesis for hypothesis, _ in ranked]
 
         def words_of(place: int) -> tuple[Evidence, ...]:
-            shares = nbest_agreement(hypotheses, place)
-            spans = self._spans(ranked[place][1])
-            return tuple(
-                Evidence(text, *span, share)
-                for text, span, share in zip(hypotheses[place].text.split(), spans, shares, strict=True)
-            )
+            result = ranked[place][1]
+            texts = self._vocabulary.speller.words([word for word in result.words if word >= 0])
+            entries = [Evidence(text, *span, 0.0) for text, span in zip(texts, self._spans(result), strict=True)]
+            pairs = zip(one_for_each_word(entries), nbest_agreement(hypotheses, place), strict=True)
+            return tuple(word._replace(posterior=share) for word, share in pairs)
 
         return Found(hypotheses[: self._engine.options.n_best], words_of, tuple(self._vocabulary.hotwords.notices))
 

@@ -1,0 +1,142 @@
+"""Hotwords as people type them and as other toolkits list them: a line at a time, without YAML."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from phonebeam.core.arpabet import SOUNDS, is_arpabet, unstressed
+from phonebeam.core.errors import HotwordError
+from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_CHARACTERS, HotwordEntry, make_entry
+from phonebeam.io.yaml_nodes import compose, located, text_of
+
+QUOTED = r""""(?:[^"\\]|\\.|"")*"|'(?:[^']|'')*'(?!\w)"""
+
+_NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
+_BULLET = re.compile(r"^(?:[-*+>\u2013\u2014]\s+|[•◦▪‣·●○■\uf0b7]\s*|\(?\d{1,5}[.)]\s+|\[[ xX]\]\s+|-$)+")
+_THOUSANDS = r"(?<=\d),(?=\d{3}(?!\d))"
+# `word: 3`, `word:3`, `word :3`, `word = 3`, `word|3`, `word (3)` and `word -3`, but not the time 10:30.
+_WITH_BONUS = re.compile(rf"(.*?\S)\s*(?:(?:[=|^]|(?<!\d):|:(?!\d\d$))\s*|\s(?=[-+])|\((?=.*\)$))({_NUMBER})\)?")
+_ENDS_IN_NUMBER = re.compile(rf"(.*\S) ({_NUMBER})")
+_LEAST_WEIGHTED_LINES = 5
+_LONGEST_CELL = 10 * MAX_CHARACTERS
+_LONGEST_MEAN_SOUND = 2.5  # characters
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def entries_of(lines: Sequence[Line]) -> Iterator[tuple[int, HotwordEntry]]:
+    """Each with its line's number. The lines have no comments, and none is empty."""
+    rows = [(line, _cells(_BULLET.sub("", line.text.strip(" ")))) for line in lines]
+    rows = [(line, cells) for line, cells in rows if any(cells)]
+    header = next((place for place, (_, cells) in enumerate(rows[:3]) if _is_header(cells)), None)
+    fields = [] if header is None else [FIELD_NAMES.get(cell.strip('"').lower(), "") for cell in rows[header][1]]
+    if header is not None:  # what is above it is a title
+        rows = rows[header + 1 :]
+    is_weighted = _is_weighted_list([cells for _, cells in rows])
+    for line, cells in rows:
+        place = f"line {line.number}: "
+        with located(place, HotwordError):
+            records = [_by_header(fields, cells)] if len(fields) > 1 else _records(cells, line.text, is_weighted)
+        for record in records:
+            yield line.number, make_entry(record.pop("text", ""), record, place)
+
+
+def _cells(line: str) -> list[str]:
+    """With tabs or semicolons between cells, a comma can be a decimal mark."""
+    separator = r"\t|;" if re.search(r"[\t;]", re.sub(QUOTED, "", line)) else rf"(?!{_THOUSANDS})[,，、]"  # noqa: RUF001
+    cell = re.compile(rf" *((?:{QUOTED})?.*?)(?:{separator}|$)")
+    return [match[1].strip() for match in cell.finditer(line) if match.start() < len(line)]
+
+
+def _is_header(cells: list[str]) -> bool:
+    names = [cell.strip('"').lower() for cell in cells if cell]
+    fields = {FIELD_NAMES.get(name) for name in names}
+    return names in (["hotwords"], ["hotword"]) or ("text" in fields and bool(fields & {"bonus", "pronunciation"}))
+
+
+def _is_weighted_list(rows: list[list[str]]) -> bool:
+    """Whether every line is `word 20`, too often for those to be names such as Apollo 13."""
+    matches = [_ENDS_IN_NUMBER.fullmatch(cells[0][:_LONGEST_CELL]) if not any(cells[1:]) else None for cells in rows]
+    if not all(match and not _WITH_BONUS.fullmatch(match[0]) for match in matches):
+        return False
+    words, weights = ({match[part] for match in matches if match} for part in (1, 2))
+    return len(words) == len(rows) and (len(rows) >= _LEAST_WEIGHTED_LINES or len(weights) == 1 < len(rows))
+
+
+def _by_header(fields: list[str], cells: list[str]) -> dict[str, Any]:
+    if any(cells[len(fields) :]):
+        raise HotwordError("it has more cells than the header.")
+    record: dict[str, Any] = {name: _unquoted(cell) for name, cell in zip(fields, cells, strict=False) if name and cell}
+    if re.fullmatch(_NUMBER, record.get("bonus", "")):
+        record["bonus"] = _number(record["bonus"])
+    return record
+
+
+def _records(cells: list[str], line: str, is_weighted: bool) -> list[dict[str, Any]]:
+    """A number or a pronunciation belongs to the word before it."""
+    records: list[dict[str, Any]] = []
+    for cell in filter(None, cells):
+        if len(cell) > _LONGEST_CELL:
+            raise HotwordError(f"a hotword can have at most {MAX_CHARACTERS} characters.")
+        if records and re.fullmatch(_NUMBER, _unquoted(cell)):
+            if "bonus" in records[-1]:
+                raise HotwordError(f"the bonus of {records[-1]['text']!r} must be one number, such as 3 or -1.5.")
+            records[-1]["bonus"] = _number(_unquoted(cell))
+        elif records and _is_pronunciation(_unquoted(cell), after_tab="\t" in line):
+            records[-1].setdefault("pronunciation", []).append(_unquoted(cell))
+        elif records and "\t" in line.strip():
+            raise HotwordError(f"{cell[:40]!r} is neither a bonus nor a pronunciation. Put one hotword on each line.")
+        else:
+            # A YAML list's item is text, and so is a word whose bonus has a cell of its own.
+            is_literal = line.lstrip().startswith("- ") or any(re.fullmatch(_NUMBER, one) for one in cells[1:2])
+            records.append(_record(cell, is_literal, is_weighted))
+    return records
+
+
+def _record(cell: str, is_literal: bool, is_weighted: bool) -> dict[str, Any]:
+    if re.fullmatch(QUOTED, cell):
+        return {"text": _unquoted(cell)}
+    if match := _WITH_BONUS.fullmatch(cell) or (is_weighted and _ENDS_IN_NUMBER.fullmatch(cell)):
+        return {"text": _written(_unquoted(match[1])), "bonus": _number(match[2])}
+    if not is_literal and (match := _ENDS_IN_NUMBER.fullmatch(cell)):
+        raise HotwordError(
+            f"is the {match[2]} in {cell!r} a bonus, or part of the name? "
+            f'Write `{match[1]}: {match[2]}` for a bonus, or `"{cell}"` for a name.'
+        )
+    words = cell.split()
+    # As in a pronouncing dictionary. Single letters may belong to the name, as in "vitamin B".
+    if len(words) > 2 and is_arpabet(words[1:]) and all(unstressed(word) in SOUNDS for word in words[1:]):
+        return {"text": words[0].rstrip(":="), "pronunciation": [" ".join(words[1:])]}
+    if re.search(r"\s[(\[/=].+|\s->\s", cell) and not is_literal:
+        raise HotwordError(f"{cell[:60]!r} seems to hold a remark. Put it after a #, or the whole hotword in quotes.")
+    return {"text": _written(cell)}
+
+
+def _is_pronunciation(cell: str, after_tab: bool) -> bool:
+    names = cell.split()
+    is_spaced_out = after_tab and sum(map(len, names)) < _LONGEST_MEAN_SOUND * len(names)
+    return len(names) > 1 and (is_arpabet(names) or is_spaced_out)
+
+
+def _written(text: str) -> str:
+    """Without the cuts into pieces of sherpa-onnx's lists, and the spellings of NeMo's."""
+    if "\u2581" in text:
+        return text.replace(" ", "").replace("\u2581", " ")
+    first, *spellings = text.split("_")
+    return first if first.lower().replace(" ", "") in (one.lower().replace(" ", "") for one in spellings) else text
+
+
+def _unquoted(cell: str) -> str:
+    if cell[:1] + cell[-1:] == "\u201c\u201d":
+        return cell[1:-1]
+    if not re.fullmatch(QUOTED, cell):
+        return cell
+    node = compose(cell[0] + cell[1:-1].replace('""', '\\"') + cell[-1], HotwordError)  # for YAML's escapes
+    return text_of(node, HotwordError) if node else ""
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".").replace("\u2212", "-"))

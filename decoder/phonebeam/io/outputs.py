@@ -1,0 +1,97 @@
+"""Writing files and folders so that each is whole, or else untouched."""
+
+import glob
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from phonebeam.core.errors import OptionError, PhonebeamError
+
+# Work in progress can hold the user's text, so it is never hidden: after a kill, they see it.
+UNFINISHED = ".unfinished-"
+
+_DEBRIS = (".DS_Store", "Thumbs.db", "__pycache__")
+
+
+def write_text(path: Path, text: str) -> None:
+    """As UTF-8, with the same line ends on every system."""
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A place to write a file that takes the place of `path` only once it is whole."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        yield path
+        return
+    target = path.resolve()
+    with _scratch_beside(target) as scratch:
+        new = scratch / path.name
+        yield new
+        with new.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, new)
+        new.replace(target)
+
+
+def check_replaceable(folder: Path, overwrite: bool, own_names: re.Pattern[str]) -> None:
+    """A folder is replaced only on request, and only if it holds nothing but files of the kind that we write."""
+    _clear_killed_runs(folder.resolve())
+    if folder.exists() and not folder.is_dir():
+        raise OptionError(f"{folder} is a file, not a folder.")
+    names = sorted(path.name for path in folder.iterdir() if path.name not in _DEBRIS) if folder.exists() else []
+    if others := [name for name in names if not own_names.fullmatch(name)]:
+        raise OptionError(f"{folder} holds {others[0]}, which would be lost. Choose a new or empty folder.")
+    if names and not overwrite:
+        raise OptionError(f"{folder} exists. Add --overwrite to replace it.")
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """An empty folder that takes the place of `folder` only once it is whole."""
+    folder = folder.resolve()
+    with _scratch_beside(folder) as scratch:
+        new = scratch / "new"
+        new.mkdir()
+        try:
+            yield new
+            if folder.exists():
+                shutil.copymode(folder, new)
+                folder.rename(scratch / "old")
+            new.rename(folder)
+        finally:
+            _put_back(scratch, folder)
+
+
+@contextmanager
+def _scratch_beside(target: Path) -> Iterator[Path]:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(None, _prefix(target), target.parent, ignore_cleanup_errors=True) as scratch:
+            yield Path(scratch)
+    except PhonebeamError:
+        raise
+    except OSError as error:
+        raise OSError(f"{target} was not written: {error}") from error
+
+
+def _prefix(target: Path) -> str:
+    return target.name[:60] + UNFINISHED
+
+
+def _put_back(scratch: Path, folder: Path) -> None:
+    if (scratch / "old").exists() and not folder.exists():
+        (scratch / "old").rename(folder)
+
+
+def _clear_killed_runs(folder: Path) -> None:
+    for scratch in folder.parent.glob(glob.escape(_prefix(folder)) + "?" * 8):
+        if (scratch / "new").is_dir() or (scratch / "old").is_dir():
+            _put_back(scratch, folder)
+            shutil.rmtree(scratch, ignore_errors=True)

@@ -1,0 +1,94 @@
+"""The text to train on: which files hold it, and the words in them."""
+
+import itertools
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from phonebeam.core.errors import MissingFileError, TextError
+from phonebeam.io.files import read_lines, require_file
+from phonebeam.io.model_folder import LEXICON_FILES, TOKEN_FILES
+from phonebeam.io.outputs import UNFINISHED
+from phonebeam.io.roles import looks_like_id
+
+_TEXT_ENDINGS = (".txt", ".txt.gz", ".md")
+_HIDDEN_STARTS = (".", "~$", "$", "__")
+_SOFTWARE_FOLDERS = ("node_modules", "site-packages")
+_SOFTWARE_FILES = ("pyvenv.cfg", "adapter_config.json", "tokenizer_config.json")
+_MODEL_FILES = (*TOKEN_FILES, *LEXICON_FILES, "capitals.txt", "guessed.txt")
+_SAMPLE_LINES = 50
+_ARPA_START = re.compile(r"\s*\\(data\\|1-grams:)\s*")
+_NUMBERED = re.compile(r"\d+\t")
+_CUE_TIMES = re.compile(r"[\d:.,]+ --> [\d:.,]+")
+
+
+def text_files(paths: Iterable[Path], but: Collection[Path] = ()) -> list[Path]:
+    """The files, with each folder replaced by the writing in and below it.
+
+    Hidden files and folders, the files of models and programs, and the paths in `but` are not writing.
+    """
+    files, unwanted = [], {path.resolve() for path in but}
+    for path in paths:
+        if not path.is_dir():
+            require_file(path)
+            files.append(path)
+        elif texts := sorted(_writing_in(path, unwanted)):
+            files += texts
+        else:
+            raise MissingFileError(f"{path} holds no text: no writing in it ends in {', '.join(_TEXT_ENDINGS)}.")
+    return files
+
+
+def read_prose(path: Path) -> Iterator[str]:
+    """The lines of a text. Of a transcript, only the words: no ids, numbers or times."""
+    rest = filter(str.strip, read_lines(path, TextError))
+    sample = list(itertools.islice(rest, _SAMPLE_LINES))
+    lines = itertools.chain(sample, rest)
+    if _is_arpa(sample):
+        raise TextError(f"{path} is an ARPA language model, not text. To mix text into it, give it as --base-lm.")
+    if any(map(_CUE_TIMES.match, sample)):
+        return (line for line in lines if not (_CUE_TIMES.match(line) or re.fullmatch(r"(\d+|WEBVTT.*)\s*", line)))
+    if all(_text_of_record(line) is not None for line in sample):
+        return (_text_of_record(line) or "" for line in lines)
+    if all(re.match(r"\S*\w\t", line) for line in sample):
+        return (line.split("\t", 1)[-1] for line in lines)
+    starts = [line.split()[0] for line in sample]
+    if len(set(starts)) == len(starts) > 1 and all(map(looks_like_id, starts)):
+        return ("".join(line.split(maxsplit=1)[1:]) for line in lines)
+    return (line.split("\t", 1)[1] if _NUMBERED.match(line) else line for line in lines)
+
+
+def _writing_in(top: Path, unwanted: Collection[Path]) -> Iterator[Path]:
+    for place, folders, names in os.walk(top):
+        folder = Path(place)
+        if folder != top and (folder.resolve() in unwanted or any(name in names for name in _SOFTWARE_FILES)):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not _is_hidden(name) and name not in _SOFTWARE_FOLDERS]
+        is_model = all(any(name in names for name in kind) for kind in (TOKEN_FILES, LEXICON_FILES))
+        for name in names:
+            file = folder / name
+            is_text = name.lower().endswith(_TEXT_ENDINGS) and not _is_hidden(name) and file.is_file()
+            if not is_text or (is_model and name in _MODEL_FILES) or file.resolve() in unwanted:
+                continue
+            if not _is_arpa(itertools.islice(read_lines(file, TextError), _SAMPLE_LINES)):
+                yield file
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(_HIDDEN_STARTS) or UNFINISHED in name
+
+
+def _is_arpa(first_lines: Iterable[str]) -> bool:
+    return any(map(_ARPA_START.fullmatch, first_lines))
+
+
+def _text_of_record(line: str) -> str | None:
+    """Of a line that `--format json` wrote, or a manifest's."""
+    try:
+        text = json.loads(line)["text"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    return text if isinstance(text, str) else None
