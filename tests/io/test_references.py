@@ -103,6 +103,7 @@ def test_words_are_not_taken_for_ids(tmp_path, ids, text, words):
         (NUMBERED, "id,text\n1,go\n5,no\n", "none of the utterances' ids"),
         (["a", "b"], "path,text\nx/a.wav,go\ny/a.wav,no\n", "none of the utterances' ids"),
         (["arr_0", "arr_0"], "arr_0\tgo\n", "Several utterances"),
+        (NAMED, f"file,seconds\n{A},1.5\n{B},2\n", "no column named 'text'"),
         (NAMED, "x,y,go home\nz,y,no way\n", "need a header"),
     ],
 )

@@ -1,5 +1,6 @@
 """Written text as a model's words: for references, decoded text, LM text and hotwords."""
 
+import html
 import re
 import unicodedata
 from collections import Counter
@@ -18,9 +19,11 @@ _LATIN_ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
 _ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
 # What transcribers and toolkits write among the words, and nobody says.
 _MARKUP = re.compile(
-    r"</?[a-z][\w-]*/?>|!SIL\b|\[(?:unk|sil|[a-z_-]*noise|laugh[a-z]*|cough|music|applause|silence|inaudible)\]",
+    r"</?[a-z][\w-]*/?>|!SIL\b|\[(?:unk|sil|[a-z_-]*noise|laugh[a-z]*|cough|music|applause|silence|inaudible)\]"
+    r"|\x1b\[[\d;]*m",  # a terminal's colours
     re.IGNORECASE,
 )
+_ENTITY = re.compile(r"&#?\w{2,8};")
 _TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
 # Common in English, and in no other language.
 _ENGLISH_WORDS = {
@@ -59,9 +62,9 @@ class Normaliser:
         return cls(not has_accents or _has_english(pieces), has_accents)
 
     def __call__(self, text: str) -> list[str]:
+        text = without_markup(text)
         if not text.isascii():
             text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
-        text = without_markup(text)
         if self.is_english:
             text = spelled_out(text)
         if text.isascii() and not self.has_dotless_i:
@@ -88,7 +91,7 @@ def spoken_words(text: str) -> list[str]:
 
 
 def without_markup(text: str) -> str:
-    return _MARKUP.sub(" ", text)
+    return _ENTITY.sub(lambda match: html.unescape(match[0]), _MARKUP.sub(" ", text))
 
 
 def folded(text: str) -> str:

@@ -11,7 +11,7 @@ from phonebeam.io.yaml_nodes import compose, located, text_of
 
 QUOTED = r""""(?:[^"\\]|\\.|"")*"|'(?:[^']|'')*'(?!\w)"""
 
-_NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _BULLET = re.compile(r"^(?:[-*+>\u2013\u2014]\s+|[•◦▪‣·●○■\uf0b7]\s*|\(?\d{1,5}[.)]\s+|\[[ xX]\]\s+|-$)+")
 _THOUSANDS = r"(?<=\d),(?=\d{3}(?!\d))"
 # `word: 3`, `word:3`, `word :3`, `word = 3`, `word|3`, `word (3)` and `word -3`, but not the time 10:30.
@@ -112,7 +112,7 @@ def _record(cell: str, is_literal: bool, is_weighted: bool) -> dict[str, Any]:
         return {"text": words[0].rstrip(":="), "pronunciation": [" ".join(words[1:])]}
     if re.search(r"\s[(\[/=].+|\s->\s", cell) and not is_literal:
         raise HotwordError(f"{cell[:60]!r} seems to hold a remark. Put it after a #, or the whole hotword in quotes.")
-    return {"text": _written(cell)}
+    return {"text": _written(_unquoted(cell))}
 
 
 def _is_pronunciation(cell: str, after_tab: bool) -> bool:
@@ -133,6 +133,8 @@ def _unquoted(cell: str) -> str:
     if cell[:1] + cell[-1:] == "\u201c\u201d":
         return cell[1:-1]
     if not re.fullmatch(QUOTED, cell):
+        if cell.count('"') % 2:
+            raise HotwordError(f"the quote in {cell[:40]!r} is not closed on its line.")
         return cell
     node = compose(cell[0] + cell[1:-1].replace('""', '\\"') + cell[-1], HotwordError)  # for YAML's escapes
     return text_of(node, HotwordError) if node else ""

@@ -20,7 +20,7 @@ _SOFTWARE_FILES = ("pyvenv.cfg", "adapter_config.json", "tokenizer_config.json")
 _MODEL_FILES = (*TOKEN_FILES, *LEXICON_FILES, "capitals.txt", "guessed.txt")
 _SAMPLE_LINES = 50
 _ARPA_START = re.compile(r"\s*\\(data\\|1-grams:)\s*")
-_NUMBERED = re.compile(r"\d+\t")
+_NUMBERED = re.compile(r'^"?\d+"?(\t|[,;](?![\d ]))')
 _CUE_TIMES = re.compile(r"[\d:.,]+ --> [\d:.,]+")
 
 
@@ -43,7 +43,7 @@ def text_files(paths: Iterable[Path], but: Collection[Path] = ()) -> list[Path]:
 
 def read_prose(path: Path) -> Iterator[str]:
     """The lines of a text. Of a transcript, only the words: no ids, numbers or times."""
-    rest = filter(str.strip, read_lines(path, TextError))
+    rest = (line for line in read_lines(path, TextError) if line.strip() and not line.startswith("```"))
     sample = list(itertools.islice(rest, _SAMPLE_LINES))
     lines = itertools.chain(sample, rest)
     if _is_arpa(sample):
@@ -57,7 +57,7 @@ def read_prose(path: Path) -> Iterator[str]:
     starts = [line.split()[0] for line in sample]
     if len(set(starts)) == len(starts) > 1 and all(map(looks_like_id, starts)):
         return ("".join(line.split(maxsplit=1)[1:]) for line in lines)
-    return (line.split("\t", 1)[1] if _NUMBERED.match(line) else line for line in lines)
+    return (_NUMBERED.sub("", line) for line in lines)
 
 
 def _writing_in(top: Path, unwanted: Collection[Path]) -> Iterator[Path]:

@@ -47,6 +47,9 @@ def read_transcripts(path: Path, are_ids: AreIds) -> Table:
 
 def _without_header(lines: list[str], path: Path, are_ids: AreIds) -> Table:
     filled = [line.strip() for line in lines if line.strip(" \t,;") and not line.startswith(";;")]
+    first_cells = re.split(r"\t|[,;](?! )", filled[0]) if filled else []
+    if len(first_cells) > 1 and roles.plain(first_cells[0]) in roles.TABLE_ID:
+        raise LogitsError(f"Its header, {filled[0][:60]!r}, has no column named 'text'.")
     for layout in _TIMED_LAYOUTS:
         if filled and all(map(layout.fullmatch, filled)):
             return _joined_in_time(filter(None, map(layout.fullmatch, filled)))
