@@ -3,6 +3,8 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
 	&& echo $$python && break; done)
 BIN := .venv/bin
+# Browser tests mostly wait, so two files run at a time. Idle threads must then give their core up.
+PYTEST_IN_PAIRS := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: demo test test-fast test-install
 
@@ -13,13 +15,13 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(PYTEST_IN_PAIRS)
 
 test-fast: .venv/installed-dev
 	HF_HUB_OFFLINE=1 $(BIN)/pytest -q -m "not slow and not install" --ignore tests/app/web --ignore tests/llm
 
 test-install: .venv/installed-dev
-	$(BIN)/pytest -m install tests/test_install.py
+	$(PYTEST_IN_PAIRS) -m install tests/test_install.py tests/app/test_space.py
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Phonebeam needs Python 3.11 or later: make PYTHON=/path/to/python" >&2; exit 1; }

@@ -36,7 +36,7 @@ async def visit(browser: Browser, address: str) -> Page:
     page = await browser.new_page()
     page.set_default_timeout(PATIENCE_MS)
     await page.goto(address)
-    await expect(page.locator("[data-key]")).not_to_have_attribute("data-key", "")
+    await expect(page.locator("[data-key]")).to_be_attached()
     return page
 
 
@@ -83,7 +83,7 @@ async def main() -> None:
                 np.save(Path(scratch, f"{number}.npy"), frames)
                 pages.append(await upload(browser, address, Path(scratch, f"{number}.npy")))
             texts, starts, ends = zip(*await asyncio.gather(*map(replay, pages)), strict=True)
-    right = sum(text == decoder.decode(frames).text for text, frames in zip(texts, logits, strict=True))
+    right = sum(text == decoder.decode(frames).display for text, frames in zip(texts, logits, strict=True))
     print(f"{right} of {len(pages)} visitors got the library's text for their own logits.")
     together, in_all = min(ends) - max(starts), max(ends) - min(starts)
     print(f"All replays ran together for {together:.1f} s; the last ended after {in_all:.1f} s.")

@@ -58,6 +58,14 @@ def clips():
     return {path.stem.removeprefix("synthetic_"): soundfile.read(path, dtype="float32")[0] for path in sample_clips()}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_data_folder(tmp_path_factory):
+    """So that no test reads or deletes what the app keeps for the person who runs them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PHONEBEAM_DATA_DIR", str(tmp_path_factory.mktemp("kept")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _kenlm_for_hash_binaries(request):
     if "probing" in request.node.name and not request.node.get_closest_marker("install"):

@@ -9,8 +9,8 @@ from phonebeam import DEFAULT_LLM
 from phonebeam.io import check_replaceable, replacing_folder
 
 _PACKAGES = ("phonebeam", "phonebeam_app", "phonebeam_assets")
-_EXTRAS = ("audio", "flashlight", "llm", "transducer")
-_NOT_NEEDED = ("sounddevice", "peft")  # no microphone of its own, and no adapter
+_EXTRAS = ("app", "audio", "flashlight", "llm", "transducer")
+_NOT_NEEDED = ("sounddevice", "peft", "pydantic", "starlette")  # no microphone, no adapter, and Gradio brings its own
 # PyPI's torch brings gigabytes of CUDA. pip prefers this index's build of the same version.
 _CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
 _OWN_FILES = re.compile(
@@ -74,4 +74,4 @@ def _requirements() -> list[str]:
                 lines[name] = f"{name}=={metadata.version(name).partition('+')[0]}"
             except metadata.PackageNotFoundError:
                 lines[name] = wanted.strip()
-    return [_CPU_TORCH, f"gradio=={metadata.version('gradio')}", *sorted(lines.values())]
+    return [_CPU_TORCH, *sorted(lines.values())]

@@ -1,6 +1,6 @@
 """Phonebeam turns a model's phoneme outputs into words."""
 
-from phonebeam.core.corrections import alternatives, with_choice
+from phonebeam.core.corrections import Replacement, alternatives, replacements, with_choice, with_text
 from phonebeam.core.errors import (
     AudioError,
     AudioFileError,
@@ -68,6 +68,7 @@ __all__ = [
     "Partial",
     "PhonebeamError",
     "PronunciationError",
+    "Replacement",
     "Rescoring",
     "Result",
     "ScoreParts",
@@ -87,10 +88,12 @@ __all__ = [
     "read_config",
     "read_logits",
     "read_utterances",
+    "replacements",
     "spoken_words",
     "to_srt",
     "to_vtt",
     "with_choice",
     "with_references",
+    "with_text",
     "write_config",
 ]

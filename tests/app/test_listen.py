@@ -2,6 +2,7 @@
 
 import builtins
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,10 +16,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from phonebeam import Partial
+from phonebeam import Partial, Sentence, Transcript, fake_logits
 from phonebeam.audio import Update
 from phonebeam_app.cli import main
 from phonebeam_app.commands.listen import _Reporter
+from phonebeam_app.commands.transcript_file import TranscriptFile
 
 pytestmark = pytest.mark.slow
 
@@ -117,3 +119,15 @@ def test_falling_behind_lost_audio_and_a_muted_input_are_each_told_once(capsys):
         reporter.report(Update((), Partial(), None))
     told = capsys.readouterr().err
     assert [told.count(phrase) for phrase in ("fallen behind", "lost some audio", "muted")] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("output_format", ["display", "srt"])
+def test_the_file_has_each_sentence_as_it_ends_and_recovers_from_a_failed_write(english, tmp_path, output_format):
+    said = [Sentence.from_result(english.decode(fake_logits(text, english)), 9, 0.02) for text in ("go", "no", "yes")]
+    file, stream = TranscriptFile(tmp_path / "said.txt", output_format), SimpleNamespace()
+    reporter = _Reporter(SimpleNamespace(backlog_seconds=0, overflows=0), stream, output_format, file)
+    for count, path in enumerate((file.path, file.path / "impossible", file.path), 1):
+        stream.transcript, file.path = Transcript(tuple(said[:count])), path
+        reporter.report(Update((said[count - 1],), Partial(), None))
+        assert "Go." in (tmp_path / "said.txt").read_text()
+    assert re.findall(r"[A-Z]\w+", file.path.read_text()) == ["Go", "No", "Yes"]

@@ -3,8 +3,8 @@
 import argparse
 from importlib.util import find_spec
 
-from phonebeam import MissingExtraError, OptionError
-from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, load_decoder
+from phonebeam import Decoder, MissingExtraError, OptionError
+from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, settings_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,5 +23,12 @@ def run(args: argparse.Namespace) -> int:
         raise MissingExtraError("The app", "app")
     from phonebeam_app.web.server import serve
 
-    serve(load_decoder(args), port=args.port, open_browser=not args.no_browser, hosted=args.hosted)
+    settings = settings_of(args)
+    serve(
+        Decoder.load(**settings),
+        settings=settings,
+        port=args.port,
+        open_browser=not args.no_browser,
+        hosted=args.hosted,
+    )
     return 0

@@ -19,7 +19,7 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["text", "display", "json", *SUBTITLES],
         default="text",
-        help="id<TAB>text; the same with the LLM's capitals and punctuation; JSON lines with everything; subtitles",
+        help="id<TAB>text; the same with capitals and punctuation; JSON lines with everything; subtitles",
     )
     add_session_arguments(parser)
     parser.add_argument(

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["text", "display", "json"],
         default="text",
-        help="id<TAB>text; the same with the LLM's capitals and punctuation; or a JSON object a line with everything",
+        help="id<TAB>text; the same with capitals and punctuation; or a JSON object a line with everything",
     )
     add_columns_argument(parser)
     add_workers_argument(parser)

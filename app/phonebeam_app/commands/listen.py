@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonebeam import Transcript
@@ -9,7 +10,8 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import tell
+from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.transcript_file import TranscriptFile
 
 if TYPE_CHECKING:
     from phonebeam.audio import AudioStream, Microphone, Update
@@ -21,6 +23,8 @@ _MUTED_SECONDS = 3.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--list-devices", action="store_true", help="list the microphones, and stop")
     parser.add_argument("--device", help="a number or part of a name from --list-devices")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="also write each sentence there as it ends")
+    parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
     add_audio_arguments(parser)
 
 
@@ -31,12 +35,17 @@ def run(args: argparse.Namespace) -> int:
         for device in input_devices():
             print(f"{device.number}\t{device.name}{' (default)' if device.is_default else ''}")
         return 0
+    if args.output:
+        refuse_to_replace(args.output, args.overwrite)
     microphone = Microphone(int(args.device) if (args.device or "").isdecimal() else args.device)
     transcriber = load_transcriber(args)
     tell_guesses(transcriber.decoder)
     context = usable_context(args, transcriber.decoder)
     stream = transcriber.stream(microphone.rate, context=context)
-    reporter = _Reporter(microphone, stream, args.format)
+    file = TranscriptFile(args.output, args.format) if args.output else None
+    if file:
+        file.save(stream.transcript)  # a place that cannot be written is refused before anything is said
+    reporter = _Reporter(microphone, stream, args.format, file)
     try:
         with on_interrupt(microphone.stop), microphone:
             tell(f"Listening to {microphone.name}. Ctrl-C stops.")
@@ -52,7 +61,10 @@ def run(args: argparse.Namespace) -> int:
 class _Reporter:
     """Prints each sentence as it ends, numbered from 1, and says what went wrong with the audio."""
 
-    def __init__(self, microphone: "Microphone", stream: "AudioStream", output_format: str) -> None:
+    def __init__(
+        self, microphone: "Microphone", stream: "AudioStream", output_format: str, file: TranscriptFile | None = None
+    ) -> None:
+        self._file = file
         self._microphone, self._stream, self._format = microphone, stream, output_format
         self._printed = self._overflows = 0
         self._behind = False
@@ -64,6 +76,11 @@ class _Reporter:
             self._tell("The microphone gives only zeros. Is it muted, or is this program not allowed to use it?")
 
     def report(self, update: "Update") -> None:
+        if update.sentences and self._file:
+            try:
+                self._file.save(self._stream.transcript)
+            except OSError as error:  # they must be able to go on speaking
+                self._tell(f"{self._file.path} is not up to date ({error}). The next sentence tries again.")
         for sentence in update.sentences:
             self._printed += 1
             if self._format in SUBTITLES:

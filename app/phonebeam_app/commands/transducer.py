@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format",
         choices=["text", "display", "json", *SUBTITLES],
         default="text",
-        help="id<TAB>text; the same with the LLM's capitals and punctuation; JSON lines with everything; subtitles",
+        help="id<TAB>text; the same with capitals and punctuation; JSON lines with everything; subtitles",
     )
     parser.add_argument("--save-outputs", type=Path, metavar="FILE", help="write the encoder outputs as safetensors")
     parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")

@@ -1,12 +1,56 @@
-// Runs in a component whose HTML has buttons from views.button.
-element.addEventListener("click", (event) => {
+// What the buttons from views.button do. Any action that is not listed here goes to the server.
+function edit(button, { entry, text, first, end }) {
+  document.querySelector(".pb-edit [type=reset]")?.click();
+  const was = button.closest("[data-was]")?.dataset.was;
+  const form = Object.assign(document.createElement("form"), { className: "pb-edit" });
+  form.innerHTML = `<input type="text" autocomplete="off" spellcheck="false">
+    <button class="pb-button">Save</button><button class="pb-button" type="reset">Cancel</button>`;
+  const input = Object.assign(form.firstChild, { value: text, ariaLabel: was ? "Word" : "Corrected sentence" });
+  const close = () => {
+    form.remove();
+    button.focus({ preventScroll: true });
+    phonebeam.refresh();
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    const change = was ? { action: "replace", first, end, was } : { action: "write" };
+    phonebeam.act({ ...change, entry, text: input.value });
+    close();
+  };
+  form.onreset = close;
+  form.onkeydown = ({ key }) => {
+    if (key === "Escape") close();
+  };
+  button.closest("li, .pb-head").append(form);
+  input.focus();
+  if (was) input.select();
+}
+
+const BUTTONS = {
+  edit,
+  replay() {}, // Gradio streams it; see view.js
+  speak: (_, { text }) => voice.say(text),
+  hush: () => voice.hush(),
+  enlarge: () => large.showModal(),
+  download: (_, asked) => download(asked),
+  replace: (button, asked) => phonebeam.act({ ...asked, was: button.closest("[data-was]").dataset.was }),
+  forget: (_, asked) => confirm(asked.question) && phonebeam.act(asked),
+  inspect(_, asked) {
+    phonebeam.act(asked);
+    document.getElementById("inspector").scrollIntoView({ block: "nearest" });
+  },
+};
+
+document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
-  if (!button) return;
+  // After the first half of a double click, another button may be under the pointer.
+  if (!button || event.detail > 1) return;
   const asked = JSON.parse(button.dataset.do);
-  if (asked.action === "download") {
-    phonebeam.download(asked.scope, asked.format);
-    return;
-  }
-  trigger("click", asked);
-  if (asked.action === "inspect") document.getElementById("inspector").scrollIntoView({ block: "nearest" });
+  if (asked.action in BUTTONS) BUTTONS[asked.action](button, asked);
+  else phonebeam.act(asked);
 });
+
+// The editor would take Tab to indent, and so trap anyone who has no mouse.
+addEventListener("keydown", (event) => {
+  if (event.key === "Tab" && event.target.closest(".cm-editor")) event.stopPropagation();
+}, { capture: true });

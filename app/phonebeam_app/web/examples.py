@@ -8,8 +8,8 @@ import gradio as gr
 from phonebeam import Decoder, Options, fake_logits
 from phonebeam_app.web import views
 from phonebeam_app.web.entries import Entry
-from phonebeam_app.web.heat_map import Heat
-from phonebeam_app.web.studio import LOADING_LLM, Event, Studio, Updates
+from phonebeam_app.web.heat_map import picture_of
+from phonebeam_app.web.studio import Event, Studio, Updates
 
 _NAME_SENTENCE, _NAME = "Please ask Xiomara to call me.", "Xiomara"
 _HOMOPHONE_SENTENCE = "Where is the flour?"
@@ -25,9 +25,11 @@ def build(studio: Studio) -> None:
     def show(event: Event, decoder: Decoder, sentence: str, cases: dict[str, dict[str, Any]]) -> Updates:
         frames, rows = fake_logits(sentence, decoder, noise_std=1.5), []
         for label, settings in cases.items():
-            hotwords = decoder.resolve_hotwords(settings.get("hotwords"))
-            entry = Entry(label, decoder.decode(frames, **settings), hotwords, Heat.of(frames, decoder.tokens))
-            event.visitor.inspected = entry
+            hotwords = settings.get("hotwords", ())
+            result = decoder.decode(frames, hotwords=hotwords, context=settings.get("context"))
+            entry = Entry(label, result, hotwords, picture_of(frames, decoder.tokens))
+            event.visitor.loose.append(entry)
+            event.visitor.inspect(entry)
             rows.append(f"<div>{views.note(label)}{views.final_text(entry)}</div>")
         return {screen: f'<div class="pb-compare">{"".join(rows)}</div>'}
 
@@ -36,10 +38,9 @@ def build(studio: Studio) -> None:
         yield show(event, studio.models.decoder(Options(), False), _NAME_SENTENCE, cases)
 
     def flip(event: Event) -> Iterator[Updates]:
-        if not studio.models.llm.is_ready:
-            yield {screen: views.busy(LOADING_LLM)}
+        yield from studio.waiting_for_llm(screen)
         cases = {f"After “{context}”": {"context": context} for context in _CONTEXTS}
         yield show(event, studio.models.decoder(Options(), True), _HOMOPHONE_SENTENCE, cases)
 
-    studio.on([name.click], rescue, screen, shows=True)
-    studio.on([homophone.click], flip, screen, shows=True, show_progress="minimal", show_progress_on=screen)
+    studio.on([name.click], rescue, screen, turn="examples")
+    studio.on([homophone.click], flip, screen, turn="examples")

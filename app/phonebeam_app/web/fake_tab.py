@@ -7,8 +7,9 @@ import gradio as gr
 
 from phonebeam import Decoder, fake_logits
 from phonebeam_app.web import limits, views
-from phonebeam_app.web.entries import Entry
-from phonebeam_app.web.heat_map import Heat
+from phonebeam_app.web.actions import replace_lines
+from phonebeam_app.web.entries import Entry, favoured
+from phonebeam_app.web.heat_map import picture_of
 from phonebeam_app.web.limits import Problem
 from phonebeam_app.web.live_tab import LEGEND
 from phonebeam_app.web.replay import replay
@@ -36,29 +37,37 @@ def build(studio: Studio) -> None:
         )
         from_phonemes = gr.Button("Decode the phonemes", scale=1)
 
-    def play(event: Event, frames: Any, decoder: Decoder) -> Iterator[Updates]:
+    def play(event: Event, typed: str, frames: Any, decoder: Decoder) -> Iterator[Updates]:
+        """A second try at the same text takes the place of the first, which the LLM must not read."""
         visitor = event.visitor
         visitor.check_room()
-        result = yield from replay(frames, decoder, visitor.session(decoder), screen)
-        entry = Entry("Typed", result, visitor.hotwords, Heat.of(frames, decoder.tokens), start=visitor.clock)
-        visitor.add(entry)
+        retried = [entry for entry in visitor.transcript[-1:] if entry.typed == typed]
+        result = yield from replay(frames, decoder, visitor.session(decoder, *retried), screen)
+        entry = Entry("Typed", result, favoured(visitor.hotwords), picture_of(frames, decoder.tokens), typed=typed)
+        visitor.loose.append(entry)
+        if result.text:
+            replace_lines(visitor, retried, [entry], "retry")
+        visitor.inspect(entry)
         yield {screen: views.final_text(entry)}
 
     def play_sentence(event: Event) -> Iterator[Updates]:
         decoder, text = event.visitor.decoder, _typed(event.values[sentence], "a sentence")
-        yield from play(event, fake_logits(text, decoder, event.values[noise], int(event.values[seed] or 0)), decoder)
+        frames = fake_logits(text, decoder, event.values[noise], int(event.values[seed] or 0))
+        yield from play(event, text, frames, decoder)
 
     def play_phonemes(event: Event) -> Iterator[Updates]:
-        decoder = event.visitor.decoder
-        yield from play(event, decoder.phoneme_frames(_typed(event.values[phonemes], "phonemes")), decoder.for_phonemes)
+        decoder, text = event.visitor.decoder, _typed(event.values[phonemes], "phonemes")
+        yield from play(event, text, decoder.phoneme_frames(text), decoder.for_phonemes)
 
-    studio.on(
-        [from_sentence.click, sentence.submit], play_sentence, screen, [sentence, noise, seed], decodes=True, shows=True
-    )
-    studio.on([from_phonemes.click, phonemes.submit], play_phonemes, screen, [phonemes], decodes=True, shows=True)
+    for triggers, step, inputs in (
+        ([from_sentence.click, sentence.submit], play_sentence, [sentence, noise, seed]),
+        ([from_phonemes.click, phonemes.submit], play_phonemes, [phonemes]),
+    ):
+        studio.on(triggers, step, screen, inputs, decodes=True, turn="typed", concurrency_id="typed")
+    studio.store_in_tab(sentence, noise, seed, phonemes)
 
 
 def _typed(text: str | None, what: str) -> str:
     if not text or not text.strip():
         raise Problem(f"Type {what} first.")
-    return limits.check_length(text, limits.TYPED_CHARACTERS, "That")
+    return limits.check_length(text.strip(), limits.TYPED_CHARACTERS, "That")

@@ -1,7 +1,7 @@
 """Token probabilities over time, with the words' spans on them, as SVG that follows the page's colours."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from html import escape
 from typing import Any, NamedTuple, Self
 
@@ -39,6 +39,12 @@ class Heat(NamedTuple):
         peaks = shares.max(axis=1)
         rows = sorted(row for row in np.argsort(-peaks)[:_MOST_ROWS].tolist() if peaks[row] >= min(0.15, peaks.max()))
         return cls(tuple(tokens[row] for row in rows), np.round(100 * shares[rows]).astype(np.uint8), step)
+
+
+def picture_of(frames: NDArray[Any], tokens: Sequence[str]) -> Callable[[], Heat | None]:
+    """For an entry, which need not keep the frames then."""
+    heat = Heat.of(frames, tokens)
+    return lambda: heat
 
 
 def heat_map(heat: Heat, words: Sequence[Word]) -> str:

@@ -1,12 +1,15 @@
-"""Why the decoder chose a sentence's words."""
+"""Why the decoder chose a sentence's words, and the ways to put them right."""
 
+from collections.abc import Callable
 from html import escape
 
-from phonebeam import Hypothesis, ScoreParts, alternatives
+from phonebeam import Hypothesis, Replacement, ScoreParts, replacements
 from phonebeam_app.commands.output import remarks
 from phonebeam_app.web import views
 from phonebeam_app.web.entries import Entry
 from phonebeam_app.web.heat_map import heat_map
+from phonebeam_app.web.messages import for_the_page
+from phonebeam_app.web.visitors import Visitor
 
 _PART_NAMES = {
     "acoustic": "Acoustic",
@@ -17,59 +20,93 @@ _PART_NAMES = {
     "llm": "LLM",
 }
 _MOST_WORDS = 500
+_SHOWN_RIVALS = 3
+_CUT = "The recording broke off in this sentence, so its last word may be wrong or missing."
+
+Writer = Callable[[str], str]
 
 
-def inspector(entry: Entry | None) -> str:
+def inspector(visitor: Visitor) -> str:
+    entry, written = visitor.inspected, visitor.models.base.written
     if entry is None:
         return "<h2>Why these words</h2>" + views.note("Decode something to see its confidence, frames and rivals.")
     parts = [
-        f"<h2>Why these words <small>{escape(entry.label)}</small></h2>",
-        *map(views.warning, remarks(entry.result)),
+        _head(visitor, entry),
+        *(views.warning(for_the_page(one)) for one in remarks(entry.decoded)),
+        views.warning(_CUT) * entry.is_cut,
     ]
+    if entry.is_corrected:
+        parts.append(views.note(f"Corrected. The decoder had: {entry.decoded.display or 'no words'}"))
     if entry.result.words:
-        parts += [_words(entry), views.note("Under each word: its confidence, and what rival sentences have instead.")]
-    if entry.heat:
-        parts += ["<h3>Token probabilities by frame</h3>", heat_map(entry.heat, entry.result.words)]
+        parts += [_words(entry, written), views.note("Press a word to type over it, or a rival below it to take that.")]
+    if (read := entry.decoded.llm_context) is not None:
+        parts += ["<h3>What the LLM read first</h3>", views.note(read or "Nothing.")]
+    if entry.picture and (heat := entry.picture()):
+        parts += ["<h3>Token probabilities by frame</h3>", heat_map(heat, entry.result.words)]
         parts.append(views.note("A stronger colour is likelier. Each box spans a word."))
-    if len(entry.decoded.nbest) > 0:
-        parts += ["<h3>Best sentences</h3>", _sentences(entry)]
-    return "".join(parts)
+    if entry.decoded.nbest:
+        parts += ["<h3>Best sentences</h3>", _sentences(entry, written)]
+    return f'<div data-of="{entry.id}">{"".join(parts)}</div>'
 
 
-def _words(entry: Entry) -> str:
-    cards = []
-    for word, shown, others in zip(
-        entry.result.words[:_MOST_WORDS], views.marked_words(entry), alternatives(entry.result), strict=False
-    ):
-        rivals = "".join(f"<small>{escape(text) or '∅'}</small>" for text in others[:3])
-        doubt = f"--doubt:{1 - word.confidence:.0%}"
-        cards.append(f'<li style="{doubt}"><b>{shown}</b><span>{min(word.confidence, 0.99):.0%}</span>{rivals}</li>')
-    return f'<ol class="pb-words">{"".join(cards)}</ol>'
+def _head(visitor: Visitor, entry: Entry) -> str:
+    buttons = [views.button("Edit the sentence", "edit", entry=entry.id, text=entry.result.display)]
+    if entry.is_from_file:
+        buttons.append(views.button("This file's SRT", "download", scope=entry.take, format="srt", name=entry.label))
+    if entry in visitor.transcript[:-1]:
+        buttons.append(views.button("Show the newest", "follow"))
+    title = f"<h2>Why these words <small>{escape(entry.label)}</small></h2>"
+    return f'<div class="pb-head">{title}<div>{"".join(buttons)}</div></div>'
 
 
-def _sentences(entry: Entry) -> str:
+def _words(entry: Entry, written: Writer) -> str:
+    result, cards = entry.result, []
+    columns = result.words[:_MOST_WORDS], result.display.split(), views.marked_words(entry), replacements(result)
+    for place, (word, text, shown, rivals) in enumerate(zip(*columns, strict=False)):
+        typing = views.data("edit", entry=entry.id, first=place, end=place + 1, text=text)
+        if entry.is_corrected and word not in entry.decoded.words:
+            doubt, share = 0.0, "yours"
+        elif entry.has_confidence:
+            doubt, share = 1 - word.confidence, f"{min(word.confidence, 0.99):.0%}"
+        else:
+            doubt, share = 0.0, "unknown"
+        cards.append(
+            f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {typing} '
+            f'aria-label="Type over {escape(text)}"><b>{shown}</b></button><span>{share}</span>'
+            f"{''.join(_rival(entry, text, one, written) for one in rivals[:_SHOWN_RIVALS])}</li>"
+        )
+    return f'<ol class="pb-words" data-was="{escape(result.display)}">{"".join(cards)}</ol>'
+
+
+def _rival(entry: Entry, word: str, rival: Replacement, written: Writer) -> str:
+    text = written(f"- {rival.text} -")[2:-2]  # with the capitals that it has inside a sentence
+    asked = views.data("replace", entry=entry.id, first=rival.first, end=rival.end, text=text)
+    label = escape(f"Take {text or 'nothing'} for {word}")
+    return f'<button type="button" class="pb-rival" {asked} aria-label="{label}">{escape(text) or "∅"}</button>'
+
+
+def _sentences(entry: Entry, written: Writer) -> str:
     nbest = entry.decoded.nbest
     used = [name for name in ScoreParts._fields if any(getattr(one.parts, name) for one in nbest)]
     was_rescored = nbest[0].rescoring is not None
-    rows = (
-        [
-            str(place + 1),
-            escape(one.rescoring.display if one.rescoring else one.text) or "<em>No words</em>",
-            views.button("✓ Chosen" if place == entry.choice else "Choose", "choose", entry=entry.number, place=place),
-            *[_movement(one)] * was_rescored,
-            *(f"{value:.1f}" for value in (one.score, *(getattr(one.parts, name) for name in used))),
-        ]
-        for place, one in enumerate(nbest)
-    )
     header = [
-        "Rank",
-        "Sentence",
         "Correct to",
+        "Sentence",
+        "Rank",
         *["LLM moved it"] * was_rescored,
         "Score",
         *map(_PART_NAMES.__getitem__, used),
     ]
-    return views.table("Best sentences", header, rows, (1, 2))
+    rows = []
+    for place, one in enumerate(nbest):
+        text = one.rescoring.display if one.rescoring else written(one.text)
+        if one.text == entry.decoded.text:
+            text = entry.decoded.display
+        is_chosen = one.text == entry.result.text
+        cells = [views.button("✓ Chosen" if is_chosen else "Choose", "write", entry=entry.id, text=text)]
+        cells += [escape(text) or views.NO_WORDS, str(place + 1), *[_movement(one)] * was_rescored]
+        rows.append(cells + [f"{value:.1f}" for value in (one.score, *(getattr(one.parts, name) for name in used))])
+    return views.table("Best sentences", header, rows, (0, 1))
 
 
 def _movement(hypothesis: Hypothesis) -> str:

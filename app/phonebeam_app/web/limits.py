@@ -13,6 +13,8 @@ TYPED_CHARACTERS = 1000
 CONTEXT_CHARACTERS = 5000
 HOTWORD_CHARACTERS = 50_000
 SETTINGS_CHARACTERS = 5000
+CONFIG_CHARACTERS = 100_000
+CORRECTION_CHARACTERS = 20_000
 LM_TEXT_CHARACTERS = 1_000_000
 SENTENCES = 10_000
 VISITORS = 200
@@ -24,6 +26,8 @@ STREAM_IDLE_SECONDS = 60
 CLOSED_SECONDS = 30  # a dropped connection looks like a closed tab, and gets this long to come back
 SILENT_SECONDS = 600  # with no sign of the page at all
 IDLE_SECONDS = 1800
+UNREAD_UPLOAD_SECONDS = 600  # one that is read is deleted at once
+STALL_SECONDS = 120  # of a model's download
 
 
 class Problem(PhonebeamError):

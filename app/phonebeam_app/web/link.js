@@ -1,31 +1,75 @@
-// Keeps the page and the server in step. If the server forgets this visitor, the page gives its transcript back.
-const PING_MS = 5000;
+// Keeps the page and the server in step, one request at a time. sync.py is the other end.
+const IDLE_MS = 5000;
+const BUSY_MS = 700;
 const TIMEOUT_MS = 15000;
+const RESTORED_CHARACTERS = 1_000_000; // in one request
 
-const lines = () => [...document.querySelectorAll("#transcript [data-saved]")];
-let downloadedLines = 0;
-
-function say(message) {
-  const notice = Object.assign(document.createElement("p"), { className: "pb-problem", role: "alert" });
-  notice.textContent = message;
-  element.replaceChildren(...(message ? [notice] : []));
-}
+let key = "";
+let since = 0;
+let changedControls = {};
+let isAwaited = false; // something has happened since the last request began
+let wake = () => {};
+let isKept = false;
+let mayLeave = false;
+let downloaded = new Set();
+const heardOf = new Set(); // a line that Undo brings back is not spoken again
 
 window.phonebeam = {
-  unfinishedText: () => "",
   isRecording: false,
-  key: () => document.querySelector("#transcript [data-key]")?.dataset.key,
-  refresh: () => trigger("change"),
+  untilMuted: async () => {},
+  isSpeaking: () => voice.isSpeaking,
+  key: () => key,
+  drawViews,
+  alert: (message) => notify("recording", message),
+
+  refresh() {
+    isAwaited = true;
+    wake();
+  },
 
   // Resolves to undefined if the server did not answer.
-  async ask(request) {
+  ask(request) {
     const late = new Promise((resolve) => setTimeout(resolve, TIMEOUT_MS));
     return Promise.race([request.catch(() => undefined), late]);
   },
 
-  restore() {
-    const saved = lines().map((line) => JSON.parse(line.dataset.saved));
-    trigger("submit", { action: "restore", saved: [...saved, [phonebeam.unfinishedText(), null, null]] });
+  act(action) {
+    stored.actions.push({ ...action, number: ++stored.lastAction });
+    stored.save("actions", "lastAction");
+    phonebeam.refresh();
+  },
+
+  takeControls(names, values) {
+    if (!key) return;
+    names.forEach((name, at) => {
+      if (JSON.stringify(values[at]) !== JSON.stringify(stored.panels[name])) changedControls[name] = values[at];
+    });
+    Object.assign(stored.panels, changedControls);
+    stored.save("panels");
+    phonebeam.refresh();
+  },
+
+  // The words of the sentence under way. They are kept until the server has been heard from after it ended.
+  hold(record) {
+    large.querySelector(".pb-large-text > p").textContent = record?.written ?? "";
+    if (!record && !stored.unfinished.length) return;
+    const others = stored.unfinished.filter(({ id }) => id !== record?.id).map((one) => ({ ...one, isOver: true }));
+    stored.unfinished = record ? [...others, record] : others;
+    stored.save("unfinished");
+  },
+
+  // Only a page that was left has its key stored, so a copy of an open tab never takes that tab's place.
+  arrival() {
+    const earlierKey = load("key", "");
+    write("key", "");
+    return JSON.stringify({ earlier_key: earlierKey, panels: stored.panels });
+  },
+
+  begin(arrived) {
+    ({ key, panels: stored.panels } = arrived);
+    phonebeam.hold(null);
+    voice.listVoices();
+    keepInStep();
   },
 
   save(name, text) {
@@ -33,42 +77,119 @@ window.phonebeam = {
     Object.assign(document.createElement("a"), { href: address, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(address), 60000);
   },
-
-  async download(scope, format) {
-    const reply = await phonebeam.ask(server.download([phonebeam.key(), scope, format]));
-    if (reply?.text !== undefined) {
-      phonebeam.save(`${scope}.${format}`, reply.text);
-    } else if (scope === "transcript") {
-      phonebeam.save("transcript.txt", lines().map((line) => `${JSON.parse(line.dataset.saved)[0]}\n`).join(""));
-      say("The server did not answer, so the transcript was saved from this page, as plain text.");
-    } else {
-      say(reply?.error ?? "The server did not answer.");
-    }
-    if (scope === "transcript") downloadedLines = lines().length;
-  },
 };
 
-let wasOffline = false;
-async function ping() {
-  if (phonebeam.key()) {
-    const reply = await phonebeam.ask(server.ping(phonebeam.key()));
-    const isOffline = reply?.known === undefined;
-    if (isOffline) say("No connection to the server. Keep this page open: it holds your transcript, and will resume.");
-    else if (!reply.known) phonebeam.restore();
-    else if (wasOffline) phonebeam.refresh();
-    if (wasOffline && !isOffline) say("");
-    wasOffline = isOffline;
+async function keepInStep() {
+  for (;;) {
+    isAwaited = false;
+    const trouble = await exchange().catch((error) => `The page could not be drawn (${error.message}). Reload it.`);
+    const waiting = stored.actions.length ? " Your changes will be made then." : "";
+    notify("link", trouble && trouble + waiting);
+    notify("room", stored.isWhole ? "" : "The browser cannot store the transcript. Download it before you reload.");
+    if (isAwaited && !trouble) continue;
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, trouble || document.querySelector("[data-view] .pb-busy") ? BUSY_MS : IDLE_MS);
+    });
   }
-  setTimeout(ping, wasOffline ? PING_MS / 5 : PING_MS);
 }
-ping();
 
+// Resolves to what went wrong, if anything.
+async function exchange() {
+  const marks = Object.fromEntries(Object.entries(views).map(([name, [mark]]) => [name, mark]));
+  const asked = { key, since, marks, controls: { ...changedControls }, actions: [...stored.actions] };
+  const over = new Set(stored.unfinished.filter((one) => one.isOver).map(({ id }) => id));
+  let reply = await phonebeam.ask(server.exchange({ ...asked, reading: isReading() }));
+  if (reply?.state === "empty") reply = await giveBack({ ...asked, since: 0 });
+  if (reply?.state === "refused") return reply.message;
+  if (reply?.state !== "ok") return "No connection to the server. Keep this tab open: it has your text, and will resume.";
+
+  stored.actions.splice(0, asked.actions.length);
+  for (const [name, value] of Object.entries(asked.controls)) {
+    if (changedControls[name] === value) delete changedControls[name];
+  }
+  take(reply);
+  stored.unfinished = stored.unfinished.filter(({ id }) => !over.has(id) && !lineHtml.has(id));
+  stored.save("actions", "panels", "unfinished");
+  notices.dataset.key = key;
+  return "";
+}
+
+async function giveBack(asked) {
+  const known = new Set(stored.lines.map(({ id }) => id));
+  const parts = [[]];
+  let size = 0;
+  for (const line of [...stored.lines, ...stored.unfinished.filter(({ id }) => !known.has(id))]) {
+    size += JSON.stringify(line).length;
+    if (size > parts.length * RESTORED_CHARACTERS || parts.at(-1).length === 1000) parts.push([]);
+    parts.at(-1).push(line);
+  }
+  for (const lines of parts) {
+    const part = { panels: stored.panels, lines, is_last: lines === parts.at(-1), is_first_visit: stored.isFirstVisit };
+    const reply = await phonebeam.ask(server.exchange({ ...asked, stored: part }));
+    if (reply?.state !== "empty") return reply;
+  }
+}
+
+function take(reply) {
+  const isFirst = since === 0;
+  ({ revision: since, is_kept: isKept, hotwords: stored.panels.applied_hotwords } = reply);
+  if (reply.order) {
+    const records = new Map(stored.lines.map((line) => [line.id, line]));
+    const newest = Math.max(0, ...stored.lines.map((line) => line.created));
+    for (const { record, html } of reply.lines) {
+      const isNew = !isFirst && !heardOf.has(record.id) && record.created > newest;
+      if (isNew && inTranscript("speaks").checked && !record.is_from_file && !record.is_cut) voice.say(record.written);
+      heardOf.add(record.id);
+      records.set(record.id, record);
+      lineHtml.set(record.id, html);
+    }
+    stored.lines = reply.order.map((id) => records.get(id));
+    const present = new Set(reply.order);
+    for (const id of lineHtml.keys()) if (!present.has(id)) lineHtml.delete(id);
+    stored.isFirstVisit = false;
+    stored.save("lines");
+    showLarge();
+  }
+  Object.assign(views, reply.views);
+  drawViews();
+  drawLines(reply.inspected);
+  for (const place of document.querySelectorAll("[data-text-of]")) {
+    place.innerHTML = reply.texts[place.dataset.textOf] ?? place.innerHTML;
+  }
+}
+
+async function download({ scope, format, name = scope }) {
+  const lines = stored.lines;
+  const reply = await phonebeam.ask(server.download([key, scope, format]));
+  notify("download", "");
+  if (reply?.text !== undefined) {
+    phonebeam.save(`${name}.${format}`, reply.text);
+  } else if (scope === "transcript") {
+    phonebeam.save("transcript.txt", lines.map((line) => `${line.correction ?? line.written}\n`).join(""));
+    notify("download", "The server did not answer, so the transcript was saved from this page, as plain text.");
+  } else {
+    notify("download", reply?.error ?? "The server did not answer.");
+  }
+  setTimeout(() => notify("download", ""), 2 * IDLE_MS);
+  if (scope === "transcript" && format !== "srt") downloaded = new Set(lines.map(({ id }) => id));
+}
+
+addEventListener("pagehide", () => write("key", key));
 addEventListener("beforeunload", (event) => {
-  const unsaved = lines().slice(downloadedLines).some((line) => line.dataset.source !== "Typed");
-  if (unsaved || phonebeam.isRecording) event.preventDefault();
+  const isUnsaved = !isKept && stored.lines.some((line) => !line.typed && !downloaded.has(line.id));
+  if (!mayLeave && (isUnsaved || phonebeam.isRecording)) event.preventDefault();
 });
 
-// The editor would take Tab to indent, and so trap anyone who has no mouse.
-addEventListener("keydown", (event) => {
-  if (event.key === "Tab" && event.target.closest(".cm-editor")) event.stopPropagation();
-}, { capture: true });
+// Once one of its events has failed, Gradio asks for the app's id until it gets it, and then reloads the page.
+// That would end a recording, so it gets no answer for as long as anything could be lost.
+const plainFetch = window.fetch;
+window.fetch = async (address, details) => {
+  if (!String(address).endsWith("/app_id")) return plainFetch(address, details);
+  const mustWait = () => phonebeam.isRecording || !stored.isWhole || isBeingEdited(document);
+  const response = await plainFetch(address, details);
+  notify("reload", mustWait() ? "The connection was cut. Speech and corrections go on; the rest needs a reload." : "");
+  if (mustWait()) throw new Error("Not yet.");
+  mayLeave = response.ok;
+  return response;
+};

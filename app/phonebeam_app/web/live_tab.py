@@ -5,7 +5,6 @@ Gradio's own audio stream drops chunks, so live.js sends them through a server f
 
 import base64
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import gradio as gr
@@ -14,10 +13,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from phonebeam import PhonebeamError
 from phonebeam.io import asset_path
-from phonebeam_app.web import limits, views
+from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
 from phonebeam_app.web.recording import Recording
-from phonebeam_app.web.studio import Event, Studio, Updates, script
+from phonebeam_app.web.studio import Studio, script
 from phonebeam_app.web.visitors import Visitor
 
 _CLIPS = {
@@ -39,18 +38,26 @@ class Chunk(BaseModel):
     pcm: str
     last: bool
     servers_microphone: bool
+    channels: int = Field(1, ge=1, le=8)
+    file: str = Field("", max_length=300)
+    is_muted: bool = False
 
 
 def build(studio: Studio) -> None:
+    def prepare(_: Any) -> dict[str, Any]:
+        try:
+            return {"state": "loading", "message": studio.models.transcriber.progress()}
+        except PhonebeamError as error:
+            return {"state": "refused", "message": str(error)}
+
     def hear(sent: Any) -> dict[str, Any]:
         try:
             chunk = Chunk.model_validate(sent)
-            if not studio.visitors.touch(chunk.key):
+            if not (known := studio.visitors.touch(chunk.key)) or not known.has_its_lines:
                 return {"state": "forgotten"}
             visitor = studio.visitors.get(chunk.key)
             if not studio.models.transcriber.is_ready:
-                failure, visitor.loading_failure = visitor.loading_failure, ""
-                return {"state": "refused" if failure else "loading", "message": failure}
+                return prepare(None)
             with visitor.recording_lock:
                 return _hear(studio, visitor, chunk)
         except ValidationError:
@@ -64,22 +71,12 @@ def build(studio: Studio) -> None:
             "audio": base64.b64encode((asset_path("samples") / f"{name}.flac").read_bytes()).decode() if known else ""
         }
 
-    def load_model(event: Event) -> Iterator[Updates]:
-        yield {status: views.busy("Loading the speech model. The first time, this downloads 380 MB.")}
-        try:
-            studio.models.transcriber.get()
-        except Exception as error:  # whatever it was, the recording must not wait for ever
-            event.visitor.loading_failure = f"The speech model did not load: {error}"
-        yield {status: ""}
-
-    recorder = gr.HTML(
+    gr.HTML(
         _controls(studio.hosted),
         elem_id="live",
-        js_on_load=script("sources.js", "live.js"),
-        server_functions=[hear, sample],
+        js_on_load=script("sources.js", "recording.js", "live.js"),
+        server_functions=[prepare, hear, sample],
     )
-    status = gr.HTML(elem_id="live-status")
-    studio.on([recorder.submit], load_model, status, show_progress="minimal", show_progress_on=status)
 
 
 def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
@@ -89,9 +86,10 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
         if chunk.number:
             return {"state": "closed"}
         if recording:
-            recording.close()
+            recording.close(is_cut=True)
         recording = visitor.recording = _begin(studio, visitor, chunk)
     recording.heard = time.monotonic()
+    recording.mute(chunk.is_muted)
     if chunk.number > recording.received or (chunk.number == recording.received and not recording.is_open):
         return {"state": "closed"}
     if chunk.number == recording.received:
@@ -99,19 +97,19 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
             visitor.check_room()
             recording.feed(_samples(chunk))
         except PhonebeamError:
-            recording.close()
+            recording.close(is_cut=True)
             raise
         recording.received += 1
         recording.heard = time.monotonic()
         if chunk.last:
             recording.close()
-    newest = visitor.transcript[-1].number if visitor.transcript else -1
-    return {"state": "heard", "html": recording.view(), "sentences": newest, "trouble": recording.trouble}
+    shown = {"html": recording.view(), "unfinished": recording.unfinished(), "trouble": recording.trouble}
+    return {"state": "heard", "revision": visitor.transcript_revision, **shown}
 
 
 def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
     if not chunk.servers_microphone:
-        return Recording(chunk.name, visitor, chunk.rate, studio.visitors.streams)
+        return Recording(chunk.name, visitor, chunk.rate, studio.visitors.streams, chunk.file)
     if studio.hosted:
         raise Problem("This server's microphone is not for visitors.")
     from phonebeam.audio import Microphone
@@ -124,7 +122,7 @@ def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
 
 def _samples(chunk: Chunk) -> Any:
     try:
-        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2")
+        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2").reshape(-1, chunk.channels)
     except ValueError:
         raise Problem("The page sent audio that the server cannot read.") from None
     if len(samples) > limits.CHUNK_SECONDS * chunk.rate:
@@ -141,9 +139,11 @@ def _controls(hosted: bool) -> str:
       <meter data-part="level" aria-label="Input level" value="0"></meter>
       <span class="pb-pair"><button class="pb-button" data-source="sample">Play a sample</button>
       <select data-part="clip" aria-label="Sample of synthetic speech">{clips}</select></span>
-      <button class="pb-button" data-source="file">Play a file…</button>{"" if hosted else own}
-      <input type="file" data-part="file" accept="audio/*,.opus,.flac" hidden>
+      <button class="pb-button" data-source="file">Decode a file…</button>{"" if hosted else own}
+      <input type="file" data-part="file" accept="audio/*,.opus,.flac,.m4a" hidden>
+      <button class="pb-button" data-part="discard" hidden>Discard the waiting audio</button>
     </div>
+    <progress data-part="progress" aria-label="Share of the file that is decoded" hidden></progress>
     <div class="pb-screen" data-part="text"></div>
     <p class="pb-note" data-part="status" role="status">Press Record and speak English. Samples are synthetic.</p>
     {LEGEND}"""

@@ -1,37 +1,16 @@
 """The models that all visitors share. Each loads when it is first needed."""
 
-import threading
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from phonebeam import DEFAULT_LLM, Decoder, Options, load_llm
+from phonebeam_app.web.loading import Lazy
 
 if TYPE_CHECKING:
     from phonebeam.audio import Transcriber
 
-Value = TypeVar("Value")
-
 _KEPT_DECODERS = 8
-
-
-class Lazy(Generic[Value]):
-    """Loads once however many ask at the same time. A failure is tried again by the next."""
-
-    def __init__(self, load: Callable[[], Value]) -> None:
-        self._load, self._lock = load, threading.Lock()
-        self._loaded: list[Value] = []
-
-    @property
-    def is_ready(self) -> bool:
-        return bool(self._loaded)
-
-    def get(self) -> Value:
-        with self._lock:
-            if not self._loaded:
-                self._loaded.append(self._load())
-            return self._loaded[0]
 
 
 def changed_options(options: Options, start: Options) -> dict[str, Any]:
@@ -42,10 +21,10 @@ def changed_options(options: Options, start: Options) -> dict[str, Any]:
 class Models:
     def __init__(self, decoder: Decoder) -> None:
         self.base, self.starts_with_llm = decoder.without_llm(), decoder.llm is not None
-        self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM))
+        self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM), "LLM", DEFAULT_LLM, 270)
         if decoder.llm:
             self.llm.get()
-        self.transcriber = Lazy(self._load_transcriber)
+        self.transcriber = Lazy(self._load_transcriber, "speech model", "facebook/wav2vec2-base-960h", 380)
         self.with_engine = lru_cache(self.base.with_engine)
         self.decoder = lru_cache(_KEPT_DECODERS)(self._decoder)
 

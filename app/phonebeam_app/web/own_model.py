@@ -1,63 +1,81 @@
 """A visitor's own tokens, lexicon and LM."""
 
+import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
 from phonebeam import Decoder
-from phonebeam.io import asset_path
+from phonebeam.io import asset_path, read_lines
 from phonebeam_app.web.limits import Problem
 
 _BINARY_START = b"mmap lm "
+_LM_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".bin", ".binary", ".klm", ".kenlm", ".trie", ".lm")
+# The first that is part of a file's name decides, so lexicon_phones.txt is a lexicon.
+_HINTS = {"capitals": ("capital",), "tokens": ("token", ".json"), "lexicon": ("lexicon",)}
+_SAMPLE_LINES = 200
+
+
+class ModelFile:
+    """It stays in a private folder, since an LM is read as needed. That goes when this object does."""
+
+    def __init__(self, upload: Path, role: str) -> None:
+        self._folder = tempfile.TemporaryDirectory(dir=os.environ.get("GRADIO_TEMP_DIR"))
+        self.name = upload.name
+        self.path = Path(self._folder.name, "capitals.txt" if role == "capitals" else upload.name)
+        shutil.move(upload, self.path)
 
 
 class OwnModel:
-    """Uploaded files stay in a private folder, since the LM is read as needed. It goes when this object does."""
-
-    def __init__(self, decoder: Decoder, name: str, folder: tempfile.TemporaryDirectory[str] | None = None) -> None:
-        self.name, self.notices, self._folder = name, decoder.notices, folder
+    def __init__(self, decoder: Decoder, name: str, files: Sequence[ModelFile] = ()) -> None:
+        self.name, self._files = name, files
         self.with_engine = lru_cache(decoder.with_engine)
 
     @classmethod
-    def from_uploads(cls, paths: Sequence[str], hosted: bool) -> Self:
-        """The bundled model supplies whichever of the three is not given."""
-        folder = tempfile.TemporaryDirectory(dir=os.environ.get("GRADIO_TEMP_DIR"))
-        try:
-            for file in map(Path, paths):
-                target = Path(folder.name, _role(file, hosted))
-                if target.exists():
-                    raise Problem(f"Two of the files would be {target.name}. Give one each of tokens, lexicon and LM.")
-                shutil.move(file, target)
-            for name in ("tokens.txt", "lexicon.txt"):
-                if not Path(folder.name, name).exists():
-                    shutil.copyfile(asset_path("english") / name, Path(folder.name, name))
-            lm = None if any(Path(folder.name).glob("lm.*")) else asset_path("english") / "lm.bin"
-            return cls(Decoder.load(folder.name, lm=lm), ", ".join(Path(path).name for path in paths), folder)
-        except BaseException:
-            folder.cleanup()
-            raise
-        finally:
-            for path in paths:
-                Path(path).unlink(missing_ok=True)
+    def from_files(cls, files: Mapping[str, ModelFile]) -> Self:
+        """The bundled model supplies whichever is not given."""
+        english = asset_path("english")
+        paths = {"tokens": english / "tokens.txt", "lm": english / "lm.bin"}
+        paths |= {role: file.path for role, file in files.items()}
+        folder = paths["capitals"].parent if "capitals" in paths else None
+        lexicon = paths.get("lexicon", english / "lexicon.txt" if folder else None)
+        decoder = Decoder.load(folder, tokens=paths["tokens"], lexicon=lexicon, lm=paths["lm"])
+        return cls(decoder, ", ".join(file.name for file in files.values()), list(files.values()))
+
+
+def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:
+    """By role."""
+    files: dict[str, ModelFile] = {}
+    try:
+        for upload in map(Path, uploads):
+            if upload.name == "guessed.txt" or upload.name.startswith("LICENSE"):  # `train-lm` writes these too
+                continue
+            role = _role(upload, hosted)
+            if role in files:
+                raise Problem(f"Both {files[role].name} and {upload.name} would be the {role}. Give one of them.")
+            files[role] = ModelFile(upload, role)
+    finally:
+        for path in uploads:
+            Path(path).unlink(missing_ok=True)
+    return files
 
 
 def _role(file: Path, hosted: bool) -> str:
     name = file.name.lower()
-    if name.endswith((".arpa", ".arpa.gz", ".bin", ".binary", ".klm")):
-        with file.open("rb") as stream:
-            start = stream.read(len(_BINARY_START))
+    with file.open("rb") as stream:
+        start = stream.read(1000)
+    if name.endswith(_LM_ENDINGS) or start.startswith(_BINARY_START) or b"\\data\\" in start:
         # KenLM trusts a binary's offsets, and unpacks an archive of any size.
-        if hosted and (start == _BINARY_START or not start.lstrip().startswith((b"\\", b"#"))):
+        if hosted and not start.lstrip().startswith((b"\\", b"#")):
             raise Problem("A hosted app takes an LM only as a plain ARPA file.")
-        return "lm.bin" if start == _BINARY_START else "lm.arpa"
-    for role, hints in (
-        ("tokens.txt", ("token", "letters", "phones", "units")),
-        ("lexicon.txt", ("lex", "dict", "words")),
-    ):
-        if any(hint in name for hint in hints):
-            return role
-    raise Problem(f"What is {file.name}? Name the files tokens.txt, lexicon.txt, and lm.arpa or lm.bin.")
+        return "lm"
+    if name.endswith((".yaml", ".yml")):
+        raise Problem(f"{file.name} names other files. Upload one LM, or give the folder on your own computer.")
+    if role := next((role for role, hints in _HINTS.items() if any(hint in name for hint in hints)), None):
+        return role
+    widths = [len(line.split()) for line in itertools.islice(read_lines(file, Problem), _SAMPLE_LINES)]
+    return "lexicon" if max(widths, default=0) > 2 else "tokens"

@@ -1,5 +1,8 @@
 """The page's layout."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import gradio as gr
 
 from phonebeam import Decoder
@@ -11,15 +14,12 @@ from phonebeam_app.web.upload_tab import UploadTab
 
 _EVENTS_AT_ONCE = 30
 _WAITING_EVENTS = 500
-_UNREAD_UPLOAD_SECONDS = 300  # an upload that is read is deleted at once
 
 
-def build_page(decoder: Decoder, hosted: bool) -> tuple[gr.Blocks, Studio]:
-    page = gr.Blocks(
-        title="Phonebeam", analytics_enabled=False, delete_cache=(_UNREAD_UPLOAD_SECONDS,) * 2, fill_width=True
-    )
+def build_page(decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> tuple[gr.Blocks, Studio]:
+    page = gr.Blocks(title="Phonebeam", analytics_enabled=False, fill_width=True)
     with page:
-        studio = Studio(decoder, hosted)
+        studio = Studio(decoder, hosted, settings)
         gr.HTML("<h1>Phonebeam</h1><p>From a model's phoneme outputs to words, live.</p>", elem_id="title")
         with gr.Row(elem_id="columns"):
             with gr.Column(scale=5, min_width=320):
@@ -34,8 +34,7 @@ def build_page(decoder: Decoder, hosted: bool) -> tuple[gr.Blocks, Studio]:
                     TransducerTab(studio)
                 stage = Stage(studio)
             with gr.Column(scale=2, min_width=300):
-                hotwords = panels.HotwordPanel(studio)
-                panels.build_settings(studio)
-        stage.connect(page, hotwords)
+                panels.build(studio)
+        stage.connect(page)
     page.queue(default_concurrency_limit=_EVENTS_AT_ONCE, max_size=_WAITING_EVENTS, api_open=False)
     return page, studio

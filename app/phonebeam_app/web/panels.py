@@ -1,124 +1,87 @@
-"""The panels beside every tab: hotwords, context and the LLM, and the search settings."""
+"""The panels beside every tab: hotwords, context and the LLM, the search settings, and what is kept."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from phonebeam import PRESETS, Hotword, OptionError, Options, parse_hotwords
-from phonebeam.io import config_text
+from phonebeam import PRESETS, HotwordError, OptionError, PhonebeamError, parse_hotwords
+from phonebeam.io import hotwords_text
 from phonebeam_app.web import limits, views
-from phonebeam_app.web.models import changed_options
+from phonebeam_app.web.actions import apply_hotwords
+from phonebeam_app.web.configs import loaded_config, saved_config
 from phonebeam_app.web.studio import Event, Studio, Updates
 from phonebeam_app.web.uploads import uploaded_text
 from phonebeam_app.web.visitors import Visitor
 
-_HOTWORD_HELP = "# One a line, such as:\n# Anaya: 3\n"
 _SHOWN_HOTWORDS = 200
-_UNAPPLIED = "Edited. Press Apply to use it."
 
 
-class HotwordPanel:
-    def __init__(self, studio: Studio) -> None:
-        with gr.Accordion("Hotwords", elem_id="hotwords"):
-            self.editor = gr.Code(
-                _HOTWORD_HELP, "yaml", label="Names and phrases", lines=4, max_lines=12, buttons=[], wrap_lines=True
-            )
-            with gr.Row(elem_classes="pb-tools"):
-                apply = gr.Button("Apply", variant="primary", size="sm", min_width=60)
-                load = gr.UploadButton("Load", size="sm", min_width=60, elem_id="load-hotwords")
-                save = gr.Button("Download", size="sm", min_width=60)
-            self.status = gr.HTML(elem_id="hotword-status")
-            self.listing = gr.HTML(_listing(()))
-        outputs = [self.listing, self.editor]
-        studio.on(
-            [apply.click],
-            lambda event: [self.apply(event.visitor, event.values[self.editor])],
-            self.status,
-            [self.editor],
-            outputs,
-            decodes=True,
+def build(studio: Studio) -> None:
+    editor = _build_hotwords(studio)
+    _build_context(studio)
+    _build_search(studio, editor)
+    if studio.keeper:
+        with gr.Accordion("Keep on this computer", open=studio.keeper.is_on, elem_id="keeping"):
+            studio.add_view("kept", _kept)
+
+
+def _build_hotwords(studio: Studio) -> gr.Code:
+    with gr.Accordion("Hotwords", elem_id="hotwords"):
+        gr.HTML(views.note("One a line, such as “Anaya”, or “Anaya: 5” for a stronger bonus."))
+        editor = studio.controls["hotwords"] = gr.Code(
+            hotwords_text(studio.models.base.hotwords),
+            "yaml",
+            label="Names and phrases",
+            lines=4,
+            max_lines=12,
+            buttons=[],
+            wrap_lines=True,
         )
-
-        def add_file(event: Event) -> Iterator[Updates]:
-            """Whatever was typed stays, as comments."""
-            text = uploaded_text(event.values[load], limits.HOTWORD_CHARACTERS)
-            typed = [line for line in event.values[self.editor].splitlines() if line.strip()[:1] not in ("", "#")]
-            if lost := [line for line in typed if line not in text.splitlines()]:
-                text = text.rstrip("\n") + "\n\n# Before loading:\n" + "".join(f"# {line}\n" for line in lost)
-            yield {self.editor: text}
-            yield self.apply(event.visitor, text)
-
-        studio.on([load.upload], add_file, self.status, [load, self.editor], outputs, decodes=True)
-        self.editor.input(None, None, self.status, js=f"() => '{views.note(_UNAPPLIED)}'")
-        save.click(None, self.editor, js="(text) => phonebeam.save('hotwords.yaml', text)")
-
-    def apply(self, visitor: Visitor, text: str | None) -> Updates:
-        """After an error, the hotwords in use remain."""
-        entries = parse_hotwords(limits.check_length(text or "", limits.HOTWORD_CHARACTERS, "The list"))
-        visitor.hotwords = visitor.decoder.resolve_hotwords(entries)
-        return {self.listing: _listing(visitor.hotwords), self.status: ""}
-
-
-def build_settings(studio: Studio) -> None:
-    settings = studio.settings
-    llm_weight, *search_sliders = settings.sliders.values()
-    with gr.Accordion("Context and LLM", elem_id="context"):
-        controls: list[Any] = [settings.context, settings.rolls_context, settings.uses_llm, llm_weight]
-        for control in controls:
-            control.render()
-        status = gr.HTML(elem_id="settings-status")
-    with gr.Accordion("Search settings", open=False, elem_id="search"):
-        preset = gr.Radio(list(PRESETS), label="Start from a preset")
-        settings.adapts.render()
-        for slider in search_sliders:
-            slider.render()
-        settings.others.render()
         with gr.Row(elem_classes="pb-tools"):
-            load = gr.UploadButton("Load config", size="sm", min_width=60, elem_id="load-config")
-            save = gr.Button("Save config", size="sm", min_width=60)
-        file_status = gr.HTML(elem_id="config-status")
-    saved = gr.Textbox(visible="hidden")
+            apply = gr.Button("Apply", variant="primary", size="sm", min_width=60)
+            load = gr.UploadButton("Load", size="sm", min_width=60, elem_id="load-hotwords")
+            save = gr.Button("Download", size="sm", min_width=60)
+        status = gr.HTML(elem_id="hotword-file-status")
+        studio.add_view("hotword-status", _hotword_status)
+        studio.add_view("hotword-list", _listing)
 
-    def describe(event: Event) -> Iterator[Updates]:
-        is_unread = event.visitor.context.strip() and not event.visitor.uses_llm
-        yield {status: views.warning("The context has no effect until the LLM is on.") if is_unread else ""}
+    def add_file(event: Event) -> Iterator[Updates]:
+        name = Path(event.values[load]).name
+        entries = parse_hotwords(uploaded_text(event.values[load], limits.HOTWORD_CHARACTERS), f"{name}, ")
+        yield {editor: _add_hotwords(event.visitor, event.values[editor], entries)}
 
-    def take_preset(event: Event) -> Iterator[Updates]:
-        yield settings.controls_for_preset(event.values[preset]) | {file_status: ""}
-
-    def load_config(event: Event) -> Iterator[Updates]:
-        try:
-            options, ignored = settings.from_config(uploaded_text(event.values[load], limits.SETTINGS_CHARACTERS))
-        except OptionError as error:
-            raise OptionError(f"The config was not loaded: {error}") from None
-        said = f"Loaded, except {', '.join(ignored)}: only `phonebeam app --config` sets those."
-        shown = views.warning(said) if ignored else views.note("Loaded.")
-        yield settings.controls_for(options) | {file_status: shown, preset: None}
-
-    def save_config(event: Event) -> Iterator[Updates]:
-        yield {saved: ""}
-        yield {saved: config_text(changed_options(settings.options(event.values), Options())), file_status: ""}
-
-    changes = [control.change for control in settings.inputs]
-    studio.on(
-        changes,
-        describe,
-        status,
-        decodes=True,
-        trigger_mode="always_last",
-        show_progress="minimal",
-        show_progress_on=status,
-    )
-    studio.on([preset.input], take_preset, file_status, [preset], settings.option_controls)
-    studio.on([load.upload], load_config, file_status, [load], [*settings.option_controls, preset])
-    studio.on([save.click], save_config, file_status, settings.option_controls, [saved]).then(
-        None, saved, js="(text) => { if (text) phonebeam.save('phonebeam.yaml', text); }"
-    )
+    studio.on([load.upload], add_file, status, [load, editor], [editor], turn="hotwords")
+    apply.click(None, editor, status, js="(text) => (phonebeam.act({ action: 'hotwords', text: text ?? '' }), '')")
+    save.click(None, editor, js="(text) => phonebeam.save('hotwords.yaml', text)")
+    return editor
 
 
-def _listing(hotwords: tuple[Hotword, ...]) -> str:
+def _add_hotwords(visitor: Visitor, typed: str | None, entries: Any) -> str:
+    """The editor's new text: whatever was typed, and after it the words that it lacks."""
+    known = set()
+    with suppress(HotwordError):
+        known = {entry.text.casefold() for entry in parse_hotwords(typed or "")}
+    added = hotwords_text(entry for entry in entries if entry.text.casefold() not in known)
+    text = f"{(typed or '').rstrip()}\n{added}".lstrip("\n")
+    try:
+        apply_hotwords(visitor, text)
+    except PhonebeamError as error:
+        visitor.problems["hotwords"] = str(error)
+    return text
+
+
+def _hotword_status(visitor: Visitor) -> str:
+    is_edited: bool = visitor.controls.get("hotwords", visitor.hotword_text).strip() != visitor.hotword_text.strip()
+    problem = visitor.problems.get("hotwords")
+    return (views.problem(problem) if problem else "") + views.note("Edited. Press Apply to use it.") * is_edited
+
+
+def _listing(visitor: Visitor) -> str:
+    hotwords = visitor.hotwords
     if not hotwords:
         return views.note("None in use. An edit acts from the next sentence, also while you record.")
     rows = (
@@ -129,7 +92,87 @@ def _listing(hotwords: tuple[Hotword, ...]) -> str:
         ]
         for one in hotwords[:_SHOWN_HOTWORDS]
     )
-    shown = f"; the first {_SHOWN_HOTWORDS} are shown" * (len(hotwords) > _SHOWN_HOTWORDS)
-    return views.note(f"{len(hotwords):,} in use{shown}.") + views.table(
-        "Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2)
+    shown = f"; the first {_SHOWN_HOTWORDS} are shown" if len(hotwords) > _SHOWN_HOTWORDS else ""
+    table = views.table("Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2))
+    return views.note(f"{len(hotwords):,} in use{shown}.") + table
+
+
+def _build_context(studio: Studio) -> None:
+    settings = studio.settings
+    with gr.Accordion("Context and LLM", elem_id="context"):
+        controls: list[Any] = [settings.context, settings.rolls_context, settings.uses_llm]
+        for control in controls:
+            control.render()
+        studio.add_view("settings-status", _llm_status)
+        settings.sliders["llm_alpha"].render()
+
+
+def _llm_status(visitor: Visitor) -> str:
+    """This also starts the LLM's download. After a failure, a change to any control tries again."""
+    if not visitor.uses_llm:
+        return views.warning("The context has no effect until the LLM is on.") if visitor.context.strip() else ""
+    if "llm" not in visitor.problems:
+        try:
+            return views.busy(progress) if (progress := visitor.models.llm.progress(patience=0)) else ""
+        except PhonebeamError as error:
+            visitor.problems["llm"] = str(error)
+    return "" if visitor.models.llm.is_ready else views.problem(visitor.problems["llm"])
+
+
+def _build_search(studio: Studio, editor: gr.Code) -> None:
+    settings = studio.settings
+    with gr.Accordion("Search settings", open=False, elem_id="search"):
+        preset = gr.Radio(list(PRESETS), label="Start from a preset")
+        settings.adapts.render()
+        for slider in list(settings.sliders.values())[1:]:
+            slider.render()
+        settings.others.render()
+        studio.add_view("options-status", _options_status)
+        with gr.Row(elem_classes="pb-tools"):
+            load = gr.UploadButton("Load config", size="sm", min_width=60, elem_id="load-config")
+            save = gr.Button("Save config", size="sm", min_width=60)
+        status = gr.HTML(elem_id="config-status")
+    saved = gr.Textbox(visible="hidden")
+
+    def take_preset(event: Event) -> Iterator[Updates]:
+        yield settings.controls_for_preset(event.values[preset])
+
+    def load_config(event: Event) -> Iterator[Updates]:
+        try:
+            config = loaded_config(uploaded_text(event.values[load], limits.CONFIG_CHARACTERS), studio.server_settings)
+            shown = settings.controls_for(config.options) | {preset: None}
+        except OptionError as error:
+            raise OptionError(f"The config was not loaded: {error}") from None
+        if config.uses_llm is not None:
+            shown[settings.uses_llm] = config.uses_llm
+        if config.hotwords:
+            shown[editor] = _add_hotwords(event.visitor, event.values[editor], config.hotwords)
+        said = f"Loaded, except {', '.join(config.ignored)}: only `phonebeam app --config` sets those."
+        yield shown | {status: views.warning(said) if config.ignored else views.note("Loaded.")}
+
+    def save_config(event: Event) -> Iterator[Updates]:
+        yield {saved: ""}
+        settings.apply(event.visitor, event.values)
+        yield {saved: saved_config(event.visitor, {} if studio.hosted else studio.server_settings)}
+
+    changed = [*settings.option_controls, settings.uses_llm, preset, editor]
+    studio.on([preset.input], take_preset, status, [preset], settings.option_controls, turn="settings")
+    studio.on([load.upload], load_config, status, [load, editor], changed, turn="settings")
+    studio.on([save.click], save_config, status, settings.inputs, [saved]).then(
+        None, saved, js="(text) => { if (text) phonebeam.save('phonebeam.yaml', text); }"
     )
+
+
+def _options_status(visitor: Visitor) -> str:
+    return views.problem(visitor.problems["settings"]) if "settings" in visitor.problems else ""
+
+
+def _kept(visitor: Visitor) -> str:
+    if not visitor.keeper or not visitor.keeper.is_on:
+        return views.note("Nothing is kept once this tab is closed.") + views.button(
+            "Keep hotwords, settings and transcript", "keep"
+        )
+    question = "Delete the hotwords, settings and transcript that are kept on this computer? This page keeps its own."
+    buttons = views.button("Try again", "keep") if visitor.keeper.trouble else ""
+    buttons += views.button("Delete them, and keep nothing", "forget", question=question)
+    return views.note(f"Your hotwords, settings and transcript are kept in {visitor.keeper.path}") + buttons

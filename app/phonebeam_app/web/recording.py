@@ -1,5 +1,6 @@
 """One visitor's live audio, from the browser or from this computer's microphone."""
 
+import math
 import threading
 import time
 from collections import deque
@@ -8,23 +9,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phonebeam import Partial, PhonebeamError, Sentence
+from phonebeam import Partial, PhonebeamError, Result, Sentence, Status, Word
 from phonebeam_app.web import limits, views
-from phonebeam_app.web.entries import Entry
-from phonebeam_app.web.heat_map import Heat, likeliest_phonemes
+from phonebeam_app.web.entries import Entry, favoured, new_id
+from phonebeam_app.web.heat_map import likeliest_phonemes, picture_of
 from phonebeam_app.web.limits import Problem
+from phonebeam_app.web.records import record_of
 from phonebeam_app.web.speaker import Speaker
 
 if TYPE_CHECKING:
     from phonebeam.audio import Microphone
 
 _KEPT_FRAMES = 3000
+_FRAMES_PER_WORD = 20  # usually
 
 
 class Recording:
     """Holds one of the server's `streams` until it is closed."""
 
-    def __init__(self, name: str, speaker: Speaker, rate: float, streams: threading.BoundedSemaphore) -> None:
+    def __init__(
+        self, name: str, speaker: Speaker, rate: float, streams: threading.BoundedSemaphore, file: str = ""
+    ) -> None:
+        """`file` is the name of the file that it is, if it is one."""
+        self._file, self._take_id, self._next_id = file, new_id(), new_id()
+        self._mute = [0.0, 0.0]  # the start and the end of the page's own speech
         self.name, self.rate, self._speaker, self._streams = name, rate, speaker, streams
         self.received = 0  # chunks
         self.heard, self.is_open = time.monotonic(), True
@@ -33,15 +41,16 @@ class Recording:
         self._listener: threading.Thread | None = None
         self._lock = threading.RLock()
         transcriber = speaker.models.transcriber.get()
-        self._stream: Any = transcriber.stream(rate)
+        self._stream: Any = transcriber.stream(rate, live=not file)
         self._tokens, self._frame_seconds = transcriber.decoder.model.tokens, transcriber.acoustic.frame_seconds
         self._settings: tuple[Any, ...] = ()
         self._sessions_with_llm: dict[Any, bool] = {}
         self._frames: deque[Any] = deque(maxlen=_KEPT_FRAMES)
         self._frame_count = self._sentence_end = 0
-        self._start, self._partial = speaker.clock, Partial()
+        self._partial = Partial()
         if not streams.acquire(blocking=False):
             raise Problem(f"This server takes {limits.STREAMS} recordings at a time, and has them. Try again soon.")
+        speaker.follows_speech = True
 
     def listen(self, microphone: "Microphone") -> None:
         self._microphone, self._listener = (
@@ -56,7 +65,12 @@ class Recording:
                 self._follow_settings()
                 self._take(self._stream.feed(samples))
 
-    def close(self) -> None:
+    def mute(self, is_muted: bool) -> None:
+        """This computer's microphone is not heard while the page speaks."""
+        if is_muted != (self._mute[1] == math.inf):
+            self._mute = [time.monotonic(), math.inf] if is_muted else [self._mute[0], time.monotonic()]
+
+    def close(self, is_cut: bool = False) -> None:
         """Whatever was under way joins the transcript."""
         if self._microphone and self._listener:
             self._microphone.stop()
@@ -65,11 +79,27 @@ class Recording:
             if self.is_open:
                 self.is_open = False
                 try:
-                    self._take(self._stream.finish())
+                    self._take(self._stream.finish(), is_cut)
                 finally:
                     self._stream, self._sessions_with_llm = None, {}
                     self._frames.clear()
                     self._streams.release()
+
+    def unfinished(self) -> dict[str, Any] | None:
+        """The finished words of the sentence under way, as a record for the page to keep in case we are lost."""
+        with self._lock:
+            texts, now = self._partial.text.split(), self._frame_count
+        if not texts:
+            return None
+        start = max(self._sentence_end, now - _FRAMES_PER_WORD * len(texts))
+        words = tuple(Word(text, place, place + 1, 0.0) for place, text in enumerate(texts))
+        written = self._speaker.models.base.written(" ".join(texts)).rstrip(".?")
+        result = Result(" ".join(texts), words, (), Status.OK, len(words), written=written)
+        times = {
+            "start": start * self._frame_seconds,
+            "frame_seconds": (now - start) * self._frame_seconds / len(words),
+        }
+        return record_of(Entry("Spoken", result, take=self._take_id, is_cut=True, id=self._next_id)) | times
 
     def view(self) -> str:
         with self._lock:
@@ -81,7 +111,8 @@ class Recording:
         try:
             with microphone:
                 for chunk in microphone.chunks():
-                    self.feed(chunk)
+                    recorded = time.monotonic() - microphone.backlog_seconds
+                    self.feed(0 * chunk if self._mute[0] <= recorded <= self._mute[1] else chunk)
                     if microphone.overflows:
                         self.trouble = "The system lost some audio before it reached Phonebeam."
         except PhonebeamError as error:
@@ -91,9 +122,10 @@ class Recording:
         """New hotwords, options and the LLM act from the next sentence, and the context at once."""
         speaker = self._speaker
         # Audio must not wait for the LLM's download.
-        settings = speaker.options, speaker.uses_llm and speaker.models.llm.is_ready, speaker.hotwords
+        settings = speaker.options, speaker.uses_llm and speaker.models.llm.is_ready, speaker.hotword_text
         if settings != self._settings:
-            session = speaker.session(speaker.models.decoder(replace(speaker.options, adapt=False), settings[1]))
+            options = replace(speaker.options, adapt=False, llm_live=speaker.options.llm_live and not self._file)
+            session = speaker.session(speaker.models.decoder(options, settings[1]))
             current = self._stream.session
             self._sessions_with_llm = {current: self._sessions_with_llm.get(current, False), session: settings[1]}
             self._stream.switch_to(session)
@@ -101,24 +133,28 @@ class Recording:
         for session, has_llm in self._sessions_with_llm.items():
             speaker.update_context(session, has_llm)
 
-    def _take(self, update: Any) -> None:
+    def _take(self, update: Any, is_cut: bool = False) -> None:
         self._frames.extend(update.frames)
         self._frame_count += len(update.frames)
         self._partial = update.partial
         for sentence in update.sentences:
-            self._speaker.add(self._entry(sentence))
+            self._speaker.add_spoken(self._entry(sentence, is_cut and sentence is update.sentences[-1]))
 
-    def _entry(self, sentence: Sentence) -> Entry:
-        result = sentence.result
+    def _entry(self, sentence: Sentence, is_cut: bool) -> Entry:
+        result, name, self._next_id = sentence.result, self._next_id, new_id()
         first = round(sentence.start / self._frame_seconds) - result.words[0].start
         self._sentence_end = first + result.frames
         place = first - (self._frame_count - len(self._frames))
         frames = np.array(list(self._frames)[place : place + result.frames] if place >= 0 else [])
         return Entry(
-            "Spoken",
+            self._file or "Spoken",
             result,
-            self._speaker.hotwords,
-            Heat.of(frames, self._tokens.names),
+            favoured(self._speaker.hotwords),
+            picture_of(frames, self._tokens.names),
             frame_seconds=self._frame_seconds,
-            start=self._start + first * self._frame_seconds,
+            start=first * self._frame_seconds,
+            take=self._take_id,
+            is_from_file=bool(self._file),
+            is_cut=is_cut,
+            id=name,
         )

@@ -1,14 +1,16 @@
 """Serving the page, safely by default."""
 
 import logging
+import math
 import os
 import signal
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 from starlette.exceptions import HTTPException
@@ -21,20 +23,20 @@ from phonebeam import Decoder
 from phonebeam_app.web import limits
 from phonebeam_app.web.page import build_page
 from phonebeam_app.web.studio import Studio
+from phonebeam_app.web.uploads import SeparateUploads, delete_unread_uploads, is_upload
 
 _TIDY_SECONDS = 5
 _THREADS = 80
 
 
 class _SizeLimit:
-    """Gradio limits each uploaded file, and reads any other request whole."""
+    """Gradio reads a request whole, however large it is."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_upload = scope.get("path", "").rstrip("/").endswith("/gradio_api/upload")
-        limit, received = 3 * limits.UPLOAD_MB if is_upload else limits.REQUEST_MB, 0
+        limit, received = 3 * limits.UPLOAD_MB if is_upload(scope) else limits.REQUEST_MB, 0
 
         async def counted() -> Message:
             nonlocal received
@@ -60,16 +62,22 @@ def serve(
     port: int | None = None,
     open_browser: bool = False,
     hosted: bool = False,
+    settings: Mapping[str, Any] | None = None,
 ) -> None:
-    """Serve until interrupted. Anything that other computers can reach counts as `hosted`."""
+    """Serve until interrupted. Anything that other computers can reach counts as `hosted`.
+
+    `settings` are the arguments that the decoder was loaded with, for a config that the page saves.
+    """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that uploads are deleted then too
-    with running(decoder, host=host, port=port, open_browser=open_browser, hosted=hosted) as (address, studio):
+    server = running(decoder, host=host, port=port, open_browser=open_browser, hosted=hosted, settings=settings)
+    with server as (address, studio):
         print(f"Phonebeam is at {address} (Ctrl-C stops it).", flush=True)
         with suppress(KeyboardInterrupt):
             while True:
                 time.sleep(_TIDY_SECONDS)
                 try:
                     studio.visitors.tidy(time.monotonic())
+                    delete_unread_uploads()
                 except Exception:  # one visitor's trouble must not stop the server
                     logging.getLogger("phonebeam").exception("A visitor could not be freed.")
 
@@ -82,13 +90,14 @@ def running(
     port: int | None = None,
     open_browser: bool = False,
     hosted: bool = False,
+    settings: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[str, Studio]]:
     hosted = hosted or host != "127.0.0.1" or "SPACE_ID" in os.environ
     # Without this check, a web page could rename its own host to 127.0.0.1 and reach the microphone.
     own_names = [] if hosted else [Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])]
     with tempfile.TemporaryDirectory(prefix="phonebeam-") as uploads:
-        os.environ["GRADIO_TEMP_DIR"] = str(Path(uploads).resolve())
-        page, studio = build_page(decoder, hosted)
+        folder = os.environ["GRADIO_TEMP_DIR"] = str(Path(uploads).resolve())
+        page, studio = build_page(decoder, hosted, settings or {})
         _, address, _ = page.launch(
             server_name=host,
             server_port=port,
@@ -98,7 +107,7 @@ def running(
             quiet=True,
             max_threads=_THREADS,
             max_file_size=f"{limits.UPLOAD_MB}mb",
-            app_kwargs={"middleware": [*own_names, Middleware(_SizeLimit)]},
+            app_kwargs={"middleware": [*own_names, Middleware(_SizeLimit), Middleware(SeparateUploads, folder=folder)]},
             run_history=False,
             enable_monitoring=False,
             footer_links=[],
@@ -119,3 +128,4 @@ def running(
             yield address, studio
         finally:
             page.close(verbose=False)
+            studio.visitors.tidy(math.inf)  # a sentence under way is ended, and so kept

@@ -1,7 +1,8 @@
 """The controls for the context, the LLM and the search, and the options that they amount to."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -54,17 +55,22 @@ class SettingsControls:
             for name, (label, low, high, step, info) in _SLIDERS.items()
             for value in [getattr(own, name)]
         }
+        for slider in self.sliders.values():
+            # On the way to 0.5 its box holds 0, which Gradio would refuse. It is brought into range on leaving.
+            slider.preprocess = partial(_in_range, slider)  # type: ignore[method-assign]
         self.others = gr.Textbox(
             label="Other options", info="As in a config file.", placeholder="temperature: 1.5", lines=2, render=False
         )
         self.option_controls = [self.adapts, *self.sliders.values(), self.others]
-        self.inputs: list[Any] = [self.context, self.rolls_context, self.uses_llm, *self.option_controls]
+        self.by_name: dict[str, Any] = {"context": self.context, "rolls": self.rolls_context, "llm": self.uses_llm}
+        self.by_name |= {"adapt": self.adapts, **self.sliders, "other_options": self.others}
+        self.inputs = list(self.by_name.values())
 
     def apply(self, visitor: Visitor, values: Mapping[Any, Any]) -> None:
-        """All of them, or after an error none."""
-        context = limits.check_length(values[self.context] or "", limits.CONTEXT_CHARACTERS, "The context")
-        visitor.options, visitor.context = self.options(values), context
+        """After an error, the options in use remain."""
         visitor.rolls_context, visitor.uses_llm = bool(values[self.rolls_context]), bool(values[self.uses_llm])
+        visitor.context = limits.check_length(values[self.context] or "", limits.CONTEXT_CHARACTERS, "The context")
+        visitor.options = self.options(values)
 
     def options(self, values: Mapping[Any, Any]) -> Options:
         try:
@@ -76,7 +82,9 @@ class SettingsControls:
             options = self._own.with_changes(others)
         except OptionError as error:
             raise OptionError(f"Other options: {error}") from None
-        options = options.with_changes({name: values[slider] for name, slider in self.sliders.items()})
+        options = options.with_changes(
+            {name: _in_range(slider, values[slider]) for name, slider in self.sliders.items()}
+        )
         options = options.with_changes({"adapt": bool(values[self.adapts])})
         return limits.check_options(options, self._own)
 
@@ -96,13 +104,9 @@ class SettingsControls:
         widest = int(self.sliders["beam_size"].maximum)
         return self.controls_for(replace(options, beam_size=min(options.beam_size, widest)))
 
-    def from_config(self, text: str) -> tuple[Options, list[str]]:
-        """Its options, and the names of its settings that only whoever starts the server can choose."""
-        stored = parse_config(text)
-        if not stored:
-            raise OptionError("It has no settings for the lexicon search.")
-        start = Options.from_preset(stored.pop("preset")) if "preset" in stored else Options()
-        stored = Options.by_own_names(stored)
-        names = {option.name for option in fields(Options)}
-        given = {name: stored[name] for name in stored.keys() & names}
-        return start.as_defaults_for(given, has_llm=False).with_changes(given), sorted(stored.keys() - names)
+
+def _in_range(slider: gr.Slider, value: object) -> Any:
+    if not isinstance(value, int | float):
+        return slider.value
+    inside = min(max(value, slider.minimum), slider.maximum)
+    return round(inside) if slider.step == 1 else inside

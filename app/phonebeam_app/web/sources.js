@@ -2,6 +2,7 @@
 const RATE = 16000;
 const MOST_FILE_MB = 200;
 const MOST_FILE_MINUTES = 30;
+const MOST_CHANNELS = 8;
 
 const WORKLET = `registerProcessor("tap", class extends AudioWorkletProcessor {
   process([[samples]]) {
@@ -11,9 +12,10 @@ const WORKLET = `registerProcessor("tap", class extends AudioWorkletProcessor {
 });`;
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const toPcm = (samples) => Int16Array.from(samples, (value) => Math.round(Math.max(-1, Math.min(1, value)) * 32767));
+const toSample = (value) => Math.round(Math.max(-1, Math.min(1, value)) * 32767);
+const toPcm = (samples) => Int16Array.from(samples, toSample);
 
-async function microphoneSource(take, ended) {
+async function microphoneSource({ take, stop: ended }) {
   if (!navigator.mediaDevices) throw new Error("The browser offers its microphone only on localhost or over HTTPS.");
   const processing = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
   const media = await navigator.mediaDevices.getUserMedia({ audio: processing }).catch((error) => {
@@ -31,7 +33,7 @@ async function microphoneSource(take, ended) {
   }
   await context.audioWorklet.addModule(URL.createObjectURL(new Blob([WORKLET], { type: "text/javascript" })));
   const tap = new AudioWorkletNode(context, "tap", { channelCount: 1, channelCountMode: "explicit" });
-  tap.port.onmessage = ({ data }) => take(toPcm(data));
+  tap.port.onmessage = ({ data }) => take(phonebeam.isSpeaking() ? new Int16Array(data.length) : toPcm(data));
   input.connect(tap).connect(context.destination);
   media.getAudioTracks()[0].onended = () => ended("The microphone went away, so the recording ended.");
   return {
@@ -45,20 +47,35 @@ async function microphoneSource(take, ended) {
   };
 }
 
-// Plays a recording aloud, and passes it on at the same pace. The file itself never leaves the browser.
-async function fileSource(blob, take, ended) {
+// The file itself never leaves the browser.
+async function decoded(blob) {
   if (blob.size > MOST_FILE_MB * 1e6) throw new Error(`The file is larger than the limit of ${MOST_FILE_MB} MB.`);
-  const context = new AudioContext({ sampleRate: RATE });
-  const audio = await context.decodeAudioData(await blob.arrayBuffer()).catch(() => null);
-  if (!audio || audio.duration > 60 * MOST_FILE_MINUTES) {
-    context.close();
-    throw new Error(
-      audio
-        ? `The recording is longer than ${MOST_FILE_MINUTES} minutes. Use \`phonebeam transcribe\`.`
-        : "The browser cannot read that file as audio. Try WAV, FLAC, MP3 or OGG.",
-    );
+  const audio = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer()).catch(() => {
+    throw new Error("The browser cannot read that file as audio. Try WAV, FLAC, MP3 or OGG.");
+  });
+  if (audio.duration > 60 * MOST_FILE_MINUTES || audio.numberOfChannels > MOST_CHANNELS) {
+    const limits = `${MOST_FILE_MINUTES} minutes or ${MOST_CHANNELS} channels`;
+    throw new Error(`The recording has more than ${limits}. Use \`phonebeam transcribe\`.`);
   }
-  const channels = Array.from({ length: audio.numberOfChannels }, (_, channel) => audio.getChannelData(channel));
+  return audio;
+}
+
+// All of it at once, and with its channels apart, since averaging them can cancel the speech.
+async function fileSource(file, { take }) {
+  const audio = await decoded(file);
+  const channels = audio.numberOfChannels;
+  const samples = new Int16Array(audio.length * channels);
+  for (let channel = 0; channel < channels; channel++) {
+    audio.getChannelData(channel).forEach((value, at) => (samples[at * channels + channel] = toSample(value)));
+  }
+  take(samples);
+  return { rate: RATE, channels, file: file.name.slice(0, 200), stop: async () => {} };
+}
+
+// Plays a clip aloud, and passes it on at the same pace.
+async function playedSource(blob, { take, stop: ended }) {
+  const audio = await decoded(blob);
+  const context = new AudioContext({ sampleRate: RATE });
   const player = new AudioBufferSourceNode(context, { buffer: audio });
   player.connect(context.destination);
   player.start();
@@ -66,13 +83,9 @@ async function fileSource(blob, take, ended) {
   let done = 0;
   const timer = setInterval(() => {
     const due = Math.min(Math.floor(((performance.now() - began) * RATE) / 1000), audio.length);
-    const mean = (_, at) => channels.reduce((sum, channel) => sum + channel[done + at], 0) / channels.length;
-    take(toPcm(Float32Array.from({ length: due - done }, mean)));
+    take(toPcm(audio.getChannelData(0).subarray(done, due)));
     done = due;
-    if (done === audio.length) {
-      clearInterval(timer);
-      ended();
-    }
+    if (done === audio.length) ended();
   }, 50);
   return {
     rate: RATE,

@@ -1,24 +1,23 @@
-"""What every tab shares: the models, the visitors, the transcript and inspector, and how an event is wired."""
+"""What every tab shares: the models, the visitors, the controls that are stored, and how an event is wired."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gradio as gr
 
 from phonebeam import Decoder, PhonebeamError
-from phonebeam_app.web import views
-from phonebeam_app.web.inspector import inspector
+from phonebeam_app.web import limits, views
+from phonebeam_app.web.keeper import TAB_CONTROL, Keeper
+from phonebeam_app.web.messages import for_the_page
 from phonebeam_app.web.models import Models
 from phonebeam_app.web.settings import SettingsControls
-from phonebeam_app.web.transcript import transcript_view
-from phonebeam_app.web.uploads import without_server_paths
 from phonebeam_app.web.visitors import Visitor, Visitors
 
 Updates = dict[Any, Any]  # by component
-
-LOADING_LLM = "Loading the LLM. The first time, this downloads 270 MB."
 
 
 class Event(NamedTuple):
@@ -31,19 +30,53 @@ def script(*names: str) -> str:
     return "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in names)
 
 
+def view(name: str) -> gr.HTML:
+    """A place that the page fills with what `sync` sends under this name. A Replay button in it fires its click."""
+    return gr.HTML(
+        f'<div data-view="{name}"></div>', elem_id=name, elem_classes="pb-view", js_on_load=script("view.js")
+    )
+
+
 class Studio:
-    """Its components are made here, so that any tab can name them, and are placed by the page."""
-
-    def __init__(self, decoder: Decoder, hosted: bool) -> None:
-        self.models, self.hosted = Models(decoder), hosted
-        self.visitors = Visitors(self.models)
+    def __init__(self, decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> None:
+        """`settings` are those that the decoder was loaded with."""
+        self.models, self.hosted, self.server_settings = Models(decoder), hosted, settings
+        self.keeper = None if hosted else Keeper()
+        self.visitors = Visitors(self.models, self.keeper)
         self.settings = SettingsControls(self.models)
-        self.transcript = self.clickable(transcript_view(None, ""), "transcript", render=False)
-        self.inspector = self.clickable(inspector(None), "inspector", render=False)
+        self.controls: dict[str, Any] = dict(self.settings.by_name)  # those whose values outlive a reload
+        self.views: dict[str, Callable[[Visitor], str]] = {}
 
-    def clickable(self, html: str, name: str, render: bool = True) -> gr.HTML:
-        """Its buttons from `views.button` fire its click event."""
-        return gr.HTML(html, elem_id=name, js_on_load=script("buttons.js"), render=render)
+    def store_in_tab(self, *controls: Any) -> None:
+        self.controls |= {TAB_CONTROL + control.label: control for control in controls}
+
+    def add_view(self, name: str, draw: Callable[[Visitor], str]) -> gr.HTML:
+        self.views[name] = draw
+        return view(name)
+
+    def add_table(self, name: str, scope: str) -> gr.HTML:
+        return self.add_view(name, lambda visitor: table.html() if (table := visitor.tables.get(scope)) else "")
+
+    def usable_controls(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: values[name]
+            for name in values.keys() & self.controls.keys()
+            if _fits(self.controls[name], values[name])
+        }
+
+    def take_controls(self, visitor: Visitor, values: Mapping[str, Any]) -> None:
+        visitor.controls = visitor.controls | self.usable_controls(values)
+        visitor.problems.pop("llm", None)
+        by_control = {control: visitor.controls.get(name, control.value) for name, control in self.controls.items()}
+        try:
+            self.settings.apply(visitor, by_control)
+            visitor.problems.pop("settings", None)
+        except PhonebeamError as error:
+            visitor.problems["settings"] = str(error)
+
+    def waiting_for_llm(self, status: gr.HTML, is_wanted: Callable[[], bool] = lambda: True) -> Iterator[Updates]:
+        while is_wanted() and (progress := self.models.llm.progress()):
+            yield {status: views.busy(progress)}
 
     def on(
         self,
@@ -54,48 +87,72 @@ class Studio:
         outputs: Sequence[Any] = (),
         *,
         decodes: bool = False,
-        shows: bool = False,
-        joins: bool = False,
+        turn: str = "",
         **details: Any,
     ) -> Any:
-        """Any problem goes to `status`, and changes nothing else.
+        """Any problem goes to `status`, and changes nothing else. The page is brought up to date afterwards.
 
-        An event that `decodes` first takes the panels' present values, so that none is still on its way. After
-        one that `shows`, the transcript and the inspector are drawn again.
+        An event that `decodes` first takes the panels' present values, so that none is still on its way. A
+        visitor's events with the same `turn` wait for each other.
         """
-        stage = [self.transcript, self.inspector] if shows else []
 
-        def run(
-            values: Updates,
-            request: gr.Request,
-            event: gr.EventData,
-            _: gr.Progress = gr.Progress(track_tqdm=True),  # noqa: B008 (how Gradio is asked for download bars)
-        ) -> Iterator[Updates]:
-            key = str(request.session_hash)
+        def run(values: Updates, request: gr.Request, event: gr.EventData) -> Iterator[Updates]:
             try:
-                visitor = (self.visitors.join if joins else self.visitors.get)(key)
-                if decodes:
-                    self.settings.apply(visitor, values)
-                    if visitor.uses_llm and not self.models.llm.is_ready:
-                        yield {status: views.busy(LOADING_LLM)}
-                        self.models.llm.get()
-                yield from handle(Event(visitor, values, event._data if event else None))
+                visitor = self.visitors.get(request.session_hash)
             except PhonebeamError as error:
-                yield {status: views.problem(without_server_paths(str(error)))}
+                yield {status: views.problem(error)}
                 return
-            except Exception:
-                logging.getLogger("phonebeam").exception("An event failed.")
-                yield {status: views.problem("That failed unexpectedly; the server's log says why. Your text is safe.")}
-                return
-            if shows:
-                yield {self.transcript: transcript_view(visitor, key), self.inspector: inspector(visitor.inspected)}
+            failure = self._settings_failure(visitor, values) if decodes else ""
+            with visitor.turns[turn].next() if turn else nullcontext():
+                yield {status: failure}
+                if not failure:
+                    yield from self._guarded(
+                        handle, Event(visitor, values, event._data if event else None), status, decodes
+                    )
 
-        return gr.on(
+        dependency = gr.on(
             triggers,
             run,
             # With any input, Gradio passes them all as one mapping.
             {*inputs, *(self.settings.inputs if decodes else [self.settings.rolls_context])},
-            list(dict.fromkeys([status, *outputs, *stage])),
+            list(dict.fromkeys([status, *outputs])),
             api_visibility="private",
-            **{"show_progress": "hidden"} | details,
+            show_progress="hidden",
+            trigger_mode="multiple" if turn else "once",
+            **details,
         )
+        dependency.then(None, js="() => { phonebeam.refresh(); }", trigger_mode="multiple")
+        return dependency
+
+    def _settings_failure(self, visitor: Visitor, values: Updates) -> str:
+        try:
+            self.settings.apply(visitor, values)
+        except PhonebeamError as error:
+            return views.problem(error)
+        return ""
+
+    def _guarded(
+        self, handle: Callable[[Event], Iterable[Updates]], event: Event, status: gr.HTML, decodes: bool
+    ) -> Iterator[Updates]:
+        try:
+            yield from self.waiting_for_llm(status, lambda: decodes and event.visitor.uses_llm)
+            yield from handle(event)
+        except PhonebeamError as error:
+            yield {status: views.problem(for_the_page(str(error)))}
+        except Exception:
+            logging.getLogger("phonebeam").exception("An event failed.")
+            yield {status: views.problem("That failed unexpectedly; the server's log says why. Your text is safe.")}
+
+
+def _fits(control: Any, value: Any) -> bool:
+    """Whether the control can show a stored value."""
+    choices = [choice for _, choice in getattr(control, "choices", ())]
+    if isinstance(control, gr.CheckboxGroup):
+        return isinstance(value, list) and all(one in choices for one in value)
+    if choices:
+        return value in choices
+    if isinstance(control, gr.Checkbox):
+        return isinstance(value, bool)
+    if isinstance(control, gr.Slider | gr.Number):
+        return type(value) in (int, float) and abs(value) < 1e18 and math.isfinite(value)
+    return isinstance(value, str) and len(value) <= limits.LM_TEXT_CHARACTERS

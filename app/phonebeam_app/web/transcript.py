@@ -1,57 +1,55 @@
-"""The transcript as HTML, which also holds the copy that the page gives back if the server forgets it."""
+"""The transcript's buttons and lines, as HTML. The page puts the lines together."""
 
-import json
 import math
 from html import escape
-from typing import Any
 
-from phonebeam import Hypothesis, Result, ScoreParts, Status, Word
-from phonebeam_app.web import limits, views
+from phonebeam_app.web import views
 from phonebeam_app.web.entries import Entry
 from phonebeam_app.web.visitors import Visitor
 
-_RESTORED = "This sentence was restored from the page, so its word times are even and its rivals are gone."
+FRAME = f"""
+<div class="pb-head"><h2>Transcript</h2><div data-view="tools"></div></div>
+<div data-view="stage-status"></div>
+<div class="pb-lines"><ol aria-live="polite" data-part="lines"></ol></div>
+<p class="pb-note pb-if-empty">Finished sentences gather here.</p>
+<div class="pb-voice">
+  <label><input type="checkbox" data-part="speaks"> Speak each sentence as it ends</label>
+  <select data-part="voices" aria-label="Voice"></select>
+  {views.button("Large text", "enlarge")}{views.button("Stop speaking", "hush")}
+</div>"""
 
 
-def transcript_view(visitor: Visitor | None, key: str) -> str:
-    entries = list(visitor.transcript) if visitor else []
-    tools = views.downloads("transcript") + views.button("Clear", "clear", "Clear the transcript") if entries else ""
-    if visitor and visitor.cleared:
-        tools += views.button("Undo clear", "undo")
-    lines = "".join(_line(entry, bool(visitor and entry is visitor.inspected)) for entry in entries)
-    body = (
-        f'<div class="pb-lines"><ol aria-live="polite">{lines}</ol></div>'
-        if lines
-        else views.note("Finished sentences gather here.")
+def tools(visitor: Visitor) -> str:
+    parts = []
+    if visitor.undo_steps:
+        parts.append(views.button(f"Undo {visitor.undo_steps[-1].name}", "undo"))
+    if lines := visitor.transcript:
+        file = lines[-1].label if lines[-1].is_from_file else ""
+        parts.append(views.downloads("transcript", subtitles_of=file))
+        parts.append(views.button("Clear", "clear", "Clear the transcript", entry=lines[-1].id))
+    return "".join(parts)
+
+
+def line(entry: Entry) -> str:
+    """Its time is that of its own recording."""
+    start = entry.sentence().start if entry.result.words else entry.start
+    minutes, seconds = divmod(math.floor(start), 60)
+    text, short = entry.result.display, entry.result.display[:60] or "no words"
+    buttons = (
+        views.button("Speak", "speak", f"Speak: {short}", text=text) if text else "",
+        views.button("Edit", "edit", f"Edit: {short}", entry=entry.id, text=text),
+        views.button("Inspect", "inspect", f"Inspect: {short}", entry=entry.id),
+        views.button("✕", "delete", f"Delete: {short}", entry=entry.id),
     )
-    return f'<div class="pb-head" data-key="{escape(key)}"><h2>Transcript</h2><div>{tools}</div></div>{body}'
-
-
-def restored(saved: Any, start: float) -> list[Entry]:
-    """From the page's [text, start, end] lists. The times may be missing."""
-    entries = []
-    for item in saved[: limits.SENTENCES] if isinstance(saved, list) else ():
-        if isinstance(item, list) and len(item) == 3 and isinstance(item[0], str) and (texts := item[0].split()):
-            times = [float(time) for time in item[1:] if isinstance(time, int | float) and 0 <= time < 1e9]
-            begin, end = times if len(times) == 2 and times[0] < times[1] else (start, start + 0.4 * len(texts))
-            words = tuple(Word(text, place, place + 1, 0.5) for place, text in enumerate(texts))
-            only = Hypothesis(" ".join(texts), 0.0, ScoreParts(0, 0, 0, 0, 0))
-            result = Result(only.text, words, (only,), Status.OK, len(words), (_RESTORED,))
-            entries.append(Entry("Restored", result, frame_seconds=(end - begin) / len(words), start=begin))
-            start = end
-    return entries
-
-
-def _line(entry: Entry, is_inspected: bool) -> str:
-    sentence = entry.sentence
-    saved = escape(json.dumps([sentence.display, sentence.start, sentence.end]))
-    minutes, seconds = divmod(math.floor(sentence.start), 60)
-    tags = ["corrected"] * bool(entry.choice) + ["see its note"] * bool(
-        entry.result.notices and entry.label != "Restored"
+    notes = (
+        (entry.is_corrected, "corrected"),
+        (entry.is_cut, "cut off"),
+        (entry.result.notices, "see its note"),
+        (entry.is_from_file, entry.label),
     )
+    tags = "".join(f" <small>({escape(tag)})</small>" for applies, tag in notes if applies)
     return (
-        f'<li data-saved="{saved}" data-source="{escape(entry.label)}" aria-current="{str(is_inspected).lower()}">'
-        f'<time>{minutes}:{seconds:02}</time><p><span class="pb-said">{" ".join(views.marked_words(entry))}</span>'
-        f"{''.join(f' <small>({tag})</small>' for tag in tags)}</p>"
-        f"{views.button('Inspect', 'inspect', f'Inspect: {sentence.display[:60]}', entry=entry.number)}</li>"
+        f"<time>{'typed' if entry.typed else f'{minutes}:{seconds:02}'}</time>"
+        f'<p><span class="pb-said">{views.marked_text(entry)}</span>{tags}</p>'
+        f'<span class="pb-pair">{"".join(buttons)}</span>'
     )

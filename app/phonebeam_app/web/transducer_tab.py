@@ -1,35 +1,27 @@
 """Compare searches and kinds of fusion on a transducer's encoder outputs. Nothing here loads torch until it is used."""
 
-from collections.abc import Iterator, Sequence
-from html import escape
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from phonebeam import TransducerOptions, Utterance, spoken_words
-from phonebeam.training import align
+from phonebeam import TransducerOptions
 from phonebeam_app.web import limits, views
-from phonebeam_app.web.entries import Entry, error_rate
 from phonebeam_app.web.limits import Problem
-from phonebeam_app.web.stage import action_of
 from phonebeam_app.web.studio import Event, Studio, Updates
 from phonebeam_app.web.transducer_files import Outputs, read_outputs, sample_outputs
+from phonebeam_app.web.transducer_results import SCOPE, comparison, decoded_variant
 from phonebeam_app.web.uploads import uploaded, uploaded_text
+from phonebeam_app.web.visitors import Results, UndoStep
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel
 
-_SCOPE = "variants"
 _SEARCHES = {"Greedy": "greedy", "ALSD++": "alsd", "AES++": "aes"}
 _FUSIONS = {"No LM": None, "Shallow fusion": "shallow", "ILME": "ilme", "LODR": "lodr"}
 _LMS = {"Bundled n-gram": "bundled-ngram", "Bundled LSTM": "bundled-lstm", "My text": None}
 _DEFAULTS = TransducerOptions()
-
-
-class _Variant(NamedTuple):
-    name: str
-    entries: list[Entry]
-    seconds: float
 
 
 class TransducerTab:
@@ -50,7 +42,7 @@ class TransducerTab:
             self._beam = gr.Slider(1, 16, _DEFAULTS.beam_size, step=1, label="Transducer beam")
         with gr.Accordion("Your own text and model", open=False):
             self._text = gr.Textbox(
-                label="Text for the external LM", info="Choose “My text” above.", lines=3, max_lines=8
+                label="Text for the external LM", info="Giving some chooses “My text” above.", lines=3, max_lines=8
             )
             text_file = gr.UploadButton("Load it from a file", size="sm", elem_id="transducer-text")
             self._transcripts = gr.Textbox(
@@ -70,12 +62,21 @@ class TransducerTab:
                 )
             )
         self._status = gr.HTML(elem_id="transducer-status")
-        self._table = studio.clickable("", "transducer-table")
+        studio.add_table("transducer-table", SCOPE)
 
-        controls = [self._searches, self._fusions, self._lm, self._alpha, self._beta, self._beam, self._llm_alpha]
+        controls: list[Any] = [
+            self._searches,
+            self._fusions,
+            self._lm,
+            self._alpha,
+            self._beta,
+            self._beam,
+            self._llm_alpha,
+        ]
         controls += [self._text, self._transcripts, *filter(None, [self._name])]
+        studio.store_in_tab(*controls)
         for trigger, step, own in (
-            (compare.click, self._compare, []),
+            (compare.click, self._compare_again, []),
             (self._file.upload, self._read, [self._file]),
             (sample.click, self._take_sample, []),
         ):
@@ -84,49 +85,42 @@ class TransducerTab:
                 step,
                 self._status,
                 [*own, *controls],
-                [self._table],
                 decodes=True,
-                shows=True,
+                turn="transducer",
                 concurrency_id="transducers",
                 concurrency_limit=2,
-                show_progress="minimal",
-                show_progress_on=self._status,
             )
 
         def load_text(event: Event) -> Iterator[Updates]:
             yield {self._text: uploaded_text(event.values[text_file], limits.LM_TEXT_CHARACTERS), self._lm: "My text"}
 
-        def inspect(event: Event) -> Iterator[Updates]:
-            event.visitor.inspected = event.visitor.find(action_of(event).get("entry"))
-            yield from ()
-
         studio.on([text_file.upload], load_text, self._status, [text_file], [self._text, self._lm])
-        studio.on([self._table.click], inspect, self._status, shows=True)
+        choose_text = "(text, lm) => (text.trim() ? 'My text' : lm === 'My text' ? 'Bundled n-gram' : lm)"
+        self._text.change(None, [self._text, self._lm], self._lm, js=choose_text)
 
     def _read(self, event: Event) -> Iterator[Updates]:
         with uploaded(event.values[self._file]) as file:
             yield {self._status: views.busy("Reading the file, and loading its model…")}
-            event.visitor.uploads["outputs"] = read_outputs(
-                file, (event.values[self._name] or "").strip() if self._name else ""
-            )
-        yield from self._compare(event)
+            outputs = read_outputs(file, (event.values[self._name] or "").strip() if self._name else "")
+        yield from self._compare(event, outputs)
 
     def _take_sample(self, event: Event) -> Iterator[Updates]:
-        event.visitor.uploads.pop("outputs", None)
-        yield from self._compare(event)
+        yield {self._status: views.busy("Loading the transducer…")}
+        yield from self._compare(event, sample_outputs())
 
-    def _compare(self, event: Event) -> Iterator[Updates]:
+    def _compare_again(self, event: Event) -> Iterator[Updates]:
+        outputs = event.visitor.uploads.get("outputs")
+        yield from self._compare(event, outputs) if outputs else self._take_sample(event)
+
+    def _compare(self, event: Event, outputs: Outputs) -> Iterator[Updates]:
+        """The table changes only once every variant has been decoded."""
         visitor, values = event.visitor, event.values
         if not values[self._searches] or not values[self._fusions]:
             raise Problem("Tick at least one search and one kind of fusion.")
-        yield {self._status: views.busy("Loading the transducer and its LMs…")}
+        yield {self._status: views.busy("Loading the language models…")}
         from phonebeam.transducer import TransducerDecoder
 
-        outputs: Outputs = visitor.uploads.get("outputs") or sample_outputs()
-        kinds = [name for name in _FUSIONS if name in values[self._fusions]]
-        lm = self._external_lm(outputs, values) if kinds != ["No LM"] else None
-        bigram = self._bigram(outputs, values) if "LODR" in kinds else None
-        llm = visitor.models.llm.get() if visitor.uses_llm else None
+        fusions, notices = self._fusions_that_can_run(outputs, values)
         options: dict[str, Any] = {
             "lm_alpha": values[self._alpha],
             "lm_beta": values[self._beta],
@@ -134,32 +128,45 @@ class TransducerTab:
             "llm_alpha": values[self._llm_alpha],
             "hotword_bonus": visitor.options.hotword_bonus,
         }
-        variants = []
-        for search, kind in (
-            (search, kind) for search in _SEARCHES if search in values[self._searches] for kind in kinds
-        ):
-            name = f"{search}, {kind if kind.isupper() else kind[0].lower() + kind[1:]}"
-            yield {self._status: views.busy(f"Decoding with {name}…")}
-            fusion = _FUSIONS[kind]
-            decoder = TransducerDecoder.load(
-                outputs.model,
-                lm=lm if fusion else None,
-                lodr_lm=bigram if fusion == "lodr" else None,
-                llm=llm,
-                lm_type=fusion or "shallow",
-            ).with_options(search=_SEARCHES[search], **options)
-            variants.append(_decoded(name, decoder, outputs.utterances, event))
-        visitor.tables[_SCOPE] = [entry for variant in variants for entry in variant.entries]
-        visitor.inspected = variants[-1].entries[0]
-        notices = dict.fromkeys(notice for entry in visitor.tables[_SCOPE] for notice in entry.result.notices)
-        said = views.note(f"Utterances from {outputs.name}: {len(outputs.utterances)}.") + "".join(
-            map(views.warning, notices)
-        )
-        yield {self._status: said, self._table: _comparison(variants, outputs.utterances)}
+        llm, variants = visitor.models.llm.get() if visitor.uses_llm else None, []
+        for search in (search for search in _SEARCHES if search in values[self._searches]):
+            for kind, fusion in fusions.items():
+                name = f"{search}, {kind if kind.isupper() else kind[0].lower() + kind[1:]}"
+                yield {self._status: views.busy(f"Decoding with {name}…")}
+                decoder = TransducerDecoder.load(outputs.model, llm=llm, **fusion)
+                decoder = decoder.with_options(search=_SEARCHES[search], **options)
+                variants.append(decoded_variant(name, decoder, outputs.utterances, visitor))
+        entries = [entry for variant in variants for entry in variant.entries]
+        source = outputs.name + (f"; external LM: {values[self._lm]}" if set(fusions) != {"No LM"} else "")
+        before = visitor.tables.get(SCOPE)
+        if before and any(entry.is_corrected for entry in before.entries):
+            visitor.undo_steps.append(UndoStep("comparison", partial(visitor.tables.__setitem__, SCOPE, before)))
+        visitor.uploads["outputs"] = outputs
+        ids = [one.id for one in outputs.utterances]
+        visitor.tables[SCOPE] = Results(entries, partial(comparison, variants, ids, source))
+        visitor.inspect(variants[-1].entries[0])
+        notices += dict.fromkeys(notice for entry in entries for notice in entry.result.notices)
+        yield {self._status: "".join(map(views.warning, notices))}
+
+    def _fusions_that_can_run(self, outputs: Outputs, values: Updates) -> tuple[dict[str, Any], list[str]]:
+        """Their arguments for `TransducerDecoder.load`, and why any that was ticked is left out."""
+        fusions: dict[str, Any] = {}
+        kinds = [name for name in _FUSIONS if name in values[self._fusions] and name != "No LM"]
+        notices = []
+        try:
+            lm = self._external_lm(outputs, values) if kinds else None
+            for kind in kinds:  # LODR is last
+                bigram = self._bigram(outputs, values) if kind == "LODR" else None
+                fusions[kind] = {"lm": lm, "lodr_lm": bigram, "lm_type": _FUSIONS[kind]}
+        except Problem as error:
+            notices.append(f"Left out: {', '.join(kind for kind in kinds if kind not in fusions)}. {error}")
+        if "No LM" in values[self._fusions] or not fusions:
+            fusions = {"No LM": {}} | fusions
+        return fusions, notices
 
     def _external_lm(self, outputs: Outputs, values: Updates) -> "TokenModel":
         if name := _LMS[values[self._lm]]:
-            return outputs.bundled_lm(name, "Choose “My text”, and give some under “Your own text and model”.")
+            return outputs.bundled_lm(name, "Give text under “Your own text and model”.")
         return outputs.lm_from(_given(values[self._text], "text for the external LM"), "ngram")
 
     def _bigram(self, outputs: Outputs, values: Updates) -> "TokenModel":
@@ -172,44 +179,3 @@ def _given(text: str | None, what: str) -> str:
     if not text or not text.strip():
         raise Problem(f"Give {what} under “Your own text and model”.")
     return limits.check_length(text, limits.LM_TEXT_CHARACTERS, f"The {what}")
-
-
-def _decoded(name: str, decoder: Any, utterances: Sequence[Utterance], event: Event) -> _Variant:
-    hotwords = event.visitor.hotwords
-    decoder.without_llm().decode(utterances[0].logits[:2])  # so that the time is not that of a first call
-    outcomes = list(decoder.decode_utterances(utterances, hotwords=hotwords, context=event.visitor.context).outcomes)
-    seconds, frame_seconds = sum(outcome.seconds for outcome in outcomes), decoder.model.frame_seconds or 0.08
-    entries: list[Entry] = []
-    for outcome in outcomes:
-        one, result = outcome.utterance, outcome.required()
-        start = entries[-1].end if entries else 0.0
-        entries.append(
-            Entry(f"{one.id} ({name})", result, hotwords, None, one.reference, frame_seconds, start, decoder.normaliser)
-        )
-    return _Variant(name, entries, seconds)
-
-
-def _comparison(variants: Sequence[_Variant], utterances: Sequence[Utterance]) -> str:
-    totals = (
-        [escape(one.name), error_rate(one.entries) or "no references", f"{1000 * one.seconds:,.0f}"] for one in variants
-    )
-    rows = []
-    for place, utterance in enumerate(utterances):
-        wanted = spoken_words(
-            variants[0].entries[place].result.text if utterance.reference is None else utterance.reference
-        )
-        cells = [
-            f"{views.differences(align(wanted, spoken_words(entry.result.text)))}<br>"
-            + views.button("Inspect", "inspect", f"Inspect {entry.label[:80]}", entry=entry.number)
-            for entry in (variant.entries[place] for variant in variants)
-        ]
-        rows.append([f"<small>{escape(utterance.id)}</small><br>{escape(utterance.reference or '')}", *cells])
-    header = ["Reference", *(variant.name for variant in variants)]
-    return (
-        f'<div class="pb-head"><h3>Variants</h3><div>{views.downloads(_SCOPE)}</div></div>'
-        + views.table("Variants", ["Variant", "WER", "ms in all"], totals, (0,))
-        + views.note(
-            "Boxed words differ from the reference, or without one from the first variant. ∅ is a missing word."
-        )
-        + f'<div class="pb-wide">{views.table("Texts side by side", header, rows, range(len(header)))}</div>'
-    )

@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from html import escape
+from functools import partial
 
 import gradio as gr
 
 from phonebeam import (
     COLUMN_ORDERS,
     ENGINES,
-    Columns,
     Decoder,
     LogitsError,
+    PhonebeamError,
+    Result,
+    Status,
     Utterance,
     fake_logits,
     read_utterances,
@@ -20,17 +21,17 @@ from phonebeam import (
 )
 from phonebeam.io import UTTERANCE_ENDINGS
 from phonebeam_app.web import limits, views
-from phonebeam_app.web.entries import Entry, error_rate
+from phonebeam_app.web.entries import Entry, favoured
 from phonebeam_app.web.heat_map import Heat
 from phonebeam_app.web.limits import Problem
-from phonebeam_app.web.own_model import OwnModel
+from phonebeam_app.web.messages import for_the_page
+from phonebeam_app.web.own_model import OwnModel, model_files
 from phonebeam_app.web.replay import replay
-from phonebeam_app.web.stage import action_of
 from phonebeam_app.web.studio import Event, Studio, Updates
+from phonebeam_app.web.upload_results import SCOPE, DecodedUpload, Upload, decoded_by, replace_table, show
 from phonebeam_app.web.uploads import uploaded
 from phonebeam_app.web.visitors import Visitor
 
-_SCOPE = "results"
 _SAMPLE = (
     "Could you open the window a little?",
     "My back hurts when I sit for too long.",
@@ -40,17 +41,9 @@ _SAMPLE = (
 _PROGRESS_SECONDS = 0.5
 
 
-@dataclass
-class _Decoded:
-    """What a table of results came from."""
-
-    decoder: Decoder
-    columns: Columns
-    trust: float
-    sources: dict[Entry, Utterance] = field(default_factory=dict)
-
-
 class UploadTab:
+    """Its table changes only once a new one has been decoded."""
+
     def __init__(self, studio: Studio) -> None:
         self._studio = studio
         with gr.Row(elem_classes="pb-tools"):
@@ -65,9 +58,7 @@ class UploadTab:
             self._columns = gr.Dropdown(["auto", "model", *COLUMN_ORDERS], value="auto", label="Column order")
             self._frame = gr.Number(20, label="Frame length in ms", minimum=1, maximum=1000, min_width=120)
         with gr.Accordion("Your own model", open=False):
-            gr.HTML(
-                views.note("Choose tokens.txt, lexicon.txt and a KenLM file together. Any that you leave out is ours.")
-            )
+            gr.HTML(views.note("Tokens, a lexicon and an LM, together or one by one. Any that you leave out is ours."))
             with gr.Row(elem_classes="pb-tools"):
                 self._model = gr.UploadButton(
                     "Upload a model", file_count="multiple", size="md", elem_id="upload-model"
@@ -80,8 +71,9 @@ class UploadTab:
             )
         again = gr.Button("Decode again with the present settings", size="md")
         self._status = gr.HTML(elem_id="upload-status")
-        self._table = studio.clickable("", "upload-table")
         self._screen = gr.HTML(elem_id="upload-text")
+        table = studio.add_table("upload-table", SCOPE)
+        studio.store_in_tab(self._engine, self._columns, self._frame)
 
         controls = [self._engine, self._columns, self._frame]
         steps = [
@@ -90,7 +82,7 @@ class UploadTab:
             ([sample.click], self._take_sample, []),
             ([self._model.upload], self._take_model, [self._model]),
             ([reset.click], self._drop_model, []),
-            ([again.click], self._decode, []),
+            ([again.click], self._decode_again, []),
             ([self._engine.input, self._columns.input], self._decode_if_any, []),
             *([([self._folder.submit], self._open_folder, [self._folder])] if self._folder else []),
         ]
@@ -100,15 +92,13 @@ class UploadTab:
                 step,
                 self._status,
                 [*inputs, *controls],
-                [self._table, self._screen],
+                [self._screen],
                 decodes=True,
-                shows=True,
+                turn="upload",
                 concurrency_id="uploads",
                 concurrency_limit=3,
             )
-        studio.on([self._table.click], self._pick, self._screen, decodes=True, shows=True)
-        # A correction in the inspector changes the table too.
-        studio.on([studio.inspector.change], lambda event: [self._table_view(event.visitor)], self._table)
+        studio.on([table.click], self._replay, self._screen, turn="replay")
 
     def _read(self, event: Event) -> Iterator[Updates]:
         with uploaded(event.values[self._file]) as file:
@@ -119,36 +109,59 @@ class UploadTab:
                 f"{file.name} is over the limit of {limits.UTTERANCES:,} utterances or {limits.FRAMES:,} frames. "
                 "Use `phonebeam evaluate` or `phonebeam decode`."
             )
-        event.visitor.uploads["utterances"] = utterances
-        yield from self._decode(event)
+        yield from self._decode(event, Upload(file.name, utterances))
 
     def _add_references(self, event: Event) -> Iterator[Updates]:
         with uploaded(event.values[self._references]) as file:
-            event.visitor.uploads["utterances"] = with_references(_utterances(event.visitor), file)
-        yield from self._decode(event)
+            decoded = _required(event.visitor)
+            utterances = with_references(decoded.upload.utterances, file)
+        for entry, utterance in zip(decoded.entries, utterances, strict=True):
+            entry.reference = utterance.reference
+        replace_table(event.visitor, decoded._replace(upload=decoded.upload._replace(utterances=utterances)))
+        has_contexts = any(one.context for one in utterances)
+        said = " To use its contexts, decode again with the LLM." if has_contexts else ""
+        yield {self._status: views.note(f"Added the references of {file.name}.{said}")}
 
     def _take_sample(self, event: Event) -> Iterator[Updates]:
         decoder = self._decoder(event)
-        event.visitor.uploads["utterances"] = [
+        utterances = [
             Utterance(f"synthetic_{seed}", fake_logits(text, decoder, 3.0, seed), text)
             for seed, text in enumerate(_SAMPLE, 1)
         ]
-        yield from self._decode(event)
+        yield from self._decode(event, Upload("the synthetic sample", utterances))
 
     def _take_model(self, event: Event) -> Iterator[Updates]:
         yield {self._status: views.busy("Loading your model…")}
-        event.visitor.uploads["model"] = OwnModel.from_uploads(event.values[self._model], self._studio.hosted)
-        yield from self._decode_if_any(event)
+        uploads = event.visitor.uploads
+        files = uploads.get("model files", {}) | model_files(event.values[self._model], self._studio.hosted)
+        uploads["model files"] = files  # even if they do not load, since the rest may be still to come
+        try:
+            uploads["model"] = OwnModel.from_files(files)
+        except PhonebeamError as error:
+            names = ", ".join(file.name for file in files.values())
+            raise Problem(
+                f"{error} So far there is {names}: upload what is missing, or a file to replace one."
+            ) from None
+        yield from self._follow_model(event)
 
     def _open_folder(self, event: Event) -> Iterator[Updates]:
         yield {self._status: views.busy("Loading your model…")}
         folder = (event.values[self._folder] or "").strip()
         event.visitor.uploads["model"] = OwnModel(Decoder.load(folder), folder)
-        yield from self._decode_if_any(event)
+        event.visitor.uploads.pop("model files", None)
+        yield from self._follow_model(event)
 
     def _drop_model(self, event: Event) -> Iterator[Updates]:
-        event.visitor.uploads.pop("model", None)
-        yield from self._decode_if_any(event)
+        for name in ("model", "model files"):
+            event.visitor.uploads.pop(name, None)
+        yield from self._follow_model(event)
+
+    def _follow_model(self, event: Event) -> Iterator[Updates]:
+        """A model that does not fit the present file stays, since its own file may be the next to come."""
+        try:
+            yield from self._decode_if_any(event)
+        except Problem as error:
+            raise Problem(f"{error} The next file will be decoded with {_model_name(event.visitor)}.") from None
 
     def _decoder(self, event: Event) -> Decoder:
         visitor, engine = event.visitor, event.values[self._engine]
@@ -157,106 +170,80 @@ class UploadTab:
         return visitor.models.decoder(visitor.options, visitor.uses_llm, engine)
 
     def _decode_if_any(self, event: Event) -> Iterator[Updates]:
-        if "utterances" in event.visitor.uploads:
-            yield from self._decode(event)
+        if decoded_by(event.visitor):
+            yield from self._decode_again(event)
         else:
             yield {self._status: views.note(f"Ready, with {_model_name(event.visitor)}. Now upload logits.")}
 
-    def _decode(self, event: Event) -> Iterator[Updates]:
-        visitor, utterances = event.visitor, _utterances(event.visitor)
-        yield {self._status: views.busy("Decoding…")}
-        decoder, frame_seconds = self._decoder(event), (event.values[self._frame] or 20) / 1000
+    def _decode_again(self, event: Event) -> Iterator[Updates]:
+        yield from self._decode(event, _required(event.visitor).upload)
+
+    def _decode(self, event: Event, upload: Upload) -> Iterator[Updates]:
+        visitor, utterances = event.visitor, upload.utterances
+        yield {self._status: views.busy(f"Decoding {upload.name}…")}
+        decoder, hotwords = self._decoder(event), visitor.hotwords
         columns = decoder.find_columns([one.logits for one in utterances], event.values[self._columns])
-        decoded = _Decoded(decoder, columns, decoder.trust_in(utterances))
         decoding = decoder.decode_utterances(
             utterances,
-            hotwords=visitor.hotwords,
+            hotwords=hotwords,
             context=visitor.context,
             earlier=[] if visitor.rolls_context else None,
-            columns=decoded.columns,
+            columns=columns,
             workers=1,  # visitors share the cores
         )
-        problems, seconds, start, told = [], 0.0, 0.0, time.monotonic()
-        for count, (utterance, result, own_seconds) in enumerate(decoding.outcomes):
+        entries, marked, seconds, told = [], favoured(hotwords), 0.0, time.monotonic()
+        for utterance, result, own_seconds in decoding.outcomes:
             if isinstance(result, LogitsError):
-                problems.append(f"{utterance.id}: {result}")
-                continue
+                entry = Entry(utterance.id, Result("", (), (), Status.NO_FRAMES, 0), failure=for_the_page(str(result)))
+            else:
+                entry = Entry(utterance.id, result, marked, frame_seconds=(event.values[self._frame] or 20) / 1000)
+                entry.picture = partial(_picture, visitor, entry)
+            entry.reference, entry.normaliser = utterance.reference, decoder.normaliser
+            entries.append(entry)
             seconds += own_seconds
-            entry = Entry(utterance.id, result, visitor.hotwords, None, utterance.reference, frame_seconds, start)
-            entry.normaliser = decoder.normaliser
-            decoded.sources[entry], start = utterance, entry.end
             if time.monotonic() - told > _PROGRESS_SECONDS:
-                yield {self._status: views.busy(f"Decoded {count + 1:,} of {len(utterances):,}…")}
+                yield {self._status: views.busy(f"Decoded {len(entries):,} of {len(utterances):,} of {upload.name}…")}
                 told = time.monotonic()
-        visitor.uploads["decoded"], visitor.tables[_SCOPE] = decoded, list(decoded.sources)
-        if decoded.sources:
-            self._inspect(visitor, next(iter(decoded.sources)))
+        problems = [f"{entry.label}: {entry.failure}" for entry in entries if entry.failure]
+        if len(problems) == len(entries):
+            raise Problem(f"Nothing in {upload.name} could be decoded. {problems[0]}")
+        with_llm = ", and the LLM" if decoder.llm else ""
+        how = f"the {event.values[self._engine]} engine and {_model_name(visitor)}{with_llm}"
+        source = f"From {upload.name}, with {how}."
+        show(visitor, DecodedUpload(upload, decoder, columns, decoder.trust_in(utterances), entries, source))
         summary = (
-            f"{len(decoded.sources):,} of {len(utterances):,} utterances in {1000 * seconds:,.0f} ms, "
-            f"with the {event.values[self._engine]} engine and {_model_name(visitor)}."
+            f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms, with {how}."
         )
-        said = [
-            views.note(summary),
-            *map(views.warning, (*decoded.columns.notices, *decoder.notices)),
-            *map(views.problem, problems[:3]),
-        ]
-        yield {self._status: "".join(said), self._screen: ""} | self._table_view(visitor)
+        notices = [views.warning(for_the_page(notice)) for notice in (*columns.notices, *decoder.notices)]
+        yield {
+            self._status: "".join([views.note(summary), *notices, *map(views.problem, problems[:3])]),
+            self._screen: "",
+        }
 
-    def _pick(self, event: Event) -> Iterator[Updates]:
-        visitor, asked = event.visitor, action_of(event)
-        entry = visitor.find(asked.get("entry"))
-        frames = self._inspect(visitor, entry)
-        if asked["action"] != "replay":
-            yield {self._screen: ""}
-            return
-        decoded: _Decoded = visitor.uploads["decoded"]
-        utterance = decoded.sources[entry]
+    def _replay(self, event: Event) -> Iterator[Updates]:
+        visitor, decoded = event.visitor, _required(event.visitor)
+        entry = visitor.find(event.data.get("entry") if isinstance(event.data, dict) else None)
+        if entry not in decoded.entries:
+            raise Problem("That result is no longer kept.")
+        visitor.inspect(entry)
+        utterance = decoded.utterance(entry)
         decoder = decoded.decoder.suited_to(utterance)
-        session = visitor.session(decoder)
-        session.set_context((utterance.context or visitor.context) if decoder.llm else None)
-        result = yield from replay(frames, decoder, session, self._screen)
-        yield {self._screen: views.final_text(Entry(entry.label, result, visitor.hotwords))}
-
-    def _inspect(self, visitor: Visitor, entry: Entry) -> object:
-        """A row's picture is made when it is looked at. Returns its frames."""
-        decoded: _Decoded | None = visitor.uploads.get("decoded")
-        if not decoded or entry not in decoded.sources:
-            raise Problem("That result is no longer kept. Decode it again.")
-        frames = decoded.decoder.frames_of(decoded.sources[entry], decoded.columns, decoded.trust)
-        entry.heat, visitor.inspected = Heat.of(frames, decoded.decoder.tokens), entry
-        return frames
-
-    def _table_view(self, visitor: Visitor) -> Updates:
-        entries = visitor.tables.get(_SCOPE)
-        if not entries:
-            return {self._table: ""}
-        rate = error_rate(entries)
-        header = ["Id", "Text", "WER", "Look"] if rate else ["Id", "Text", "Look"]
-        title = f"<h3>Word error rate: {rate}</h3>" if rate else "<h3>No references, so no error rate</h3>"
-        rows = (_row(entry, bool(rate)) for entry in entries)
-        head = f'<div class="pb-head">{title}<div>{views.downloads(_SCOPE)}</div></div>'
-        return {self._table: head + views.table("Utterances", header, rows, (0, 1))}
+        session = decoder.session(hotwords=visitor.hotwords, context=entry.decoded.llm_context, columns="model")
+        result = yield from replay(decoded.frames(entry), decoder, session, self._screen)
+        is_same = result.text == entry.decoded.text
+        yield {self._screen: views.final_text(entry if is_same else Entry(entry.label, result, entry.hotwords))}
 
 
-def _row(entry: Entry, with_rate: bool) -> list[str]:
-    text = " ".join(views.marked_words(entry)) or "<em>No words</em>"
-    if entry.reference is not None and any(edit.kind != "equal" for edit in entry.alignment):
-        text += f"<br><small>Reference: {escape(entry.reference)}</small>"
-    text += "".join(f"<br><small>Note: {escape(notice)}</small>" for notice in entry.result.notices)
-    buttons = (
-        views.button(name, name.lower(), f"{name} {entry.label[:60]}", entry=entry.number)
-        for name in ("Inspect", "Replay")
-    )
-    cells = [escape(entry.label), text]
-    if with_rate:
-        cells.append(error_rate([entry]))
-    return [*cells, " ".join(buttons)]
+def _picture(visitor: Visitor, entry: Entry) -> Heat | None:
+    """A row's picture is made when it is looked at."""
+    decoded = decoded_by(visitor)
+    return Heat.of(decoded.frames(entry), decoded.decoder.tokens) if decoded and entry in decoded.entries else None
 
 
-def _utterances(visitor: Visitor) -> list[Utterance]:
-    if "utterances" not in visitor.uploads:
-        raise Problem(f"Upload logits or phonemes first. A file is kept for {limits.IDLE_SECONDS // 60} idle minutes.")
-    return list(visitor.uploads["utterances"])
+def _required(visitor: Visitor) -> DecodedUpload:
+    if decoded := decoded_by(visitor):
+        return decoded
+    raise Problem(f"Upload logits or phonemes first. A file is kept for {limits.IDLE_SECONDS // 60} idle minutes.")
 
 
 def _model_name(visitor: Visitor) -> str:

@@ -9,6 +9,7 @@ from phonebeam.training import Edit
 from phonebeam_app.web.entries import Entry
 
 FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
+NO_WORDS = "<em>No words</em>"
 
 
 def note(message: object) -> str:
@@ -27,18 +28,21 @@ def problem(message: object) -> str:
     return f'<p class="pb-problem" role="alert">{escape(str(message))}</p>'
 
 
-def button(text: str, action: str, label: str = "", **details: object) -> str:
-    """buttons.js sends `action` and the details to the server."""
-    data = escape(json.dumps({"action": action} | details))
+def data(action: str, **details: object) -> str:
+    """The attribute that tells buttons.js what a button does."""
+    return f'data-do="{escape(json.dumps({"action": action} | details))}"'
+
+
+def button(caption: str, action: str, label: str = "", **details: object) -> str:
     spoken = f' aria-label="{escape(label)}"' if label else ""
-    return f'<button type="button" class="pb-button" data-do="{data}"{spoken}>{escape(text)}</button>'
+    return f'<button type="button" class="pb-button" {data(action, **details)}{spoken}>{escape(caption)}</button>'
 
 
-def downloads(scope: str) -> str:
-    buttons = (
-        button(name, "download", f"Download the {scope} as {name}", scope=scope, format=ending)
-        for ending, name in FORMATS.items()
-    )
+def downloads(scope: str, subtitles_of: str = "") -> str:
+    buttons = []
+    for ending, name in FORMATS.items():
+        caption = f"{name} of {subtitles_of[:30]}" if subtitles_of and ending == "srt" else name
+        buttons.append(button(caption, "download", f"Download the {scope} as {name}", scope=scope, format=ending))
     return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
 
 
@@ -70,7 +74,12 @@ def partial_text(partial: Partial, phonemes: Sequence[str]) -> str:
 
 
 def final_text(entry: Entry) -> str:
-    return f'<p class="pb-text pb-final" role="status">{" ".join(marked_words(entry)) or "<em>No words</em>"}</p>'
+    """The page keeps it up to date with any correction."""
+    return f'<p class="pb-text pb-final" role="status" data-text-of="{entry.id}">{marked_text(entry)}</p>'
+
+
+def marked_text(entry: Entry) -> str:
+    return " ".join(marked_words(entry)) or NO_WORDS
 
 
 def marked_words(entry: Entry) -> list[str]:
@@ -79,7 +88,7 @@ def marked_words(entry: Entry) -> list[str]:
     keys = [" ".join(spoken_words(word)) for word in words]
     line = f" {' '.join(keys)} "
     hits = set()
-    for phrase in {" ".join(spoken_words(hotword.text)) for hotword in entry.hotwords if hotword.bonus > 0}:
+    for phrase in {" ".join(spoken_words(hotword)) for hotword in entry.hotwords}:
         if phrase and f" {phrase} " in line:
             spans = (range(at, end) for at in range(len(keys)) for end in range(at + 1, at + phrase.count(" ") + 2))
             hits |= {place for span in spans if " ".join(keys[span.start : span.stop]) == phrase for place in span}

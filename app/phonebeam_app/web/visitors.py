@@ -2,53 +2,123 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 from phonebeam_app.web import limits
-from phonebeam_app.web.entries import Entry
+from phonebeam_app.web.entries import Entry, new_id
+from phonebeam_app.web.keeper import Keeper
 from phonebeam_app.web.limits import Problem
 from phonebeam_app.web.models import Models
 from phonebeam_app.web.recording import Recording
 from phonebeam_app.web.speaker import Speaker
 
+_UNDO_STEPS = 100
+_KEPT_LOOSE_ENTRIES = 6
+
+
+class Results:
+    """A tab's table. `draw` is called again only after one of its entries has changed."""
+
+    def __init__(self, entries: Sequence[Entry], draw: Callable[[], str]) -> None:
+        self.entries, self._draw, self.id = entries, draw, new_id()
+        self._drawn = -1, ""
+
+    def html(self) -> str:
+        revision = max(entry.revision for entry in self.entries)
+        if revision != self._drawn[0]:
+            self._drawn = revision, f'<div data-of="{self.id}">{self._draw()}</div>'
+        return self._drawn[1]
+
+
+class UndoStep(NamedTuple):
+    name: str
+    take_back: Callable[[], None]
+
+
+class Turns:
+    """Lets actions run one at a time, in the order in which they came."""
+
+    def __init__(self) -> None:
+        self._waiting: deque[object] = deque()
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def next(self) -> Iterator[None]:
+        ticket = object()
+        with self._changed:
+            self._waiting.append(ticket)
+            self._changed.wait_for(lambda: self._waiting[0] is ticket)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._waiting.remove(ticket)
+                self._changed.notify_all()
+
 
 class Visitor(Speaker):
     """A speaker, with everything else that the server keeps for their page."""
 
-    def __init__(self, models: Models) -> None:
-        super().__init__(models)
+    def __init__(self, models: Models, keeper: Keeper | None) -> None:
+        super().__init__(models, keeper)
         self.recording: Recording | None = None
-        self.loading_failure = ""
-        self.recording_lock = threading.Lock()
-        self.tables: dict[str, list[Entry]] = {}  # by tab
+        self.recording_lock, self.sync_lock = threading.Lock(), threading.Lock()
+        self.turns: defaultdict[str, Turns] = defaultdict(Turns)  # by tab
+        self.controls: dict[str, Any] = {}  # as the page shows them, mistakes included
+        self.problems: dict[str, str] = {}  # by the place where each is shown
+        self.tables: dict[str, Results] = {}  # by tab
+        self.loose: deque[Entry] = deque(maxlen=_KEPT_LOOSE_ENTRIES)  # shown, but in no table and not in the transcript
         self.uploads: dict[str, Any] = {}  # whatever else the tabs keep; dropped when the visitor is idle
+        self.undo_steps: deque[UndoStep] = deque(maxlen=_UNDO_STEPS)
+        self.last_action = 0  # the page numbers them, so that one which is sent twice is done once
+        self.has_its_lines = False  # until the page has given back what it stored
         self.seen = self.active = time.monotonic()
         self.is_closing = False
 
-    def find(self, number: object) -> Entry:
-        lists = (self.transcript, *self.tables.values(), filter(None, [self.inspected]))
-        if found := next((entry for entries in lists for entry in entries if entry.number == number), None):
+    def entries(self) -> Iterator[Entry]:
+        yield from self.transcript
+        yield from list(self.loose)
+        for table in list(self.tables.values()):
+            yield from table.entries
+
+    def find(self, name: object) -> Entry:
+        if found := next((entry for entry in self.entries() if entry.id == name), None):
             return found
-        raise Problem("That result is no longer kept. Decode it again.")
+        raise Problem("That result is no longer kept.")
 
 
 class Visitors:
-    def __init__(self, models: Models) -> None:
-        self._models, self._lock = models, threading.Lock()
+    def __init__(self, models: Models, keeper: Keeper | None) -> None:
+        self._models, self._keeper, self._lock = models, keeper, threading.Lock()
         self._by_key: dict[str, Visitor] = {}
         self.streams = threading.BoundedSemaphore(limits.STREAMS)
 
     def __iter__(self) -> Iterator[Visitor]:
         return iter(list(self._by_key.values()))
 
-    def join(self, key: str) -> Visitor:
-        with self._lock:
-            if key not in self._by_key:
-                if len(self._by_key) >= limits.VISITORS:
-                    raise Problem(f"This server has its limit of {limits.VISITORS} visitors. Try again in a while.")
-                self._by_key[key] = Visitor(self._models)
+    def join(self, key: str, prepare: Callable[[Visitor], None]) -> Visitor:
+        """A new visitor is prepared before anything can use it."""
+        if key not in self._by_key:
+            if len(self._by_key) >= limits.VISITORS:
+                raise Problem(f"This server has its limit of {limits.VISITORS} visitors. Try again in a while.")
+            visitor = Visitor(self._models, self._keeper)
+            prepare(visitor)
+            with self._lock:
+                self._by_key.setdefault(key, visitor)
         return self.get(key)
+
+    def take_over(self, key: str, earlier_key: str) -> None:
+        """A page that was reloaded gets its visitor back, with any words that it had not seen yet."""
+        with self._lock:
+            visitor = self._by_key.pop(earlier_key, None)
+            if visitor:
+                visitor.seen, visitor.turns = time.monotonic(), defaultdict(Turns)
+                self._by_key[key] = visitor
+        if visitor and visitor.recording:
+            visitor.recording.close(is_cut=True)
 
     def touch(self, key: object) -> Visitor | None:
         """The page is still there."""
@@ -70,11 +140,12 @@ class Visitors:
     def tidy(self, now: float) -> None:
         for key, visitor in list(self._by_key.items()):
             is_gone = now - visitor.seen > (limits.CLOSED_SECONDS if visitor.is_closing else limits.SILENT_SECONDS)
+            if is_gone:
+                self._by_key.pop(key, None)
             recording = visitor.recording
             if recording and (is_gone or now - recording.heard > limits.STREAM_IDLE_SECONDS):
-                recording.close()
+                recording.close(is_cut=True)
             if is_gone or now - visitor.active > limits.IDLE_SECONDS:
-                visitor.uploads, visitor.tables = {}, {}
+                visitor.uploads = {}
             if is_gone:
                 visitor.recording = None
-                del self._by_key[key]

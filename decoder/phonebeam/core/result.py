@@ -78,13 +78,13 @@ class Result:
     frames: int
     notices: tuple[str, ...] = ()
     calibration: Calibration | None = None
+    written: str | None = None  # `display`
+    llm_context: str | None = None  # the text that the LLM read before the sentence
 
     @property
     def display(self) -> str:
-        """The text with the LLM's capitals and ending; without an LLM, just the text."""
-        nbest = vars(self)["nbest"]  # this needs only the first
-        rescoring = nbest[0].rescoring if nbest else None
-        return rescoring.display if rescoring else self.text
+        """The text with capitals and an ending."""
+        return self.text if self.written is None else self.written
 
     def to_dict(self) -> dict[str, Any]:
         """The same data as dictionaries and lists, ready for `json.dumps`."""

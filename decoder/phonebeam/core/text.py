@@ -27,11 +27,13 @@ def sentences_with_endings(paragraph: str) -> list[tuple[str, str]]:
     return list(zip(split_sentences(paragraph + " "), endings, strict=True))
 
 
-def sentence_case(text: str, capitals: Mapping[str, str]) -> str:
+def sentence_case(text: str, capitals: Mapping[str, str], is_english: bool = True) -> str:
     """A capital for the first word, for "I", and for the words in `capitals`. Other capitals are kept."""
     if text.isupper() and " " in text:  # from an upper-case lexicon
         text = text.lower()
-    words = [word.capitalize() if word.partition("'")[0] == "i" else capitals.get(word, word) for word in text.split()]
+    words = [capitals.get(word, word) for word in text.split()]
+    if is_english:
+        words = [word.capitalize() if word == "i" or word.startswith("i'") else word for word in words]
     if words and words[0].islower():
         words[0] = words[0][0].upper() + words[0][1:]
     return " ".join(words)

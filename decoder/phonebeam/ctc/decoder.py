@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 import numpy as np
 
 from phonebeam.core.concurrency import usable_cores
+from phonebeam.core.display import Style
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames, checked_items, unpad, without_repeated_ending
 from phonebeam.core.hotword_entry import HotwordEntry
@@ -284,12 +285,13 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     def _limits(self) -> tuple[str, ...]:
         return self.model.notices + self._engine.notices
 
-    def _capitals(self) -> Mapping[str, str]:
-        return self.model.capitals
+    def _style(self) -> Style:
+        return Style(self.model.capitals, self.normaliser.is_english)
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
         session = self._new_session(None, False)
+        session.style = self._style()
         session.read_columns(self._column_finder)
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from phonebeam.core.concurrency import Item, Output, map_in_order
+from phonebeam.core.display import Style
 from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.normalising import Normaliser
@@ -99,6 +100,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
     def normaliser(self) -> Normaliser:
         """Call it with a text for the words that this model would have for it."""
 
+    def written(self, text: str) -> str:
+        """The text with the capitals and the ending that `Result.display` has without an LLM."""
+        return self._style().written(text)
+
     def with_llm(self, llm: "LanguageModel | None") -> Self:
         """The decoder that `load` would give with this LLM from `load_llm`. It shares this one's models."""
         return type(self)(self._models, self._defaults, self._given, llm)
@@ -186,8 +191,8 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         """For each setting that cannot act, the reason."""
         return {}
 
-    def _capitals(self) -> Mapping[str, str]:
-        return {}
+    def _style(self) -> Style:
+        return Style({}, self.normaliser.is_english)
 
     def _with_options(self, changes: Mapping[str, Any]) -> Self:
         return type(self)(self._models, self._defaults, self._given | self._defaults.by_own_names(changes), self.llm)
@@ -202,8 +207,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         return self
 
     def _session(self, hotwords: HotwordSource, context: str | None, rolling_context: bool = False) -> AnySession:
-        rescorer = Rescorer(self.llm, self.options, self._capitals()) if self.llm else None
+        style = self._style()
+        rescorer = Rescorer(self.llm, self.options, style) if self.llm else None
         session = self._new_session(rescorer, rolling_context)
+        session.style = style
         session.set_hotwords(self.hotwords if hotwords is None else hotwords)
         session.set_context(context)
         return session

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Self, cast
 
+from phonebeam.core.display import Style
 from phonebeam.core.errors import ClosedSessionError, OptionError
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Calibration, Hypothesis, Partial, Result, Status, Word
@@ -19,6 +20,8 @@ WordReader = Callable[[int, Sequence[Hypothesis]], tuple[Word, ...]]
 
 class BaseSession(ABC, Generic[Prepared]):
     """Feed an utterance's frames in chunks of any size, then finish it. The next feed starts another."""
+
+    style = Style({})  # the decoder sets its own
 
     def __init__(
         self, options: LlmOptions, hotwords: HotwordCache[Prepared], rescorer: Rescorer | None, rolling_context: bool
@@ -118,19 +121,19 @@ class BaseSession(ABC, Generic[Prepared]):
         calibration: Calibration | None = None,
     ) -> Result:
         earlier = self._earlier()
-        best = hypotheses[0]
+        best, llm_context = hypotheses[0], None
         if best.text:
             self._sentences.append(best.text)  # safe even if the LLM is interrupted
         if self._rescorer:
-            hypotheses, llm_notices = self._rescorer.finish(hypotheses, self._context, earlier)
+            hypotheses, llm_notices, llm_context = self._rescorer.finish(hypotheses, self._context, earlier)
             best, notices = hypotheses[0], notices + llm_notices
         elif self._context.strip() or self._rolling_context:
             notices += (CONTEXT_UNUSED,)
         words = words_of(best.rescoring.rank_before - 1 if best.rescoring else 0, hypotheses)
         status = Status.OK if best.text else Status.NO_WORDS
-        result = Result(
-            best.text, words, cast(tuple[Hypothesis, ...], hypotheses), status, frames, notices, calibration
-        )
+        written = best.rescoring.display if best.rescoring else self.style.written(best.text)
+        nbest = cast(tuple[Hypothesis, ...], hypotheses)
+        result = Result(best.text, words, nbest, status, frames, notices, calibration, written, llm_context)
         if result.text:
             self._sentences[-1] = result.display
         return result

@@ -3,6 +3,7 @@
 from phonebeam.core.paths import asset_path, user_path
 from phonebeam.io.config import config_text, parse_config
 from phonebeam.io.files import read_lines
+from phonebeam.io.hotwords import hotwords_text
 from phonebeam.io.hub import plan_download
 from phonebeam.io.outputs import check_replaceable, replacing, replacing_folder, write_text
 from phonebeam.io.prose import read_prose, text_files
@@ -13,6 +14,7 @@ __all__ = [
     "asset_path",
     "check_replaceable",
     "config_text",
+    "hotwords_text",
     "parse_config",
     "plan_download",
     "read_lines",

@@ -1,5 +1,6 @@
 """Hotword files: YAML, plain lines, or both together."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -63,6 +64,15 @@ def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
     for text, bonus, pronunciations, _ in entries:
         settings[text] = {"bonus": bonus, "pronunciation": list(pronunciations)} if pronunciations else bonus
     return settings
+
+
+def hotwords_text(entries: Iterable[HotwordEntry]) -> str:
+    """A line for each, which gives the same entries."""
+    lines = []
+    for text, value in hotword_settings(entries).items():
+        name = text if re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text) else json.dumps(text, ensure_ascii=False)
+        lines.append(name if value is None else f"{name}: {json.dumps(value, ensure_ascii=False)}")
+    return "".join(f"{line}\n" for line in lines)
 
 
 def _sorted_lines(lines: list[str]) -> tuple[list[Line], list[str]]:

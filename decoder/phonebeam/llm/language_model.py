@@ -74,6 +74,10 @@ class LanguageModel:
             encoded = self._tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False)
         return list(encoded["input_ids"])
 
+    def text_of(self, prompt: Sequence[int]) -> str:
+        with self._tokenizer_lock:
+            return str(self._tokenizer.decode(list(prompt[len(self._start) :]))).strip()
+
     def prompt(self, context: str, earlier: Sequence[str], budget: int) -> tuple[list[int], bool]:
         """The tokens before a sentence: `context`, then the latest `earlier` sentences that fit.
 

@@ -3,16 +3,17 @@
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
+from phonebeam.core.display import Style
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Hypothesis, Partial, Rescoring, ranking
-from phonebeam.core.text import sentence_case, shared_length
+from phonebeam.core.text import shared_length
 from phonebeam.llm.prefix_tree import PrefixTree
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Previewable(Protocol):
 class Reranked(NamedTuple):
     hypotheses: Sequence[Hypothesis]
     notices: tuple[str, ...]
+    context: str | None = None  # as far as it fitted
 
 
 class _Opinion(NamedTuple):
@@ -45,8 +47,8 @@ class Rescorer:
     _job: Future[None] | None
     _last_asked: list[str]
 
-    def __init__(self, llm: "LanguageModel", options: LlmOptions, capitals: Mapping[str, str]) -> None:
-        self._llm, self._options, self._capitals = llm, options, capitals
+    def __init__(self, llm: "LanguageModel", options: LlmOptions, style: Style) -> None:
+        self._llm, self._options, self._style = llm, options, style
         self._opinion: _Opinion | None = None
         self._start_worker()
 
@@ -105,7 +107,7 @@ class Rescorer:
         ranks = {entry.text: rank for rank, entry in enumerate(hypotheses, 1)}
         # The empty sentence would win on shortness alone, and the LLM must never silence the user.
         contenders = [entry for entry in self._contenders(hypotheses) if entry.text]
-        written = [sentence_case(_OWN_ENDING.sub("", entry.text), self._capitals) for entry in contenders]
+        written = [self._style.cased(_OWN_ENDING.sub("", entry.text)) for entry in contenders]
         beginning, endings = _split_shared_beginning(written)
         try:
             prompt, was_cut = self._llm.prompt(context, [*earlier, *beginning], options.llm_context_tokens)
@@ -128,6 +130,7 @@ class Rescorer:
                 for rank, (entry, details) in enumerate(ordered, 1)
             ],
             ("The context is longer than llm_context_tokens, so only its end was used.",) if was_cut else (),
+            self._llm.text_of(prompt),
         )
 
 

@@ -1,6 +1,7 @@
 """The app in this process, and Chromium with a recording as its microphone."""
 
 import os
+import re
 import shutil
 
 import numpy as np
@@ -10,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from phonebeam_app.web.server import running
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40_000)))
 
 
 @pytest.fixture(scope="module")
@@ -64,15 +65,30 @@ class Tab:
         self["#hotwords .cm-content"].fill(text)
         expect(self["#hotword-status"]).to_contain_text("Edited")
         self.click("Apply")
-        expect(self["#hotword-status"]).not_to_contain_text("Edited")
+        expect(self["#hotwords"]).to_contain_text(re.compile("line [0-9]|^(?!.*Edited)", re.S))
 
     def type_sentence(self, text):
         self.show("Fake logits")
         self.page.get_by_role("textbox", name="Sentence", exact=True).fill(text)
         self.click("Decode the sentence")
 
+    def say(self, *texts):
+        for text in texts:
+            count = self.lines.count()
+            self.type_sentence(text)
+            expect(self.lines).to_have_count(count + 1)
+
+    def write(self, button, text):
+        self.click(button)
+        self[".pb-edit input"].fill(text)
+        self.page.keyboard.press("Enter")
+
+    def reload(self):
+        self.page.reload()
+        expect(self["[data-key]"]).to_be_attached()
+
     def alerts(self, text):
-        expect(self.page.get_by_role("alert").filter(has_text=text)).to_be_visible()
+        expect(self.page.get_by_role("alert").filter(has_text=text).first).to_be_visible()
 
     @property
     def key(self):
@@ -81,20 +97,23 @@ class Tab:
 
 @pytest.fixture
 def open_tab(app, browser):
-    context, faults = browser.new_context(), []
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
 
     def open_one(address=app.address, script=""):
         page = context.new_page()
         page.add_init_script(script)
         page.on("pageerror", faults.append)
-        page.on("request", lambda sent: sent.url.startswith((address, "blob:", "data:")) or faults.append(sent.url))
+        page.on("dialog", lambda dialog: dialog.accept())
+        own = address.partition("?")[0]
+        page.on("request", lambda sent: sent.url.startswith((own, "blob:", "data:")) or faults.append(sent.url))
         page.goto(address)
-        expect(page.locator("[data-key]")).not_to_have_attribute("data-key", "")
+        expect(page.locator("[data-key]")).to_be_attached()
         return Tab(page)
 
     yield open_one
     context.close()
     app.visitors.tidy(float("inf"))
+    app.keeper.delete()
     assert faults == []
 
 

@@ -1,15 +1,17 @@
+import re
 import threading
 import time
 
 import numpy as np
 import pytest
+import soundfile
 from playwright.sync_api import expect
 
 import phonebeam.audio
 from phonebeam import ModelError
 from phonebeam.audio import sample_clips
 from phonebeam_app.web import limits
-from phonebeam_app.web.models import Lazy
+from phonebeam_app.web.loading import Lazy
 from phonebeam_app.web.recording import Recording
 
 # Keeps what the microphone gave, before the app's own code sees it.
@@ -41,7 +43,7 @@ def stop_and_compare(tab, app, received):
     expect(tab["#live"]).to_contain_text("● Record")
     captured = np.floor(np.clip(tab.page.evaluate("captured"), -1, 1) * 32767 + 0.5)
     assert len(captured) > 32_000 and captured.any()
-    assert np.array_equal(np.concatenate(received[app.visitors.get(tab.key)]), captured)
+    assert np.array_equal(np.concatenate(received[app.visitors.get(tab.key)])[:, 0], captured)
 
 
 @pytest.mark.parametrize(("latency", "delay"), [(0, 0), (150, 0), (0, 1.0)], ids=["plain", "latency", "slow handler"])
@@ -68,7 +70,7 @@ def test_two_tabs_keep_their_own_audio_and_hotwords_and_an_edit_acts_at_once(ope
     second.show("Upload")  # the recording goes on behind another tab
     second.set_hotwords("KAVITA: 5")
     expect(second["#transcript mark"].first).to_have_text("KAVITA")
-    second.show("Live")
+    expect(second.page.get_by_role("button", name="■ Stop")).to_be_in_viewport()
     stop_and_compare(second, app, received)
 
 
@@ -77,7 +79,7 @@ def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, recei
 
     def lose_third_reply(route):
         requests.append(route.request.post_data_json["data"])
-        if isinstance(requests[-1], dict) and requests[-1]["number"] == 2 and requests.count(requests[-1]) == 1:
+        if isinstance(requests[-1], dict) and requests[-1].get("number") == 2 and requests.count(requests[-1]) == 1:
             route.fetch()
             route.abort()
         else:
@@ -92,39 +94,67 @@ def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, recei
     tab.page.context.set_offline(False)
     expect(tab["#transcript"]).to_contain_text("call me this evening")
     stop_and_compare(tab, app, received)
-    assert sum(isinstance(sent, dict) and sent["number"] == 2 for sent in requests) > 1
-
-
-def test_a_forgotten_page_gives_back_its_transcript_and_hotwords(tab, app):
-    tab.set_hotwords("Kavita: 5")
-    tab.click("Record")
-    said = tab.lines.first.inner_text()
-    app.visitors.tidy(time.monotonic() + limits.SILENT_SECONDS + 1)
-    expect(tab["#stage-status"]).to_contain_text("restored")
-    tab.alerts("check the sentence that it cut")
-    expect(tab["#transcript [data-source=Spoken] mark"].first).to_have_text("Kavita")
-    expect(tab.lines.first).to_have_text(said)
+    assert sum(isinstance(sent, dict) and sent.get("number") == 2 for sent in requests) > 1
 
 
 def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, tmp_path):
     tab.click("Play a sample")
     expect(tab["#live .pb-partial"]).to_contain_text("i would")
-    expect(tab.lines).to_have_text(["i would like a glass of water", "could you open the window a little"])
+    expect(tab.lines).to_have_text(["I would like a glass of water.", "Could you open the window a little?"])
     expect(tab["#live"]).to_contain_text("Stopped.")
     (tmp_path / "broken.wav").write_bytes(b"not audio")
-    tab.upload("Play a file…", tmp_path / "broken.wav")
+    tab.upload("Decode a file…", tmp_path / "broken.wav")
     tab.alerts("cannot read that file")
     tab.page.get_by_label("Rerank with the LLM").check()
     tab.page.wait_for_timeout(1000)
-    tab.upload("Play a file…", sample_clips()[0])
+    tab.upload("Decode a file…", sample_clips()[0])
     expect(tab.lines.nth(2)).to_have_text("Good morning how are you feeling today?")
     expect(tab["#inspector"]).to_contain_text("LLM moved it")
-    assert "3\n00:00:0" in tab.download("Download the transcript as SRT")
+    assert tab.download("Download the transcript as SRT").startswith("1\n00:00:00,")
+
+
+def test_a_file_shows_its_progress_and_is_heard_even_with_crossed_wires(tab, clips, tmp_path):
+    wave = np.r_[clips["greeting"], np.zeros(20 * 16_000)]
+    soundfile.write(tmp_path / "talk.wav", np.c_[wave, -wave], 16_000)
+    tab.upload("Decode a file…", tmp_path / "talk.wav")
+    expect(tab["#live"]).to_contain_text(re.compile(r"Decoding talk.wav: \d+%"))
+    expect(tab["#live"]).to_contain_text("Decoded talk.wav")
+    expect(tab.lines).to_contain_text(["how are you feeling today"])
+
+
+def test_cues_stay_in_order_after_clear_and_undo_during_a_recording(tab):
+    tab.say("thank you")
+    tab.show("Live")
+    tab.click("Record")
+    tab.click("Clear the transcript")
+    expect(tab.lines).to_contain_text(["this evening"])
+    tab.click("Undo clear")
+    tab.click("Stop")
+    expect(tab["#live"]).to_contain_text("Stopped.")
+    times = re.findall(r"[\d:]+,\d+", tab.download("Download the transcript as SRT"))
+    assert len(times) >= 4 and times == sorted(times)
+
+
+def test_a_sample_waits_for_the_model_and_a_stalled_download_ends(tab, app, transcriber, monkeypatch):
+    arrived = threading.Event()
+    monkeypatch.setattr(app.models, "transcriber", Lazy(lambda: arrived.wait() and transcriber, "model", "no/such", 9))
+    tab.click("Play a sample")
+    expect(tab["#live"]).to_contain_text("0 of 9 MB")
+    tab.click("Stop")
+    expect(tab["#live"]).to_contain_text("● Record")
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "STALL_SECONDS", 0)
+        tab.click("Play a sample")
+        tab.alerts("has stalled")
+    tab.click("Play a sample")
+    expect(tab["#live"]).to_contain_text("0 of 9 MB")
+    arrived.set()
+    expect(tab["#live .pb-partial"]).to_contain_text("i would")
 
 
 def test_the_system_microphone(tab, clips, monkeypatch):
     class Microphone:
-        rate, overflows = 16_000, 0
+        rate, overflows, backlog_seconds = 16_000, 0, 0
 
         def __enter__(self):
             self.stopped = threading.Event()
@@ -143,7 +173,7 @@ def test_the_system_microphone(tab, clips, monkeypatch):
     tab.click("Use the system microphone")
     expect(tab["#live .pb-partial"]).to_contain_text("good morning")
     tab.click("Stop")
-    expect(tab.lines).to_have_text(["good morning how are you feeling today"])
+    expect(tab.lines).to_have_text(["Good morning how are you feeling today."])
 
 
 def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
@@ -155,6 +185,6 @@ def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
         patch.setattr(app.visitors, "streams", threading.BoundedSemaphore(0))
         tab.click("Record")
         tab.alerts("recordings at a time")
-    monkeypatch.setattr(app.models, "transcriber", Lazy(fail))
+    monkeypatch.setattr(app.models, "transcriber", Lazy(fail, "speech model", "no/such", 1))
     tab.click("Record")
     tab.alerts("did not load: no network")

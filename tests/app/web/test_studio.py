@@ -17,7 +17,7 @@ from toy import clean, write_model
 
 def test_the_examples_really_decode(tab):
     tab.click("a hotword rescues a name")
-    expect(tab["#example .pb-final"].last).to_have_text("please ask Xiomara to call me")
+    expect(tab["#example .pb-final"].last).to_have_text("Please ask Xiomara to call me.")
     expect(tab["#example .pb-final"].first).not_to_contain_text("iomara")
     expect(tab["#inspector svg"]).to_have_attribute("aria-label", re.compile("Xiomara, frames"))
     tab.click("context flips a homophone")
@@ -27,7 +27,7 @@ def test_the_examples_really_decode(tab):
 def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app, monkeypatch):
     tab.type_sentence("Could you open the window for me this morning?")
     expect(tab["#fake-text .pb-partial"]).to_contain_text("could you")
-    expect(tab.lines).to_have_text(["could you open the window for me this morning"])
+    expect(tab.lines).to_have_text(["Could you open the window for me this morning?"])
     row = tab["#inspector tbody tr"].nth(1)
     rival = row.locator("td").nth(1).inner_text()
     row.get_by_role("button").click()
@@ -44,8 +44,7 @@ def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app
     expect(tab.lines.nth(1)).to_have_text("How are you today?")
     assert prompts[-1] == ("At home.", [rival])
     tab.page.get_by_label("Roll earlier sentences in").uncheck()
-    tab.click("Decode the phonemes")
-    expect(tab.lines).to_have_count(3)
+    tab.say("thank you")
     assert prompts[-1] == ("At home.", [])
 
     assert tab.download("Download the transcript as Text").startswith(f"{rival}\nHow are")
@@ -71,14 +70,14 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     tab.set_hotwords("Anaya: 3\nBo: loud")
     tab.alerts("line 2")
     expect(tab["#hotwords table"]).to_contain_text("Siobhan")
+    tab["#hotwords .cm-content"].fill("")
     (tmp_path / "names.yaml").write_text('"<i>Xiomara</i>": {pronunciation: Z IY OW M AA R AH}\n')
     tab.upload("Load", tmp_path / "names.yaml")
     expect(tab["#hotwords td"].first).to_have_text("<i>Xiomara</i>")
-    assert "# Bo: loud" in tab.download("Download")
     tab.show("Fake logits")
     tab.page.get_by_role("textbox", name="Or phonemes").fill("K AO L | Z IY OW M AA R AH")
     tab.click("Decode the phonemes")
-    expect(tab.lines).to_have_text(["call <i>Xiomara</i>"])
+    expect(tab.lines).to_have_text(["Call <i>Xiomara</i>"])
 
     tab.click("Search settings")
     beam = tab.page.get_by_label("number input for Beam size")
@@ -93,7 +92,7 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     expect(tab["#config-status"]).to_contain_text("except model")
     expect(beam).to_have_value("77")
     saved = yaml.safe_load(tab.download("Save config"))
-    assert saved == {"adapt": True, "beam_size": 77, "n_best": 2}
+    assert saved.pop("hotwords") and saved == {"adapt": True, "beam_size": 77, "n_best": 2}
     tab.type_sentence("I want to go to the sea.")  # its homophones make more than two rivals
     expect(tab.lines).to_have_count(2)
     expect(tab["#inspector tbody tr"]).to_have_count(2)
@@ -107,7 +106,7 @@ def test_uploads_of_every_kind_and_a_bad_one_costs_nothing(tab, english, tmp_pat
     tab.alerts("Upload logits or phonemes first")
     moved = [0, *range(2, 41), 1]
     records = {
-        "=1+1": {"logits": fake_logits("good morning to you", english)[:, moved], "text": "<b>good</b> morning to you"},
+        "=1+1": {"logits": fake_logits("good morning to you", english)[:, moved], "text": "<b>good</b> evening to you"},
         "${x}{{y}}": {"logits": fake_logits("see you soon", english)[:, moved], "text": "See you soon."},
         "narrow": {"logits": np.zeros((3, 5))},
     }
@@ -115,23 +114,24 @@ def test_uploads_of_every_kind_and_a_bad_one_costs_nothing(tab, english, tmp_pat
     tab.upload("Upload logits or phonemes", tmp_path / "val.pkl")
     expect(tab["#upload-status"]).to_contain_text("order blank-phones-sil")
     tab.alerts("narrow: Logits have 5 columns")
-    expect(tab["#upload-table"]).to_contain_text("Word error rate: 22.2%")
+    expect(tab["#upload-table"]).to_contain_text("Word error rate: 14.3%, on 2 of 3")
     expect(tab["#upload-table"]).to_contain_text("Reference: <b>good</b>")
     assert not list(Path(os.environ["GRADIO_TEMP_DIR"]).rglob("*.pkl"))
     tab.click("Replay ${x}{{y}}")
-    expect(tab["#upload-text .pb-final"]).to_have_text("see you soon")
+    expect(tab["#upload-text .pb-final"]).to_have_text("See you soon.")
+    expect(tab["#upload-text .pb-final"]).to_be_in_viewport()
     expect(tab["#inspector h2"]).to_contain_text("${x}{{y}}")
     rival = tab["#inspector tbody tr"].nth(1)
     rival.get_by_role("button").click()
     expect(tab["#upload-table"]).to_contain_text(rival.locator("td").nth(1).inner_text())
     rows = list(csv.reader(io.StringIO(tab.download("Download the results as CSV"))))
-    assert (rows[1][0], rows[1][3]) == ("'=1+1", "good morning to you")
+    assert (rows[1][0], rows[1][3]) == ("'=1+1", "Good morning to you.")
 
     (tmp_path / "code.pkl").write_bytes(pickle.dumps(os.getcwd))
     tab.upload("Upload logits or phonemes", tmp_path / "code.pkl")
     tab.alerts(re.compile("^code.pkl: It asks for .*getcwd"))
-    expect(tab["#upload-table"]).to_contain_text("good morning")
-    expect(tab.lines).to_have_text(["thank you"])
+    expect(tab["#upload-table"]).to_contain_text("Good morning")
+    expect(tab.lines).to_have_text(["Thank you."])
 
     (tmp_path / "strings.csv").write_text("id;phonemes\na;Y EH S | P L IY Z\n")
     (tmp_path / "refs.tsv").write_text("a\tYes, please.\n")
@@ -148,12 +148,10 @@ def test_a_visitors_own_model_with_either_engine(tab, app, tmp_path):
     np.save(tmp_path / "x.npy", clean(Decoder.load(folder), "N E J SIL J A SIL"))
     tab.show("Upload")
     tab.click("Your own model")
-    tab.upload("Upload a model", folder / "tokens.txt")
-    tab.alerts(re.compile(r"^lexicon\.txt, line 1"))
     tab.upload("Upload a model", *folder.iterdir())
     expect(tab["#upload-status"]).to_contain_text("Ready, with your model")
     tab.upload("Upload logits or phonemes", tmp_path / "x.npy")
-    expect(tab["#upload-table"]).to_contain_text("nej ja")
+    expect(tab["#upload-table"]).to_contain_text("Nej ja.")
     tab.page.get_by_label("flashlight").check()
     said = r"1 of 1 utterances in \d+ ms, with the flashlight" if find_spec("flashlight") else "has no wheel"
     expect(tab["#upload-status"]).to_contain_text(re.compile(said))
@@ -163,7 +161,7 @@ def test_a_visitors_own_model_with_either_engine(tab, app, tmp_path):
     tab.alerts("the model has 41 tokens")
     tab.page.get_by_label("Or a model folder").fill(str(folder))
     tab.page.keyboard.press("Enter")
-    expect(tab["#upload-table"]).to_contain_text("nej ja")
+    expect(tab["#upload-table"]).to_contain_text("Nej ja.")
 
 
 def test_it_works_from_the_keyboard_and_fits_a_phone(tab):

@@ -1,3 +1,5 @@
+import re
+
 import torch
 from playwright.sync_api import expect
 
@@ -13,11 +15,17 @@ def test_every_toggle_on_the_sample(tab):
     tab.click("Compare")
     variants = tab["#transducer-table [aria-label=Variants] tbody tr"]
     expect(variants).to_have_count(12)
+    expect(variants.first).to_be_in_viewport()
     rates = {name: float(rate[:-1]) for name, rate, _ in (row.split("\t") for row in variants.all_inner_texts())}
     assert rates["ALSD++, shallow fusion"] < rates["Greedy, no LM"]
     expect(tab["#transducer-table .pb-differs"].first).to_be_visible()
     tab.click("Inspect synthetic_name (Greedy, no LM)")
     expect(tab["#inspector h2"]).to_contain_text("synthetic_name (Greedy, no LM)")
+    tab.write("Edit the sentence", "Call Poyser")
+    expect(tab["#transducer-table"]).to_contain_text("poyser")
+    expect(variants.first).to_contain_text("as corrected")
+    times = re.findall(r"[\d:]+,\d+", tab.download("Download the variants as SRT"))
+    assert times == sorted(times)
 
     for name in ("AES++", "ILME", "LODR", "Greedy", "No LM"):
         tab.page.get_by_role("checkbox", name=name).uncheck()
@@ -40,13 +48,16 @@ def test_a_visitors_own_model_and_text(tab, tmp_path):
     tab.upload("Upload model outputs", tmp_path / "bare.safetensors")
     tab.alerts("holds only encoder outputs")
     tab.upload("Upload model outputs", tmp_path / "all.safetensors")
-    tab.alerts("Choose “My text”")
+    expect(tab["#transducer-status"]).to_contain_text("Left out: Shallow fusion")
+    expect(tab["#transducer-table"]).to_contain_text("From all.safetensors")
     tab.click("Your own text and model")
+    tab.page.get_by_label("Text for the external LM").fill("a b")
+    expect(tab.page.get_by_label("My text", exact=True)).to_be_checked()
     tab.upload("Load it from a file", tmp_path / "text.txt")
     expect(tab.page.get_by_label("My text", exact=True)).to_be_checked()
     tab.page.get_by_role("checkbox", name="LODR").check()
     tab.click("Compare")
-    tab.alerts("training transcripts")
+    expect(tab["#transducer-status"]).to_contain_text("Left out: LODR")
     tab.page.get_by_label("The model's training transcripts").fill("a b\nad")
     tab.click("Compare")
     expect(tab["#transducer-table"]).to_contain_text("ALSD++, LODR")

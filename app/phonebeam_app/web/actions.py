@@ -1,0 +1,107 @@
+"""What the buttons of the transcript, the inspector and the panels do."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import BaseModel, Field
+
+from phonebeam import PhonebeamError
+from phonebeam_app.web import limits
+from phonebeam_app.web.entries import Entry
+from phonebeam_app.web.limits import Problem
+from phonebeam_app.web.visitors import UndoStep, Visitor
+
+APPLIED_HOTWORDS = "applied_hotwords"  # beside the controls, where the panels are stored
+
+
+class Action(BaseModel):
+    """`first` and `end` are places among the words of the sentence, which the page showed as `was`."""
+
+    number: int
+    action: str
+    entry: str = ""
+    text: str = ""
+    was: str = ""
+    first: int = Field(0, ge=0)
+    end: int = Field(0, ge=0)
+
+
+def act(visitor: Visitor, asked: Action) -> None:
+    """A problem is kept for the page to show, until an action of the same place succeeds."""
+    place = "hotwords" if asked.action == "hotwords" else "stage"
+    try:
+        _act(visitor, asked)
+        visitor.problems.pop(place, None)
+    except PhonebeamError as error:
+        visitor.problems[place] = str(error)
+
+
+def apply_hotwords(visitor: Visitor, text: str) -> None:
+    visitor.set_hotwords(text)
+    visitor.problems.pop("hotwords", None)
+    if visitor.keeper:
+        visitor.keeper.save_panels({APPLIED_HOTWORDS: text})
+
+
+def replace_lines(visitor: Visitor, old: Sequence[Entry], new: Sequence[Entry], name: str) -> None:
+    """Undoing it brings the old lines back, and never takes a sentence away."""
+    visitor.change_lines(new, old)
+    if old:
+        visitor.undo_steps.append(UndoStep(name, partial(visitor.change_lines, old)))
+
+
+def _act(visitor: Visitor, asked: Action) -> None:
+    match asked.action:
+        case "hotwords":
+            apply_hotwords(visitor, asked.text)
+        case "inspect":
+            visitor.inspect(visitor.find(asked.entry))
+        case "follow":
+            visitor.inspected, visitor.follows_speech = next(reversed(visitor.transcript), None), True
+        case "write":
+            _correct(visitor, visitor.find(asked.entry), asked.text)
+        case "replace":
+            entry = visitor.find(asked.entry)
+            _correct(visitor, entry, _replaced(entry.result.display, asked))
+        case "delete":
+            replace_lines(visitor, [one for one in visitor.transcript if one.id == asked.entry], [], "delete")
+        case "clear":
+            replace_lines(visitor, _up_to(visitor.transcript, asked.entry), [], "clear")
+        case "undo" if visitor.undo_steps:
+            visitor.undo_steps.pop().take_back()
+        case "keep" if visitor.keeper:
+            visitor.keeper.switch_on()
+            visitor.keeper.trouble = ""
+            visitor.keeper.save_panels(visitor.controls | {APPLIED_HOTWORDS: visitor.hotword_text})
+            visitor.keeper.save_lines(visitor.transcript)
+        case "forget" if visitor.keeper:
+            visitor.keeper.delete()
+
+
+def _up_to(lines: list[Entry], last: str) -> list[Entry]:
+    """A sentence that ended after the click was not meant."""
+    return lines[: next((place + 1 for place, entry in enumerate(lines) if entry.id == last), 0)]
+
+
+def _correct(visitor: Visitor, entry: Entry, text: str) -> None:
+    text = " ".join(limits.check_length(text, limits.CORRECTION_CHARACTERS, "The sentence").split())
+    if text != entry.result.display:
+        visitor.undo_steps.append(UndoStep("correction", partial(visitor.correct, entry, entry.correction)))
+        # Capitals that the user typed are left alone.
+        visitor.correct(entry, visitor.models.base.written(text) if text.islower() else text)
+    visitor.inspect(entry)
+
+
+def _replaced(sentence: str, asked: Action) -> str:
+    """The sentence keeps its first capital and its ending."""
+    if sentence != asked.was:
+        raise Problem("That sentence has changed since. Look at it again.")
+    words = sentence.split()
+    ending = re.search(r"[.?!]*$", sentence[-5:])
+    words[asked.first : asked.end] = asked.text.split()
+    if words and words[0].islower() and sentence[:1].isupper():
+        words[0] = words[0][0].upper() + words[0][1:]
+    if words and ending and words[-1][-1] not in ".?!":
+        words[-1] += ending[0]
+    return " ".join(words)

@@ -1,0 +1,79 @@
+// Puts what the server sends on the page, without disturbing what the user is typing or reading.
+const views = {}; // by name: a mark and the HTML
+const lineHtml = new Map();
+const drawn = new WeakMap();
+
+const isBeingEdited = (place) => place.querySelector(".pb-edit") !== null;
+
+function fill(place, html) {
+  if (drawn.get(place) === html || isBeingEdited(place)) return;
+  const subject = () => place.firstElementChild?.dataset.of;
+  const scrollers = () => [...place.querySelectorAll(".pb-table, .pb-heat")];
+  const [before, scrolls] = [subject(), scrollers().map((one) => [one.scrollLeft, one.scrollTop])];
+  const buttons = () => [...place.querySelectorAll("button")];
+  const focused = buttons().indexOf(document.activeElement);
+  const wasDrawn = drawn.has(place);
+  place.innerHTML = html;
+  drawn.set(place, html);
+  if (subject() === before) {
+    scrollers().forEach((one, at) => one.scrollTo(...(scrolls[at] ?? [0, 0])));
+    buttons()[focused]?.focus({ preventScroll: true });
+  } else if (wasDrawn && place.dataset.view.endsWith("-table")) {
+    place.querySelector(".pb-table")?.scrollIntoView({ block: "nearest" });
+  }
+}
+
+function drawViews() {
+  for (const place of document.querySelectorAll("[data-view]")) {
+    if (views[place.dataset.view]) fill(place, views[place.dataset.view][1]);
+  }
+}
+
+function drawLines(inspected) {
+  const list = inTranscript("lines");
+  const items = new Map([...list.children].map((item) => [item.dataset.id, item]));
+  for (const [id, item] of items) if (!lineHtml.has(id)) item.remove();
+  let next = list.firstElementChild;
+  for (const { id } of stored.lines) {
+    const item = items.get(id) ?? document.createElement("li");
+    if (item === next) next = next.nextElementSibling;
+    else list.insertBefore(item, next);
+    item.dataset.id = id;
+    item.ariaCurrent = id === inspected;
+    fill(item, lineHtml.get(id));
+  }
+}
+
+// Whether the user may be choosing among the inspector's words or sentences.
+function isReading() {
+  const inspector = document.getElementById("inspector");
+  const list = inspector.querySelector("tbody")?.getBoundingClientRect();
+  const isListInView = list && list.top < innerHeight && list.bottom > 0;
+  const isUsed = inspector.matches(":hover, :focus-within") || isListInView;
+  return isUsed && !large.open ? (inspector.querySelector("[data-of]")?.dataset.of ?? "") : "";
+}
+
+// Notices that stay in view, by their cause.
+const notices = Object.assign(document.createElement("div"), { id: "notices" });
+element.append(notices);
+
+function notify(cause, message) {
+  const old = notices.querySelector(`[data-cause=${cause}]`);
+  if ((old?.textContent ?? "") === message) return;
+  old?.remove();
+  if (!message) return;
+  const notice = Object.assign(document.createElement("p"), { className: "pb-problem", role: "alert" });
+  notice.dataset.cause = cause;
+  notice.textContent = message;
+  notices.append(notice);
+}
+
+// A new problem, or a replay, must not appear out of sight.
+const revealed = new WeakMap();
+new MutationObserver(() => {
+  for (const one of document.querySelectorAll(".pb-problem:not(#live *, #notices *), #upload-text .pb-partial")) {
+    const text = one.matches(".pb-problem") ? one.textContent : "";
+    if (revealed.get(one) !== text) one.scrollIntoView({ block: "nearest" });
+    revealed.set(one, text);
+  }
+}).observe(document.body, { subtree: true, childList: true, characterData: true });

@@ -1,0 +1,141 @@
+// Sends live audio without losing any: it waits here until the server has confirmed it, and goes in order,
+// one numbered request at a time.
+const CHUNK_SECONDS = 3;
+const MOST_WAITING_MINUTES = 10;
+const PAUSE_MS = 100;
+
+function base64(samples) {
+  const bytes = new Uint8Array(samples.buffer);
+  let text = "";
+  for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  return btoa(text);
+}
+
+class Recording {
+  waiting = [];
+  waitingSamples = 0;
+  isStopping = false;
+  hasEnded = false;
+  isDiscarded = false;
+  isMuted = false; // as the server last heard
+  closingWords = "";
+
+  get waitingSeconds() {
+    return this.waitingSamples / (this.source?.rate ?? RATE) / (this.source?.channels ?? 1);
+  }
+
+  take = (samples) => {
+    this.waiting.push(samples);
+    this.waitingSamples += samples.length;
+    if (!this.source) return;
+    part("level").value = Math.sqrt(samples.reduce((most, value) => Math.max(most, value), 0) / 32767);
+    if (this.waitingSeconds > 60 * MOST_WAITING_MINUTES) {
+      this.stop(`Recording stopped, since ${MOST_WAITING_MINUTES} minutes of audio were waiting for the server.`);
+    }
+  };
+
+  stop = async (words = "") => {
+    if (this.isStopping) return;
+    this.isStopping = true;
+    this.closingWords = words;
+    const source = await this.opening;
+    await source?.stop();
+    if (source?.file) [this.waiting, this.waitingSamples] = [[], 0];
+    this.hasEnded = true;
+  };
+
+  nextChunk() {
+    const { rate, channels = 1, file } = this.source;
+    const chunk = new Int16Array(Math.min(this.waitingSamples, CHUNK_SECONDS * rate * channels));
+    for (let filled = 0; filled < chunk.length; ) {
+      const piece = this.waiting[0].subarray(0, chunk.length - filled);
+      chunk.set(piece, filled);
+      filled += piece.length;
+      if (piece.length === this.waiting[0].length) this.waiting.shift();
+      else this.waiting[0] = this.waiting[0].subarray(piece.length);
+    }
+    this.waitingSamples -= chunk.length;
+    return { pcm: base64(chunk), last: (this.hasEnded || Boolean(file)) && this.waitingSamples === 0 };
+  }
+
+  // For a recording that can wait. Resolves to false if the user stopped first.
+  async modelIsReady() {
+    while (!this.isStopping) {
+      const reply = await phonebeam.ask(server.prepare(0));
+      if (reply?.state === "refused") throw new Error(reply.message);
+      if (reply?.message === "") return true;
+      tell(reply?.message ?? "No connection to the server.", reply?.message ? "pb-note pb-busy" : "pb-problem");
+      await sleep(3 * PAUSE_MS);
+    }
+    return false;
+  }
+
+  async run(open) {
+    this.opening = open(this);
+    this.source = await this.opening;
+    if (!this.source) return;
+    const { rate, channels = 1, file = "", isServers = false } = this.source;
+    const details = { rate, channels, file, servers_microphone: isServers };
+    const begin = () => ({ name: String(Math.random()), number: 0 });
+    const total = this.waitingSamples;
+    let stream = begin();
+    let revision = null;
+    for (let chunk = this.nextChunk(); !this.isDiscarded; ) {
+      const asked = { key: phonebeam.key(), ...stream, ...chunk, ...details, is_muted: phonebeam.isSpeaking() };
+      const reply = await phonebeam.ask(server.hear(asked));
+      if (reply?.state === "refused") throw new Error(reply.message);
+      part("discard").hidden = reply?.state === "heard" || !this.isStopping;
+      if (reply?.state === "heard") {
+        this.isMuted = asked.is_muted;
+        this.closingWords = reply.trouble || this.closingWords;
+        part("text").innerHTML = reply.html;
+        phonebeam.hold(reply.unfinished);
+        if (reply.revision !== revision) phonebeam.refresh();
+        revision = reply.revision;
+        if (chunk.last) return;
+        this.tellProgress(1 - this.waitingSamples / total);
+        if (this.waitingSeconds < PAUSE_MS / 1000) await sleep(PAUSE_MS);
+        stream.number += 1;
+        chunk = this.nextChunk();
+        continue;
+      }
+      if (reply?.state === "closed" || reply?.state === "forgotten") {
+        if (stream.number && file) throw new Error(`The connection was lost for long. Decode ${file} again.`);
+        if (stream.number) {
+          this.closingWords = isServers
+            ? "The connection was lost for long, and the microphone was off for part of that time."
+            : "The connection was lost for long. Recording went on, but check the sentence that it cut.";
+        }
+        stream = begin();
+        part("text").replaceChildren();
+        phonebeam.hold(null);
+        phonebeam.refresh();
+      } else {
+        this.tellWaiting(reply?.state === "loading" ? reply.message || "Starting…" : "");
+      }
+      await sleep(5 * PAUSE_MS);
+    }
+    this.closingWords = "The waiting audio was discarded.";
+  }
+
+  tellProgress(share) {
+    const { file } = this.source;
+    part("progress").hidden = !file;
+    if (file) part("progress").value = share;
+    if (this.closingWords) tell(this.closingWords, "pb-problem");
+    else if (this.isStopping) tell("Finishing…");
+    else if (file) tell(`Decoding ${file}: ${Math.round(100 * share)}%`);
+    else if (phonebeam.isSpeaking()) tell("Speaking, and not listening until that ends.");
+    else if (this.waitingSeconds > 3) tell(`Catching up: ${Math.round(this.waitingSeconds)} s of audio are kept here.`);
+    else tell("Listening. A pause ends a sentence.");
+  }
+
+  // `loading` is empty if it is the connection that is waited for.
+  tellWaiting(loading) {
+    const kept = `${Math.round(this.waitingSeconds)} s of audio are kept here, and will be sent.`;
+    let state = this.isStopping ? `Stopped: ${kept}` : `Go on: ${kept}`;
+    if (this.source.file) state = "The file waits.";
+    if (this.source.isServers) state = loading ? "Wait: it is not listening yet." : "";
+    tell(`${loading || "No connection."} ${state}`, loading ? "pb-note pb-busy" : "pb-problem");
+  }
+}

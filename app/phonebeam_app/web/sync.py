@@ -1,0 +1,138 @@
+"""Keeps a page and its visitor in step. It uses no Gradio event, since those die with the connection.
+
+The page sends what the user did, and gets what has changed. It stores the transcript and the panels, and gives
+them back whenever the server does not know them.
+"""
+
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from phonebeam import PhonebeamError
+from phonebeam_app.web import limits, transcript, views
+from phonebeam_app.web.actions import APPLIED_HOTWORDS, Action, act
+from phonebeam_app.web.inspector import inspector
+from phonebeam_app.web.records import entry_of, record_of
+from phonebeam_app.web.studio import Studio
+from phonebeam_app.web.visitors import Visitor
+
+_RESTORED = "The server had lost this page, so the transcript and the panels came back from the browser's copy."
+
+
+class Stored(BaseModel):
+    """The page's copy. Its lines come in several parts."""
+
+    panels: dict[str, Any] = {}
+    lines: list[Any] = Field([], max_length=1000)
+    is_last: bool = False
+    is_first_visit: bool = False
+
+
+class PageRequest(BaseModel):
+    key: str = Field(max_length=100)
+    since: int = 0  # the revision that the page has
+    marks: dict[str, int] = {}  # of the views that it has
+    controls: dict[str, Any] = {}  # those that have changed
+    actions: list[Action] = Field([], max_length=1000)
+    reading: str = ""  # the entry in the inspector, if the user is looking at it
+    stored: Stored | None = None
+
+
+def sync(studio: Studio, sent: object) -> dict[str, Any]:
+    try:
+        asked = PageRequest.model_validate(sent)
+        visitor = welcome(studio, asked.key, asked.stored.panels) if asked.stored else studio.visitors.touch(asked.key)
+    except ValidationError:
+        return {"state": "refused", "message": "The page sent something that the server cannot read. Reload it."}
+    except PhonebeamError as error:
+        return {"state": "refused", "message": str(error)}
+    if visitor is None:
+        return {"state": "empty"}
+    with visitor.sync_lock:
+        if asked.stored and not visitor.has_its_lines:
+            _take_lines(visitor, asked.stored)
+        if not visitor.has_its_lines:
+            return {"state": "empty"}
+        _take_changes(studio, visitor, asked)
+        return _news(studio, visitor, asked)
+
+
+def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
+    def prepare(visitor: Visitor) -> None:
+        studio.take_controls(visitor, panels)
+        if isinstance(text := panels.get(APPLIED_HOTWORDS), str):
+            try:
+                visitor.set_hotwords(text)
+            except PhonebeamError as error:
+                visitor.problems["hotwords"] = f"The hotwords were not restored: {error}"
+
+    return studio.visitors.join(key, prepare)
+
+
+def _take_lines(visitor: Visitor, stored: Stored) -> None:
+    keeper = visitor.keeper if stored.is_first_visit else None
+    records, entries = keeper.lines() if keeper else stored.lines, []
+    for record in records[: max(limits.SENTENCES + 10 - len(visitor.transcript), 0)]:
+        with suppress(ValidationError):
+            entries.append(entry_of(record))
+    if len(entries) < len(records):
+        visitor.problems["stage"] = f"{len(records) - len(entries):,} stored sentences could not be read."
+    elif entries and not keeper:
+        visitor.problems.setdefault("restored", _RESTORED)
+    visitor.change_lines(added=entries, save=not keeper)
+    visitor.has_its_lines = stored.is_last
+    visitor.inspected = next(reversed(visitor.transcript), None)
+
+
+def _take_changes(studio: Studio, visitor: Visitor, asked: PageRequest) -> None:
+    if asked.reading and visitor.follows_speech and visitor.inspected and visitor.inspected.id != asked.reading:
+        with suppress(PhonebeamError):
+            visitor.inspect(visitor.find(asked.reading))
+    if asked.controls:
+        studio.take_controls(visitor, asked.controls)
+        if visitor.keeper:
+            visitor.keeper.save_panels(
+                {name: visitor.controls[name] for name in asked.controls.keys() & visitor.controls.keys()}
+            )
+    for action in asked.actions:
+        if action.number > visitor.last_action:
+            visitor.last_action, visitor.active = action.number, visitor.seen
+            visitor.problems.pop("restored", None)
+            act(visitor, action)
+
+
+def _news(studio: Studio, visitor: Visitor, asked: PageRequest) -> dict[str, Any]:
+    revision, lines = visitor.lines_now()
+    drawn: dict[str, Callable[[Visitor], str]] = {
+        "tools": transcript.tools,
+        "stage-status": _status,
+        "inspector": inspector,
+        **studio.views,
+    }
+    html = {name: draw(visitor) for name, draw in drawn.items()}
+    marks = {name: zlib.crc32(text.encode(errors="replace")) for name, text in html.items()}
+    changed = [entry for entry in lines if entry.revision > asked.since]
+    return {
+        "state": "ok",
+        "revision": revision,
+        "views": {name: [marks[name], html[name]] for name in html if asked.marks.get(name) != marks[name]},
+        "order": [entry.id for entry in lines] if visitor.transcript_revision > asked.since else None,
+        "lines": [{"html": transcript.line(entry), "record": record_of(entry)} for entry in changed],
+        "texts": {
+            entry.id: views.marked_text(entry)
+            for entry in visitor.entries()
+            if asked.since and entry.revision > asked.since
+        },
+        "inspected": visitor.inspected and visitor.inspected.id,
+        "hotwords": visitor.hotword_text,
+        "is_kept": bool(visitor.keeper and visitor.keeper.is_on and not visitor.keeper.trouble),
+    }
+
+
+def _status(visitor: Visitor) -> str:
+    troubles = (visitor.problems.get("stage"), visitor.keeper and visitor.keeper.trouble)
+    restored = visitor.problems.get("restored")
+    return (views.warning(restored) if restored else "") + "".join(map(views.problem, filter(None, troubles)))

@@ -1,0 +1,134 @@
+"""The transcript outlives reloads, outages and the server."""
+
+import json
+import time
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from phonebeam_app.web import limits
+from phonebeam_app.web.server import running
+
+
+def prepare(tab):
+    tab.set_hotwords("Kavita: 5")
+    tab["#hotwords .cm-content"].fill("Kavita: 5\nNever")
+    tab.page.get_by_role("textbox", name="Context").fill("At home.")
+    tab.click("Search settings")
+    tab.page.get_by_label("number input for Beam size").fill("77")
+    tab.say("ask Kavita", "go to the sea")
+    tab.write("Edit: Ask", "Ask Kavita now!")
+    expect(tab.lines.first).to_have_text("Ask Kavita now!")
+    return json.loads(tab.download("Download the transcript as JSON"))
+
+
+def assert_all_is_back(tab, studio, before):
+    expect(tab.lines).to_have_text(["Ask Kavita now!", "Go to the sea."])
+    expect(tab["#hotwords"]).to_contain_text("1 in use")
+    expect(tab["#hotword-status"]).to_contain_text("Edited")
+    expect(tab["#hotwords .cm-content"]).to_contain_text("Never")
+    expect(tab.page.get_by_role("textbox", name="Context")).to_have_value("At home.")
+    visitor = studio.visitors.get(tab.key)
+    assert (visitor.options.beam_size, visitor.context, len(visitor.hotwords)) == (77, "At home.", 1)
+    for old, new in zip(before, json.loads(tab.download("Download the transcript as JSON")), strict=True):
+        assert (new["corrected"], new["text"], new["end"]) == (old["corrected"], old["text"], old["end"])
+        shares = [[word["confidence"] for word in one["words"]] for one in (old, new)]
+        assert shares[0] == pytest.approx(shares[1], abs=1e-3) and len(new["nbest"]) == len(old["nbest"])
+
+
+def test_a_reload_brings_all_back_whether_the_server_remembers_or_not(tab, app):
+    before = prepare(tab)
+    tab.reload()
+    assert_all_is_back(tab, app, before)
+    app.visitors.tidy(float("inf"))
+    tab.reload()
+    assert_all_is_back(tab, app, before)
+    expect(tab["#transcript mark"]).to_have_text("Kavita")
+    tab["#inspector tbody tr"].nth(1).get_by_role("button").click()
+    expect(tab["#transcript li"].last).to_contain_text("corrected")
+    assert not app.keeper.is_on
+
+
+def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, monkeypatch):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # so that it is put back afterwards
+    with running(english) as (address, _):
+        tab = open_tab(address)
+        tab.say("thank you", "good night")
+    key = tab.key
+    tab.click("Inspect: Thank")
+    tab.write("Edit: Good", "good evening")
+    tab.alerts("Your changes will be made")
+    tab.click("Decode the sentence")  # this makes Gradio reload the page
+    with running(english, port=urlsplit(address).port):
+        expect(tab["[data-key]"]).not_to_have_attribute("data-key", key)
+        expect(tab.lines).to_have_text(["Thank you.", "Good evening."])
+        tab.say("it works")
+        tab.page.close()
+
+
+def test_gradio_does_not_reload_a_page_that_is_recording(tab):
+    tab.click("Record")
+    expect(tab["#live .pb-partial"]).to_contain_text("please")
+    key = tab.key
+    tab.page.context.set_offline(True)
+    tab.click("a hotword rescues")
+    tab.alerts("Go on")
+    tab.page.context.set_offline(False)
+    tab.alerts("Speech and corrections go on")
+    expect(tab.lines.first).to_contain_text("call me this evening")
+    assert tab.key == key
+    tab.page.context.set_offline(True)
+    tab.click("Stop")
+    tab.alerts("No connection. Stopped:")
+    tab.page.context.set_offline(False)
+    expect(tab["[data-key]"]).not_to_have_attribute("data-key", key)
+    expect(tab.lines.first).to_contain_text("call me this evening")
+
+
+def test_a_sentence_that_was_cut_off_says_so_and_claims_no_confidence(tab, app):
+    tab.set_hotwords("Kavita: 5")
+    tab.click("Record")
+    expect(tab["#live .pb-partial"]).to_contain_text("please ask")
+    app.visitors.tidy(time.monotonic() + limits.SILENT_SECONDS + 1)
+    expect(tab["#transcript li"].first).to_contain_text("cut off")
+    tab.alerts("check the sentence that it cut")
+    expect(tab["#transcript li:not(:first-child) mark"].first).to_have_text("Kavita")
+    first = json.loads(tab.download("Download the transcript as JSON"))[0]
+    assert first["problem"] == "cut off" and {word["confidence"] for word in first["words"]} == {None}
+    assert "please ask kavita to call me this evening".startswith(first["text"].lower())
+
+
+def test_a_full_storage_gives_up_rivals_before_text(open_tab, app):
+    tab = open_tab(
+        script="""const set = Storage.prototype.setItem;
+        Storage.prototype.setItem = function (name, text) {
+          if (text.length > 1500) throw new Error();
+          set.call(this, name, text);
+        };"""
+    )
+    tab.say("go to the sea", "to be or not")
+    app.visitors.tidy(float("inf"))
+    tab.reload()
+    expect(tab.lines).to_have_text(["Go to the sea.", "To be or not."])
+
+
+def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, app):
+    tab = open_tab()
+    tab.click("Keep on this computer")
+    tab.click("Keep hotwords, settings")
+    expect(tab["#keeping"]).to_contain_text(str(app.keeper.path))
+    before = prepare(tab)
+    tab.say("my secret")
+    tab.click("Delete: My secret")
+    expect(tab.lines).to_have_count(2)
+    assert b"secret" not in app.keeper.path.read_bytes() and app.keeper.path.stat().st_mode & 0o077 == 0
+    tab.page.close()
+    app.visitors.tidy(float("inf"))
+    tab = open_tab()
+    assert_all_is_back(tab, app, before)
+    tab.click("Keep on this computer")
+    tab.click("Delete them")
+    expect(tab["#keeping"]).to_contain_text("Nothing is kept")
+    assert list(app.keeper.path.parent.iterdir()) == []
+    expect(open_tab().lines).to_have_count(0)

@@ -1,0 +1,59 @@
+import re
+
+import yaml
+from playwright.sync_api import expect
+
+from phonebeam import Decoder, read_config
+
+
+def test_typed_hotwords_count_and_outlast_every_load(tab, tmp_path):
+    tab["#hotwords .cm-content"].click()
+    tab.page.keyboard.type("Jago")
+    for name, text in (("a.csv", "word,boost\nAnaya,2\njago,9"), ("b.json", '["Apollo 13"]')):
+        (tmp_path / name).write_text(text)
+        tab.upload("Load", tmp_path / name)
+        expect(tab["#hotwords table"]).to_contain_text("Anaya" if name == "a.csv" else "Apollo 13")
+    assert tab.download("Download") == 'Jago\nAnaya: 2.0\n"Apollo 13"'
+    tab.click("Search settings")
+    tab.page.get_by_label("number input for Hotword bonus").fill("8")
+    expect(tab["#hotwords td:nth-child(2)"]).to_have_text(["8", "2", "8"])
+
+
+def test_a_saved_config_has_the_llm_or_none_of_its_options(tab, tmp_path):
+    tab.set_hotwords("Anaya")
+    tab.click("Search settings")
+    tab.page.get_by_label("wfst-t15").check()
+    expect(tab.page.get_by_label("number input for Blank penalty")).to_have_value("90")
+    (tmp_path / "off.yaml").write_text(tab.download("Save config"))
+    decoder = Decoder.load(**read_config(tmp_path / "off.yaml"))
+    assert decoder.notices == () and decoder.hotwords[0].text == "Anaya"
+    tab.page.get_by_label("Rerank with the LLM").check()
+    assert {"llm", "llm_alpha"} <= yaml.safe_load(tab.download("Save config")).keys()
+
+
+def test_a_number_can_be_typed_and_a_mistake_shows_beside_its_box_until_it_is_mended(tab, app):
+    tab.click("Search settings")
+    box = tab.page.get_by_label("number input for Blank penalty")
+    box.clear()
+    box.press_sequentially("0.5", delay=200)
+    tab.page.get_by_label("Other options").fill("temprature: 2")
+    expect(tab["#options-status p"]).to_be_in_viewport()
+    tab.page.get_by_label("Other options").fill("temperature: 2")
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    assert app.visitors.get(tab.key).options.blank_penalty == 0.5
+
+
+def test_on_a_dark_phone_all_can_be_read_and_reached(open_tab, app):
+    tab = open_tab(f"{app.address}?__theme=dark")
+    tab.page.set_viewport_size({"width": 375, "height": 700})
+    tab.set_hotwords("Anaya: {bonus: 3}  # a friend")
+    tab.say("go to the sea")
+    colours = tab["#hotwords .cm-line span"].evaluate_all("all => all.map((one) => getComputedStyle(one).color)")
+    assert colours and min(int(part) for colour in colours for part in re.findall(r"\d+", colour)) > 200
+    choose = tab.page.get_by_role("button", name="Choose").first.bounding_box()
+    assert choose["x"] + choose["width"] < 300
+    assert (
+        tab["#transcript"].bounding_box()["y"]
+        < tab["#hotwords"].bounding_box()["y"]
+        < tab["#inspector"].bounding_box()["y"]
+    )

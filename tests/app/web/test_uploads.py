@@ -1,0 +1,100 @@
+"""The Upload tab shows only what is true."""
+
+import csv
+import http.client
+import io
+import json
+import shutil
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import numpy as np
+from playwright.sync_api import expect
+
+from phonebeam import Decoder, fake_logits
+from phonebeam_app.web.messages import for_the_page
+from toy import clean, write_model
+
+UPLOAD = "Upload logits or phonemes"
+
+
+def test_a_table_and_its_corrections_stay_until_something_new_has_worked(tab, english, tmp_path):
+    frames = fake_logits("good morning", english)
+    np.savez(tmp_path / "good.npz", a=frames, b=frames, c=frames[:, :5])
+    table = tab["#upload-table"]
+    tab.show("Upload")
+    tab.upload(UPLOAD, tmp_path / "good.npz")
+    tab.write("Type over morning", "night")
+    expect(table).to_contain_text("Good night. (corrected)")
+    (tmp_path / "refs.txt").write_text("a\tgood night\n")
+    for name, wrong in {"narrow": frames[:, :40], "turned": frames.T, "nan": frames * np.nan, "refs": None}.items():
+        file = tmp_path / ("refs.txt" if wrong is None else f"{name}.npy")
+        wrong is None or np.save(file, wrong)
+        tab.upload(UPLOAD, file)
+        tab.alerts(f"Nothing in {file.name} could be decoded")
+    tab.click("Your own model")
+    tab.upload("Upload a model", *write_model(tmp_path / "model", {"go": "G OW"}).iterdir())
+    tab.alerts("The next file will be decoded with your model")
+    expect(table).to_contain_text("From good.npz, with the numba engine and the app's model")
+    tab.upload("Add references", tmp_path / "refs.txt")
+    expect(table.locator("h3")).to_have_text(
+        "Word error rate: 50.0% (0.0% as corrected), on 1 of 3 utterances (1 without a reference, 1 failed)"
+    )
+    expect(tab.page.get_by_role("alert")).to_have_count(0)
+    tab.click("Back to the app's model")
+    expect(tab["#upload-status"]).to_contain_text("2 of 3")
+    rows = list(csv.DictReader(io.StringIO(tab.download("Download the results as CSV"))))
+    assert [(row["text"], row["corrected"], row["problem"][:13]) for row in rows] == [
+        ("Good night.", "yes", ""),
+        ("Good morning.", "no", ""),
+        ("", "no", "Logits have 5"),
+    ]
+    tab.click("Use a synthetic sample")
+    tab.click("Undo upload")
+    expect(table).to_contain_text("Good night. (corrected)")
+
+
+def test_what_arrives_during_a_decode_waits_its_turn(tab, english, tmp_path, monkeypatch):
+    find = Decoder.find_columns
+    monkeypatch.setattr(Decoder, "find_columns", lambda *given: time.sleep(0.5) or find(*given))
+    tab.show("Upload")
+    for name in ("first", "second"):
+        np.save(tmp_path / f"{name}.npy", fake_logits(f"the {name} file", english))
+        tab.upload(UPLOAD, tmp_path / f"{name}.npy")
+        tab.page.wait_for_timeout(200)
+    tab.page.get_by_label("Column order").click()
+    tab.page.get_by_role("option", name="phones-sil-blank").click()
+    expect(tab["#upload-table"]).to_contain_text("From second.npy")
+    expect(tab["#upload-table"]).not_to_contain_text("The second file")
+
+
+def test_a_models_files_can_come_one_by_one_under_their_own_names(tab, tmp_path):
+    folder = write_model(tmp_path / "model", {"ja": "J A", "nej": "N E J"})
+    np.save(tmp_path / "x.npy", clean(Decoder.load(folder), "N E J SIL J A SIL"))
+    (tmp_path / "capitals.txt").write_text("Ja\n")
+    tab.show("Upload")
+    tab.click("Your own model")
+    tab.upload("Upload a model", shutil.copy(folder / "tokens.txt", tmp_path / "phones.txt"))
+    tab.alerts("So far there is phones.txt")
+    tab.upload("Upload a model", shutil.copy(folder / "lexicon.txt", tmp_path / "lexicon_phones.txt"))
+    tab.upload("Upload a model", shutil.copy(folder / "lm.arpa", tmp_path / "lm.kenlm"), tmp_path / "capitals.txt")
+    expect(tab["#upload-status"]).to_contain_text("(phones.txt, lexicon_phones.txt, lm.kenlm, capitals.txt)")
+    tab.upload(UPLOAD, tmp_path / "x.npy")
+    expect(tab["#upload-table"]).to_contain_text("Nej Ja.")
+
+
+def test_equal_uploads_are_separate_files(app):
+    body = '--x\r\nContent-Disposition: form-data; name="files"; filename="../a.npy"\r\n\r\nsame\r\n--x--\r\n'
+    paths = []
+    for _ in range(2):
+        connection = http.client.HTTPConnection(urlsplit(app.address).netloc)
+        connection.request("POST", "/gradio_api/upload", body, {"Content-Type": "multipart/form-data; boundary=x"})
+        paths += map(Path, json.loads(connection.getresponse().read()))
+    paths[0].unlink()
+    assert paths[1].name == "a.npy" and paths[1].read_text() == "same"
+
+
+def test_a_message_names_the_pages_control(english):
+    [notice] = english.find_columns([fake_logits("good morning to all of you", english)[:, ::-1]]).notices
+    assert "`columns`" in notice and "“Column order”" in for_the_page(notice)
