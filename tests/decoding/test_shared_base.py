@@ -93,7 +93,7 @@ def test_closing_keeps_the_words_and_ends_the_llms_thread(decoder_and_frames, ll
         [worker] = set(threading.enumerate()) - before
     session.close()
     worker.join(30)
-    assert not worker.is_alive() and session.sentences == (decoder.decode(frames).text,)
+    assert not worker.is_alive() and session.sentences == (decoder.decode(frames).display,)
     for call in (session.feed, session.finish):
         with pytest.raises(ClosedSessionError):
             call(frames)

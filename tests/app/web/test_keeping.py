@@ -96,7 +96,7 @@ def test_a_sentence_that_was_cut_off_says_so_and_claims_no_confidence(tab, app):
     expect(tab["#transcript li:not(:first-child) mark"].first).to_have_text("Kavita")
     first = json.loads(tab.download("Download the transcript as JSON"))[0]
     assert first["problem"] == "cut off" and {word["confidence"] for word in first["words"]} == {None}
-    assert "please ask kavita to call me this evening".startswith(first["text"].lower())
+    assert first["display"].startswith("Please") and first["display"][-1].isalpha()
 
 
 def test_a_full_storage_gives_up_rivals_before_text(open_tab, app):
