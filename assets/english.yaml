@@ -2,7 +2,8 @@
 order: 4
 max_ngrams: 5600000
 lexicon: cmudict.dict
-new_word_count: 0  # add no words to the lexicon
+word_list: more_words.txt  # from build_word_list.py
+new_word_count: 0  # add no others
 distinct: true
 held_out: everyday_dev.txt.gz
 

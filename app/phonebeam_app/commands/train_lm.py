@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--orders", nargs="+", type=int, metavar="N", help="the same, with an order for each")
     parser.add_argument("--tokens", type=Path, metavar="FILE", help="default: the bundled model's")
     parser.add_argument("--lexicon", type=Path, metavar="FILE", help="default: the bundled model's")
+    parser.add_argument("--word-list", type=Path, metavar="FILE", help="more words for the lexicon")
     parser.add_argument("--held-out", type=Path, metavar="TEXT", help="report the perplexity on this")
     parser.add_argument("--config", type=Path, metavar="YAML", help="a recipe; the command line overrides it")
     parser.add_argument("--data", type=Path, metavar="DIR", help="where the recipe's files are (default: beside it)")
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
         recipe,
         corpora=_corpora(args) or recipe.corpora,
         options=recipe.options.with_changes(given_flags(args, (option.name for option in fields(NgramOptions)))),
-        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out")),
+        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list")),
     )
     train_lm(recipe, args.output, overwrite=args.overwrite, tell=tell)
     tell(f"Done. Use --model {args.output}.")

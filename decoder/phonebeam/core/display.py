@@ -13,6 +13,7 @@ _ASKING = r"(what|where|when|why|who|which|whose|how)"
 _QUESTION = re.compile(
     rf"(({_VERB}) {_SUBJECT}|(do|have|haven't) (i|you|we|they)|don't (i|we|they))\b(?!')"
     rf"|{_ASKING}('s|'re|'d|'ll)\b|{_ASKING}( (?!{_SUBJECT}\b|a\b)\w+){{0,2}} ({_VERB}|do|have)\b"
+    rf"|.* (how|what|where|why) (are|do|did|can|would) you\b"
     rf"|(what|how) (about|come|happened)\b|(what|where|when|why|who|how)$|why (not|don't)\b|who \w+(s|ed)\b",
     re.IGNORECASE,
 )

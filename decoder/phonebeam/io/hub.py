@@ -15,6 +15,7 @@ from phonebeam.core.errors import MissingExtraError, MissingFileError, ModelErro
 from phonebeam.io.model_folder import (
     ARPA_ENDINGS,
     BINARY_ENDINGS,
+    CLOSED_FILE,
     LEXICON_FILES,
     MIXTURE_FILE,
     TOKEN_FILES,
@@ -124,7 +125,7 @@ def plan_download(name: str, lm: str | None = None, revision: str | None = None)
     else:
         lms = [lm or usual_lm or choose_lm(list(sizes), repository)]
     lexicon, tokens = (next(filter(sizes.__contains__, names), names[0]) for names in (LEXICON_FILES, TOKEN_FILES))
-    wanted = [*lms, lexicon, *(sizes.keys() & {"capitals.txt", "added_tokens.json"}), tokens]
+    wanted = [*lms, lexicon, *(sizes.keys() & {"capitals.txt", CLOSED_FILE, "added_tokens.json"}), tokens]
     if lacking := [name for name in wanted if name not in sizes]:
         raise MissingFileError(f"{repository} has no {lacking[0]}. It has: {', '.join(list(sizes)[:20])}.")
     checksums = {file.rfilename: file.lfs.sha256 for file in files if file.lfs}

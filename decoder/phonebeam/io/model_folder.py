@@ -13,6 +13,7 @@ from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located,
 
 BUNDLED = "bundled"
 MIXTURE_FILE = "mixture.yaml"
+CLOSED_FILE = "closed_vocabulary.txt"
 MAX_MIXED = 16
 TOKEN_FILES = ("tokens.txt", "vocab.json", "units.txt")
 LEXICON_FILES = ("lexicon.txt", "lexiconp.txt")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from phonebeam.core.errors import MissingFileError, TextError
 from phonebeam.io.files import read_lines, require_file
-from phonebeam.io.model_folder import LEXICON_FILES, TOKEN_FILES
+from phonebeam.io.model_folder import CLOSED_FILE, LEXICON_FILES, TOKEN_FILES
 from phonebeam.io.outputs import UNFINISHED
 from phonebeam.io.roles import looks_like_id
 
@@ -17,7 +17,7 @@ _TEXT_ENDINGS = (".txt", ".txt.gz", ".md")
 _HIDDEN_STARTS = (".", "~$", "$", "__")
 _SOFTWARE_FOLDERS = ("node_modules", "site-packages")
 _SOFTWARE_FILES = ("pyvenv.cfg", "adapter_config.json", "tokenizer_config.json")
-_MODEL_FILES = (*TOKEN_FILES, *LEXICON_FILES, "capitals.txt", "guessed.txt")
+_MODEL_FILES = (*TOKEN_FILES, *LEXICON_FILES, CLOSED_FILE, "capitals.txt", "guessed.txt")
 _SAMPLE_LINES = 50
 _ARPA_START = re.compile(r"\s*\\(data\\|1-grams:)\s*")
 _NUMBERED = re.compile(r'^"?\d+"?(\t|[,;](?![\d ]))')

@@ -69,6 +69,7 @@ class Recipe:
     held_out: Path | None = None
     exclude: re.Pattern[str] | None = None
     thin: Thinning | None = None
+    word_list: Path | None = None  # words to add to the lexicon, whether the text has them or not
 
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
@@ -82,7 +83,7 @@ def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
         for name, node in pairs(root, OptionError, settings=True) if root else ():
             if name == "corpora":
                 parts[name] = tuple(_corpus(item, folder) for item in items_of(node))
-            elif name in ("base", "base_lm", "tokens", "lexicon", "held_out"):
+            elif name in ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list"):
                 parts[name] = BUNDLED if (name, node.value) == ("base", BUNDLED) else _path(node, folder)
             elif name in ("exclude", "thin"):
                 parts[name] = _pattern(node) if name == "exclude" else _thinning(node)

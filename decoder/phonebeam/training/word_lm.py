@@ -22,7 +22,7 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.vocabulary import Dictionary, Pronunciation, Tokens
 from phonebeam.ctc.model import Model, model_folder, read_capitals, read_dictionary
 from phonebeam.ctc.pronouncing import pronounce
-from phonebeam.io.model_folder import Parts, find_lm, lm_parts, write_mixture
+from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
@@ -32,8 +32,11 @@ from phonebeam.training.corpus import Capitals, sentences_of, spelled, write_nor
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
 from phonebeam.training.recipe import NgramOptions, Recipe
 
-_OWN_FILES = re.compile(r"(tokens|lexicon|capitals|guessed)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.cmudict")
-_LICENCE = "LICENSE.cmudict"
+_OWN_FILES = re.compile(
+    r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl)"
+)
+_LICENCES = ("LICENSE.cmudict", "LICENSE.scowl")
+_CLOSED = "While this file is here, the decoder writes only the lexicon's words and your hotwords."
 _FITTING_SENTENCES = 100_000
 _LEAST_HELD_OUT = 20
 _USUAL_WEIGHT, _LOWEST_WEIGHT, _HIGHEST_WEIGHT = 0.2, 0.05, 0.7
@@ -50,7 +53,7 @@ def train_lm(
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)
     check_replaceable(folder, overwrite, _OWN_FILES)
-    not_writing = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon])]
+    not_writing = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list])]
     files = [text_files(corpus.files, but=not_writing) for corpus in recipe.corpora]
     held_out = text_files(filter(None, [recipe.held_out]))
     known = read_dictionary(source, recipe.tokens, recipe.lexicon)
@@ -92,8 +95,10 @@ def train_lm(
         _write_lines(new / "capitals.txt", (names[word] for word in sorted(names.keys() & written.keys())))
         if guessed:
             _write_lines(new / "guessed.txt", _lexicon_lines({word: entries[word] for word in guessed}, tokens))
-        if (source / _LICENCE).exists():
-            shutil.copyfile(source / _LICENCE, new / _LICENCE)
+        if options.closed_vocabulary or (source / CLOSED_FILE).exists():
+            _write_lines(new / CLOSED_FILE, [_CLOSED])
+        for name in (name for name in _LICENCES if (source / name).exists()):
+            shutil.copyfile(source / name, new / name)
         model = Model.from_folder(new)
         if recipe.held_out:
             value, unknown = perplexity(model.ngram, _sentences_in(held_out, known.normaliser, options))
@@ -139,6 +144,9 @@ def _lexicon_for(
     wanted = [
         word for word, count in counts.most_common() if word not in present and count >= options.new_word_count > 0
     ]
+    if recipe.word_list:
+        listed = (word for line in read_prose(recipe.word_list) for word in known.normaliser(line))
+        wanted += [word for word in listed if word not in present]
     guessed = {word: ways for word in wanted if (ways := _pronunciations(word, known))}
     if guessed:
         tell(

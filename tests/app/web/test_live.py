@@ -173,7 +173,7 @@ def test_the_system_microphone(tab, clips, monkeypatch):
     tab.click("Use the system microphone")
     expect(tab["#live .pb-partial"]).to_contain_text("good morning")
     tab.click("Stop")
-    expect(tab.lines).to_have_text(["Good morning how are you feeling today."])
+    expect(tab.lines).to_have_text(["Good morning how are you feeling today?"])
 
 
 def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
