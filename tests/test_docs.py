@@ -65,6 +65,12 @@ def test_the_hotwords_page(english, here):
     assert len(english.resolve_hotwords("names.yaml")) == 5 and names["session"].get_hotwords() == ()
 
 
+def test_the_page_of_new_words(english, here, capsys):
+    run_page("docs/words.md", decoder=english, Decoder=Decoder, fake_logits=fake_logits)
+    said = re.findall(r"print\(.*\)  # (.*)", (ROOT / "docs/words.md").read_text(encoding="utf-8"))
+    assert capsys.readouterr().out.splitlines() == said
+
+
 def test_the_adapting_page(english):
     logits = fake_logits("good morning", english)
     own = {"logits": logits[None], "lengths": [len(logits)], "references": ["Good evening!"]}
@@ -123,12 +129,14 @@ def test_the_code_for_torchaudio_users(tmp_path, monkeypatch):
     assert names["decoder"].decode(clean(names["decoder"], "G OW")).text == "go"
 
 
-@pytest.mark.parametrize("labels", [[" ", "g", "n", "o", ""], ["", "o", "n", "g", " "], [" ", "g", "n", "o"]])
+@pytest.mark.parametrize("labels", [[" ", "G", "N", "O", ""], ["", "o", "n", "g", " "], [" ", "g", "n", "o"]])
 def test_the_code_for_pyctcdecode_users(tmp_path, monkeypatch, labels):
     monkeypatch.chdir(tmp_path)
     lm = write_model(tmp_path / "other", {"go": "G OW", "no": "N OW"}) / "lm.arpa"
     names = {"labels": labels, "unigrams": ["go", "no", "<s>"], "kenlm_model_path": str(lm), "alpha": 0.5, "beta": 1.5}
-    names["logits"] = 10 * np.eye(5)[[[*labels, ""].index(label) for label in ("n", "o", "", " ", "g", "g", "o")]]
+    names["logits"] = (
+        10 * np.eye(5)[[[*map(str.lower, labels), ""].index(label) for label in ("n", "o", "", " ", "g", "g", "o")]]
+    )
     exec(code_of("docs/migrating.md")[1], names)
     assert names["text"] == "no go"
 

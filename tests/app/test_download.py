@@ -99,7 +99,8 @@ def test_a_mixture_comes_with_all_its_parts(download, tmp_path):
 def test_it_goes_on_after_dropped_connections_and_a_kill(download, line, tmp_path):
     def drop_twice_then_kill(body):
         if len(line.asked) == 3:
-            next(child for child in psutil.Process().children() if "download" in child.cmdline()).kill()
+            children = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
+            next(child for child in children if "download" in child.cmdline()).kill()
             return b""
         return body[:20]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from phonebeam import Decoder, ModelError
-from phonebeam.audio import Transcriber
+from phonebeam.audio import Transcriber, sample_clips
 from phonebeam.audio.encoder import WHOLE, Blocks, EncoderStream
 from phonebeam.audio.head import BASE_MODEL
 from phonebeam.audio.windows import FrameModel, Window, WindowedStream
@@ -83,9 +83,19 @@ def test_any_ctc_model_works_with_a_lexicon_in_its_tokens(tmp_path, clips):
         Transcriber.load(decoder)
 
 
-def test_tokens_that_do_not_match_are_named(english):
-    with pytest.raises(ModelError, match=r"only tokens\.txt has AA AE"):
-        Transcriber.load(english, BASE_MODEL)
+def test_tokens_that_do_not_match_are_named(tmp_path):
+    tokens = ["SIL", *"abcdefghijklmnopqrstuvwxyz'é", "BLANK"]
+    with pytest.raises(ModelError, match=r"only tokens\.txt has é"):
+        Transcriber.load(Decoder.load(write_model(tmp_path, {"go": "g o"}, tokens=tokens)), BASE_MODEL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_words", [False, True])
+def test_a_letter_model_is_taken_as_it_is(english, has_words):
+    letters = Transcriber.load(english if has_words else None, BASE_MODEL)
+    assert bool(letters.decoder.model.lexicon) == has_words
+    [greeting] = (path for path in sample_clips() if "greeting" in path.name)
+    assert letters.transcribe(greeting).text.startswith("good morning how are you feeling to")
 
 
 def test_the_bundled_model_follows_a_folders_column_order(tmp_path, english, clips):

@@ -6,6 +6,7 @@ import pytest
 from phonebeam import Decoder, OptionError, Options, fake_logits
 from toy import PLAIN, clean, write_model
 
+TESTED_ELSEWHERE = ("llm", "hot", "confusion", "closed", "guess", "greedy")
 CHANGES = {
     "adapt": False,
     "missing_sil_score": 0,
@@ -25,7 +26,7 @@ CHANGES = {
 
 
 @pytest.mark.parametrize(
-    "name", [option.name for option in fields(Options) if not option.name.startswith(("llm", "hot", "confusion"))]
+    "name", [option.name for option in fields(Options) if not option.name.startswith(TESTED_ELSEWHERE)]
 )
 def test_every_option_changes_the_result(each_english, name):
     logits = fake_logits("the weather is nice today", each_english, 3.0).repeat(2, axis=0) / 2

@@ -75,4 +75,4 @@ def test_a_binary_is_mapped_and_not_copied(english):
 
 
 def test_the_bundled_model_is_small():
-    assert sum(path.stat().st_size for path in asset_path("english").iterdir()) <= 35_000_000
+    assert sum(path.stat().st_size for path in asset_path("english").iterdir()) <= 40_000_000

@@ -65,7 +65,7 @@ def test_the_user_sees_each_pronunciation_and_its_source(english):
         hotwords={"tomato": 1, "Blorft": 1, "李雷": {"pronunciation": "L IY L EY"}, "NHSX": 1, "go west": 1}
     )
     tomato, blorft, given, acronym, phrase = session.get_hotwords()
-    assert (tomato.source, tomato.pronunciations) == ("lexicon", ("T AH M EY T OW", "T AH M AA T OW"))
+    assert (tomato.source, tomato.pronunciations[:2]) == ("lexicon", ("T AH M EY T OW", "T AH M AA T OW"))
     assert blorft.source == "guessed" and "B L AO R F T" in blorft.pronunciations
     assert (given.source, given.pronunciations) == ("given", ("L IY L EY",))
     assert "EH N EY CH EH S EH K S" in acronym.pronunciations

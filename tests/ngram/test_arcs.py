@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from phonebeam.ctc import g2p_training
 from phonebeam.ctc.g2p import LetterToSound
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import END, SPECIAL_WORDS, START, follow, load_arcs, save_arcs
 from phonebeam.ngram.counts import count_ngrams, encode
-from phonebeam_assets.building import letter_to_sound
 from toy import require
 
 
@@ -34,7 +34,8 @@ def test_a_trained_guesser_learns_a_regular_spelling(tmp_path):
     rules = {"a": ["AA"], "b": ["B"], "x": ["K", "S"], "sh": ["SH"], "o": ["OW"]}
     words = [list(rng.choice(list(rules), rng.integers(2, 7))) for _ in range(420)]
     entries = [("".join(parts), [sound for part in parts for sound in rules[part]]) for parts in words]
-    letter_to_sound.train(entries[:400], tmp_path / "model.npz")
-    guesser = LetterToSound(tmp_path / "model.npz")
+    save_arcs(tmp_path / "model.npz", *g2p_training.train(entries[:400]))
+    guesser = LetterToSound(*load_arcs(tmp_path / "model.npz"))
+    assert [guesser.spell(said)[0][0] for _, said in entries[400:]] == [word for word, _ in entries[400:]]
     assert [guesser.guess(word, 1, 0) for word, _ in entries[400:]] == [[tuple(said)] for _, said in entries[400:]]
     assert guesser.guess("q", 1, 0) == []

@@ -4,8 +4,8 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from phonebeam import DEFAULT_PAUSE_SECONDS, Transcript, to_srt, to_vtt
-from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, add_session_arguments, load_decoder
+from phonebeam import DEFAULT_PAUSE_SECONDS, Decoder, Transcript, to_srt, to_vtt
+from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, add_session_arguments, settings_of
 from phonebeam_app.commands.output import one_line
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_session_arguments(parser)
     parser.add_argument(
-        "--acoustic-model", metavar="NAME", help="a transformers CTC model with the tokens of --model (default: ours)"
+        "--acoustic-model", metavar="NAME", help="any transformers CTC model (default: our phoneme model)"
     )
     parser.add_argument(
         "--pause",
@@ -36,9 +36,13 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def load_transcriber(args: argparse.Namespace) -> "Transcriber":
-    from phonebeam.audio import Transcriber  # imports torch, which the other commands should not wait for
+    # This imports torch, which the other commands should not wait for.
+    from phonebeam.audio import Transcriber, spelling_tokens
 
-    return Transcriber.load(load_decoder(args), args.acoustic_model, args.pause)
+    settings = settings_of(args)
+    if args.acoustic_model and settings.keys().isdisjoint(("model", "tokens")):
+        settings["tokens"] = spelling_tokens(args.acoustic_model)
+    return Transcriber.load(Decoder.load(**settings), args.acoustic_model, args.pause)
 
 
 def formatted(name: str, transcript: Transcript, output_format: str) -> str:

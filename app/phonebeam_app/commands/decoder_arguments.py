@@ -42,7 +42,9 @@ def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
     )
     model.add_argument("--tokens", metavar="FILE", help="token list or vocab.json to use instead of the folder's")
     model.add_argument("--lexicon", metavar="FILE", help="lexicon to use instead of the folder's")
-    model.add_argument("--lm", metavar="FILE", help="KenLM binary or ARPA to use instead of the folder's")
+    model.add_argument(
+        "--lm", metavar="FILE", help="KenLM binary or ARPA to use instead of the folder's; or bundled, or none"
+    )
     model.add_argument("--blank-token", metavar="NAME", help="the blank in tokens.txt, if its name is unusual")
     model.add_argument("--sil-token", metavar="NAME", help="the token between words, if its name is unusual")
     model.add_argument("--engine", choices=ENGINES, help="default: numba")

@@ -10,7 +10,7 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.output import refuse_to_replace, remarks, tell
 from phonebeam_app.commands.transcript_file import TranscriptFile
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class _Reporter:
             else:
                 live_line.clear()
                 print(formatted(str(self._printed), Transcript((sentence,)), self._format), end="", flush=True)
-            for notice in sentence.result.notices:
+            for notice in remarks(sentence.result):
                 self._tell(f"{self._printed}: {notice}")
         backlog = self._microphone.backlog_seconds
         if backlog > _BEHIND_SECONDS and not self._behind:

@@ -22,6 +22,8 @@ def remarks(result: Result) -> list[str]:
     """What to tell the user beside the text."""
     if result.status in EMPTY_REASONS:
         return [EMPTY_REASONS[result.status], *result.notices]
+    if guessed := [word.text for word in result.words if word.guessed]:
+        return [f"Not in the lexicon, so spelled as heard: {', '.join(dict.fromkeys(guessed))}.", *result.notices]
     return list(result.notices)
 
 

@@ -17,7 +17,7 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.commands.output import refuse_to_replace, remarks, tell
 
 if TYPE_CHECKING:
     from phonebeam.audio import AudioFile, AudioStream
@@ -112,7 +112,7 @@ def _write(path: Path, stream: "AudioStream", frames: Sequence[NDArray[np.float3
     if args.save_logits:
         with replacing(_logits_path(path, args)) as scratch:
             np.save(scratch, np.concatenate(frames))
-    notices = dict.fromkeys(notice for sentence in transcript.sentences for notice in sentence.result.notices)
+    notices = dict.fromkeys(notice for sentence in transcript.sentences for notice in remarks(sentence.result))
     for notice in notices if transcript.sentences else ["No text: no speech was heard."]:
         tell(f"{path.stem}: {notice}")
 

@@ -1,18 +1,19 @@
 """What the buttons of the transcript, the inspector and the panels do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from pydantic import BaseModel, Field
 
-from phonebeam import PhonebeamError
+from phonebeam import Hotword, PhonebeamError, Session
 from phonebeam_app.web import limits
 from phonebeam_app.web.entries import Entry
 from phonebeam_app.web.limits import Problem
 from phonebeam_app.web.visitors import UndoStep, Visitor
 
 APPLIED_HOTWORDS = "applied_hotwords"  # beside the controls, where the panels are stored
+LEARNED = "learned"
 
 
 class Action(BaseModel):
@@ -68,12 +69,17 @@ def _act(visitor: Visitor, asked: Action) -> None:
             replace_lines(visitor, [one for one in visitor.transcript if one.id == asked.entry], [], "delete")
         case "clear":
             replace_lines(visitor, _up_to(visitor.transcript, asked.entry), [], "clear")
+        case "unlearn":
+            visitor.undo_steps.append(UndoStep("removal", partial(_set_learned, visitor, visitor.learned)))
+            _set_learned(visitor, [one for one in visitor.learned if asked.text not in ("", one.text)])
         case "undo" if visitor.undo_steps:
             visitor.undo_steps.pop().take_back()
         case "keep" if visitor.keeper:
             visitor.keeper.switch_on()
             visitor.keeper.trouble = ""
-            visitor.keeper.save_panels(visitor.controls | {APPLIED_HOTWORDS: visitor.hotword_text})
+            visitor.keeper.save_panels(
+                visitor.controls | {APPLIED_HOTWORDS: visitor.hotword_text, LEARNED: visitor.learned_text}
+            )
             visitor.keeper.save_lines(visitor.transcript)
         case "forget" if visitor.keeper:
             visitor.keeper.delete()
@@ -87,10 +93,29 @@ def _up_to(lines: list[Entry], last: str) -> list[Entry]:
 def _correct(visitor: Visitor, entry: Entry, text: str) -> None:
     text = " ".join(limits.check_length(text, limits.CORRECTION_CHARACTERS, "The sentence").split())
     if text != entry.result.display:
-        visitor.undo_steps.append(UndoStep("correction", partial(visitor.correct, entry, entry.correction)))
+        before, correction, learned = entry.result, entry.correction, visitor.learned
+
+        def take_back() -> None:
+            visitor.correct(entry, correction)
+            _set_learned(visitor, learned)
+
+        visitor.undo_steps.append(UndoStep("correction", take_back))
         # Capitals that the user typed are left alone.
         visitor.correct(entry, visitor.models.base.written(text) if text.islower() else text)
+        # An upload measures a model, so its corrections teach nothing.
+        if entry in visitor.transcript:
+            _change_learned(visitor, lambda session: session.learn(before, entry.result.display))
     visitor.inspect(entry)
+
+
+def _set_learned(visitor: Visitor, lessons: Sequence[Hotword]) -> None:
+    _change_learned(visitor, lambda session: session.set_learned(lessons))
+
+
+def _change_learned(visitor: Visitor, change: Callable[[Session], object]) -> None:
+    visitor.change_learned(change)
+    if visitor.keeper:
+        visitor.keeper.save_panels({LEARNED: visitor.learned_text})
 
 
 def _replaced(sentence: str, asked: Action) -> str:

@@ -16,7 +16,9 @@ _PAUSE_SECONDS = 0.5  # between recordings
 
 
 def download(visitor: Visitor, scope: str, ending: str) -> str:
-    """`scope` is "transcript", a tab's table, or one recording. Corrections are included, and times are in seconds."""
+    """`scope` is "transcript", "learned", a tab's table or a recording. Corrections count, and times are in seconds."""
+    if scope == "learned":
+        return visitor.learned_text
     if scope in visitor.tables:
         return _export(visitor.tables[scope].entries, ending, with_ids=True)
     lines = visitor.transcript

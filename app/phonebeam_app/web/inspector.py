@@ -70,6 +70,7 @@ def _words(entry: Entry, written: Writer) -> str:
             doubt, share = 1 - word.confidence, f"{min(word.confidence, 0.99):.0%}"
         else:
             doubt, share = 0.0, "unknown"
+        share += ", guessed" * word.guessed
         cards.append(
             f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {typing} '
             f'aria-label="Type over {escape(text)}"><b>{shown}</b></button><span>{share}</span>'

@@ -134,6 +134,7 @@ async function giveBack(asked) {
 function take(reply) {
   const isFirst = since === 0;
   ({ revision: since, is_kept: isKept, hotwords: stored.panels.applied_hotwords } = reply);
+  stored.panels.learned = reply.learned;
   if (reply.order) {
     const records = new Map(stored.lines.map((line) => [line.id, line]));
     const newest = Math.max(0, ...stored.lines.map((line) => line.created));

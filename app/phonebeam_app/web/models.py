@@ -31,6 +31,8 @@ class Models:
     def adjusted(self, decoder: Decoder, options: Options, uses_llm: bool) -> Decoder:
         """Options that the visitor has left alone are not passed on, so the beam can widen for the LLM."""
         changes = changed_options(options, decoder.options)
+        if decoder.model is not self.base.model:  # it keeps the defaults that suit it
+            changes = changed_options(options, Options()) | {"adapt": options.adapt and decoder.options.adapt}
         return decoder.with_options(**changes).with_llm(self.llm.get() if uses_llm else None)
 
     def _decoder(self, options: Options, uses_llm: bool, engine: str | None = None) -> Decoder:

@@ -16,7 +16,12 @@ from phonebeam_app.web.limits import Problem
 _BINARY_START = b"mmap lm "
 _LM_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".bin", ".binary", ".klm", ".kenlm", ".trie", ".lm")
 # The first that is part of a file's name decides, so lexicon_phones.txt is a lexicon.
-_HINTS = {"capitals": ("capital",), "tokens": ("token", ".json"), "lexicon": ("lexicon",)}
+_HINTS = {
+    "closed": ("closed_vocabulary",),
+    "capitals": ("capital",),
+    "tokens": ("token", ".json"),
+    "lexicon": ("lexicon",),
+}
 _SAMPLE_LINES = 200
 
 
@@ -37,14 +42,23 @@ class OwnModel:
 
     @classmethod
     def from_files(cls, files: Mapping[str, ModelFile]) -> Self:
-        """The bundled model supplies whichever is not given."""
-        english = asset_path("english")
-        paths = {"tokens": english / "tokens.txt", "lm": english / "lm.bin"}
-        paths |= {role: file.path for role, file in files.items()}
+        """The bundled model supplies whichever a model of phonemes lacks."""
+        paths = {role: file.path for role, file in files.items()}
         folder = paths["capitals"].parent if "capitals" in paths else None
-        lexicon = paths.get("lexicon", english / "lexicon.txt" if folder else None)
-        decoder = Decoder.load(folder, tokens=paths["tokens"], lexicon=lexicon, lm=paths["lm"])
-        return cls(decoder, ", ".join(file.name for file in files.values()), list(files.values()))
+        if folder:
+            english = asset_path("english")
+            paths = {
+                "tokens": english / "tokens.txt",
+                "lexicon": english / "lexicon.txt",
+                "lm": english / "lm.bin",
+            } | paths
+        decoder = Decoder.load(folder, tokens=paths.get("tokens"), lexicon=paths.get("lexicon"), lm=paths.get("lm"))
+        if "closed" in paths:
+            decoder = decoder.with_options(closed_vocabulary=True)
+        name = ", ".join(file.name for file in files.values())
+        if decoder.model.alphabet and not decoder.options.closed_vocabulary:
+            name += "; its tokens are taken as spelling, with weights of their own until you move a slider"
+        return cls(decoder, name, list(files.values()))
 
 
 def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:

@@ -1,4 +1,4 @@
-"""The panels beside every tab: hotwords, context and the LLM, the search settings, and what is kept."""
+"""The panels beside every tab: hotwords, lessons, context and the LLM, the search settings, and what is kept."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,6 +22,8 @@ _SHOWN_HOTWORDS = 200
 
 def build(studio: Studio) -> None:
     editor = _build_hotwords(studio)
+    with gr.Accordion("Learned from corrections", elem_id="learning"):
+        studio.add_view("learned", _learned)
     _build_context(studio)
     _build_search(studio, editor)
     if studio.keeper:
@@ -95,6 +97,25 @@ def _listing(visitor: Visitor) -> str:
     shown = f"; the first {_SHOWN_HOTWORDS} are shown" if len(hotwords) > _SHOWN_HOTWORDS else ""
     table = views.table("Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2))
     return views.note(f"{len(hotwords):,} in use{shown}.") + table
+
+
+def _learned(visitor: Visitor) -> str:
+    if not visitor.learned:
+        return views.note("Correct a line of the transcript, and its words become likelier in your next sentences.")
+    rows = (
+        [
+            escape(one.text),
+            f"{one.bonus:g}",
+            escape(one.pronunciations[0]) if one.source == "given" else "",
+            views.button("✕", "unlearn", f"Remove: {one.text}", text=one.text),
+        ]
+        for one in visitor.learned[::-1][:_SHOWN_HOTWORDS]
+    )
+    shown = f"The newest {_SHOWN_HOTWORDS} are shown." if len(visitor.learned) > _SHOWN_HOTWORDS else ""
+    buttons = views.button("Save as hotwords", "download", scope="learned", format="yaml") + views.button(
+        "Remove all", "unlearn"
+    )
+    return views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2)) + views.note(shown) + buttons
 
 
 def _build_context(studio: Studio) -> None:

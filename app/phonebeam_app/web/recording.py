@@ -119,10 +119,15 @@ class Recording:
             self.trouble = str(error)
 
     def _follow_settings(self) -> None:
-        """New hotwords, options and the LLM act from the next sentence, and the context at once."""
+        """New hotwords, lessons, options and the LLM act from the next sentence, and the context at once."""
         speaker = self._speaker
         # Audio must not wait for the LLM's download.
-        settings = speaker.options, speaker.uses_llm and speaker.models.llm.is_ready, speaker.hotword_text
+        settings = (
+            speaker.options,
+            speaker.uses_llm and speaker.models.llm.is_ready,
+            speaker.hotword_text,
+            speaker.learned,
+        )
         if settings != self._settings:
             options = replace(speaker.options, adapt=False, llm_live=speaker.options.llm_live and not self._file)
             session = speaker.session(speaker.models.decoder(options, settings[1]))

@@ -1,7 +1,7 @@
 """One person's settings and transcript: all that decoding their speech needs."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from phonebeam import Decoder, Hotword, Session, parse_hotwords
 from phonebeam.io import hotwords_text
@@ -20,6 +20,8 @@ class Speaker:
         self.models, self.keeper = models, keeper
         self.options, self.uses_llm = models.base.options, models.starts_with_llm
         self.hotword_text, self._hotwords = hotwords_text(models.base.hotwords), models.base.hotwords
+        self.learned: tuple[Hotword, ...] = ()
+        self.learned_text = ""
         self.context, self.rolls_context = "", True
         self.transcript: list[Entry] = []  # replaced, never changed, so any thread can read it
         self.transcript_revision = next_revision()
@@ -42,8 +44,16 @@ class Speaker:
         self.models.decoder(self.options, False).resolve_hotwords(entries)
         self.hotword_text, self._hotwords = text, entries
 
+    def change_learned(self, change: Callable[[Session], object]) -> None:
+        """The change is tried on a session of its own, so after an error the lessons in use remain."""
+        with self.session(self.models.decoder(self.options, False)) as session:
+            change(session)
+            self.learned = session.get_learned()
+        self.learned_text = hotwords_text(lesson.entry for lesson in self.learned)
+
     def session(self, decoder: Decoder, without: Entry | None = None) -> Session:
         session = decoder.session(hotwords=self._hotwords, rolling_context=bool(decoder.llm), columns="model")
+        session.set_learned(self.learned)
         self.update_context(session, bool(decoder.llm), without)
         return session
 

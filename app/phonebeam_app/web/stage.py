@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from phonebeam import PhonebeamError
 from phonebeam_app.web import exports, transcript
-from phonebeam_app.web.actions import APPLIED_HOTWORDS
+from phonebeam_app.web.actions import APPLIED_HOTWORDS, LEARNED
 from phonebeam_app.web.studio import Studio, Updates, script, view
 from phonebeam_app.web.sync import sync, welcome
 
@@ -80,7 +80,7 @@ class Stage:
             panels = studio.keeper.panels() if studio.keeper else {}
         studio.visitors.take_over(key, arrival.earlier_key)
         values = studio.usable_controls(panels)
-        panels = values | {APPLIED_HOTWORDS: panels.get(APPLIED_HOTWORDS)}
+        panels = values | {name: panels.get(name) for name in (APPLIED_HOTWORDS, LEARNED)}
         with suppress(PhonebeamError):  # the page asks again, and then shows the reason
             studio.take_controls(welcome(studio, key, panels), values)
         shown = {studio.controls[name]: value for name, value in values.items()}

@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import PhonebeamError
+from phonebeam import PhonebeamError, parse_hotwords
 from phonebeam_app.web import limits, transcript, views
-from phonebeam_app.web.actions import APPLIED_HOTWORDS, Action, act
+from phonebeam_app.web.actions import APPLIED_HOTWORDS, LEARNED, Action, act
 from phonebeam_app.web.inspector import inspector
 from phonebeam_app.web.records import entry_of, record_of
 from phonebeam_app.web.studio import Studio
@@ -68,6 +68,12 @@ def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
                 visitor.set_hotwords(text)
             except PhonebeamError as error:
                 visitor.problems["hotwords"] = f"The hotwords were not restored: {error}"
+        if isinstance(learned := panels.get(LEARNED), str) and learned:
+            try:
+                lessons = parse_hotwords(limits.check_length(learned, limits.LEARNED_CHARACTERS, "The list"))
+                visitor.change_learned(lambda session: session.set_learned(lessons))
+            except PhonebeamError as error:
+                visitor.problems["stage"] = f"What was learned was not restored: {error}"
 
     return studio.visitors.join(key, prepare)
 
@@ -128,6 +134,7 @@ def _news(studio: Studio, visitor: Visitor, asked: PageRequest) -> dict[str, Any
         },
         "inspected": visitor.inspected and visitor.inspected.id,
         "hotwords": visitor.hotword_text,
+        "learned": visitor.learned_text,
         "is_kept": bool(visitor.keeper and visitor.keeper.is_on and not visitor.keeper.trouble),
     }
 

@@ -10,6 +10,7 @@ from phonebeam_app.web.entries import Entry
 
 FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
 NO_WORDS = "<em>No words</em>"
+_GUESSED = "Guessed: not in the lexicon, so spelled as heard"
 
 
 def note(message: object) -> str:
@@ -83,7 +84,7 @@ def marked_text(entry: Entry) -> str:
 
 
 def marked_words(entry: Entry) -> list[str]:
-    """The words as they are displayed, with hotwords marked."""
+    """The words as they are displayed, with hotwords and guesses marked."""
     words = entry.result.display.split()
     keys = [" ".join(spoken_words(word)) for word in words]
     line = f" {' '.join(keys)} "
@@ -92,8 +93,13 @@ def marked_words(entry: Entry) -> list[str]:
         if phrase and f" {phrase} " in line:
             spans = (range(at, end) for at in range(len(keys)) for end in range(at + 1, at + phrase.count(" ") + 2))
             hits |= {place for span in spans if " ".join(keys[span.start : span.stop]) == phrase for place in span}
-    return [
+    shown = [
         f'<mark title="Hotword">{escape(word)}</mark>' if at in hits else escape(word) for at, word in enumerate(words)
+    ]
+    guesses = {at for at, word in enumerate(entry.result.words) if word.guessed}
+    return [
+        f'<span class="pb-guessed" title="{_GUESSED}">{word}</span>' if at in guesses else word
+        for at, word in enumerate(shown)
     ]
 
 

@@ -10,5 +10,15 @@ if not all(map(find_spec, ("av", "soxr", "torch", "transformers"))):
 from phonebeam.audio.files import AudioFile, sample_clips
 from phonebeam.audio.microphone import Microphone, input_devices
 from phonebeam.audio.transcriber import AudioStream, Transcriber, Update
+from phonebeam.audio.windowed_model import spelling_tokens
 
-__all__ = ["AudioFile", "AudioStream", "Microphone", "Transcriber", "Update", "input_devices", "sample_clips"]
+__all__ = [
+    "AudioFile",
+    "AudioStream",
+    "Microphone",
+    "Transcriber",
+    "Update",
+    "input_devices",
+    "sample_clips",
+    "spelling_tokens",
+]

@@ -11,17 +11,19 @@ from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
 from phonebeam.audio.phoneme_model import PhonemeModel
 from phonebeam.audio.samples import Resampler
-from phonebeam.audio.windowed_model import WindowedModel
+from phonebeam.audio.windowed_model import WindowedModel, spelling_tokens
 from phonebeam.core.errors import AudioError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Partial, Status
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, Transcript
+from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.hotwords import HotwordSource
 
 _FILE_CHUNK_SECONDS = 1.0
+_SHARED_TOKENS = 0.7
 
 
 class Update(NamedTuple):
@@ -48,16 +50,17 @@ class Transcriber:
         acoustic_model: StrPath | None = None,
         pause_seconds: float = DEFAULT_PAUSE_SECONDS,
     ) -> Self:
-        """`acoustic_model` is a transformers CTC model with the decoder's tokens; by default our phoneme model.
+        """`acoustic_model` is any transformers CTC model; by default our phoneme model.
 
+        A model of letters or word pieces uses the words and the LM of `decoder`, and without one, no LM.
         A pause of `pause_seconds` ends a sentence.
         """
-        decoder = decoder or Decoder.load()
-        tokens = decoder.model.tokens
         if acoustic_model is not None:
-            return cls(decoder, WindowedModel(str(acoustic_model), tokens), pause_seconds)
+            decoder = _decoder_for(spelling_tokens(str(acoustic_model)), decoder)
+            return cls(decoder, WindowedModel(str(acoustic_model), decoder.model.tokens), pause_seconds)
+        decoder = decoder or Decoder.load()
         # Adapting would take a faint noise for a model's weak sounds, and make a word of it.
-        return cls(decoder.unadapted, PhonemeModel(tokens), pause_seconds)
+        return cls(decoder.unadapted, PhonemeModel(decoder.model.tokens), pause_seconds)
 
     def stream(
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
@@ -77,6 +80,17 @@ class Transcriber:
             stream.feed(chunk)
         stream.finish()
         return stream.transcript
+
+
+def _decoder_for(tokens: Tokens | None, decoder: Decoder | None) -> Decoder:
+    """A decoder that shares most of the tokens was meant for them, and is kept so that any difference is reported."""
+    if decoder is None or tokens is None:
+        return decoder or Decoder.load(tokens=tokens)
+    theirs = {name.casefold() for name in decoder.model.tokens.sounds}
+    own = {name.casefold() for name in tokens.sounds}
+    if len(own & theirs) >= _SHARED_TOKENS * len(own | theirs):
+        return decoder
+    return decoder.with_tokens(tokens)
 
 
 class AudioStream:

@@ -1,13 +1,15 @@
 """Any transformers CTC model, run on overlapping windows."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import torch
-from transformers import AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
+from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
 from phonebeam.audio.samples import Wave
 from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
 from phonebeam.core.frames import Frames
 from phonebeam.core.vocabulary import Tokens, matching_columns
@@ -18,6 +20,28 @@ _LIVE = Window(3.0, 1.2, 0.8)
 _WHOLE = Window(3.0, 15.0, 2.0)
 
 
+def spelling_tokens(name: str) -> Tokens | None:
+    """The model's tokens, unless they are the English phonemes that the bundled lexicon has."""
+    tokens = _own_tokens(name)
+    return None if is_arpabet(tokens.sounds) else tokens
+
+
+def _own_tokens(name: str) -> Tokens:
+    """The model's columns. A special one gets a name in angle brackets, so that it writes nothing."""
+    with loading(f"the acoustic model {name}"):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    listed = tokenizer.convert_ids_to_tokens(range(min(config.vocab_size, len(tokenizer))))
+    separator = getattr(tokenizer, "word_delimiter_token", None) or "|"
+    special = {None, *tokenizer.all_special_tokens} - {separator}
+    names = tuple(
+        text if text not in special or str(text).startswith(("<", "[")) else f"<{column}>"
+        for column, text in zip_longest(range(config.vocab_size), listed)
+    )
+    silence = next((names.index(token) for token in (separator, "SIL", "sil") if token in names), None)
+    return Tokens(names, config.pad_token_id, silence)
+
+
 class WindowedModel:
     def __init__(self, name: str, tokens: Tokens) -> None:
         with loading(f"the acoustic model {name}"):
@@ -25,12 +49,8 @@ class WindowedModel:
             if any("head" in key for key in missing):
                 raise ModelError(f"{name} has no trained CTC output layer.")
             self._extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-            tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        names = tuple(map(str, tokenizer.convert_ids_to_tokens(range(model.config.vocab_size))))
-        separator = getattr(tokenizer, "word_delimiter_token", None) or "|"
-        silence = next((names.index(token) for token in (separator, "SIL", "sil") if token in names), None)
-        own = Tokens(names, model.config.pad_token_id, silence)
-        self.columns = matching_columns(name, own, tokens, optional=tokenizer.all_special_tokens)
+        own = _own_tokens(name)
+        self.columns = matching_columns(name, own, tokens, optional=set(own.names) - set(own.sounds))
         self._model = speed_up_on_cpu(model.eval())
 
         self.sample_rate: int = self._extractor.sampling_rate

@@ -12,7 +12,7 @@ from phonebeam.core.errors import OptionError
 from phonebeam.core.result import Result, Status, Word
 
 _MOST_ALTERNATIVES = 5
-_PUNCTUATION = '.,;:?!"()\u201c\u201d\u2026\xbf\xa1'
+PUNCTUATION = '.,;:?!"()\u201c\u201d\u2026\xbf\xa1'
 
 
 class Replacement(NamedTuple):
@@ -28,7 +28,7 @@ def replacements(result: Result) -> list[list[Replacement]]:
     words = [word.text for word in result.words]
     found: list[dict[str, Replacement]] = [{} for _ in words]
     for entry in result.nbest:
-        for first, end, instead in _differences(words, entry.text.split()):
+        for first, end, instead in differences(words, entry.text.split()):
             for place in range(first, end):
                 if end - first == len(instead):
                     change = Replacement(place, place + 1, instead[place - first])
@@ -48,7 +48,7 @@ def with_choice(result: Result, place: int) -> Result:
     if not 0 <= place < len(result.nbest):
         raise OptionError(f"There is no sentence {place} among {len(result.nbest)}.")
     chosen = result.nbest[place]
-    later_words = [word.strip(_PUNCTUATION) for word in result.display.split()[1:]]
+    later_words = [word.strip(PUNCTUATION) for word in result.display.split()[1:]]
     style = Style({word.lower(): word for word in later_words})
     written = chosen.rescoring.display if chosen.rescoring else style.written(chosen.text)
     return _with_words(result, chosen.text.split(), written)
@@ -56,16 +56,16 @@ def with_choice(result: Result, place: int) -> Result:
 
 def with_text(result: Result, text: str) -> Result:
     """The result with a sentence that the user typed. It is displayed exactly so, and its words are as above."""
-    own = {word.text.strip(_PUNCTUATION).casefold(): word.text for word in result.words}
+    own = {word.text.strip(PUNCTUATION).casefold(): word.text for word in result.words}
     listed = (word for entry in reversed(result.nbest) for word in entry.text.split())
     known = {word.casefold(): word for word in listed} | own
-    bare = [word.strip(_PUNCTUATION) or word for word in text.split()]
+    bare = [word.strip(PUNCTUATION) or word for word in text.split()]
     return _with_words(result, [known.get(word.casefold(), word) for word in bare], re.sub(r"\s+", " ", text.strip()))
 
 
 def _with_words(result: Result, texts: list[str], written: str) -> Result:
     words = list(result.words)
-    for first, end, instead in reversed(_differences([word.text for word in words], texts)):
+    for first, end, instead in reversed(differences([word.text for word in words], texts)):
         before, after = words[first - 1].end if first else 0, words[end].start if end < len(words) else result.frames
         span = (words[first].start, words[end - 1].end) if end > first else (min(before, after), after)
         edges = np.linspace(*span, len(instead) + 1).round().astype(int).tolist()
@@ -75,7 +75,7 @@ def _with_words(result: Result, texts: list[str], written: str) -> Result:
     return replace(result, text=text, words=tuple(words), nbest=nbest, status=status, written=written)
 
 
-def _differences(words: list[str], other: list[str]) -> list[tuple[int, int, list[str]]]:
+def differences(words: list[str], other: list[str]) -> list[tuple[int, int, list[str]]]:
     """Each run of `words` that differs, and what `other` has there."""
     runs, own_end, other_end = [], 0, 0
     for block in Levenshtein.editops(words, other).as_matching_blocks():

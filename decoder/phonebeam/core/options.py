@@ -13,6 +13,7 @@ _TINY = 1e-6
 _LN_10 = math.log(10)
 # Frames that are taken as they come can be sharper than the default beam is meant for.
 _LEAST_WITHOUT_ADAPTING = {"beam_size": 250, "beam_threshold": 30.0}
+_FOR_GREEDY = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0, "beam_threshold": math.inf}
 # An LLM can choose only what the search kept, and beside it the search costs little.
 _LEAST_WITH_LLM = {"beam_size": 800, "beam_threshold": 34.0, "token_beam_size": 41}
 
@@ -49,7 +50,10 @@ class Options(LlmOptions):
     token_beam_size: int = option(10, "likeliest tokens tried in each frame; 41 if an LLM is loaded", 1, 1_000_000)
     lm_weight: float = option(4.5, "weight of the n-gram score", 0)
     word_score: float = option(1.0, "added for each word")
-    unk_score: float = option(-math.inf, "added for each unknown word; -inf forbids them", -math.inf)
+    closed_vocabulary: bool = option(False, "write only the lexicon's words and hotwords; on for a small lexicon")
+    guess_score: float = option(-3.5, "log10 probability of any new word, before that of its sounds", -100, 100)
+    unk_score: float = option(-math.inf, "added for each <unk>, which then stands for any new word", -math.inf)
+    greedy: bool = option(False, "take each frame's likeliest token, and search no others")
     sil_score: float = option(-2.0, "added for each frame of silence")
     missing_sil_score: float = option(
         -math.inf, "added for each word that ends without a silence; adapt raises it", -math.inf, 0
@@ -90,10 +94,12 @@ class Options(LlmOptions):
         return named
 
     def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
-        defaults = self
+        if given.get("greedy", self.greedy):
+            return self.with_changes(_FOR_GREEDY)
+        defaults = self.with_changes({"closed_vocabulary": True}) if "unk_score" in given else self
         # Whoever has chosen a weight chose it for their frames as they are.
         if self.adapt and not given.get("adapt", given.keys().isdisjoint(("lm_weight", "temperature"))):
-            defaults = self._at_least(_LEAST_WITHOUT_ADAPTING).with_changes({"adapt": False})
+            defaults = defaults._at_least(_LEAST_WITHOUT_ADAPTING).with_changes({"adapt": False})
         return defaults._at_least(_LEAST_WITH_LLM) if has_llm else defaults
 
     def _at_least(self, values: Mapping[str, float]) -> Self:
@@ -127,7 +133,10 @@ class OptionKeywords(LlmKeywords, total=False):
     token_beam_size: int
     lm_weight: float
     word_score: float
+    closed_vocabulary: bool
+    guess_score: float
     unk_score: float
+    greedy: bool
     sil_score: float
     missing_sil_score: float
     log_add: bool

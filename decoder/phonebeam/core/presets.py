@@ -9,6 +9,7 @@ _LN_10 = math.log(10)
 # Another decoder's arithmetic has none of our adjustments.
 _PLAIN: Mapping[str, Any] = {
     "adapt": False,
+    "closed_vocabulary": True,
     "token_beam_size": 1000,
     "word_score": 0.0,
     "sil_score": 0.0,
@@ -50,5 +51,12 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "wfst-t15": _wfst(0.325, 90.0, 0.55),
     "wfst-t12": _wfst(0.5, 7.0, 0.5),
     "torchaudio": {**_PLAIN, "beam_size": 50, "beam_threshold": 50.0, "lm_weight": 2.0, "log_add": False},
-    "pyctcdecode": {**_PLAIN, "beam_size": 100, "beam_threshold": 10.0, "lm_weight": 1.151, "word_score": 1.5},
+    "pyctcdecode": {
+        **_PLAIN,
+        "beam_size": 100,
+        "beam_threshold": 10.0,
+        "lm_weight": 1.151,
+        "word_score": 1.5,
+        "closed_vocabulary": False,
+    },
 }

@@ -1,7 +1,7 @@
 """What decoding returns. All of it is plain, immutable data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -19,12 +19,16 @@ class Status(StrEnum):
 
 
 class Word(NamedTuple):
-    """A word that spans frames `start` up to, not including, `end`. `confidence` is from 0 to 1."""
+    """A word that spans frames `start` up to, not including, `end`. `confidence` is from 0 to 1.
+
+    A word that is `guessed` was spelled from its sounds, and is neither in the lexicon nor a hotword.
+    """
 
     text: str
     start: int
     end: int
     confidence: float
+    guessed: bool = False
 
 
 class ScoreParts(NamedTuple):
@@ -80,6 +84,7 @@ class Result:
     calibration: Calibration | None = None
     written: str | None = None  # `display`
     llm_context: str | None = None  # the text that the LLM read before the sentence
+    heard: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)  # (likeliest sound, frame)
 
     @property
     def display(self) -> str:
@@ -105,19 +110,23 @@ class Result:
 
 
 class _TupleOnceRead:
-    """Lets a search give `Result.nbest` as a sequence that makes its items on demand. A reader gets a tuple."""
+    """Lets a search give a field as something that makes its items on demand. A reader gets a tuple."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
 
     def __get__(self, result: Result | None, owner: type) -> Any:
         if result is None:
             return self
-        hypotheses = vars(result)["nbest"] = tuple(vars(result)["nbest"])
-        return hypotheses
+        items = vars(result)[self._name] = tuple(vars(result)[self._name])
+        return items
 
-    def __set__(self, result: Result, hypotheses: Sequence[Hypothesis]) -> None:
-        vars(result)["nbest"] = hypotheses
+    def __set__(self, result: Result, items: Iterable[Any]) -> None:
+        vars(result)[self._name] = items
 
 
-Result.nbest = _TupleOnceRead()  # type: ignore[assignment]
+Result.nbest = _TupleOnceRead("nbest")  # type: ignore[assignment]
+Result.heard = _TupleOnceRead("heard")  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ class TimedWord(NamedTuple):
     start: float
     end: float
     confidence: float
+    guessed: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,10 @@ class Sentence:
         def seconds(frame: int) -> float:
             return round(start_seconds + frame * frame_seconds, 3)
 
-        words = tuple(TimedWord(text, seconds(start), seconds(end), share) for text, start, end, share in result.words)
+        words = tuple(
+            TimedWord(word.text, seconds(word.start), seconds(word.end), word.confidence, word.guessed)
+            for word in result.words
+        )
         return cls(words, replace(result, nbest=result.nbest[:_KEPT_HYPOTHESES]))
 
     @property

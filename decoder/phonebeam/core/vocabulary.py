@@ -3,14 +3,15 @@
 import itertools
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.arpabet import VOWELS, unstressed
+from phonebeam.core.alphabet import Alphabet
+from phonebeam.core.arpabet import VOWELS, is_arpabet, unstressed
 from phonebeam.core.errors import ModelError
 from phonebeam.core.normalising import Normaliser
 from phonebeam.core.text import packed
@@ -20,6 +21,8 @@ Pronunciation = tuple[int, ...]
 UNKNOWN_WORD = "<unk>"
 
 _MOST_STRESS_PATTERNS = 16
+_SAMPLED_WORDS = 200
+_LEAST_SPELLED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,12 @@ class Tokens:
         digits = {vowel: "".join(d for d in "012" if f"{vowel}{d}".lower() in self._ids) for vowel in VOWELS}
         return {vowel: own for vowel, own in digits.items() if own and vowel.lower() not in self._ids}
 
+    @property
+    def sounds(self) -> list[str]:
+        """The names without the blank, the silence and marks such as <unk>."""
+        special = (self.blank, self.silence)
+        return [name for token, name in enumerate(self.names) if token not in special and name[0] not in "<["]
+
     @cached_property
     def unstressed_names(self) -> frozenset[str]:
         return frozenset(map(unstressed, self.names))
@@ -134,7 +143,7 @@ class Lexicon:
 
 
 @dataclass(frozen=True)
-class Dictionary:
+class WordList:
     """The part of a model that says how words are written and how they sound."""
 
     tokens: Tokens
@@ -142,14 +151,25 @@ class Dictionary:
 
     @cached_property
     def normaliser(self) -> Normaliser:
-        return Normaliser.for_lexicon(self.lexicon.words, not VOWELS.isdisjoint(self.tokens.unstressed_names))
+        if self.alphabet and not self.lexicon.words:
+            return Normaliser.for_pieces([text.strip() for text in self.alphabet.texts])
+        return Normaliser.for_lexicon(self.lexicon.words, is_arpabet(self.tokens.sounds))
+
+    @cached_property
+    def alphabet(self) -> Alphabet | None:
+        """None unless the tokens spell the words, as letters and word pieces do."""
+        alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
+        step = len(self.lexicon) // _SAMPLED_WORDS + 1
+        sample = list(zip(self.lexicon.words[::step], self.lexicon.pronunciations[::step], strict=True))
+        spelled = sum(alphabet.text_of(ways[0]).casefold() == word.casefold() for word, ways in sample)
+        return alphabet if spelled >= _LEAST_SPELLED_SHARE * len(sample) else None
 
 
 def _key(word: str) -> str:
     return unicodedata.normalize("NFC", word.casefold())
 
 
-def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Sequence[str] = ()) -> list[int]:
+def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Collection[str] = ()) -> list[int]:
     """For each of the decoder's tokens, its column among `own`. Only `optional` ones may be left over."""
     by_name = {token.casefold(): column for column, token in enumerate(own.names)}
     by_name |= {token: column for column, token in enumerate(own.names)}

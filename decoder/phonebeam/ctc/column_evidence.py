@@ -72,7 +72,7 @@ class Candidate(NamedTuple):
 def order_tables(model: Model) -> OrderTables | None:
     """None if this model's order cannot be worked out."""
     tokens, size = model.tokens, len(model.tokens)
-    if not _LEAST_TOKENS <= size <= _MOST_TOKENS:
+    if not _LEAST_TOKENS <= size <= _MOST_TOKENS or not model.has_lexicon_file:
         return None
     ends = [0, 1, size - 2, size - 1]
     columns = range(size) if size <= _MOST_TOKENS_FOR_ANY_PLACE else ends

@@ -18,13 +18,15 @@ from phonebeam.core.options import OptionKeywords, Options
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
+from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc import g2p
 from phonebeam.ctc.column_evidence import OrderTables, order_tables
 from phonebeam.ctc.column_finder import ColumnFinder, sample_of
 from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
 from phonebeam.ctc.confusions import Confusions, parse_phonemes
+from phonebeam.ctc.defaults import defaults_for
 from phonebeam.ctc.hotwords import resolve
-from phonebeam.ctc.model import Model, model_folder
+from phonebeam.ctc.model import Listed, Model, model_folder
 from phonebeam.ctc.search.engine import Engine, Vocabulary, checked_for
 from phonebeam.ctc.search.engines import engine_class
 from phonebeam.ctc.session import Session
@@ -67,15 +69,17 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         super().__init__(models, defaults, given, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
-        self._column_finder = ColumnFinder(self._engine, self._hotwords.prepared(None), models.order_tables)
+        # In a wrong order, any frames would fit as guessed words.
+        closed = self._engine.with_options(replace(self.options, closed_vocabulary=True, greedy=False))
+        self._column_finder = ColumnFinder(closed, _prepare_hotwords(closed, ()), models.order_tables)
 
     @classmethod
     def load(
         cls,
         model: StrPath | None = None,
         *,
-        tokens: StrPath | None = None,
-        lexicon: StrPath | None = None,
+        tokens: Listed | Tokens = None,
+        lexicon: Listed = None,
         lm: StrPath | None = None,
         blank_token: str | None = None,
         sil_token: str | None = None,
@@ -93,9 +97,9 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         Args:
             model: A folder with tokens.txt, lexicon.txt and an n-gram. By default, the bundled English model.
-            tokens: A token file to use instead of the folder's.
-            lexicon: The same for the lexicon.
-            lm: The n-gram's file, if the folder has several or none.
+            tokens: A token file, or a list of tokens, to use instead of the folder's.
+            lexicon: The same for the lexicon. Letters and word pieces need none, or take a list of words.
+            lm: The n-gram's file, if the folder has several or none; or "bundled", or "none".
             blank_token: The name of the blank in tokens.txt, if it is not a usual one.
             sil_token: The same for the token between words.
             engine: "numba", or "flashlight" for flashlight-text's search.
@@ -108,12 +112,13 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
             llm_dtype: By default, bfloat16 on a GPU that has it, and otherwise float32.
             options: Fields of `Options`. They override the preset.
         """
-        defaults = Options.from_preset(preset)
-        chosen = defaults.with_changes(options)  # a bad option is refused before anything loads
+        Options.from_preset(preset).with_changes(options)  # a bad option is refused before anything loads
         new_engine, entries = engine_class(engine), as_entries(hotwords)
         folder = None if model is None else model_folder(model)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)  # fails before the wait for compiling
-        search = new_engine(Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon), chosen)
+        loaded = Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon)
+        defaults = defaults_for(loaded, preset)
+        search = new_engine(loaded, defaults.with_changes(options))
         if confusions is not None and not isinstance(confusions, Confusions):
             confusions = Confusions.load(confusions, search.model.tokens)
         decoder = cls(_CtcModels(search, confusions, order_tables(search.model), entries), defaults, options, rescoring)
@@ -156,6 +161,13 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """A decoder with another of `ENGINES` that shares this one's models."""
         models = self._models._replace(engine=engine_class(engine)(self.model, self.options))
         return type(self)(models, self._defaults, self._given, self.llm)
+
+    def with_tokens(self, tokens: Tokens) -> Self:
+        """A decoder with this one's words, n-gram and LLM, for a model of letters or word pieces."""
+        model = self.model.with_tokens(tokens)
+        defaults = defaults_for(model, "default")
+        models = _CtcModels(type(self._engine)(model, defaults), None, None, self.hotwords)
+        return type(self)(models, defaults, self._given, self.llm)
 
     def session(
         self,
@@ -297,6 +309,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         session.finish()
         self._engine.warm_up(self._hotwords.prepared(None))
         g2p.english().guess("a", 1, 0)
+        g2p.english().spell(["AH"])
 
 
 def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabulary:

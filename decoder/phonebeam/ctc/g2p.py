@@ -1,32 +1,44 @@
-"""Guess how an English word is said: an n-gram over letters paired with their sounds, read right to left."""
+"""Guess how a word is said or spelled: an n-gram over letters paired with their sounds, read right to left."""
 
+import itertools
+from collections import Counter
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.jit import compiled
 from phonebeam.core.paths import asset_path
+from phonebeam.ctc.spelling_search import best_spellings
 from phonebeam.ngram.arcs import Arcs, follow, load_arcs
 
 _START, _END = 1, 2  # symbols; the others are written like "x:K S"
 _BEAM = 12
 _WIDTH = 3.0  # log10
+_MOST_SOUNDS = 100
+_SPELLINGS = 10
+_LEAST_SHARE = 0.001  # of the likeliest
 
 
 class LetterToSound:
-    def __init__(self, path: Path) -> None:
-        self._arcs, symbols = load_arcs(path)
-        self._sounds = [tuple(symbol.partition(":")[2].split()) for symbol in symbols]
+    def __init__(self, arcs: Arcs, symbols: list[str]) -> None:
+        self._arcs, self._letters = arcs, [symbol[0] for symbol in symbols]
+        self._sounds = [tuple(symbol[2:].split()) if symbol[1] == ":" else () for symbol in symbols]
         self._choices: dict[str, tuple[int, int]] = {}  # a letter's symbols are consecutive
         for index, symbol in enumerate(symbols):
             if symbol[1] == ":":
                 self._choices[symbol[0]] = self._choices.get(symbol[0], (index,))[0], index + 1
         self.phonemes = frozenset(sound for sounds in self._sounds for sound in sounds)
+        by_sounds: dict[tuple[str, ...], list[int]] = {}
+        for index in range(_END + 1, len(symbols)):
+            by_sounds.setdefault(self._sounds[index], []).append(index)
+        self._writers = np.array([index for group in by_sounds.values() for index in group], np.int64)
+        ends = np.cumsum([len(group) for group in by_sounds.values()]).tolist()
+        self._writer_spans = dict(zip(by_sounds, itertools.pairwise([0, *ends]), strict=True))
 
     def guess(self, word: str, limit: int, margin: float) -> list[tuple[str, ...]]:
-        """Up to `limit` ARPAbet pronunciations within `margin` (log10) of the best; none for a foreign script."""
+        """Up to `limit` pronunciations within `margin` (log10) of the best; none for a foreign script."""
         if not word or not set(word) <= self._choices.keys():
             return []
         choices = np.array([*map(self._choices.__getitem__, reversed(word)), (_END, _END + 1)], np.int64)
@@ -39,10 +51,23 @@ class LetterToSound:
                 found.setdefault(sounds, score)
         return list(found)
 
+    def spell(self, sounds: Sequence[str]) -> list[tuple[str, float]]:
+        """The likeliest spellings, each with its share of their probability; none if a sound is never written."""
+        if not 0 < len(sounds) <= _MOST_SOUNDS:
+            return []
+        # For each count of sounds from the end: the symbols that say the last none, one and two of them.
+        groups = [[(), tuple(sounds[at : at + 1]), tuple(sounds[at : at + 2])] for at in range(len(sounds), -1, -1)]
+        spans = np.array([[self._writer_spans.get(group, (0, 0)) for group in row] for row in groups], np.int64)
+        scores, paths = best_spellings(self._arcs, self._writers, spans, _START, _END)
+        found: Counter[str] = Counter()
+        for share, path in zip((10 ** (scores - scores.max(initial=-np.inf))).tolist(), paths.tolist(), strict=True):
+            found["".join(self._letters[symbol] for symbol in path if symbol)] += share
+        return [(text, share / found.total()) for text, share in found.most_common(_SPELLINGS) if share > _LEAST_SHARE]
+
 
 @cache
 def english() -> LetterToSound:
-    return LetterToSound(asset_path("letter_to_sound.npz"))
+    return LetterToSound(*load_arcs(asset_path("letter_to_sound.npz")))
 
 
 @compiled

@@ -9,7 +9,7 @@ from phonebeam.core.errors import HotwordError, PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.vocabulary import Pronunciation
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.pronouncing import SpokenWord, look_up, pronounce
+from phonebeam.ctc.pronouncing import SpokenWord, look_up, other_ways, pronounce
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
 from phonebeam.io.lexicon import MAX_PRONUNCIATION_TOKENS
 
@@ -48,6 +48,9 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
             hint = "" if entry.pronunciations else " Give its pronunciation."
             raise HotwordError(f"{entry.place}{error}{hint}") from None
         words = [word for _, spoken in pieces for word in spoken]
+        if not entry.pronunciations and (default_bonus if entry.bonus is None else entry.bonus) > 0:
+            names = {word.text for text, spoken in pieces for word in spoken if len(words) == 1 or text[0].isupper()}
+            words = [_said_more_ways(word, model) if word.text in names else word for word in words]
         ids = tuple(_add_word(resolved, word, model) for word in words)
         if (earlier := seen.setdefault(ids, entry)) is not entry:
             if earlier[:3] == entry[:3]:
@@ -59,6 +62,14 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
         resolved.hotwords.append(_describe(entry, bonus, words, model))
     del resolved.notices[3:]
     return resolved
+
+
+def _said_more_ways(word: SpokenWord, model: Model) -> SpokenWord:
+    """A name is said in many ways. One that is another word's is left to that word."""
+    guesses = () if word.word_id is None else other_ways(word, model)
+    return word._replace(
+        pronunciations=(*word.pronunciations, *(way for way in guesses if not model.has_word_said(way)))
+    )
 
 
 def _spoken_pieces(text: str, model: Model) -> list[tuple[str, list[SpokenWord]]]:

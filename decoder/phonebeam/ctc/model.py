@@ -1,25 +1,44 @@
 """A model folder: tokens, a lexicon and an n-gram."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
-from phonebeam.core.vocabulary import Dictionary, Pronunciation
+from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
+from phonebeam.ctc.pronouncing import Dictionary
+from phonebeam.ctc.units import Runs, Units
 from phonebeam.io.files import read_text
-from phonebeam.io.lexicon import read_lexicon
-from phonebeam.io.model_folder import BUNDLED, find_lexicon, find_lm, find_tokens
-from phonebeam.io.tokens import read_tokens
+from phonebeam.io.lexicon import read_lexicon, spelled_lexicon
+from phonebeam.io.model_folder import (
+    BUNDLED,
+    CLOSED_FILE,
+    NO_LM,
+    bundled_lm,
+    empty_lm,
+    find_lexicon,
+    find_lm,
+    find_tokens,
+    has_lexicon,
+    has_lm,
+)
+from phonebeam.io.tokens import named_tokens, read_tokens
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 
 _COMMON_WORDS = 3000
+_LEAST_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
+
+Listed = StrPath | Iterable[str] | None  # a file, or what it would list
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,8 @@ class Model(Dictionary):
 
     ngram: WordModel
     capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
+    is_closed: bool = False  # by default, it writes no word that it does not know
+    has_lexicon_file: bool = True  # or else its words were spelled with its tokens
 
     @classmethod
     def from_folder(
@@ -36,15 +57,77 @@ class Model(Dictionary):
         lm: StrPath | None = None,
         blank: str | None = None,
         silence: str | None = None,
-        tokens: StrPath | None = None,
-        lexicon: StrPath | None = None,
+        tokens: Listed | Tokens = None,
+        lexicon: Listed = None,
     ) -> Self:
-        """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files."""
+        """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files.
+
+        Tokens that spell need neither a lexicon nor an LM, and get none from the bundled model.
+        """
         path = model_folder(folder)
-        known = read_dictionary(path, tokens, lexicon, blank, silence)
-        file = find_lm(path) if lm is None else user_path(lm)
-        capitals = {} if lexicon is not None and folder is None else read_capitals(path)
-        return cls(known.tokens, known.lexicon, WordModel.load(file, known.lexicon.words), capitals)
+        columns = _tokens(path, tokens, blank, silence)
+        spells = _spell(path, columns)
+        words = None if spells and lexicon is None else _lexicon(path, lexicon, columns)
+        if lm is None and spells and (folder is None or not has_lm(path)):
+            lm = NO_LM if words is None or Dictionary(columns, words).alphabet else None
+        file = find_lm(path) if lm is None else {BUNDLED: bundled_lm(), NO_LM: empty_lm()}.get(str(lm), user_path(lm))
+        ngram = WordModel.load(file, words.words if words else [])
+        if words is None:
+            words = spelled_lexicon({word for part in ngram.files for word in part.words()}, columns)
+            if not (words or ngram.is_empty):
+                raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
+            ngram = ngram.for_words(words.words)
+        capitals = {} if folder is None and (spells or lexicon is not None) and lm != BUNDLED else read_capitals(path)
+        is_own_file = isinstance(lexicon, str | PathLike) or (lexicon is None and not spells)
+        is_closed = (path / CLOSED_FILE).exists() or (is_own_file and len(words) < _LEAST_OPEN_WORDS)
+        return cls(columns, words, ngram, capitals, is_closed, is_own_file)
+
+    def with_tokens(self, tokens: Tokens) -> Self:
+        """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
+        words = spelled_lexicon(self.lexicon.words, tokens)
+        if 2 * len(words) < len(self.lexicon):
+            return type(self)(tokens, Lexicon({}), WordModel.load(empty_lm(), []), {}, has_lexicon_file=False)
+        return type(self)(tokens, words, self.ngram.for_words(words.words), self.capitals, self.is_closed, False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was worked out is worked out again."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self)
+
+    @cached_property
+    def word_units(self) -> Runs:
+        """Of every pronunciation, in the lexicon's order."""
+        return self.units.of(list(chain.from_iterable(self.lexicon.pronunciations)))
+
+    @cached_property
+    def word_hashes(self) -> NDArray[np.uint64]:
+        return self.word_units.without(self.units.edge).hashes()
+
+    @cached_property
+    def unit_ngram(self) -> NDArray[np.float32]:
+        words = self.word_units.without(self.units.edge)
+        return self.units.ngram(Runs.of([]) if self.ngram.is_empty and self.alphabet else words)
+
+    def has_word_said(self, way: Pronunciation) -> bool:
+        [wanted], hashes = self.units.of([way]).without(self.units.edge).hashes(), self.word_hashes
+        return bool(wanted in hashes[hashes.searchsorted(wanted) :][:1])
+
+    @property
+    def can_guess(self) -> bool:
+        return self.alphabet is not None or self.respeller.can_spell
+
+    def spellings(self, units: tuple[int, ...]) -> list[tuple[str, float]]:
+        """How a new word may be written, best first, each way with its probability."""
+        if self.alphabet is None:
+            return self.respeller.spellings(units)
+        return [("".join(map((self.units.letters or self.alphabet.texts).__getitem__, units)), 1.0)]
+
+    def cased(self, guess: str) -> str:
+        """In capitals, if the lexicon is."""
+        return guess.upper() if self.lexicon.words and self.lexicon.words[-1].isupper() else guess
 
     @cached_property
     def token_pairs(self) -> NDArray[np.float64]:
@@ -79,7 +162,7 @@ class Model(Dictionary):
     @property
     def notices(self) -> tuple[str, ...]:
         missing = int((self.ngram.word_ids == MISSING).sum())
-        if not missing:
+        if not missing or self.ngram.is_empty:
             return ()
         return (
             f"{missing:,} of the lexicon's {len(self.lexicon):,} words are not in {self.ngram.path.name}; "
@@ -94,16 +177,34 @@ def model_folder(folder: StrPath | None) -> Path:
     return path
 
 
-def read_dictionary(
-    folder: Path,
-    tokens: StrPath | None = None,
-    lexicon: StrPath | None = None,
-    blank: str | None = None,
-    silence: str | None = None,
-) -> Dictionary:
+def read_dictionary(folder: Path, tokens: Listed = None, lexicon: Listed = None) -> Dictionary:
     """`tokens` and `lexicon` are files to use instead of the folder's."""
-    columns = read_tokens(find_tokens(folder) if tokens is None else user_path(tokens), blank, silence)
-    return Dictionary(columns, read_lexicon(find_lexicon(folder) if lexicon is None else user_path(lexicon), columns))
+    columns = _tokens(folder, tokens, None, None)
+    if lexicon is None and _spell(folder, columns):
+        return Dictionary(columns, Lexicon({}))
+    return Dictionary(columns, _lexicon(folder, lexicon, columns))
+
+
+def _spell(folder: Path, tokens: Tokens) -> bool:
+    """Whether these tokens are letters or pieces that the folder has no lexicon for."""
+    return (folder == model_folder(None) or not has_lexicon(folder)) and not is_arpabet(tokens.sounds)
+
+
+def _tokens(folder: Path, given: Listed | Tokens, blank: str | None, silence: str | None) -> Tokens:
+    if isinstance(given, Tokens):
+        return given
+    if given is None or isinstance(given, str | PathLike):
+        return read_tokens(find_tokens(folder) if given is None else user_path(given), blank, silence)
+    names = sorted(given, key=given.__getitem__) if isinstance(given, Mapping) else given
+    return named_tokens(tuple(names), "The token list", blank, silence)
+
+
+def _lexicon(folder: Path, given: Listed, tokens: Tokens) -> Lexicon:
+    if given is None or isinstance(given, str | PathLike):
+        return read_lexicon(find_lexicon(folder) if given is None else user_path(given), tokens)
+    if words := spelled_lexicon(given, tokens):
+        return words
+    raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file.")
 
 
 def read_capitals(folder: Path) -> dict[str, str]:

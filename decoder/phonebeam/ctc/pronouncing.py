@@ -1,16 +1,27 @@
 """From written words to a model's tokens: by its lexicon where it can, and otherwise by guessing."""
 
-from contextlib import suppress
+import re
+from functools import cached_property
 from typing import NamedTuple
 
 from phonebeam.core.errors import PronunciationError
-from phonebeam.core.vocabulary import Dictionary, Pronunciation
-from phonebeam.ctc import g2p
+from phonebeam.core.vocabulary import Pronunciation, WordList
+from phonebeam.ctc.respelling import Respeller
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
+_OTHER_WAYS_MARGIN = 2.0
 _LONGEST_WORD = 60
 _LONGEST_ACRONYM = 5
+_SPELLED_ALOUD = re.compile(r"\W*[A-Za-z](-[A-Za-z]){2,}\W*")
+
+
+class Dictionary(WordList):
+    """A word list that can also guess at other words."""
+
+    @cached_property
+    def respeller(self) -> Respeller:
+        return Respeller(self)
 
 
 class SpokenWord(NamedTuple):
@@ -21,8 +32,24 @@ class SpokenWord(NamedTuple):
 
 def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
     """The words that a piece of text without spaces is said as: one for "Zoë", three for "1984", none for "-"."""
+    if _SPELLED_ALOUD.fullmatch(written) and (names := letter_names(re.sub(r"\W", "", written).lower(), model)):
+        return names
     texts = [written] if model.lexicon.find(written) is not None else model.normaliser(written)
     return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
+
+
+def letter_names(letters: str, model: Dictionary) -> list[SpokenWord]:
+    """Empty unless the lexicon has them all. A letter's name is its last pronunciation: "a" is AH, then EY."""
+    found = [word for letter in letters if (word := look_up(letter, model))]
+    names = [word._replace(pronunciations=word.pronunciations[-1:]) for word in found]
+    return names if len(names) == len(letters) else []
+
+
+def other_ways(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
+    """Guessed pronunciations of a word that the lexicon has."""
+    if model.alphabet or not model.respeller.is_english or len(word.text) > _LONGEST_WORD:
+        return ()
+    return tuple(model.respeller.pronunciations(word.text.lower(), _GUESSES + 1, _OTHER_WAYS_MARGIN))
 
 
 def look_up(text: str, model: Dictionary) -> SpokenWord | None:
@@ -33,16 +60,14 @@ def look_up(text: str, model: Dictionary) -> SpokenWord | None:
 def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
     if len(word) > _LONGEST_WORD:
         raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_LONGEST_WORD} letters.")
-    tokens, guesser = model.tokens, g2p.english()
-    guesses = [tuple(word)]  # a model that spells has letters for tokens
-    if guesser.phonemes <= tokens.unstressed_names:
-        guesses = guesser.guess(word, _GUESSES, _GUESS_MARGIN)
-        letters = [look_up(letter, model) for letter in word] if in_capitals else []
-        if 0 < len(letters) <= _LONGEST_ACRONYM and all(letters):
-            # A letter's name is its last pronunciation: "a" is AH, then EY.
-            guesses.append(sum((tokens.spell(letter.pronunciations[-1]) for letter in letters if letter), ()))
-    with suppress(KeyError):
-        if guesses:
-            ways = (way for guess in guesses for way in tokens.stress_patterns(guess))
-            return SpokenWord(word, None, tuple(dict.fromkeys(ways)))
+    if model.alphabet:
+        ways = [model.alphabet.cut(word)]
+    else:
+        ways = model.respeller.pronunciations(word, _GUESSES, _GUESS_MARGIN)
+        if in_capitals and len(word) <= _LONGEST_ACRONYM and (names := letter_names(word, model)):
+            ways.append(
+                model.tokens.pronunciation([s for name in names for s in model.tokens.spell(*name.pronunciations)])
+            )
+    if any(ways):
+        return SpokenWord(word, None, tuple(dict.fromkeys(ways)))
     raise PronunciationError(f"{word!r} is not in the lexicon, and its pronunciation cannot be guessed.")

@@ -4,16 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from phonebeam.core.errors import OptionError
 from phonebeam.core.frames import Frames
+from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Hypothesis, Partial, Result, Status, Word
 from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.column_watch import ColumnWatch
 from phonebeam.ctc.columns import MODEL_ORDER, Columns
+from phonebeam.ctc.heard import HeardTokens
+from phonebeam.ctc.hotwords import resolve
+from phonebeam.ctc.learning import after_correction, beside, without
 from phonebeam.ctc.search.confidence import words_with_confidence
 from phonebeam.ctc.search.emissions import EmissionStream
 from phonebeam.ctc.search.engine import Engine, Search, Vocabulary, checked_for
-from phonebeam.decoding.hotwords import HotwordCache
+from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
 from phonebeam.decoding.session import BaseSession
+from phonebeam.io.hotwords import hotwords_text
+from phonebeam.io.outputs import write_text
 from phonebeam.llm.rescoring import Rescorer
 
 
@@ -25,10 +33,53 @@ class Session(BaseSession[Vocabulary]):
     ) -> None:
         super().__init__(engine.options, hotwords, rescorer, rolling_context)
         self._engine, self._searched_hotwords = engine, self._hotwords
+        self._given_hotwords: tuple[HotwordEntry, ...] = ()
+        self._lessons: tuple[HotwordEntry, ...] = ()
         self._columns = MODEL_ORDER
         self._column_finder: ColumnFinder | None = None
         self._watch: ColumnWatch | None = None
         self._begin()
+
+    def get_hotwords(self) -> tuple[Hotword, ...]:
+        lessons = set(self._lessons).difference(self._given_hotwords)
+        return tuple(hotword for hotword in self._hotwords.active if hotword.entry not in lessons)
+
+    def set_hotwords(self, hotwords: HotwordSource) -> tuple[Hotword, ...]:
+        self._use(as_entries(hotwords), self._lessons)
+        return self.get_hotwords()
+
+    def learn(self, result: Result, text: str) -> tuple[Hotword, ...]:
+        """Learn that `result` should have been `text`, from the next utterance on. Returns the new lessons."""
+        if not isinstance(text, str):
+            raise OptionError(f"A correction must be text, not {type(text).__name__}.")
+        with self._lock:
+            known = set(self._lessons)
+            model, weight = self._engine.model, self._engine.options.lm_weight
+            self._use(self._given_hotwords, after_correction(self._lessons, result, text, model, weight))
+            if result.display in self._sentences:
+                place = len(self._sentences) - 1 - self._sentences[::-1].index(result.display)
+                self._sentences[place : place + 1] = filter(None, [" ".join(text.split())])
+        return tuple(lesson for lesson in self.get_learned() if lesson.entry not in known)
+
+    def get_learned(self) -> tuple[Hotword, ...]:
+        """What corrections have taught this session, oldest first."""
+        return tuple(resolve(self._lessons, self._engine.model, self._engine.options.hotword_bonus).hotwords)
+
+    def set_learned(self, lessons: HotwordSource) -> None:
+        """Replace them, for example with the file that `save_learned` wrote."""
+        self._use(self._given_hotwords, as_entries(lessons))
+
+    def save_learned(self, path: StrPath) -> None:
+        """Write them as a hotword file."""
+        write_text(user_path(path), hotwords_text(self._lessons))
+
+    def forget(self, text: str | None = None) -> None:
+        """Remove every lesson that has these words, or else all of them."""
+        self._use(self._given_hotwords, () if text is None else without(self._lessons, text, self._engine.model))
+
+    def _use(self, hotwords: tuple[HotwordEntry, ...], lessons: tuple[HotwordEntry, ...]) -> None:
+        self._hotwords = self._hotword_cache.prepared(beside(hotwords, lessons, self._engine.model))
+        self._given_hotwords, self._lessons = hotwords, lessons
 
     def read_columns(self, columns: Columns | ColumnFinder) -> None:
         """For the decoder, before any frame: read frames in this order, or in the one that this finder works out."""
@@ -53,6 +104,7 @@ class Session(BaseSession[Vocabulary]):
     def _begin_search(self, first_frame: int) -> None:
         self._emissions = EmissionStream(self._engine.model.tokens, self._engine.options, first_frame)
         self._search: Search | None = None
+        self._heard = HeardTokens(self._engine.model.tokens)
 
     def _checked(self, chunk: Any) -> Frames:
         return checked_for(self._engine, chunk, self._emissions.frames)
@@ -81,7 +133,9 @@ class Session(BaseSession[Vocabulary]):
         if self._search is None:
             self._search = self._engine.start(self._searched_hotwords, promises=self._rescorer is None)
             self._emissions.forget_scores()
-        self._search.advance(self._emissions.convert(self._columns.in_model_order(frames)))
+        emissions = self._emissions.convert(self._columns.in_model_order(frames))
+        self._search.advance(emissions)
+        self._heard.add(emissions)
 
     def _partial(self) -> Partial:
         if self._search is None or not self._emissions.heard:
@@ -95,7 +149,7 @@ class Session(BaseSession[Vocabulary]):
         if self._search and self._watch and not self._watch.is_settled:
             self._watch.settle()
             self._follow(self._watch)
-        search, emissions, notices = self._search, self._emissions, self._columns.notices
+        search, emissions, heard, notices = self._search, self._emissions, self._heard, self._columns.notices
         self._begin()
         if search is None:
             return Result("", (), (), Status.NO_FRAMES, 0)
@@ -107,4 +161,4 @@ class Session(BaseSession[Vocabulary]):
             return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())
 
         notices += found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
-        return self._conclude(found.hypotheses, words_of, frames, notices, emissions.calibration())
+        return self._conclude(found.hypotheses, words_of, frames, notices, emissions.calibration(), heard)

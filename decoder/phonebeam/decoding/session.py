@@ -119,6 +119,7 @@ class BaseSession(ABC, Generic[Prepared]):
         frames: int,
         notices: tuple[str, ...],
         calibration: Calibration | None = None,
+        heard: Iterable[tuple[str, int]] = (),
     ) -> Result:
         earlier = self._earlier()
         best, llm_context = hypotheses[0], None
@@ -132,8 +133,8 @@ class BaseSession(ABC, Generic[Prepared]):
         words = words_of(best.rescoring.rank_before - 1 if best.rescoring else 0, hypotheses)
         status = Status.OK if best.text else Status.NO_WORDS
         written = best.rescoring.display if best.rescoring else self.style.written(best.text)
-        nbest = cast(tuple[Hypothesis, ...], hypotheses)
-        result = Result(best.text, words, nbest, status, frames, notices, calibration, written, llm_context)
+        nbest, sounds = cast(tuple[Hypothesis, ...], hypotheses), cast(tuple[tuple[str, int], ...], heard)
+        result = Result(best.text, words, nbest, status, frames, notices, calibration, written, llm_context, sounds)
         if result.text:
             self._sentences[-1] = result.display
         return result

@@ -16,7 +16,7 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.io.files import read_text
 from phonebeam.io.hotwords import hotword_settings, yaml_entries
-from phonebeam.io.model_folder import BUNDLED
+from phonebeam.io.model_folder import BUNDLED, NO_LM
 from phonebeam.io.outputs import write_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, text_of, value_of
 
@@ -93,13 +93,15 @@ def _settings(
     for name, node in nodes.items():
         if name == "llm" and _is_one_of(node, _OFF + _ON):
             settings[name] = None if _is_one_of(node, _OFF) else "default"
+        elif name == "lm" and name in paths and _is_one_of(node, (NO_LM,)):
+            settings[name] = NO_LM
         elif name in names + paths + paths_or_names and _is_one_of(node, _OFF):
             continue
         elif name == "hotwords" and not isinstance(node, yaml.ScalarNode):
             settings[name] = _listed_hotwords(node)
         elif name in names + paths + paths_or_names:
             settings[name] = text = text_of(node, OptionError).strip()
-            if folder and name not in names and text != BUNDLED:
+            if folder and name not in names and text not in (BUNDLED, NO_LM):
                 place = folder / user_path(text)
                 settings[name] = place if name in paths or os.path.exists(place) else text  # noqa: PTH110
         elif not _is_one_of(node, _EMPTY):

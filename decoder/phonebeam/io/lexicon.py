@@ -2,9 +2,12 @@
 
 import itertools
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from phonebeam.core.alphabet import Alphabet
+from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
 from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
 from phonebeam.io.files import read_text
@@ -18,12 +21,28 @@ _PROBABILITY = re.compile(r"-?(\d*\.)?\d+(e[-+]?\d+)?", re.IGNORECASE)
 _NOT_WORDS = frozenset({"", "<s>", "</s>", "<unk>", "<UNK>"})
 
 
+def spelled_lexicon(words: Iterable[str], tokens: Tokens) -> Lexicon:
+    """For tokens that spell: those of the words that they can."""
+    alphabet = Alphabet(tokens.names, tokens.blank, tokens.silence)
+    return Lexicon({word: (cut,) for word in words if word not in _NOT_WORDS and (cut := alphabet.cut(word))})
+
+
 def read_lexicon(path: Path, tokens: Tokens) -> Lexicon:
-    """One pronunciation a line: `word P1 P2 P3 SIL`. The last SIL may be left out."""
+    """One pronunciation a line: `word P1 P2 P3 SIL`. The last SIL may be left out.
+
+    For tokens that spell, it can be a list of words alone.
+    """
+    text = read_text(path, ModelError)
+    if (
+        not re.search(r"\S[ \t]+\S", text)
+        and not is_arpabet(tokens.sounds)
+        and (listed := spelled_lexicon(text.split(), tokens))
+    ):
+        return listed
     entries: dict[str, tuple[Pronunciation, ...]] = {}
     sound_id = {name: index for index, name in enumerate(tokens.names) if index not in (tokens.blank, tokens.silence)}
     ending = {} if tokens.silence is None else {tokens.names[tokens.silence]: tokens.silence}
-    for number, line in enumerate(read_text(path, ModelError).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         fields = line.split()
         word = fields[0] if 2 < len(fields) <= MAX_PRONUNCIATION_TOKENS else ""
         if "\t" in line and not line.startswith(word + "\t"):

@@ -12,6 +12,7 @@ from phonebeam.io.files import read_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, value_of
 
 BUNDLED = "bundled"
+NO_LM = "none"
 MIXTURE_FILE = "mixture.yaml"
 CLOSED_FILE = "closed_vocabulary.txt"
 MAX_MIXED = 16
@@ -37,6 +38,22 @@ def _first_present(folder: Path, names: Sequence[str], setting: str) -> Path:
     raise MissingFileError(f"{folder / names[0]} does not exist. Name another file with the {setting} option.")
 
 
+def has_lexicon(folder: Path) -> bool:
+    return any((folder / name).exists() for name in LEXICON_FILES)
+
+
+def has_lm(folder: Path) -> bool:
+    return any(
+        path.name.lower().endswith((MIXTURE_FILE, *BINARY_ENDINGS, *ARPA_ENDINGS)) and not _is_weights(path.name)
+        for path in folder.iterdir()
+    )
+
+
+def _is_weights(name: str) -> bool:
+    """A transformers folder has these beside its vocab.json."""
+    return name.startswith(("pytorch_model", "training_args"))
+
+
 def find_lm(folder: Path) -> Path:
     return folder / choose_lm(sorted(path.name for path in folder.iterdir()), str(folder))
 
@@ -45,6 +62,7 @@ def choose_lm(names: Sequence[str], place: str) -> str:
     """A mixture, else a binary, else an ARPA. Of a pruned and an unpruned copy, the unpruned one."""
     for endings in ((MIXTURE_FILE,), BINARY_ENDINGS, ARPA_ENDINGS):
         found = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
+        found = [name for name in found if not _is_weights(name)]
         found = [name for name in found if "_pruned" not in name or name.replace("_pruned", "_unpruned") not in found]
         if len(found) > 1:
             raise ModelError(
@@ -83,3 +101,7 @@ def write_mixture(folder: Path, parts: Parts) -> None:
 
 def bundled_lm() -> Path:
     return asset_path("english") / "lm.bin"
+
+
+def empty_lm() -> Path:
+    return asset_path("no_lm.arpa")

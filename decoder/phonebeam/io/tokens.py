@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from phonebeam.core.alphabet import are_pieces
 from phonebeam.core.errors import ModelError
 from phonebeam.core.vocabulary import Tokens
 from phonebeam.io.files import read_text
@@ -54,10 +55,18 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
             raise ModelError(f"{setting} is {given!r}, but {path} has no such token.")
     if blank is not None and blank == silence:
         raise ModelError(f"blank_token and sil_token are both {blank!r}.")
-    silence_id = _first_named(names, _SILENCE_NAMES, but=blank) if silence is None else names.index(silence)
+    # Among word pieces, "sil", "-" and "blank" are pieces like any other.
+    has_pieces = are_pieces(names)
+    silence_names = () if has_pieces else _SILENCE_NAMES
+    silence_id = _first_named(names, silence_names, but=blank) if silence is None else names.index(silence)
     if blank is not None:
         return Tokens(names, names.index(blank), silence_id)
-    blank_id = _first_named(names, _BLANK_NAMES, but=silence)
+    blank_id = _first_named(names, _NEVER_SOUNDS if has_pieces else _BLANK_NAMES, but=silence)
+    if has_pieces and "BLANK" in names:
+        blank_id = names.index("BLANK")
+    # NeMo and pyctcdecode leave the blank of letters or pieces unlisted, in the last column.
+    if blank_id is None and (has_pieces or (_SPACE in names and sum(len(name) > 1 for name in names) < 4)):
+        names, blank_id = (*names, _BLANK), len(names)
     if blank_id is None:
         raise ModelError(f"{path} has no blank token. Call it BLANK, or give its name as blank_token.")
     others = (token for token, name in enumerate(names) if name.casefold() in _NEVER_SOUNDS)

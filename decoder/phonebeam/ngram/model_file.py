@@ -1,5 +1,6 @@
 """One n-gram file of any kind, opened and matched to words."""
 
+import mmap
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.errors import ModelError
+from phonebeam.core.paths import asset_path
 from phonebeam.io.files import require_file
-from phonebeam.io.model_folder import bundled_lm
 from phonebeam.ngram.arpa import read_arpa
 from phonebeam.ngram.arpa_trie import pack
 from phonebeam.ngram.hash_binary import HashBinary
@@ -18,6 +19,7 @@ from phonebeam.ngram.kenlm_binary import MAGIC, map_trie, read_header
 from phonebeam.ngram.packed_trie import PackedTrie
 from phonebeam.ngram.word_hashes import UNKNOWN_ID
 
+_BUNDLED = ("english/lm.bin", "no_lm.arpa")
 _MARKED_BYTES = 1 << 20
 
 
@@ -31,15 +33,26 @@ class NgramFile:
             start = file.read(_MARKED_BYTES)
         self.mark = path.stat().st_size, zlib.crc32(start)
         self.source: PackedTrie | HashBinary
+        self._listed: list[str] | None = None
         if start and MAGIC.startswith(start[: len(MAGIC)]):
             header = read_header(path)
             self.source = HashBinary(path) if header.is_hashed else map_trie(path, header)
         else:
-            self.source = pack(read_arpa(path))
+            arpa = read_arpa(path)
+            self.source, self._listed = pack(arpa), arpa.words
+
+    def words(self) -> list[str]:
+        """A binary has them after its n-grams, unless it was built without."""
+        if self._listed is not None:
+            return self._listed
+        if not read_header(self.path).has_words:
+            raise ModelError(f"{self.path} does not list its words. Give them with the lexicon option.")
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            return mapped[mapped.rfind(b"<unk>\0") :].decode(errors="replace").split("\0")
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The file is opened again, since it may be far too large to copy. The bundled one may lie elsewhere."""
-        return _reopened, (None if self.path == bundled_lm() else self._absolute_path, self.mark)
+        return _reopened, (_bundled_name(self.path) or self._absolute_path, self.mark)
 
     def match(self, words: Sequence[str]) -> tuple[NDArray[np.int32], list[str]]:
         """Each word's id and its spelling in this model: as it is written, else in lower case, else in upper case.
@@ -55,8 +68,12 @@ class NgramFile:
         return ids, spellings
 
 
-def _reopened(path: Path | None, mark: tuple[int, int]) -> NgramFile:
-    file = NgramFile(path or bundled_lm())
+def _bundled_name(path: Path) -> str | None:
+    return next((name for name in _BUNDLED if path == asset_path(name)), None)
+
+
+def _reopened(path: Path | str, mark: tuple[int, int]) -> NgramFile:
+    file = NgramFile(asset_path(path) if isinstance(path, str) else path)
     if file.mark != mark:
         raise ModelError(f"{file.path} has changed since this decoder was pickled. Load the decoder again.")
     return file

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phonebeam.core.concurrency import fork_safe_lock
 from phonebeam.core.errors import ModelError
 from phonebeam.core.jit import Records
-from phonebeam.io.model_folder import lm_parts
+from phonebeam.io.model_folder import empty_lm, lm_parts
 from phonebeam.ngram.kenlm_binary import damaged
 from phonebeam.ngram.model_file import NgramFile
 from phonebeam.ngram.packed_trie import LEVEL, PackedTrie
@@ -57,6 +57,15 @@ class WordModel:
         """From a KenLM binary, an ARPA, or a YAML file that lists several of those with their weights."""
         paths, weights = zip(*lm_parts(path), strict=True)
         return cls(path, list(map(NgramFile, paths)), weights, words)
+
+    def for_words(self, words: Sequence[str]) -> Self:
+        """The same files, which are not read again."""
+        return type(self)(self.path, self.files, self._weights, words)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it stands for no LM at all."""
+        return self.path.name == empty_lm().name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.path, self.files, self._weights, self._words)
@@ -113,6 +122,8 @@ def _levels_and_start(file: NgramFile) -> tuple[Records, NDArray[np.int32]]:
 def _missing_word_scores(file: NgramFile, ids: NDArray[np.int32]) -> tuple[float, float]:
     """The score of a word that the file lacks, and how far that is from the score of its <unk>."""
     is_known = ids[_FIRST_WORD:] != UNKNOWN_ID
+    if not len(is_known) or file.path == empty_lm():
+        return 0.0, 0.0
     if not is_known.any():
         raise ModelError(f"{file.path} has none of the lexicon's words. Is it a word-level model of this language?")
     scores = _checked_unigrams(file, ids)

@@ -47,6 +47,7 @@ class ScoredUtterance:
     out_of_lexicon: tuple[str, ...] | None
     milliseconds: float
     notices: tuple[str, ...]
+    guessed: tuple[str, ...] = ()  # decoded words that were spelled from their sounds
 
 
 @dataclass(frozen=True)
@@ -198,7 +199,8 @@ def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
     phonemes = phoneme_errors = unknown = None
     if isinstance(decoder, Decoder):
         phonemes, phoneme_errors = _phoneme_counts(decoder, utterance)
-        unknown = tuple(word for word in wanted if decoder.model.lexicon.find(word) is None)
+        if lexicon := decoder.model.lexicon:
+            unknown = tuple(word for word in wanted if lexicon.find(word) is None)
     return ScoredUtterance(
         id=utterance.id,
         reference=reference,
@@ -214,6 +216,7 @@ def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
         out_of_lexicon=unknown,
         milliseconds=1000 * outcome.seconds,
         notices=result.notices,
+        guessed=tuple(word.text for word in result.words if word.guessed),
     )
 
 

@@ -22,6 +22,7 @@ small { display: block; opacity: .75 }
 def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
     low, high = evaluation.wer_interval
     kinds = Counter(edit.kind for one in evaluation.utterances for edit in one.alignment)
+    guessed = sum(len(one.guessed) for one in evaluation.utterances)
     rates = {
         "Character error rate": evaluation.cer,
         "Oracle word error rate": evaluation.oracle_wer,
@@ -33,6 +34,7 @@ def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("Word error rate", f"{evaluation.wer:.2f}% (95% interval {low:.2f} to {high:.2f})"),
         ("Errors", f"{kinds['replace']:,} replaced, {kinds['delete']:,} missing, {kinds['insert']:,} extra"),
         *((name, f"{rate:.2f}%") for name, rate in rates.items() if rate is not None),
+        *([("Guessed words", f"{guessed:,}")] if guessed else []),
         ("ms an utterance", ", ".join(f"{name} {value:.1f}" for name, value in evaluation.milliseconds.items())),
     ]
 
@@ -40,7 +42,7 @@ def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
 def to_table(evaluation: Evaluation) -> str:
     """Each utterance that has errors, as `[reference > decoded]`, and then the summary."""
     wrong = [
-        f"{' '.join(one.id.split())}\t{one.errors}/{one.words}\t{' '.join(map(_marked, one.alignment))}\n"
+        f"{' '.join(one.id.split())}\t{one.errors}/{one.words}\t{_marked_line(one)}\n"
         for one in evaluation.utterances
         if one.errors
     ]
@@ -67,6 +69,11 @@ def to_html(evaluation: Evaluation) -> str:
 """
 
 
+def _marked_line(one: ScoredUtterance) -> str:
+    line = " ".join(map(_marked, one.alignment))
+    return f"{line} (guessed: {', '.join(one.guessed)})" if one.guessed else line
+
+
 def _marked(edit: Edit) -> str:
     return edit.reference if edit.kind == "equal" else f"[{edit.reference or '-'} > {edit.hypothesis or '-'}]"
 
@@ -79,6 +86,7 @@ def _html_edit(edit: Edit) -> str:
 
 
 def _html_row(one: ScoredUtterance) -> str:
-    unknown = [f"Not in the lexicon: {', '.join(one.out_of_lexicon)}"] if one.out_of_lexicon else []
+    listed = {"Not in the lexicon": one.out_of_lexicon, "Guessed": one.guessed}
+    unknown = [f"{name}: {', '.join(words)}" for name, words in listed.items() if words]
     notes = "".join(f"<small>{escape(note)}</small>" for note in (*unknown, *one.notices))
     return f"<tr><td>{escape(one.id)}<td>{one.errors}/{one.words}<td>{' '.join(map(_html_edit, one.alignment))}{notes}"

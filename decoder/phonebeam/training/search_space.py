@@ -36,7 +36,7 @@ class Measurement(NamedTuple):
 Space = dict[str, Range | list[Any]]
 
 
-def default_space(options: LlmOptions, *, phonemes: bool, has_lm: bool, has_llm: bool) -> Space:
+def default_space(options: LlmOptions, *, phonemes: bool, spells: bool, has_lm: bool, has_llm: bool) -> Space:
     """The weights that matter for this kind of input. Beam sizes stay, since a wider beam is never less accurate."""
     space: Space = {}
     if isinstance(options, TransducerOptions):
@@ -49,7 +49,9 @@ def default_space(options: LlmOptions, *, phonemes: bool, has_lm: bool, has_llm:
         weights: Space = {"llm_alpha": Range(0, 1.5, 0.1), "llm_length_penalty": Range(-5, 1, 1)}
     else:
         space = {"lm_weight": Range(1, 7), "word_score": Range(-4, 7)}
-        if not phonemes:
+        if spells:
+            space = {"lm_weight": Range(0.2, 3), "word_score": Range(-3, 4), "guess_score": Range(-12, 0)}
+        elif not phonemes:
             space |= {"blank_penalty": Range(0.5, 30, log=True), "sil_score": Range(-4, 1)}
         weights = {
             "llm_alpha": Range(0, 3, 0.25),

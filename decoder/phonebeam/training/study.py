@@ -19,6 +19,7 @@ from phonebeam.core.options import LlmOptions
 from phonebeam.training.search_space import Measurement, Range, Space, grid
 
 _OPEN_ATTEMPTS = 4
+_OUTDATED = "outdated trials"
 
 
 class Trial(NamedTuple):
@@ -73,11 +74,11 @@ class SharedStudy:
 
     @_storage_errors()
     def results(self, measure: Callable[[dict[str, Any]], Measurement]) -> list[tuple[dict[str, Any], Measurement]]:
-        """Each finished trial's options and measurement. Release 0.2 kept too little, so its trials run once more."""
+        """Each finished trial's options and measurement. Those of an earlier release run once more."""
         again, results = self._study.user_attrs, []
         for trial in self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
-            changes, name = trial.user_attrs["options"], f"measured {trial.number}"
-            stored = trial.user_attrs.get("measured") or again.get(name)
+            changes, name = trial.user_attrs["options"], f"measured {trial.number} for {again['identity']['version']}"
+            stored = again.get(name) if trial.number < again.get(_OUTDATED, 0) else trial.user_attrs["measured"]
             if stored is None:
                 stored = measure(changes)
                 self._study.set_user_attr(name, stored)
@@ -108,9 +109,11 @@ def _open(place: str | Path, name: str, identity: dict[str, str]) -> optuna.Stud
         try:
             study = optuna.create_study(storage=_storage(place), study_name=name, load_if_exists=True)
             stored = study.user_attrs.get("identity")
-            if stored is not None and "version" not in stored:
-                # Release 0.2 searched differently. Its trials are measured again, with whatever model is loaded now.
+            if stored is not None and int(stored.get("version", 1)) < int(identity["version"]):
+                # An earlier release searched differently. Its trials are measured again, with the model of today.
                 stored |= {part: identity[part] for part in ("version", "model or options")}
+                if stored == identity:
+                    study.set_user_attr(_OUTDATED, len(study.trials))
             if stored in (None, identity):
                 study.set_user_attr("identity", identity)
             break

@@ -23,7 +23,7 @@ from phonebeam.training.evaluation import AnyDecoder, decode_scorable, scorable
 from phonebeam.training.search_space import LLM_WEIGHTS, Measurement, Space, default_space, grid, read_space
 
 _PROBES = 3
-_STUDY_VERSION = "2"
+_STUDY_VERSION = "3"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +166,10 @@ def _stage(best: dict[str, Any], row: int, errors: NDArray[np.int64], costs: NDA
 
 def _spaces(decoder: AnyDecoder, data: Sequence[Utterance], path: StrPath | None) -> tuple[Space, Space]:
     has_lm, phonemes = isinstance(decoder, Decoder) or decoder.lm is not None, data[0].phonemes is not None
-    usual = default_space(decoder.options, phonemes=phonemes, has_lm=has_lm, has_llm=decoder.llm is not None)
+    spells = isinstance(decoder, Decoder) and bool(decoder.model.alphabet) and not decoder.options.closed_vocabulary
+    usual = default_space(
+        decoder.options, phonemes=phonemes, spells=spells, has_lm=has_lm, has_llm=decoder.llm is not None
+    )
     space = usual if path is None else read_space(path, decoder.options)
     if not space:
         raise OptionError("There is nothing to tune: greedy search without an LM has no weights.")

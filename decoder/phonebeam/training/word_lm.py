@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from phonebeam.core.errors import OptionError, PronunciationError, TextError
 from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.vocabulary import Dictionary, Pronunciation, Tokens
+from phonebeam.core.vocabulary import Pronunciation, Tokens
 from phonebeam.ctc.model import Model, model_folder, read_capitals, read_dictionary
-from phonebeam.ctc.pronouncing import pronounce
+from phonebeam.ctc.pronouncing import Dictionary, pronounce
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files

@@ -77,3 +77,36 @@ def test_sentences_that_are_typed_during_a_decode_wait_their_turn(tab):
     for text in texts:
         tab.type_sentence(text)
     expect(tab.lines).to_have_text(texts)
+
+
+def test_a_correction_teaches_this_page_alone_and_can_be_saved_and_removed(app, tab, open_tab):
+    tab.say("ask kweeva now")
+    expect(tab["#transcript .pb-guessed"]).to_have_count(1)
+    expect(tab["#inspector .pb-words"]).to_contain_text("guessed")
+    tab.write("Edit: Ask", "Ask Caoimhe now.")
+    expect(tab["#learned"]).to_contain_text("K W IY V AH")
+    expect(tab["#transcript .pb-guessed"]).to_have_count(0)
+    app.visitors.tidy(float("inf"))
+    tab.reload()
+    tab.say("where is kweeva")
+    expect(tab.lines.last).to_have_text("Where is Caoimhe?")
+    assert "K W IY V AH" in tab.download("Save as hotwords")
+
+    other = open_tab()
+    other.say("where is kweeva")
+    expect(other.lines.last).not_to_contain_text("Caoimhe")
+
+    tab.page.get_by_role("button", name="Remove: ask Caoimhe now").click()
+    expect(tab["#learned tbody tr"]).to_have_count(1)
+    tab.click("Remove all")
+    expect(tab["#learned"]).not_to_contain_text("Caoimhe")
+    tab.click("Undo removal")
+    expect(tab["#learned tbody tr"]).to_have_count(1)
+
+
+def test_undoing_a_correction_takes_its_lessons_back(tab):
+    tab.say("I want to see john")
+    tab.write("Type over John", "Jon")
+    expect(tab["#learned"]).to_contain_text("see jon")
+    tab.click("Undo correction")
+    expect(tab["#learned table"]).to_have_count(0)

@@ -18,7 +18,7 @@ from toy import clean, write_model
 def test_the_examples_really_decode(tab):
     tab.click("a hotword rescues a name")
     expect(tab["#example .pb-final"].last).to_have_text("Please ask Xiomara to call me.")
-    expect(tab["#example .pb-final"].first).not_to_contain_text("iomara")
+    expect(tab["#example .pb-final"].first).not_to_contain_text(re.compile("xiomara", re.I))
     expect(tab["#inspector svg"]).to_have_attribute("aria-label", re.compile("Xiomara, frames"))
     tab.click("context flips a homophone")
     expect(tab["#example .pb-final"]).to_have_text(["Where is the flour?", "Where is the flower?"])

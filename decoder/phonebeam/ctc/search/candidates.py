@@ -30,7 +30,7 @@ def clear_candidates(beam: Beam) -> None:
 
 
 @inlined
-def wait_in_place(frame: Frame, beam: Beam, settings: SearchSettings) -> None:
+def wait_in_place(frame: Frame, first_guess: int, beam: Beam, settings: SearchSettings) -> None:
     """Make the first candidates: each hypothesis spends the frame on a blank, or on more of its last token.
 
     Most of the search is this loop. Hypotheses all differ, so it need not look for one to merge with.
@@ -48,7 +48,8 @@ def wait_in_place(frame: Frame, beam: Beam, settings: SearchSettings) -> None:
         in_blank = with_blank(either, choose(source.node == settings.silence, between_words, blank))
         in_token = with_token(load(source.in_token), source.token + 0, scores[source.token] + 0.0, frame.time, settings)
         estimate = max(in_blank.score, in_token.score) + source.lookahead
-        if either.mismatch > frame.mismatch_limit and source.node >= settings.token_count:
+        is_stuck = either.mismatch > frame.mismatch_limit and source.node >= settings.token_count
+        if is_stuck or (frame.is_pause and source.node >= first_guess):
             estimate -= _STUCK_HANDICAP
         best, bucket = max(best, estimate), _bucket_of(source.node + 0, source.lm_state + 0, source.phrase + 0) & mask
         beam.candidates[index] = source

@@ -11,6 +11,7 @@ from phonebeam.decoding.agreement import nbest_agreement
 # One weight for each column of `features`, from `benchmarks/confidence.py --fit`.
 _SEARCH_WEIGHTS = (0.81, 0.59, 0.0, 0.13, -0.32, 0.14)
 _LLM_WEIGHTS = (0.05, 0.14, 0.44, 0.16, -0.36, 0.11)
+_SOUNDS_RIGHT = (0.1, 0.65)  # for a guess: the chance of that at a posterior of 0, and what one of 1 adds
 _SUREST = 0.999
 _LONG_UTTERANCE = 50  # words
 
@@ -24,6 +25,8 @@ class Evidence(NamedTuple):
     posterior: float  # its share of the search's probability
     mismatch: float = 1.0  # how far its tokens fall below their frames' best
     ngram: float = -2.5  # log10, with any hotword bonus
+    spelling: float | None = None  # if it was spelled from its sounds, the chance that they are written so
+    guessed: bool = False
 
 
 def words_with_confidence(evidence: Sequence[Evidence], rescored: Sequence[Hypothesis] = ()) -> tuple[Word, ...]:
@@ -34,7 +37,13 @@ def words_with_confidence(evidence: Sequence[Evidence], rescored: Sequence[Hypot
     agreement = nbest_agreement(rescored, 0) if rescored else None
     weights = _LLM_WEIGHTS if rescored else _SEARCH_WEIGHTS
     odds = (sum(map(mul, row, weights)) for row in features(evidence, agreement))
-    return tuple(Word(*word[:3], 1 / (1 + math.exp(-value))) for word, value in zip(evidence, odds, strict=True))
+    return tuple(map(_word, evidence, odds))
+
+
+def _word(word: Evidence, odds: float) -> Word:
+    if word.spelling is None:
+        return Word(*word[:3], 1 / (1 + math.exp(-odds)))
+    return Word(*word[:3], word.spelling * (_SOUNDS_RIGHT[0] + _SOUNDS_RIGHT[1] * word.posterior), word.guessed)
 
 
 def features(evidence: Sequence[Evidence], agreement: Sequence[float] | None) -> list[tuple[float, ...]]:

@@ -8,6 +8,7 @@ import numpy as np
 from flashlight.lib.text import decoder as flashlight
 from numpy.typing import NDArray
 
+from phonebeam.core.errors import OptionError
 from phonebeam.core.options import Options
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, ranking
 from phonebeam.ctc.hotwords import HotwordSet
@@ -40,6 +41,10 @@ class FlashlightEngine:
             "The flashlight engine holds the GIL, reads the whole LM into memory and grows with every frame. "
             "Its partial results have no stable words, no word in progress and no help from the LLM.",
         )
+        if options.greedy:
+            raise OptionError("The flashlight engine has no greedy search. Use the numba engine.")
+        if not options.closed_vocabulary:
+            self.notices += ("The flashlight engine writes only the lexicon's words and hotwords.",)
         if dropped := self._lexicon.dropped:
             likeliest = sorted(dropped, key=lambda word: -model.ngram.unigrams[word])[:3]
             self.notices += (
@@ -58,7 +63,7 @@ class FlashlightEngine:
 
     def prepare(self, hotwords: HotwordSet) -> Vocabulary:
         lexicon = with_hotwords(self._lexicon, self.model, hotwords) if hotwords.phrases else self._lexicon
-        return Vocabulary(hotwords, Speller(self.model.lexicon, hotwords), lexicon)
+        return Vocabulary(hotwords, Speller(self.model, hotwords), lexicon)
 
     def start(self, vocabulary: Vocabulary, promises: bool) -> "FlashlightSearch":
         return FlashlightSearch(self, vocabulary)

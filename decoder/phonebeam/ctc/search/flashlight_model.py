@@ -30,6 +30,8 @@ class FlashlightLexicon(NamedTuple):
 def build_lexicon(model: Model) -> FlashlightLexicon:
     if model.tokens.silence is None:
         raise ModelError("The flashlight engine needs a token between words (SIL or |). The numba engine does not.")
+    if not model.lexicon:
+        raise ModelError("The flashlight engine needs a lexicon or an LM. The numba engine does not.")
     trie, dropped = _build_trie(model, {}, {})
     return FlashlightLexicon(trie, _native_lm(model), [*model.ngram.word_ids.tolist(), MISSING], {}, dropped)
 

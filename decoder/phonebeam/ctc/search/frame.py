@@ -9,11 +9,18 @@ from numpy.typing import NDArray
 from phonebeam.core.arithmetic import kth_largest
 from phonebeam.core.intrinsics import choose
 from phonebeam.core.jit import inlined
-from phonebeam.ctc.search.graph import HOTWORD_ROOT, UNKNOWN_ROOT, node_at, token_bit
-from phonebeam.ctc.search.records import Beam, Graph, SearchSettings
+from phonebeam.ctc.search.graph import (
+    FIRST_LETTER_ROOT,
+    NEXT_LETTER_ROOT,
+    OVERLAY_ROOTS,
+    UNKNOWN_ROOT,
+    node_at,
+    token_bit,
+)
+from phonebeam.ctc.search.records import NONE, Beam, Graph, SearchSettings
 
 SCORE_STEPS = 40  # rows of `Beam.tokens_within`; the last has every token to try
-OPENINGS_PER_TOKEN = 3  # of a lexicon word, a hotword and an unknown word
+OPENINGS_PER_TOKEN = 1 + len(OVERLAY_ROOTS)
 _STUCK_SHARE = 1.0  # of the beam's threshold
 
 Scores = NDArray[np.float32]
@@ -26,6 +33,7 @@ class Frame(NamedTuple):
     mismatch_limit: float  # a word that fits worse than this must go on; infinite unless the search is stuck
     floor: float  # the lowest and the highest score among the tokens to try
     best_token: float
+    is_pause: bool  # no guess goes on
 
 
 @inlined
@@ -44,7 +52,8 @@ def prepare_frame(
         mismatch_limit = _STUCK_SHARE * settings.beam_threshold
     elif settings.token_beam_size < count:
         floor = max(kth_largest(beam.scratch, count, settings.token_beam_size), floor)
-    frame = Frame(scores, time, missing_silence, mismatch_limit, floor, best)
+    is_pause = settings.silence != NONE and scores[settings.silence] >= graph.guessing.pause
+    frame = Frame(scores, time, missing_silence, mismatch_limit, floor, best, is_pause)
     _group_tokens(frame, beam, settings)
     _list_openings(frame, graph, beam, settings)
     return frame
@@ -94,11 +103,10 @@ def _list_openings(frame: Frame, graph: Graph, beam: Beam, settings: SearchSetti
     openings, count = beam.openings, 0
     for kind in range(OPENINGS_PER_TOKEN):
         # The per-word scores are charged on entering a word, so that pruning sees them early.
-        root, toll = graph.nodes[0], settings.word_score
-        if kind == 1:
-            root = graph.overlay_nodes[HOTWORD_ROOT]
-        elif kind == 2:
-            root, toll = graph.overlay_nodes[UNKNOWN_ROOT], toll + settings.unk_score
+        root = graph.overlay_nodes[kind - 1] if kind else graph.nodes[0]
+        toll = settings.word_score + (settings.unk_score if kind - 1 == UNKNOWN_ROOT else 0.0)
+        if kind - 1 == NEXT_LETTER_ROOT:
+            beam.progress[0].openings = count
         for child in range(root.first_child + 0, root.child_end + 0):
             node = node_at(graph, child)
             opening, score = openings[np.uint32(count)], frame.scores[node.token]
@@ -107,5 +115,7 @@ def _list_openings(frame: Frame, graph: Graph, beam: Beam, settings: SearchSetti
                 toll,
                 child,
             )
-            count += score >= frame.floor
-    beam.progress[0].openings = count
+            count += score >= (
+                frame.floor if kind - 1 != FIRST_LETTER_ROOT else max(frame.floor, -graph.guessing.reach)
+            )
+    beam.progress[0].letter_openings = count

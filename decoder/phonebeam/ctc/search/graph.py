@@ -7,7 +7,9 @@ from phonebeam.core.arithmetic import pair
 from phonebeam.core.jit import Record, compiled_brief, inlined
 from phonebeam.ctc.search.records import NONE, Graph
 
-HOTWORD_ROOT, UNKNOWN_ROOT = 0, 1  # within the overlay
+# Within the overlay. A word that is spelled aloud has a first letter, and later ones that cost less.
+HOTWORD_ROOT, UNKNOWN_ROOT, FIRST_LETTER_ROOT, NEXT_LETTER_ROOT = OVERLAY_ROOTS = range(4)
+LEAST_LETTERS = 3
 TOKEN_BITS = 64
 
 
@@ -15,6 +17,17 @@ TOKEN_BITS = 64
 def token_bit(token: int) -> int:
     """A token as a member of a set of bits. With more tokens than bits, a set may seem to hold more than it does."""
     return 1 << (token % TOKEN_BITS)
+
+
+def token_bits(tokens: NDArray[np.integer]) -> NDArray[np.int64]:
+    """The `token_bit` of each token."""
+    return np.int64(1) << (tokens % TOKEN_BITS).astype(np.int64)
+
+
+@inlined
+def is_in_mid_spelling(graph: Graph, hypothesis: Record) -> bool:
+    """For one between words: whether it has spelled too few letters aloud to stop."""
+    return bool(0 <= hypothesis.phrase - graph.guessing.first_spelling < LEAST_LETTERS - 1)
 
 
 @inlined
@@ -61,7 +74,7 @@ def word_in_progress(graph: Graph, index: int, roots: int) -> tuple[int, NDArray
     while waiting:
         place = waiting.pop()
         node = node_at(graph, place)
-        if node.lookahead < best:  # no word below can be likelier than all of them together
+        if node.lookahead <= best:  # no word below can be likelier than all of them together
             continue
         if node.first_label < node.label_end and label_at(graph, node.first_label + 0).estimate > best:
             word, best = label_at(graph, node.first_label + 0).word + 0, label_at(graph, node.first_label + 0).estimate

@@ -10,9 +10,11 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import compiled_in_place, inlined
+from phonebeam.core.jit import Record, compiled_in_place, inlined
 from phonebeam.ctc.search.candidates import clear_candidates, select, wait_in_place
 from phonebeam.ctc.search.frame import Frame, Scores, prepare_frame
+from phonebeam.ctc.search.graph import is_in_mid_spelling
+from phonebeam.ctc.search.guessing import guess_on
 from phonebeam.ctc.search.moves import SOURCES_AT_ONCE, list_moves, make_moves
 from phonebeam.ctc.search.paths import join, load
 from phonebeam.ctc.search.records import END_OF_SENTENCE, NONE, Alignment, Beam, Graph, SearchSettings
@@ -43,11 +45,13 @@ def advance(
             if not _has_room(beam, progress.hypotheses):
                 return NEEDS_ROOM
             if times[progress.frame] == CLOSING_TIME:
-                _end_sentences(beam, settings)
+                _end_sentences(graph, beam, settings)
             else:
                 row = progress.frame
                 frame = prepare_frame(scores[row], times[row] + 0, missing_silence[row] + 0.0, graph, beam, settings)
                 _extend_all(frame, graph, beam, settings)
+                if graph.guessing.is_on and not progress.out_of_room:
+                    guess_on(frame, graph, beam, settings)
             arrivals = progress.word_ends
             if progress.out_of_room or not (_has_room(beam, arrivals) and has_room_for_states(memory, arrivals)):
                 progress.lattice_nodes, progress.out_of_room = lattice_nodes, False
@@ -74,7 +78,7 @@ def _has_room(beam: Beam, arrivals: int) -> bool:
 @inlined
 def _extend_all(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
     progress = beam.progress[0]
-    wait_in_place(frame, beam, settings)
+    wait_in_place(frame, graph.guessing.first_node, beam, settings)
     # The leader goes first: its successors set a cut-off that most others never reach.
     first, end = progress.leader, progress.leader + 1
     unvisited, skipped = 0, NONE
@@ -89,19 +93,24 @@ def _extend_all(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings
 
 
 @inlined
-def _end_sentences(beam: Beam, settings: SearchSettings) -> None:
+def _end_sentences(graph: Graph, beam: Beam, settings: SearchSettings) -> None:
     """Queue the end of the sentence for hypotheses between words; for all, if each is inside a word."""
     progress = beam.progress[0]
     progress.width = settings.beam_threshold
     any_at_root = False
     for index in range(progress.hypotheses):
-        any_at_root |= beam.hypotheses[index].node < settings.token_count
+        any_at_root |= _is_between_words(beam.hypotheses[index], graph, settings)
     progress.ended_inside_word = not any_at_root
     for index in range(progress.hypotheses):
         source = beam.hypotheses[index]
-        if source.node < settings.token_count or not any_at_root:
+        if not any_at_root or _is_between_words(source, graph, settings):
             path = join(load(source.in_blank), load(source.in_token), beam, settings)
-            if not any_at_root:
+            if source.node >= settings.token_count:
                 path = Alignment(path.score - settings.word_score, path.history, 0, 0, 0.0)
             end = queue_word_end(source, path, END_OF_SENTENCE, SENTENCE_END, math.inf, beam)
             end.root = settings.blank
+
+
+@inlined
+def _is_between_words(hypothesis: Record, graph: Graph, settings: SearchSettings) -> bool:
+    return bool(hypothesis.node < settings.token_count and not is_in_mid_spelling(graph, hypothesis))

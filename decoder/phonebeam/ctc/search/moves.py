@@ -11,7 +11,7 @@ from phonebeam.core.intrinsics import choose, prefetch
 from phonebeam.core.jit import Record, inlined
 from phonebeam.ctc.search.candidates import arrive
 from phonebeam.ctc.search.frame import Frame, tokens_reaching
-from phonebeam.ctc.search.graph import TOKEN_BITS, node_at, token_bit
+from phonebeam.ctc.search.graph import TOKEN_BITS, is_in_mid_spelling, node_at, token_bit
 from phonebeam.ctc.search.paths import with_token
 from phonebeam.ctc.search.records import Alignment, Beam, Graph, SearchSettings
 from phonebeam.ctc.search.word_ends import collect_words
@@ -38,7 +38,7 @@ def list_moves(
         source = beam.hypotheses[index]
         needed = cutoff - beam.joined[index].score - settings.lm_weight * graph.phrase_states[source.phrase].credit
         if source.node < settings.token_count:
-            moves = _list_openings(index, needed, moves, beam)
+            moves = _list_openings(index, source, needed, moves, graph, beam)
         else:
             moves = _list_children(index, source, needed, moves, frame, graph, beam, settings)
     return moves
@@ -73,8 +73,12 @@ def make_moves(count: int, frame: Frame, graph: Graph, beam: Beam, settings: Sea
 
 
 @inlined
-def _list_openings(index: int, needed: float, moves: int, beam: Beam) -> int:
-    for place in range(beam.progress[0].openings):
+def _list_openings(index: int, source: Record, needed: float, moves: int, graph: Graph, beam: Beam) -> int:
+    progress = beam.progress[0]
+    first = progress.openings if is_in_mid_spelling(graph, source) else 0
+    for place in range(
+        first, progress.letter_openings if source.phrase >= graph.guessing.first_spelling else progress.openings
+    ):
         opening, move = beam.openings[place], beam.moves[np.uint32(moves)]
         move.source, move.node, move.toll = index, opening.node, opening.toll
         moves += opening.promise >= needed

@@ -77,7 +77,7 @@ class NumbaEngine:
 
     def prepare(self, hotwords: HotwordSet) -> Vocabulary:
         graph = build_graph(self.model, self.trie, hotwords, self.options)
-        return Vocabulary(hotwords, Speller(self.model.lexicon, hotwords), graph)
+        return Vocabulary(hotwords, Speller(self.model, hotwords), graph)
 
     def start(self, vocabulary: Vocabulary, promises: bool) -> "NumbaSearch":
         try:
@@ -92,12 +92,19 @@ class NumbaSearch:
         self._engine, self._vocabulary, self._workspace, self._promises = engine, vocabulary, workspace, promises
         self._graph: Graph = vocabulary.structure
         self._settings = settings = engine.settings
-        self._readout = Readout(vocabulary.speller, engine.options)
+        self._speller = vocabulary.speller.reading(lambda: workspace.guesses)
+        self._readout = Readout(self._speller, engine.options)
         self._until_tidy = _TIDY_INTERVAL
         self._last_time = 0
-        workspace.begin(settings.blank if settings.silence == NONE else settings.silence, settings.beam_threshold)
+        root, (states, count) = (
+            settings.blank if settings.silence == NONE else settings.silence,
+            self._graph.guessing.ngram.shape,
+        )
+        workspace.begin(root, settings.beam_threshold, self._graph.guessing.edge * (states - 1) // (count - 1))
 
     def advance(self, emissions: Emissions) -> None:
+        if self._engine.options.greedy:
+            emissions = emissions._replace(scores=_only_best(emissions.scores))
         done = 0
         while done < len(emissions.times):
             count = min(self._until_tidy, len(emissions.times) - done)
@@ -114,9 +121,13 @@ class NumbaSearch:
         nodes, settled = self._best_words()
         words = self._workspace.lattice["word"][nodes].tolist()
         stable, unstable = self._readout.split_text(words, settled if self._promises else 0)
-        word, tokens = word_in_progress(self._graph, int(self._leader()["node"]), self._settings.token_count)
-        guess = self._vocabulary.speller.word(word)
-        return Partial(stable, unstable, guess, self._engine.model.tokens.spell(tokens.tolist()), frames)
+        node, guessing, model = int(self._leader()["node"]), self._graph.guessing, self._engine.model
+        if node < guessing.first_node:
+            word, tokens = word_in_progress(self._graph, node, self._settings.token_count)
+            return Partial(stable, unstable, self._speller.word(word), model.tokens.spell(tokens.tolist()), frames)
+        word = guessing.first_word + node - guessing.first_node
+        names = tuple((model.units.letters or model.tokens.names)[unit] for unit in self._speller.units(word))
+        return Partial(stable, unstable, self._speller.word(word), names, frames)
 
     def preview(self, frames: int) -> Sequence[Hypothesis]:
         leader = self._leader()
@@ -145,7 +156,8 @@ class NumbaSearch:
         self._run(frames, times, _NO_SILENCE_MISSING)
         cut_off = [_CUT_OFF] if workspace.progress["ended_inside_word"] else []
         path = workspace.hypotheses[0]["in_token"]
-        found = self._readout.found(workspace.lattice, int(path["history"]), float(path["score"]), offset, promised)
+        end, score = int(path["history"]), float(path["score"])
+        found = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, promised)
         return found._replace(notices=(*self._vocabulary.hotwords.notices, *cut_off))
 
     def _run(self, scores: NDArray[np.float32], times: Ints, missing_silence: NDArray[np.float32]) -> None:
@@ -187,4 +199,11 @@ class NumbaSearch:
             if len(workspace.lattice) <= budget or width == 0:
                 break
             width, start = min(width, 100) // 2, 0
+        workspace.drop_dead_guesses(self._graph.guessing.first_node, self._graph.guessing.first_word)
         workspace.limit_memory()
+
+
+def _only_best(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    kept = np.full_like(scores, -np.inf)
+    kept[np.arange(len(scores)), scores.argmax(axis=1)] = 0
+    return kept

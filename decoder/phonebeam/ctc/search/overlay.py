@@ -1,4 +1,4 @@
-"""The small trie beside the lexicon's, for hotwords and unknown words."""
+"""The small trie beside the lexicon's, for hotwords, <unk> and letters that are spelled aloud."""
 
 import math
 from collections import defaultdict
@@ -10,33 +10,103 @@ from phonebeam.core.options import Options
 from phonebeam.core.vocabulary import Pronunciation
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.search.graph import UNKNOWN_ROOT
+from phonebeam.ctc.pronouncing import letter_names
+from phonebeam.ctc.search.emissions import TARGETS
+from phonebeam.ctc.search.graph import (
+    FIRST_LETTER_ROOT,
+    LEAST_LETTERS,
+    NEXT_LETTER_ROOT,
+    OVERLAY_ROOTS,
+    UNKNOWN_ROOT,
+    token_bits,
+)
 from phonebeam.ctc.search.phrases import build_automaton
-from phonebeam.ctc.search.records import LABEL, NODE, NONE, Graph
-from phonebeam.ctc.search.trie import Trie, build_trie, token_bits
+from phonebeam.ctc.search.records import LABEL, NODE, NONE, PHRASE_STATE, Graph, Guessing
+from phonebeam.ctc.search.spelling import LETTERS, first_letter_id
+from phonebeam.ctc.search.trie import Trie, build_trie
 from phonebeam.ngram.scoring import MISSING
 
 # Look-ahead must keep a hotword alive without pushing out what was really said. So a bonus lifts it no higher
 # than a very common word (log10), and a phrase under way is credited no more than this share of the threshold.
 _HIGHEST_ESTIMATE = -2.5
+_LOWEST_ESTIMATE = -5.0  # or a guess with nearly the same sounds would outrun it
 _CREDIT_SHARE = 0.3
+# log10, for beginning to spell aloud and for each letter.
+_SPELLING_SCORE = -3.5
+_LETTER_SCORE = -1.3
+_UNIT_WEIGHT = 0.7  # a new word need not be like the lexicon's
+_PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or two words would be written as one
 
 
 def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Options) -> Graph:
     nodes, labels = _hotword_trie(model, hotwords)
     if options.unk_score > -math.inf:
         nodes, labels = _with_unknown_words(model, nodes, labels)
-    nodes["parent"][nodes["parent"] != NONE] += len(lexicon.nodes)
-    nodes["silence_child"][nodes["silence_child"] > 0] += len(lexicon.nodes)
-    for field in ("first_child", "child_end"):
-        nodes[field] += len(lexicon.nodes)
-    for field in ("first_label", "label_end"):
-        nodes[field] += len(lexicon.labels)
+    is_open = not options.closed_vocabulary and model.can_guess
+    if is_open and not model.alphabet and model.respeller.is_english:
+        for root, score in ((FIRST_LETTER_ROOT, _SPELLING_SCORE + _LETTER_SCORE), (NEXT_LETTER_ROOT, _LETTER_SCORE)):
+            letters = _placed_after(_letter_trie(model, first_letter_id(model, hotwords), score), Trie(nodes, labels))
+            nodes[root] = letters.nodes[0]
+            nodes, labels = (
+                np.concatenate([nodes, letters.nodes], dtype=NODE),
+                np.concatenate([labels, letters.labels], dtype=LABEL),
+            )
+    nodes, labels = _placed_after(Trie(nodes, labels), lexicon)
     in_overlay = np.zeros(len(model.lexicon), np.bool_)
     in_overlay[[word for word in hotwords.pronunciations if word < len(in_overlay)]] = True
     most_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight if options.lm_weight else 0
-    automaton = build_automaton([phrase for phrase in hotwords.phrases if len(phrase.words) > 1], most_credit)
-    return Graph(*lexicon, nodes, labels, in_overlay, *automaton)
+    states, arcs = build_automaton([phrase for phrase in hotwords.phrases if len(phrase.words) > 1], most_credit)
+    guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
+    states = np.concatenate([states, np.zeros(LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
+    return Graph(*lexicon, nodes, labels, in_overlay, states, arcs, guessing)
+
+
+def _placed_after(trie: Trie, earlier: Trie) -> Trie:
+    """The trie with the numbers that it has when it follows the other's arrays. It is changed in place."""
+    nodes = trie.nodes
+    nodes["parent"][nodes["parent"] != NONE] += len(earlier.nodes)
+    nodes["silence_child"][nodes["silence_child"] > 0] += len(earlier.nodes)
+    for field in ("first_child", "child_end"):
+        nodes[field] += len(earlier.nodes)
+    for field in ("first_label", "label_end"):
+        nodes[field] += len(earlier.labels)
+    return trie
+
+
+def _guessing(
+    model: Model, hotwords: HotwordSet, options: Options, is_open: bool, first_node: int, first_spelling: int
+) -> Guessing:
+    units, first_letter = model.units, first_letter_id(model, hotwords)
+    sil_score = options.sil_score + TARGETS.sil_score * options.adapt
+    hot = units.of([way for ways in hotwords.pronunciations.values() for way in ways]).without(units.edge).hashes()
+    return Guessing(
+        is_on=is_open,
+        first_node=first_node,
+        first_letter=first_letter,
+        first_word=first_letter + len(LETTERS),
+        first_spelling=first_spelling,
+        entry=options.guess_score,
+        missing_score=model.ngram.missing_score,
+        weight=_UNIT_WEIGHT,
+        reach=math.sqrt(options.beam_threshold),
+        pause=math.inf if model.ngram.is_empty else sil_score - _PAUSE_MARGIN,
+        ngram=model.unit_ngram if is_open else np.zeros((1, units.count), np.float32),
+        edge=units.edge,
+        has_pieces=units.letters is not None,
+        most_units=int(units.by_token.lengths.max()),
+        first_unit=np.append(units.by_token.starts, len(units.by_token.units)),
+        units=units.by_token.units,
+        opens=units.opens,
+        goes_on=units.goes_on,
+        known=model.word_hashes if is_open else hot,
+        known_hotwords=hot,
+    )
+
+
+def _letter_trie(model: Model, first_letter: int, score: float) -> Trie:
+    names = {word: name.pronunciations[0] for word, name in enumerate(letter_names(LETTERS, model), first_letter)}
+    labels = np.array([(word, MISSING, score, 0, 0) for word in names], LABEL)
+    return build_trie(model.units.of(list(names.values())), labels, 1, model)
 
 
 def _hotword_trie(model: Model, hotwords: HotwordSet) -> Trie:
@@ -53,9 +123,11 @@ def _hotword_trie(model: Model, hotwords: HotwordSet) -> Trie:
     for (word, lm_word), unigram in zip(lm_words.items(), unigrams, strict=True):
         bonus = bonuses.get(word, 0.0)
         estimate = min(unigram + bonus + shares[word], max(unigram, _HIGHEST_ESTIMATE))
+        if bonus >= 0:
+            estimate = max(estimate, _LOWEST_ESTIMATE)
         pronunciations += hotwords.pronunciations[word]
         rows += [(word, lm_word, estimate, bonus, 0)] * len(hotwords.pronunciations[word])
-    return build_trie(pronunciations, np.array(rows, LABEL), UNKNOWN_ROOT + 1, model.tokens.silence)
+    return build_trie(model.units.of(pronunciations), np.array(rows, LABEL), len(OVERLAY_ROOTS), model)
 
 
 def _with_unknown_words(model: Model, nodes: Records, labels: Records) -> Trie:

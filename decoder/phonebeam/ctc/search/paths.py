@@ -75,7 +75,7 @@ def append_word(end: Record, score: float, beam: Beam) -> Alignment:
     """The path after a scored word end."""
     history = _new_node(beam, end.path.history)
     node = beam.lattice[history]
-    mixed = (node.sentence + np.uint64(end.word + 3)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (node.sentence + end.identity) * np.uint64(0x9E3779B97F4A7C15)
     node.sentence = mixed ^ (mixed >> np.uint64(29))
     node.length += 1
     node.word, node.ngram, node.bonus, node.boundary = end.word, end.ngram, end.bonus, end.boundary

@@ -9,10 +9,11 @@ from phonebeam.core.options import Options
 from phonebeam.core.result import ranking_by
 from phonebeam.ctc.search.confidence import Evidence
 from phonebeam.ctc.search.engine import Found
+from phonebeam.ctc.search.guess_list import GuessList
 from phonebeam.ctc.search.lattice import Ints
 from phonebeam.ctc.search.nbest import ListSettings
 from phonebeam.ctc.search.sentence_table import TOTALS, SentenceList, add_totals, sentence_table
-from phonebeam.ctc.search.spelling import Speller
+from phonebeam.ctc.search.spelling import Choices, Speller
 from phonebeam.ctc.search.word_evidence import word_evidence
 from phonebeam.decoding.agreement import SCORE_SCALE
 
@@ -40,13 +41,13 @@ class Readout:
     def freeze(self, lattice: Records, nodes: Ints, limit: int) -> int:
         """Take over up to `limit` of these word nodes. Returns the last one taken, or 0."""
         count = self._speller.final_count(lattice["word"][nodes[:limit]].tolist())
-        words = self._timed_words(lattice, int(nodes[-1]), nodes[:count])
+        words = self._timed_words(self._speller, lattice, int(nodes[-1]), nodes[:count], {})
         self._frozen += words
         self._frozen_text = self._after_frozen([word.text for word in words])
         add_totals(lattice, nodes[:count], self._speller.unknown, self._frozen_totals)
         return int(nodes[count - 1]) if count else 0
 
-    def found(self, lattice: Records, end: int, score: float, offset: float, promised: list[int]) -> Found:
+    def found(self, lattice: Records, guesses: Records, end: int, score: float, promised: list[int]) -> Found:
         """The n-best sentences that end at node `end`. The first begins with the `promised` words."""
         options = self._options
         wanted = options.n_best + _SPARE_SENTENCES
@@ -55,9 +56,7 @@ class Readout:
         settings = ListSettings(wanted, capacity, margin, options.log_add)
         unk_score = options.unk_score if options.unk_score > -math.inf else 0.0
         weights = np.array([options.lm_weight, options.lm_weight, options.word_score, unk_score])
-        table = _sentence_table(
-            lattice, end, score + offset, weights, self._frozen_totals, self._speller.unknown, settings
-        )
+        table = _sentence_table(lattice, end, score, weights, self._frozen_totals, self._speller.unknown, settings)
         lattice, nodes, words, numbers = table
 
         texts = self._speller.sentences(words)
@@ -67,20 +66,30 @@ class Readout:
         def keeps_promise(row: int) -> bool:
             return [word for word in words[row].tolist() if word >= 0][: len(promised)] == promised
 
-        def words_of(place: int) -> tuple[Evidence, ...]:
-            return (*self._frozen, *self._timed_words(lattice, len(lattice) - 1, nodes[order[place]]))
-
         order = ranking_by(numbers[:, 0], texts)
         # Summing every alignment can, rarely, lift a sentence over one whose words were reported as stable.
         first = next((place for place, row in enumerate(order) if keeps_promise(row)), 0)
         order = order[first:][: options.n_best]
-        return Found(SentenceList([texts[row] for row in order], numbers.take(order, axis=0)), words_of)
+        speller, guess_list = self._speller, None
+        if words.max(initial=0) >= speller.first_letter:
+            own_guesses = guesses.copy()  # the workspace goes on to the next utterance
+            speller = speller.reading(lambda: own_guesses)
+            rows = words.take(order, axis=0), numbers.take(order, axis=0)
+            guess_list = GuessList(speller, self._frozen_text, *rows, options.lm_weight, options.n_best)
+
+        def words_of(place: int) -> tuple[Evidence, ...]:
+            row, choices = guess_list.spelled(place)[1:] if guess_list else (place, {})
+            return (*self._frozen, *self._timed_words(speller, lattice, len(lattice) - 1, nodes[order[row]], choices))
+
+        return Found(guess_list or SentenceList([texts[row] for row in order], numbers.take(order, axis=0)), words_of)
 
     def _after_frozen(self, words: list[str]) -> str:
         return " ".join([self._frozen_text, *words] if self._frozen_text else words)
 
-    def _timed_words(self, lattice: Records, end: int, nodes: Ints) -> list[Evidence]:
+    def _timed_words(
+        self, speller: Speller, lattice: Records, end: int, nodes: Ints, choices: Choices
+    ) -> list[Evidence]:
         earliest = self._frozen[-1].end if self._frozen else 0
         rows = word_evidence(lattice, end, nodes, earliest, SCORE_SCALE).tolist()
-        words = [Evidence(self._speller.word(word), *facts) for word, *facts in rows]
-        return self._speller.merge([row[0] for row in rows], words)
+        words = [Evidence(speller.word(word), *facts) for word, *facts in rows]
+        return speller.merge([row[0] for row in rows], words, choices)

@@ -80,12 +80,16 @@ WORD_END = record_type(
     query="i4",  # its row among the queries, or NONE if the memo gave the next two
     next_lm_state="i4",
     ngram="f4",
+    own_score="f4",  # added to the n-gram's, for a word that it lacks
+    identity="u8",  # what the sentence's hash takes from the word
 )
+
+# A node of the tree of guessed words, which begins at node 0. `score` is log10, and `state` the unit n-gram's.
+GUESS = record_type(hash="u8", parent="i4", unit="i4", first_child="i4", sibling="i4", state="i4", score="f4")
 
 # A lattice node stands for a set of sentences. It either appends `word` to those of `parent`,
 # or unites those of `parent` with those of `rival`, which scored `gap` less.
 LATTICE_NODE = record_type(
-    child_tokens="i8",  # the `token_bit` of each child
     sentence="u8",  # hash of the set's best sentence
     length="i4",  # words in that sentence
     parent="i4",
@@ -108,10 +112,13 @@ PROGRESS = record_type(
     candidates="i8",
     word_ends="i8",
     openings="i8",
+    letter_openings="i8",  # where those end that follow them, and are only for the next letter of a word
+    guesses="i8",
     buckets="i8",  # those in use, a power of two
     lattice_nodes="i8",
     queries="i8",  # those of this frame, once it has asked
     out_of_room="?",
+    needs_guesses="?",
     ended_inside_word="?",
     cutoff="f8",
     width="f8",  # how far below the best the cut-off is expected to lie
@@ -128,6 +135,31 @@ class Alignment(NamedTuple):
     mismatch: float
 
 
+class Guessing(NamedTuple):
+    """How words that no trie has are scored. Scores are log10."""
+
+    is_on: bool
+    first_node: int  # a hypothesis from here on stands in the tree of guesses
+    first_letter: int  # word ids
+    first_word: int
+    first_spelling: int  # the phrase state after one letter that is spelled aloud; then those after two, and more
+    entry: float  # of any new word
+    missing_score: float  # what the n-gram gives a word that it lacks, and which is taken off again
+    weight: float  # of `ngram`
+    reach: float  # how far below the frame's best a token may be, as a natural log
+    pause: float  # a guess cannot outlast a frame whose silence scores this much
+    ngram: NDArray[np.float32]  # [state, unit]
+    edge: int
+    has_pieces: bool
+    most_units: int  # of a token
+    first_unit: NDArray[np.int64]  # by token, in `units`
+    units: NDArray[np.int64]
+    opens: NDArray[np.bool_]  # by token: it can begin a word, and it can continue one
+    goes_on: NDArray[np.bool_]
+    known: NDArray[np.uint64]  # the sorted hashes of the lexicon's words, and of the hotwords
+    known_hotwords: NDArray[np.uint64]
+
+
 class Graph(NamedTuple):
     """What can be said. Node and label numbers run on from the lexicon's arrays into the overlay's.
 
@@ -136,11 +168,12 @@ class Graph(NamedTuple):
 
     nodes: Records
     labels: Records
-    overlay_nodes: Records  # its first node leads to hotwords, its second to unknown words
+    overlay_nodes: Records  # its first nodes are the roots that graph.py names
     overlay_labels: Records
     in_overlay: NDArray[np.bool_]  # by word id: the overlay has taken this word over
     phrase_states: Records
     phrase_arcs: NDArray[np.int64]  # sorted (state, word) pairs; arc i leads to state i + 1
+    guessing: Guessing
 
 
 class SearchSettings(NamedTuple):
@@ -173,3 +206,6 @@ class Beam(NamedTuple):
     word_ends: Records
     queries: NDArray[np.int32]  # rows of an n-gram state and an LM word, which the memo lacks
     lattice: Records
+    guesses: Records
+    heard_tokens: NDArray[np.int32]
+    childless_node: Records

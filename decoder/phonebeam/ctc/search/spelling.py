@@ -1,64 +1,113 @@
-"""From word ids to text, in the user's spelling for hotwords."""
+"""From word ids to text: in the user's spelling for hotwords, and as guessed for words that the lexicon lacks.
 
-from collections.abc import Iterator, Sequence
+The ids count the lexicon's words, the unknown word, new hotwords, letters that are spelled aloud, and guesses.
+"""
+
+import copy
+import string
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import compiled_brief
+from phonebeam.core.jit import Records, compiled_brief
 from phonebeam.core.text import packed
-from phonebeam.core.vocabulary import UNKNOWN_WORD, Lexicon
+from phonebeam.core.vocabulary import UNKNOWN_WORD
 from phonebeam.ctc.hotwords import HotwordSet
+from phonebeam.ctc.model import Model
 from phonebeam.ctc.search.confidence import Evidence
+
+LETTERS = string.ascii_lowercase
 
 _SPACE, _NEWLINE = b" \n"
 
+Choices = Mapping[int, int]  # by word id: the place of a spelling that is not the likeliest
+
+
+def first_letter_id(model: Model, hotwords: HotwordSet) -> int:
+    return len(model.lexicon) + 1 + len(hotwords.new_words)
+
 
 class Speller:
-    def __init__(self, lexicon: Lexicon, hotwords: HotwordSet) -> None:
+    _guesses: Callable[[], Records]
+
+    def __init__(self, model: Model, hotwords: HotwordSet) -> None:
+        lexicon, self._model = model.lexicon, model
         self.unknown, self._words = len(lexicon), lexicon.words
         self._own_texts = dict(enumerate([UNKNOWN_WORD, *hotwords.new_words], self.unknown))
-        count = self.unknown + len(self._own_texts)
+        self.first_letter = first_letter_id(model, hotwords)
+        self._first_guess = self.first_letter + len(LETTERS)
         self._phrases: dict[tuple[int, ...], tuple[tuple[str, int], ...]] = {}
         for words, bonus, pieces in hotwords.phrases:
             if bonus >= 0 and len(words) == 1:
                 self._own_texts[words[0]] = pieces[0][0]
             elif bonus >= 0:
                 self._phrases[words] = pieces
+        self._hotword_texts = {text.casefold(): text for text in self._own_texts.values()}
         (text, spans), (own_text, starts, ends) = lexicon.spellings, packed(list(self._own_texts.values()))
-        self._text, self._spans = np.concatenate([text, own_text]), np.empty((count, 2), np.int32)
+        self._text, self._spans = np.concatenate([text, own_text]), np.empty((self.first_letter, 2), np.int32)
         self._spans[: len(spans)] = spans
         self._spans[list(self._own_texts)] = np.stack([starts, ends], axis=1) + len(text)
         self._beginnings = {words[:length] for words in self._phrases for length in range(1, len(words))}
         self._first_words = {words[0] for words in self._phrases}
 
-    def word(self, word: int) -> str:
+    def reading(self, guesses: Callable[[], Records]) -> Self:
+        """A copy for one utterance, whose tree of guesses this function gives."""
+        speller = copy.copy(self)
+        speller._guesses = guesses
+        return speller
+
+    def is_guess(self, word: int) -> bool:
+        return word >= self._first_guess
+
+    def units(self, guess: int) -> tuple[int, ...]:
+        guesses, place, units = self._guesses(), guess - self._first_guess, []
+        parents, own = guesses["parent"], guesses["unit"]
+        while place:
+            units.append(int(own[place]))
+            place = int(parents[place])
+        return tuple(reversed(units))
+
+    def spellings(self, guess: int) -> list[tuple[str, float]]:
+        return self._model.spellings(self.units(guess))
+
+    def word(self, word: int, choices: Choices | None = None) -> str:
         """A negative id, which pads a row or ends a sentence, has an empty text."""
         if word < 0:
             return ""
+        if self.is_guess(word):
+            return self._as_known(self.spellings(word)[choices.get(word, 0) if choices else 0][0])
+        if word >= self.first_letter:
+            return LETTERS[word - self.first_letter]
         return self._own_texts.get(word) or self._words[word]
 
-    def words(self, ids: Sequence[int]) -> list[str]:
-        return [text for text, _, _ in self._pieces(ids)]
+    def words(self, ids: Sequence[int], choices: Choices | None = None) -> list[str]:
+        return [text for text, _, _ in self._pieces(ids, choices)]
 
     def sentences(self, rows: NDArray[np.int32]) -> list[str]:
-        """One text for each row of ids. Rows can be padded with negative ids at both ends."""
+        """One text for each row of ids, with <unk> for letters and guesses. Negative ids pad a row at both ends."""
+        rows = np.where(rows < self.first_letter, rows, np.int32(self.unknown))
         texts = _join_rows(rows, self._text, self._spans).tobytes().decode(errors="surrogatepass").split("\n")[:-1]
         for row, ids in enumerate(rows.tolist() if self._phrases else ()):
             if not self._first_words.isdisjoint(ids):
                 texts[row] = " ".join(self.words(ids)).strip()
         return texts
 
-    def merge(self, ids: Sequence[int], words: list[Evidence]) -> list[Evidence]:
-        """Respell phrases. Words that the user writes as one, such as "1984", become one."""
-        if self._first_words.isdisjoint(ids):
+    def merge(self, ids: Sequence[int], words: list[Evidence], choices: Choices | None = None) -> list[Evidence]:
+        """Respell phrases and guesses. Words that are written as one, such as "1984" or letters, become one."""
+        if self._first_words.isdisjoint(ids) and max(ids, default=0) < self.first_letter:
             return words
-        return [
-            min(words[first:end], key=lambda word: word.posterior)._replace(
-                text=text, start=words[first].start, end=words[end - 1].end
-            )
-            for text, first, end in self._pieces(ids)
-        ]
+        merged = []
+        for text, first, end in self._pieces(ids, choices):
+            word = min(words[first:end], key=lambda word: word.posterior)
+            word = word._replace(text=text, start=words[first].start, end=words[end - 1].end)
+            if ids[first] >= self.first_letter:
+                share = dict(self.spellings(ids[first])).get(text.lower(), 1.0) if self.is_guess(ids[first]) else 1.0
+                is_new = text.casefold() not in self._hotword_texts and self._model.lexicon.find(text) is None
+                word = word._replace(spelling=share if self._words else None, guessed=is_new and bool(self._words))
+            merged.append(word)
+        return merged
 
     def final_count(self, ids: Sequence[int]) -> int:
         """How many of these words are spelled the same whatever follows them."""
@@ -70,18 +119,36 @@ class Speller:
             place += length
         return place
 
-    def _pieces(self, ids: Sequence[int]) -> Iterator[tuple[str, int, int]]:
+    def _as_known(self, text: str) -> str:
+        """As a hotword or the lexicon writes it, if one has it."""
+        word = self._model.lexicon.find(text)
+        return self._hotword_texts.get(text.casefold()) or (
+            self._model.cased(text) if word is None else self._words[word]
+        )
+
+    def _is_letter(self, word: int) -> bool:
+        return self.first_letter <= word < self._first_guess
+
+    def _pieces(self, ids: Sequence[int], choices: Choices | None) -> Iterator[tuple[str, int, int]]:
         place = 0
         while place < len(ids):
             length, _ = self._match(ids, place)
-            pieces = self._phrases[tuple(ids[place : place + length])] if length > 1 else [(self.word(ids[place]), 1)]
+            run = ids[place : place + length]
+            if self._is_letter(run[0]):
+                pieces: Sequence[tuple[str, int]] = [(self._as_known("".join(map(self.word, run))), length)]
+            else:
+                pieces = self._phrases[tuple(run)] if length > 1 else [(self.word(run[0], choices), 1)]
             for text, count in pieces:
                 yield text, place, place + count
                 place += count
 
     def _match(self, ids: Sequence[int], place: int) -> tuple[int, bool]:
-        """The length of the longest phrase at `place`, or 1; and whether more words could make a longer one."""
+        """The length of the longest phrase or run of letters at `place`, or 1; and whether it could grow."""
         longest, end = 1, place + 1
+        if self._is_letter(ids[place]):
+            while end < len(ids) and self._is_letter(ids[end]):
+                end += 1
+            return end - place, end == len(ids)
         while ids[place] in self._first_words and tuple(ids[place:end]) in self._beginnings:
             if end == len(ids):
                 return longest, True

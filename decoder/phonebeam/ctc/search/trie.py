@@ -1,17 +1,16 @@
 """Pronunciations as a trie in flat arrays."""
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from phonebeam.core.jit import Records
-from phonebeam.core.vocabulary import Pronunciation
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.search.graph import TOKEN_BITS
+from phonebeam.ctc.search.graph import token_bits
+from phonebeam.ctc.search.piece_graph import piece_nodes
 from phonebeam.ctc.search.records import LABEL, NODE, NONE
+from phonebeam.ctc.units import Runs
 
 _LOWEST_ESTIMATE = -300.0
 
@@ -19,11 +18,6 @@ _LOWEST_ESTIMATE = -300.0
 class Trie(NamedTuple):
     nodes: Records
     labels: Records
-
-
-def token_bits(tokens: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """The `token_bit` of each token."""
-    return np.int64(1) << (tokens % TOKEN_BITS).astype(np.int64)
 
 
 def lexicon_trie(model: Model) -> Trie:
@@ -35,18 +29,23 @@ def lexicon_trie(model: Model) -> Trie:
     labels["lm_word"] = model.ngram.word_ids[words]
     labels["estimate"] = model.ngram.unigrams[words]
     roots = len(model.tokens)
-    trie = build_trie(list(chain.from_iterable(by_word)), labels, roots, model.tokens.silence)
-    trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum())
+    trie = build_trie(model.word_units, labels, roots, model)
+    trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum()) if len(labels) else 0
     trie.nodes[:roots] = trie.nodes[0]
     trie.nodes["token"][:roots] = np.arange(roots)
     return trie
 
 
-def build_trie(pronunciations: Sequence[Pronunciation], labels: Records, reserved: int, silence: int | None) -> Trie:
-    """One label for each pronunciation. Node 0 is the root; the other `reserved` nodes are left empty."""
-    lengths = np.fromiter(map(len, pronunciations), np.int64)
-    tokens = np.fromiter(chain.from_iterable(pronunciations), np.int64)
-    starts = np.cumsum(lengths) - lengths
+def build_trie(words: Runs, labels: Records, reserved: int, model: Model) -> Trie:
+    """One label for each word. Node 0 is the root; the other `reserved` nodes are left empty."""
+    if model.units.letters is None:
+        return _unit_trie(words, labels, reserved, model.tokens.silence)
+    letters, labels = _unit_trie(words, labels, reserved, None)
+    return Trie(piece_nodes(letters, reserved, model.units), labels)
+
+
+def _unit_trie(words: Runs, labels: Records, reserved: int, silence: int | None) -> Trie:
+    (tokens, lengths), starts = words, words.starts
     probabilities = _probabilities(labels)
     token_limit = tokens.max(initial=0) + 1
 

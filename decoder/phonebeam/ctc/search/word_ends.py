@@ -3,7 +3,7 @@
 from phonebeam.core.arithmetic import pair
 from phonebeam.core.jit import Record, inlined
 from phonebeam.ctc.search.candidates import arrive
-from phonebeam.ctc.search.graph import label_at, next_phrase_state
+from phonebeam.ctc.search.graph import LEAST_LETTERS, label_at, next_phrase_state
 from phonebeam.ctc.search.paths import append_word, store
 from phonebeam.ctc.search.records import END_OF_SENTENCE, NONE, Alignment, Beam, Graph, SearchSettings
 from phonebeam.ngram.scoring import NgramMemory, NgramTables, memo_entry, prefetch_words, score_anew
@@ -41,6 +41,13 @@ def collect_words(
             return
         if index < len(graph.labels) and graph.in_overlay[label.word]:
             continue
+        if label.word >= graph.guessing.first_letter:
+            first = graph.guessing.first_spelling
+            end = queue_word_end(source, path, label.word, label.lm_word, estimate, beam)
+            end.own_score = label.estimate - graph.guessing.missing_score
+            end.root, end.boundary = last_token, boundary
+            end.phrase = min(max(source.phrase + 1, first), first + LEAST_LETTERS - 1)
+            continue
         heard = stands_alone and path.mismatch <= _MISMATCH_PER_TOKEN * label.token_count
         phrase = next_phrase_state(graph, source.phrase + 0, label.word)
         if not (heard or graph.phrase_states[phrase].suppresses):
@@ -61,6 +68,7 @@ def queue_word_end(source: Record, path: Alignment, word: int, lm_word: int, est
     store(end.path, path)
     end.estimate, end.word, end.lm_word, end.lm_state = estimate, word, lm_word, source.lm_state
     end.bonus, end.boundary, end.root, end.phrase = 0.0, 0.0, 0, 0
+    end.own_score, end.identity = 0.0, word + 3
     return end
 
 
@@ -93,6 +101,7 @@ def enter_words(graph: Graph, beam: Beam, ngram: NgramTables, memory: NgramMemor
         if end.query != NONE:
             entry = score_anew(ngram, memory, end.lm_state + 0, end.lm_word + 0, end.query + 0)
             end.ngram, end.next_lm_state = entry.score, entry.next_state
+        end.ngram += end.own_score
         score = end.path.score + settings.lm_weight * end.ngram + settings.lm_weight * end.bonus
         lookahead = settings.lm_weight * (graph.phrase_states[end.phrase].credit + graph.nodes[0].lookahead)
         if score + lookahead >= progress.cutoff:

@@ -7,8 +7,20 @@ import numpy as np
 
 from phonebeam.core.jit import Records
 from phonebeam.ctc.search.frame import OPENINGS_PER_TOKEN, SCORE_STEPS
+from phonebeam.ctc.search.guessing import keep_guesses
 from phonebeam.ctc.search.moves import SOURCES_AT_ONCE
-from phonebeam.ctc.search.records import ALIGNMENT, HYPOTHESIS, LATTICE_NODE, MOVE, OPENING, PROGRESS, WORD_END, Beam
+from phonebeam.ctc.search.records import (
+    ALIGNMENT,
+    GUESS,
+    HYPOTHESIS,
+    LATTICE_NODE,
+    MOVE,
+    NODE,
+    OPENING,
+    PROGRESS,
+    WORD_END,
+    Beam,
+)
 from phonebeam.ngram.scorer import NgramScorer
 from phonebeam.ngram.word_model import WordModel
 
@@ -16,6 +28,7 @@ _MEMO_ENTRIES = 1 << 18
 _MAX_LM_STATES = 300_000
 _FIRST_CANDIDATES = 1 << 11
 _FIRST_LATTICE_NODES = 1 << 15
+_FIRST_GUESSES = 1 << 12
 _BUCKETS_PER_CANDIDATE = 4
 
 
@@ -26,7 +39,7 @@ class Workspace:
         self.scorer = NgramScorer(ngram, _MEMO_ENTRIES)
         self._token_count = token_count
         hypotheses, lattice = np.zeros(_FIRST_CANDIDATES, HYPOTHESIS), np.zeros(_FIRST_LATTICE_NODES, LATTICE_NODE)
-        self._allocate(np.zeros(1, PROGRESS), hypotheses, lattice)
+        self._allocate(np.zeros(1, PROGRESS), hypotheses, lattice, np.zeros(_FIRST_GUESSES, GUESS))
         self.progress = self.beam.progress[0]
 
     @property
@@ -37,14 +50,19 @@ class Workspace:
     def lattice(self) -> Records:
         return self.beam.lattice[: self.progress["lattice_nodes"]]
 
-    def begin(self, root: int, width: float) -> None:
+    @property
+    def guesses(self) -> Records:
+        return self.beam.guesses[: self.progress["guesses"]]
+
+    def begin(self, root: int, width: float, guess_state: int) -> None:
         """Start a sentence."""
         beam = self.beam
-        beam.progress[0] = beam.hypotheses[0] = beam.lattice[0] = 0
+        beam.progress[0] = beam.hypotheses[0] = beam.lattice[0] = beam.guesses[0] = 0
+        beam.guesses[0]["state"] = guess_state
         first = beam.hypotheses[0]
         first["node"] = first["token"] = root
         first["in_token"]["score"] = -np.inf
-        self.progress["hypotheses"] = self.progress["lattice_nodes"] = 1
+        self.progress["hypotheses"] = self.progress["lattice_nodes"] = self.progress["guesses"] = 1
         self.progress["width"] = width
         self.limit_memory()
 
@@ -59,23 +77,36 @@ class Workspace:
             self.hypotheses[:] = hypotheses
 
     def grow(self) -> None:
-        """Enlarge whatever may have run out: the n-gram's states, else the lattice, else the other arrays."""
+        """Enlarge whatever may have run out: the n-gram's states, else the guesses or the lattice, else the rest."""
         beam = self.beam
         if self.scorer.make_room(len(beam.word_ends)):
             return
         hypotheses, lattice = beam.hypotheses, beam.lattice
-        if len(lattice) - len(self.lattice) < 8 * len(hypotheses):
+        guesses = beam.guesses
+        if self.progress["needs_guesses"]:
+            guesses, self.progress["needs_guesses"] = _doubled(guesses), False
+        elif len(lattice) - len(self.lattice) < 8 * len(hypotheses):
             lattice = _doubled(lattice)
         else:
             hypotheses = _doubled(hypotheses)
-        self._allocate(beam.progress, hypotheses, lattice)
+        self._allocate(beam.progress, hypotheses, lattice, guesses)
+
+    def drop_dead_guesses(self, first_node: int, first_word: int) -> None:
+        """Between frames. Hypotheses from `first_node` on stand in their tree, and words from `first_word` on."""
+        users = ((self.hypotheses["node"], first_node), (self.lattice["word"], first_word))
+        moved = np.zeros(len(self.guesses), np.int32)
+        for numbers, first in users:
+            moved[numbers[numbers >= first] - first] = 1
+        self.progress["guesses"] = keep_guesses(self.guesses, moved)
+        for numbers, first in users:
+            numbers[numbers >= first] = first + moved[numbers[numbers >= first] - first]
 
     def limit_memory(self) -> None:
         """Between frames, forget old n-gram states once there are many."""
         if self.scorer.state_count > _MAX_LM_STATES:
             self.hypotheses["lm_state"] = self.scorer.keep_only(self.hypotheses["lm_state"])
 
-    def _allocate(self, progress: Records, hypotheses: Records, lattice: Records) -> None:
+    def _allocate(self, progress: Records, hypotheses: Records, lattice: Records, guesses: Records) -> None:
         size = len(hypotheses)
         self.beam = Beam(
             progress=progress,
@@ -91,6 +122,9 @@ class Workspace:
             word_ends=np.zeros(size, WORD_END),
             queries=np.zeros((size, 2), np.int32),
             lattice=lattice,
+            guesses=guesses,
+            heard_tokens=np.zeros(self._token_count + 1, np.int32),
+            childless_node=np.zeros(1, NODE),
         )
 
 

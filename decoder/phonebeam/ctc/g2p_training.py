@@ -3,14 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from phonebeam.core.jit import compiled_brief, helper
 from phonebeam.ngram import backoff, kneser_ney
-from phonebeam.ngram.arcs import SPECIAL_WORDS, save_arcs
+from phonebeam.ngram.arcs import SPECIAL_WORDS, Arcs
 from phonebeam.ngram.counts import count_ngrams, encode
 
 Entry = tuple[str, Sequence[str]]
@@ -19,18 +18,21 @@ _ROUNDS = 8
 _ORDER = 7
 _NGRAMS = 400_000
 _LEAST_USES = 12  # rarer pairs come from abbreviations and misalignments
+_ENTRIES_PER_USE = 10_000  # a smaller lexicon needs fewer
 
 
-def train(entries: Sequence[Entry], path: Path) -> None:
+def train(entries: Sequence[Entry]) -> tuple[Arcs, list[str]]:
+    """The n-gram, and its symbols."""
     aligned = align(entries)
     uses = Counter(pair for pairs in aligned for pair in pairs)
-    symbols = [*SPECIAL_WORDS, *sorted(pair for pair, count in uses.items() if count >= _LEAST_USES)]
+    least_uses = max(min(_LEAST_USES, len(entries) // _ENTRIES_PER_USE), 1)
+    symbols = [*SPECIAL_WORDS, *sorted(pair for pair, count in uses.items() if count >= least_uses)]
     ids = {symbol: index for index, symbol in enumerate(symbols)}
     corpus = encode([pairs[::-1] for pairs in aligned if pairs and ids.keys() >= set(pairs)], ids)
     levels = count_ngrams([corpus], len(symbols), _ORDER)
     probabilities = kneser_ney.estimate(levels, 0)
     kept = backoff.most_useful(levels, probabilities, [1.0], _NGRAMS)
-    save_arcs(path, backoff.to_arcs(levels, probabilities, kept), symbols)
+    return backoff.to_arcs(levels, probabilities, kept), symbols
 
 
 def align(entries: Sequence[Entry]) -> list[list[str]]:
@@ -55,12 +57,12 @@ def align(entries: Sequence[Entry]) -> list[list[str]]:
     return aligned
 
 
-@njit  # type: ignore[untyped-decorator]
+@helper
 def _pair(word: NDArray[np.int64], said: NDArray[np.int64], at: int, start: int, size: int) -> tuple[int, int, int]:
     return word[at], said[start] if size > 0 else 0, said[start + 1] if size > 1 else 0
 
 
-@njit  # type: ignore[untyped-decorator]
+@compiled_brief
 def _count_pairs(
     word: NDArray[np.int64], said: NDArray[np.int64], odds: NDArray[np.float64], counts: NDArray[np.float64]
 ) -> None:
@@ -79,7 +81,7 @@ def _count_pairs(
                 counts[pair] += before[at, start] * onward / max(before[-1, -1], 1e-300)
 
 
-@njit  # type: ignore[untyped-decorator]
+@compiled_brief
 def _best_edges(word: NDArray[np.int64], said: NDArray[np.int64], odds: NDArray[np.float64]) -> NDArray[np.int64]:
     """Where in `said` each letter begins, and the end."""
     best = np.full((len(word) + 1, len(said) + 1), -math.inf)

@@ -1,0 +1,20 @@
+"""The options that suit a model, before the user's own."""
+
+from phonebeam.core.options import Options
+from phonebeam.core.presets import PRESETS
+from phonebeam.ctc.model import Model
+
+_AS_THEY_ARE = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0}
+# A model that spells knows much of the language itself, so an LM must weigh less.
+_FOR_SPELLING = _AS_THEY_ARE | {"lm_weight": 0.9, "word_score": -1.0, "guess_score": -7.0, "beam_threshold": 12.0}
+_WITHOUT_LM = _AS_THEY_ARE | {"lm_weight": 1.2, "word_score": 0.0, "guess_score": 0.0, "beam_threshold": 14.0}
+
+
+def defaults_for(model: Model, preset: str) -> Options:
+    defaults = Options()
+    if model.alphabet and not model.is_closed:
+        defaults = defaults.with_changes(_WITHOUT_LM if model.ngram.is_empty else _FOR_SPELLING)
+    defaults = defaults.with_changes(PRESETS[preset])
+    if model.is_closed or not model.lexicon.words:
+        return defaults.with_changes({"closed_vocabulary": model.is_closed})
+    return defaults
