@@ -19,7 +19,17 @@ from phonebeam.core.errors import (
 from phonebeam.core.normalising import Normaliser, spoken_words
 from phonebeam.core.options import Options
 from phonebeam.core.presets import PRESETS
-from phonebeam.core.result import Calibration, Hypothesis, Partial, Rescoring, Result, ScoreParts, Status, Word
+from phonebeam.core.result import (
+    Calibration,
+    Hypothesis,
+    Partial,
+    Rescoring,
+    Result,
+    ScoredSentence,
+    ScoreParts,
+    Status,
+    Word,
+)
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.core.utterance import Utterance
@@ -27,6 +37,7 @@ from phonebeam.ctc.columns import COLUMN_ORDERS, Columns
 from phonebeam.ctc.confusions import Confusions
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.fake import fake_logits
+from phonebeam.ctc.pairing import Merged
 from phonebeam.ctc.search.engines import ENGINES
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.decoder import Decoding, Outcome
@@ -57,6 +68,7 @@ __all__ = [
     "HotwordError",
     "Hypothesis",
     "LogitsError",
+    "Merged",
     "MicrophoneError",
     "MissingExtraError",
     "MissingFileError",
@@ -72,6 +84,7 @@ __all__ = [
     "Rescoring",
     "Result",
     "ScoreParts",
+    "ScoredSentence",
     "Sentence",
     "Session",
     "Status",

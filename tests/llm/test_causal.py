@@ -41,7 +41,7 @@ def alone(model, context, sequence):
 def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name, monkeypatch):
     monkeypatch.setattr(cpu_speed, "_LEAST_WEIGHTS", 1)
     reference, model = tiny(name), cpu_speed.speed_up_on_cpu(tiny(name).to(DEVICE))
-    if DEVICE == "cpu" and cpu_speed._can_pack():
+    if DEVICE == "cpu" and cpu_speed._works(cpu_speed._PackedLinear):
         assert not any(type(layer) is torch.nn.Linear for layer in model.modules())
     scorer = CausalScorer(model)
     assert scorer.shares_prefixes == MODELS[name][1]

@@ -14,10 +14,10 @@ def lose_operators(monkeypatch):
 
     def lose():
         monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace())
-        cpu_speed._can_pack.cache_clear()
+        cpu_speed._works.cache_clear()
 
     yield lose
-    cpu_speed._can_pack.cache_clear()
+    cpu_speed._works.cache_clear()
 
 
 @pytest.mark.parametrize("bias", [True, False])

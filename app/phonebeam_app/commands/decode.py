@@ -8,9 +8,11 @@ from phonebeam import LogitsError, MissingFileError, OptionError, Result, Uttera
 from phonebeam_app.commands.decoder_arguments import (
     add_columns_argument,
     add_decoder_arguments,
+    add_merge_argument,
     add_session_arguments,
     add_workers_argument,
     load_decoder,
+    merged_utterances,
     tell_guesses,
     usable_context,
 )
@@ -26,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="text",
         help="id<TAB>text; the same with capitals and punctuation; or a JSON object a line with everything",
     )
+    add_merge_argument(parser)
     add_columns_argument(parser)
     add_workers_argument(parser)
     add_session_arguments(parser)
@@ -49,6 +52,13 @@ def run(args: argparse.Namespace) -> int:
         show = partial(_show, output_format=args.format, earlier=earlier)
         return report_outcomes(decoding, len(utterances), source, show)
 
+    if args.merge:
+        utterances, notices = merged_utterances(args, decoder, list(map(read_utterances, args.files)))
+        for notice in notices:
+            tell(notice)
+        return int(not decode(utterances, "the merged files"))
+    if decoder.options.merge_weights:
+        tell("merge_weights has no effect without --merge.")
     if args.phonemes is not None:
         return int(not decode([Utterance.from_phonemes("typed", args.phonemes)], "--phonemes"))
     all_decoded = True

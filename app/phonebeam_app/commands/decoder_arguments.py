@@ -1,7 +1,7 @@
 """The arguments that choose a model and its options."""
 
 import argparse
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ from phonebeam import (
     ENGINES,
     PRESETS,
     Decoder,
+    Merged,
     OptionError,
     Options,
     TransducerOptions,
+    Utterance,
     read_config,
 )
 from phonebeam_app.commands.output import tell
@@ -85,10 +87,16 @@ def add_option_flags(group: argparse._ActionsContainer, options: Any, known: Col
         flag, help_text = f"--{option.name.replace('_', '-')}", f"{option.metadata['help']} (default: {option.default})"
         if isinstance(option.default, bool):
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help_text)
+        elif isinstance(option.default, tuple):
+            group.add_argument(flag, type=numbers, metavar="N,N", help=help_text)
         elif isinstance(option.default, str):
             group.add_argument(flag, type=str.lower, choices=option.metadata["choices"], help=help_text)
         else:
             group.add_argument(flag, type=type(option.default), metavar="N", help=help_text)
+
+
+def numbers(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
 
 
 def given_flags(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
@@ -138,6 +146,16 @@ def add_columns_argument(parser: argparse.ArgumentParser) -> None:
         metavar="ORDER",
         help=f"of the logits: auto (the default), model, {', '.join(COLUMN_ORDERS)}, or a file that lists their tokens",
     )
+
+
+def add_merge_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--merge", action="store_true", help="the files hold the same utterances, from several models")
+
+
+def merged_utterances(args: argparse.Namespace, decoder: Decoder, files: Sequence[Sequence[Utterance]]) -> Merged:
+    if len(set(args.files)) < len(args.files):
+        raise OptionError("--merge was given a file twice.")
+    return decoder.merged(dict(zip(map(str, args.files), files, strict=True)), args.columns)
 
 
 def add_workers_argument(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,9 @@ from phonebeam.training import scorable
 from phonebeam_app.commands.decoder_arguments import (
     add_columns_argument,
     add_either_decoders_arguments,
+    add_merge_argument,
     add_session_arguments,
+    merged_utterances,
     settings_of,
 )
 from phonebeam_app.commands.output import tell
@@ -31,6 +33,7 @@ class ScoredInputs(NamedTuple):
 def add_scored_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
     parser.add_argument("--references", type=Path, metavar="FILE", help="the right texts, if the files hold none")
+    add_merge_argument(parser)
     add_columns_argument(parser)
     add_session_arguments(parser)
     add_either_decoders_arguments(parser)
@@ -39,6 +42,8 @@ def add_scored_arguments(parser: argparse.ArgumentParser) -> None:
 def load_scored(args: argparse.Namespace) -> ScoredInputs:
     settings = settings_of(args, args.transducer)
     decoder: Decoder | TransducerDecoder
+    if args.transducer and args.merge:
+        raise OptionError("--merge cannot go with --transducer.")
     if args.transducer:
         inputs = TransducerInputs(settings)
         decoders, files = zip(*map(inputs.read, args.files), strict=True)
@@ -50,10 +55,13 @@ def load_scored(args: argparse.Namespace) -> ScoredInputs:
     else:
         files = tuple(map(read_utterances, args.files))
         decoder = Decoder.load(**settings)
+    names, utterances, notices = args.files, [], []
+    if args.merge and isinstance(decoder, Decoder):
+        merged = merged_utterances(args, decoder, files)
+        names, files, notices = ["the merged files"], (merged.utterances,), list(merged.notices)
     every = [one for file in files for one in file]
     remaining = iter(with_references(every, args.references) if args.references else every)
-    utterances, notices = [], []
-    for path, file in zip(args.files, files, strict=True):
+    for path, file in zip(names, files, strict=True):
         own = [next(remaining) for _ in file]
         if len(files) > 1 and all(one.reference is None for one in own):
             notices.append(f"{path} has no references, and is left out.")

@@ -40,6 +40,8 @@ class Entry:
     normaliser: Normaliser = field(default_factory=Normaliser)
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.time)
+    explain: Callable[[], str] | None = None  # why the reference lost
+    _losses: dict[str | None, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         self.decoded = replace(self.decoded, nbest=self.decoded.nbest[:KEPT_HYPOTHESES])
@@ -65,6 +67,13 @@ class Entry:
     @property
     def end(self) -> float:
         return self.start + self.result.frames * self.frame_seconds
+
+    @property
+    def loss(self) -> str:
+        """Worked out once for each reference."""
+        if self.explain and self.reference not in self._losses:
+            self._losses[self.reference] = self.explain()
+        return self._losses.get(self.reference, "")
 
     def sentence(self, delay: float = 0.0) -> Sentence:
         return Sentence.from_result(self.result, self.start + delay, self.frame_seconds)

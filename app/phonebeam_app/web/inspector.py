@@ -35,6 +35,8 @@ def inspector(visitor: Visitor) -> str:
         *(views.warning(for_the_page(one)) for one in remarks(entry.decoded)),
         views.warning(_CUT) * entry.is_cut,
     ]
+    if entry.loss:
+        parts.append(views.note(f"Reference: {entry.reference} — {entry.loss}"))
     if entry.is_corrected:
         parts.append(views.note(f"Corrected. The decoder had: {entry.decoded.display or 'no words'}"))
     if entry.result.words:

@@ -5,7 +5,7 @@ from functools import partial
 from html import escape
 from typing import Any, NamedTuple
 
-from phonebeam import Columns, Decoder, Utterance
+from phonebeam import Columns, Decoder, Hotword, Utterance
 from phonebeam_app.web import views
 from phonebeam_app.web.entries import Entry, coverage, error_rate
 from phonebeam_app.web.limits import Problem
@@ -20,6 +20,7 @@ _DECODED, _EARLIER = "decoded", "decoded before"
 class Upload(NamedTuple):
     name: str
     utterances: Sequence[Utterance]
+    notices: tuple[str, ...] = ()
 
 
 class DecodedUpload(NamedTuple):
@@ -31,6 +32,7 @@ class DecodedUpload(NamedTuple):
     trust: float
     entries: list[Entry]
     source: str  # the file, the engine and the model, in words
+    hotwords: Sequence[Hotword]
 
     def frames(self, entry: Entry) -> Any:
         return self.decoder.frames_of(self.utterance(entry), self.columns, self.trust)
@@ -60,7 +62,8 @@ def show(visitor: Visitor, decoded: DecodedUpload) -> None:
 
 def replace_table(visitor: Visitor, decoded: DecodedUpload) -> None:
     visitor.uploads[_DECODED] = decoded
-    visitor.tables[SCOPE] = Results(decoded.entries, partial(_table, decoded.entries, decoded.source))
+    can_replay = not any(one.models for one in decoded.upload.utterances)  # merged models make no stream
+    visitor.tables[SCOPE] = Results(decoded.entries, partial(_table, decoded.entries, decoded.source, can_replay))
 
 
 def _bring_back(visitor: Visitor, wanted: str) -> None:
@@ -70,22 +73,22 @@ def _bring_back(visitor: Visitor, wanted: str) -> None:
     visitor.tables[SCOPE], visitor.uploads[_DECODED], visitor.inspected = table, decoded, None
 
 
-def _table(entries: Sequence[Entry], source: str) -> str:
+def _table(entries: Sequence[Entry], source: str, can_replay: bool) -> str:
     rate = error_rate(entries)
     title = f"Word error rate: {rate}{coverage(entries)}" if rate else "No references, so no error rate"
     header = ["Id", "Text", "WER", "Look"] if rate else ["Id", "Text", "Look"]
-    rows = (_row(entry, bool(rate)) for entry in entries)
+    rows = (_row(entry, bool(rate), can_replay) for entry in entries)
     head = f'<div class="pb-head"><h3>{escape(title)}</h3><div>{views.downloads(SCOPE)}</div></div>'
     return head + views.note(source) + views.table("Utterances", header, rows, (0, 1))
 
 
-def _row(entry: Entry, with_rate: bool) -> list[str]:
+def _row(entry: Entry, with_rate: bool, can_replay: bool) -> list[str]:
     text = f"<em>Failed: {escape(entry.failure)}</em>" if entry.failure else views.marked_text(entry)
     if entry.is_corrected:
         text += " <small>(corrected)</small>"
     if entry.reference is not None and any(edit.kind != "equal" for edit in entry.alignment(entry.decoded)):
         text += f"<br><small>Reference: {escape(entry.reference)}</small>"
     text += "".join(f"<br><small>Note: {escape(for_the_page(notice))}</small>" for notice in entry.result.notices)
-    names = () if entry.failure else ("Inspect", "Replay")
+    names = () if entry.failure else ("Inspect", "Replay")[: 2 if can_replay else 1]
     buttons = (views.button(name, name.lower(), f"{name} {entry.label[:60]}", entry=entry.id) for name in names)
     return [escape(entry.label), text, *([error_rate([entry])] if with_rate else []), " ".join(buttons)]

@@ -1,7 +1,7 @@
 """Decode a file of logits or phoneme strings, and look into any of its utterances."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import gradio as gr
@@ -20,6 +20,7 @@ from phonebeam import (
     with_references,
 )
 from phonebeam.io import UTTERANCE_ENDINGS
+from phonebeam.training import why_lost
 from phonebeam_app.web import limits, views
 from phonebeam_app.web.entries import Entry, favoured
 from phonebeam_app.web.heat_map import Heat
@@ -51,6 +52,9 @@ class UploadTab:
                 "Upload logits or phonemes", variant="primary", size="md", elem_id="upload-file"
             )
             self._references = gr.UploadButton("Add references", size="md", elem_id="upload-references")
+            self._several = gr.UploadButton(
+                "Merge several models' files", file_count="multiple", size="md", elem_id="upload-several"
+            )
             sample = gr.Button("Use a synthetic sample", size="md")
         gr.HTML(views.note(f"{', '.join(UTTERANCE_ENDINGS)}; up to {limits.UPLOAD_MB} MB. Nothing in a file is run."))
         with gr.Row():
@@ -78,6 +82,7 @@ class UploadTab:
         controls = [self._engine, self._columns, self._frame]
         steps = [
             ([self._file.upload], self._read, [self._file]),
+            ([self._several.upload], self._read_several, [self._several]),
             ([self._references.upload], self._add_references, [self._references]),
             ([sample.click], self._take_sample, []),
             ([self._model.upload], self._take_model, [self._model]),
@@ -101,15 +106,14 @@ class UploadTab:
         studio.on([table.click], self._replay, self._screen, turn="replay")
 
     def _read(self, event: Event) -> Iterator[Updates]:
-        with uploaded(event.values[self._file]) as file:
-            utterances = read_utterances(file)
-        size = sum(len(one.phonemes) if one.phonemes else one.logits.size // 41 for one in utterances)
-        if len(utterances) > limits.UTTERANCES or size > limits.FRAMES:
-            raise Problem(
-                f"{file.name} is over the limit of {limits.UTTERANCES:,} utterances or {limits.FRAMES:,} frames. "
-                "Use `phonebeam evaluate` or `phonebeam decode`."
-            )
-        yield from self._decode(event, Upload(file.name, utterances))
+        [(name, utterances)] = _read_files([event.values[self._file]]).items()
+        yield from self._decode(event, Upload(name, utterances))
+
+    def _read_several(self, event: Event) -> Iterator[Updates]:
+        files = _read_files(event.values[self._several])
+        yield {self._status: views.busy(f"Pairing the utterances of {len(files)} files…")}
+        utterances, notices = self._decoder(event).merged(files, event.values[self._columns])
+        yield from self._decode(event, Upload(f"{' + '.join(files)}, merged", utterances, notices))
 
     def _add_references(self, event: Event) -> Iterator[Updates]:
         with uploaded(event.values[self._references]) as file:
@@ -182,7 +186,9 @@ class UploadTab:
         visitor, utterances = event.visitor, upload.utterances
         yield {self._status: views.busy(f"Decoding {upload.name}…")}
         decoder, hotwords = self._decoder(event), visitor.hotwords
-        columns = decoder.find_columns([one.logits for one in utterances], event.values[self._columns])
+        columns = decoder.find_columns(
+            [one.logits for one in utterances if not one.models], event.values[self._columns]
+        )
         decoding = decoder.decode_utterances(
             utterances,
             hotwords=hotwords,
@@ -197,7 +203,7 @@ class UploadTab:
                 entry = Entry(utterance.id, Result("", (), (), Status.NO_FRAMES, 0), failure=for_the_page(str(result)))
             else:
                 entry = Entry(utterance.id, result, marked, frame_seconds=(event.values[self._frame] or 20) / 1000)
-                entry.picture = partial(_picture, visitor, entry)
+                entry.picture, entry.explain = partial(_picture, visitor, entry), partial(_loss, visitor, entry)
             entry.reference, entry.normaliser = utterance.reference, decoder.normaliser
             entries.append(entry)
             seconds += own_seconds
@@ -210,11 +216,13 @@ class UploadTab:
         with_llm = ", and the LLM" if decoder.llm else ""
         how = f"the {event.values[self._engine]} engine and {_model_name(visitor)}{with_llm}"
         source = f"From {upload.name}, with {how}."
-        show(visitor, DecodedUpload(upload, decoder, columns, decoder.trust_in(utterances), entries, source))
+        show(visitor, DecodedUpload(upload, decoder, columns, decoder.trust_in(utterances), entries, source, hotwords))
         summary = (
             f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms, with {how}."
         )
-        notices = [views.warning(for_the_page(notice)) for notice in (*columns.notices, *decoder.notices)]
+        notices = [
+            views.warning(for_the_page(notice)) for notice in (*upload.notices, *columns.notices, *decoder.notices)
+        ]
         yield {
             self._status: "".join([views.note(summary), *notices, *map(views.problem, problems[:3])]),
             self._screen: "",
@@ -232,6 +240,34 @@ class UploadTab:
         result = yield from replay(decoded.frames(entry), decoder, session, self._screen)
         is_same = result.text == entry.decoded.text
         yield {self._screen: views.final_text(entry if is_same else Entry(entry.label, result, entry.hotwords))}
+
+
+def _read_files(paths: Sequence[str]) -> dict[str, list[Utterance]]:
+    """By name. The limit on frames is for all of them together."""
+    files: dict[str, list[Utterance]] = {}
+    size = 0
+    for number, path in enumerate(paths, 1):
+        with uploaded(path) as file:
+            utterances = read_utterances(file)
+        size += sum(len(one.phonemes) if one.phonemes else one.logits.size // 41 for one in utterances)
+        if len(utterances) > limits.UTTERANCES or size > limits.FRAMES:
+            raise Problem(
+                f"{file.name} is over the limit of {limits.UTTERANCES:,} utterances or {limits.FRAMES:,} frames. "
+                "Use `phonebeam evaluate` or `phonebeam decode`."
+            )
+        files[f"{file.name} ({number})" if file.name in files else file.name] = utterances
+    return files
+
+
+def _loss(visitor: Visitor, entry: Entry) -> str:
+    """Like its picture, this is worked out when the row is looked at."""
+    decoded = decoded_by(visitor)
+    if not decoded or entry not in decoded.entries or entry.reference is None:
+        return ""
+    utterance = decoded.utterance(entry)
+    source = utterance if utterance.models else decoded.frames(entry)
+    loss = why_lost(decoded.decoder.suited_to(utterance), source, entry.reference, entry.decoded, decoded.hotwords)
+    return str(loss or "")
 
 
 def _picture(visitor: Visitor, entry: Entry) -> Heat | None:

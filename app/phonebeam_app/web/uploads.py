@@ -22,7 +22,7 @@ from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
 
 _PREFIX = "upload_"
-_MOST_FILES = 10
+_MOST_FILES = 30
 
 
 def is_upload(scope: Scope) -> bool:

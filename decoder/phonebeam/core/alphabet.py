@@ -38,6 +38,12 @@ class Alphabet:
                 return (*map(self._ids.__getitem__, parts), *([] if self._silence is None else [self._silence]))
         return ()
 
+    def stretches(self, word: str) -> list[tuple[int, int, int]]:
+        """Each piece that spells part of the word, with its start and end. The mark before the word counts."""
+        text = f" {word}"
+        spans = ((start, end) for start in range(len(text)) for end in range(start + 1, len(text) + 1))
+        return [(self._ids[text[start:end]], start, end) for start, end in spans if text[start:end] in self._ids]
+
     def text_of(self, tokens: Sequence[int]) -> str:
         return "".join(map(self.texts.__getitem__, tokens)).strip()
 

@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -75,3 +75,39 @@ def _release_locks() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)
+
+
+class Background:
+    """A thread that runs one job at a time. A forked child starts idle, since it has no copy of the thread."""
+
+    _job: Future[None] | None
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._start()
+
+    @property
+    def is_idle(self) -> bool:
+        self._recover_from_fork()
+        return self._job is None or self._job.done()
+
+    def submit(self, work: Callable[[], None]) -> None:
+        self._recover_from_fork()
+        self._job = self._pool.submit(work)
+
+    def wait(self) -> None:
+        if not self.is_idle and self._job:
+            wait([self._job])
+
+    def close(self) -> None:
+        """Let the thread end, without waiting for a job under way."""
+        self._recover_from_fork()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _start(self) -> None:
+        self._process, self._pool = os.getpid(), ThreadPoolExecutor(1, self._name)  # it starts with the first job
+        self._job = None
+
+    def _recover_from_fork(self) -> None:
+        if self._process != os.getpid():
+            self._start()

@@ -1,7 +1,7 @@
 """Frozen groups of options, each value checked against its declaration before any work."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, Self
@@ -49,6 +49,10 @@ def checked_value(name: str, value: Any, kind: type, limits: Mapping[str, Any]) 
         if not isinstance(value, str) or value.lower() not in limits["choices"]:
             raise OptionError(f"{name} must be one of {', '.join(limits['choices'])}, not {value!r}.")
         return value.lower()
+    if kind is tuple:
+        if isinstance(value, str) or not isinstance(value, Iterable):
+            raise OptionError(f"{name} must be a list of numbers, not {value!r}.")
+        return tuple(checked_value(f"Each of {name}", item, float, limits) for item in value)
     if kind is bool:
         if not isinstance(value, bool):
             raise OptionError(f"{name} must be true or false, not {value!r}.")

@@ -1,7 +1,7 @@
 """The settings of the lexicon search and of the LLM."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypedDict
 
@@ -69,6 +69,8 @@ class Options(LlmOptions):
     confusion_weight: float = option(1.6, "for phoneme strings: weight of the confusion model", 0.01, 100)
 
     hotword_bonus: float = option(3.0, "log10 bonus of hotwords that are given without one", -10, 10)
+    merge_weights: tuple[float, ...] = option((), "when models are merged: the weight of each", 0, 100)
+    llm_search: bool = option(True, "let the LLM steer the search; if off, it rescores the n-best list")
     llm_ngram_discount: float = option(1.25, "times llm_alpha, taken off lm_weight in the final score", 0)
 
     @classmethod
@@ -146,4 +148,6 @@ class OptionKeywords(LlmKeywords, total=False):
     blank_skip_threshold: float
     confusion_weight: float
     hotword_bonus: float
+    merge_weights: Sequence[float]
+    llm_search: bool
     llm_ngram_discount: float

@@ -15,6 +15,7 @@ _PLAIN: Mapping[str, Any] = {
     "sil_score": 0.0,
     "blank_penalty": 1.0,
     "blank_skip_threshold": 1.0,
+    "llm_search": False,
     "llm_length_penalty": 0.0,
     "llm_ngram_discount": 0.0,
 }

@@ -62,6 +62,12 @@ class Hypothesis(NamedTuple):
     rescoring: Rescoring | None = None
 
 
+class ScoredSentence(Hypothesis):
+    """A hypothesis for a given sentence. A word's `confidence` here is how well it fits its frames."""
+
+    words: tuple[Word, ...] = ()
+
+
 class Calibration(NamedTuple):
     """What adapting to an utterance's frames applied, before the options of the same names. Scores are natural logs."""
 

@@ -14,6 +14,7 @@ class Utterance(NamedTuple):
     reference: str | None = None
     context: str | None = None
     phonemes: str | None = None
+    models: "tuple[Utterance | None, ...]" = ()  # from `Decoder.merged`: as each model heard it, or None
 
     @classmethod
     def from_phonemes(cls, id: str, phonemes: str, reference: str | None = None, context: str | None = None) -> Self:

@@ -1,6 +1,7 @@
 """The entry point for CTC logits and phoneme strings: a loaded model, ready to decode."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -10,13 +11,13 @@ import numpy as np
 
 from phonebeam.core.concurrency import usable_cores
 from phonebeam.core.display import Style
-from phonebeam.core.errors import LogitsError
+from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.frames import Frames, checked_items, unpad, without_repeated_ending
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.normalising import Normaliser
 from phonebeam.core.options import OptionKeywords, Options
 from phonebeam.core.paths import StrPath
-from phonebeam.core.result import Result
+from phonebeam.core.result import Result, ScoredSentence
 from phonebeam.core.utterance import Utterance
 from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc import g2p
@@ -26,9 +27,13 @@ from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_col
 from phonebeam.ctc.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.defaults import defaults_for
 from phonebeam.ctc.hotwords import resolve
+from phonebeam.ctc.merging import weights_for
 from phonebeam.ctc.model import Listed, Model, model_folder
+from phonebeam.ctc.pairing import Merged, merged_files
+from phonebeam.ctc.scoring import Hearing
 from phonebeam.ctc.search.engine import Engine, Vocabulary, checked_for
 from phonebeam.ctc.search.engines import engine_class
+from phonebeam.ctc.search.forced import sentence_scores
 from phonebeam.ctc.session import Session
 from phonebeam.ctc.trust import token_trust, trust_in
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
@@ -220,6 +225,73 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         frames = self.phoneme_frames(phonemes)
         return self.for_phonemes.decode(frames, hotwords=hotwords, context=context, columns=MODEL_ORDER)
 
+    def decode_merged(
+        self,
+        outputs: Sequence[Any],
+        *,
+        hotwords: HotwordSource = None,
+        context: str | None = None,
+        columns: ColumnSource = "auto",
+    ) -> Result:
+        """Decode one utterance from 2 to 30 models' logits or phoneme strings. None stands for a missing one."""
+        if isinstance(outputs, str) or not isinstance(outputs, Sized):
+            raise LogitsError("Give a list with each model's logits or phoneme string.")
+        models, notices = [], list[str]()
+        for number, output in enumerate(outputs, 1):
+            try:
+                one, own_notices = (None, ()) if output is None else self._in_model_order(output, columns)
+            except LogitsError as error:
+                raise LogitsError(f"Model {number}: {error}") from None
+            models.append(one)
+            notices += (f"Model {number}: {notice}" for notice in (own_notices if one else ["it has no output."]))
+        result = self._session(hotwords, context).finish_merged(self.hearings(models))
+        return replace(result, notices=(*notices, *result.notices))
+
+    def merged(self, files: Mapping[str, Sequence[Utterance]], columns: ColumnSource = "auto") -> Merged:
+        """Pair the utterances of several models' files, by name, for `decode_utterances`, `evaluate` and `tune`."""
+        weights_for([True] * len(files), self.options.merge_weights)
+        quick = self.without_llm()
+
+        def checker(utterances: Sequence[Utterance]) -> tuple[Callable[[Utterance], Utterance], tuple[str, ...]]:
+            order = self.find_columns([one.logits for one in utterances if one.phonemes is None], columns)
+            return partial(self._checked, order=order), order.notices
+
+        def text_of(one: Utterance) -> str:
+            return next(quick.decode_utterances([one], columns=MODEL_ORDER, workers=1).outcomes).required().text
+
+        return merged_files(files, checker, text_of)
+
+    def score(
+        self,
+        logits: Any,
+        sentences: Sequence[str],
+        *,
+        hotwords: HotwordSource = None,
+        context: str | None = None,
+        columns: ColumnSource = "auto",
+    ) -> list[ScoredSentence]:
+        """Each sentence's exact score, its parts and its word times, in the order given.
+
+        `logits` can also be a phoneme string, or an utterance from `merged`.
+        """
+        if isinstance(sentences, str) or not all(isinstance(text, str) for text in sentences):
+            raise OptionError("Give the sentences as a list of texts.")
+        if isinstance(logits, Utterance) and logits.models:
+            hearings = self.hearings(logits.models)
+        else:
+            hearings = [self._hearing(self._in_model_order(logits, columns)[0], 1.0)]
+        with self._session(hotwords, context) as session:
+            return session.score(hearings, sentences)
+
+    def hearings(self, models: Sequence[Utterance | None]) -> list[Hearing]:
+        """For merging: the frames of each model that has any, with its weight."""
+        if self.options.unk_score > -math.inf or self.options.greedy:
+            raise OptionError("Models cannot be merged with unk_score or greedy.")
+        weights = weights_for([one is not None for one in models], self.options.merge_weights)
+        if not any(models):
+            raise LogitsError("No model has an output.")
+        return [self._hearing(one, weight) for one, weight in zip(models, weights, strict=True) if one and weight]
+
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """The order that these utterances' logits share, with what the user should be told about it."""
         if stated := stated_columns(columns, self.model.tokens):
@@ -254,10 +326,10 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """An utterance's frames, checked and in the model's order. A phoneme string's are `phoneme_frames`."""
         if utterance.phonemes is not None:
             return checked_for(self._engine, self.phoneme_frames(utterance.phonemes, trust))
-        return columns.in_model_order(self._whole(utterance.logits))
+        return (MODEL_ORDER if utterance.models else columns).in_model_order(self._whole(utterance.logits))
 
     def suited_to(self, utterance: Utterance) -> Self:
-        return self if utterance.phonemes is None else self.for_phonemes
+        return self if utterance.phonemes is None or utterance.models else self.for_phonemes
 
     @property
     def _judges_strings(self) -> bool:
@@ -273,6 +345,26 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """A whole utterance's checked frames."""
         return without_repeated_ending(checked_for(self._engine, logits))
 
+    def _in_model_order(self, output: Any, columns: ColumnSource) -> tuple[Utterance, tuple[str, ...]]:
+        """Checked logits or a checked phoneme string, and any notices."""
+        if isinstance(output, Utterance):
+            output = output.logits if output.phonemes is None else output.phonemes
+        if isinstance(output, str):
+            return self._checked(Utterance.from_phonemes("", output), MODEL_ORDER), ()
+        frames = self._whole(output)
+        order = self._order_of([frames], columns)
+        return Utterance("", order.in_model_order(frames)), order.notices
+
+    def _checked(self, utterance: Utterance, order: Columns) -> Utterance:
+        if utterance.phonemes is None:
+            return utterance._replace(logits=self.frames_of(utterance, order))
+        parse_phonemes(utterance.phonemes, self.model.tokens)
+        return utterance
+
+    def _hearing(self, checked: Utterance, weight: float) -> Hearing:
+        own = self.suited_to(checked)
+        return Hearing(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
+
     def _order_of(self, checked: Sequence[Frames], columns: ColumnSource) -> Columns:
         return stated_columns(columns, self.model.tokens) or self._column_finder.find(sample_of(checked))
 
@@ -281,12 +373,22 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
     def _frame_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource
-    ) -> tuple[Callable[[Utterance], Frames], tuple[str, ...]]:
-        order = self.find_columns([one.logits for one in utterances if one.phonemes is None], columns)
-        return partial(self.frames_of, columns=order, trust=self.trust_in(utterances)), order.notices
+    ) -> tuple[Callable[[Utterance], Frames | list[Hearing]], tuple[str, ...]]:
+        order = self.find_columns(
+            [one.logits for one in utterances if one.phonemes is None and not one.models], columns
+        )
+        trust = self.trust_in(utterances)
 
-    def _finish_together(self, sessions: Sequence[Session], checked: Sequence[Frames]) -> list[Result]:
-        return [session.finish_checked(frames) for session, frames in zip(sessions, checked, strict=True)]
+        def read(utterance: Utterance) -> Frames | list[Hearing]:
+            return self.hearings(utterance.models) if utterance.models else self.frames_of(utterance, order, trust)
+
+        return read, order.notices
+
+    def _finish_together(self, sessions: Sequence[Session], checked: Sequence[Frames | list[Hearing]]) -> list[Result]:
+        return [
+            session.finish_merged(one) if isinstance(one, list) else session.finish_checked(one)
+            for session, one in zip(sessions, checked, strict=True)
+        ]
 
     def _sharing(self, workers: int | None) -> Sharing:
         # An LLM already uses every core, and its cache of contexts makes its last digits depend on the order.
@@ -308,8 +410,14 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()
         self._engine.warm_up(self._hotwords.prepared(None))
+        if self.llm:
+            self._warm_up_steering()
         g2p.english().guess("a", 1, 0)
         g2p.english().spell(["AH"])
+
+    def _warm_up_steering(self) -> None:
+        frames = Hearing(self._engine, self._hotwords, checked_for(self._engine, np.eye(len(self.tokens))[:1]))
+        sentence_scores(self.model.aligner.laid_out([[]]), frames.converted()[0], True, math.inf)
 
 
 def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabulary:

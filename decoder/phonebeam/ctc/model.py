@@ -16,6 +16,7 @@ from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
 from phonebeam.ctc.pronouncing import Dictionary
+from phonebeam.ctc.search.aligner import Aligner, Said
 from phonebeam.ctc.units import Runs, Units
 from phonebeam.io.files import read_text
 from phonebeam.io.lexicon import read_lexicon, spelled_lexicon
@@ -96,6 +97,15 @@ class Model(Dictionary):
     @cached_property
     def units(self) -> Units:
         return Units(self)
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self)
+
+    def said(self, ways: Iterable[Pronunciation]) -> Said:
+        """A word with these pronunciations, for the aligner."""
+        own = tuple(ways)
+        return self.alphabet.text_of(own[0]) if self.alphabet and self.alphabet.has_pieces else own
 
     @cached_property
     def word_units(self) -> Runs:

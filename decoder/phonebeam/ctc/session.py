@@ -1,23 +1,30 @@
 """One stream of CTC frames, decoded as it arrives."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from phonebeam.core.errors import OptionError
+from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.result import Hypothesis, Partial, Result, Status, Word
+from phonebeam.core.result import Hypothesis, Partial, Result, ScoredSentence, Status, Word
+from phonebeam.ctc import merging
 from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.column_watch import ColumnWatch
 from phonebeam.ctc.columns import MODEL_ORDER, Columns
 from phonebeam.ctc.heard import HeardTokens
 from phonebeam.ctc.hotwords import resolve
 from phonebeam.ctc.learning import after_correction, beside, without
+from phonebeam.ctc.scoring import Hearing, Reader, scored_sentences
 from phonebeam.ctc.search.confidence import words_with_confidence
 from phonebeam.ctc.search.emissions import EmissionStream
-from phonebeam.ctc.search.engine import Engine, Search, Vocabulary, checked_for
+from phonebeam.ctc.search.engine import Engine, Found, Search, Vocabulary, checked_for
+from phonebeam.ctc.search.numba_engine import NumbaEngine
+from phonebeam.ctc.steering.search import SteeredSearch
+from phonebeam.ctc.steering.steps import Ending
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
 from phonebeam.decoding.session import BaseSession
 from phonebeam.io.hotwords import hotwords_text
@@ -94,6 +101,43 @@ class Session(BaseSession[Vocabulary]):
         self._advance(frames)
         return self._finish()
 
+    def finish_merged(self, hearings: Sequence[Hearing]) -> Result:
+        """For the decoder: one utterance from several models. One that heard nothing is left out."""
+        searches = [merging.search(hearing, self._given_hotwords) for hearing in hearings]
+        heard = [one for one in searches if one.stream.heard]
+        if not heard:
+            frames = searches[0].stream.unpadded_frames
+            return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames)
+        notices: tuple[str, ...] = ()
+        if silent := len(searches) - len(heard):
+            notices = (f"{silent} of the models heard nothing here, so this is the others' result.",)
+            gain = sum(one.hearing.weight for one in searches) / sum(one.hearing.weight for one in heard)
+            heard = [one._replace(hearing=one.hearing._replace(weight=gain * one.hearing.weight)) for one in heard]
+        options, first = self._engine.options, heard[0]
+        pool = merging.pooled(heard, self._given_hotwords, options.n_best if self._rescorer else 0)
+        found, sounds = merging.merged(heard, pool), HeardTokens(self._engine.model.tokens)
+        sounds.add(first.frames)
+        notices += found.notices + first.stream.notices(first.hypotheses[0].parts.acoustic)
+        details = first.stream.unpadded_frames, notices, first.stream.calibration(), sounds
+        return self._conclude(found.hypotheses, partial(_words_of, found), *details, is_thrifty=options.llm_search)
+
+    def score(self, hearings: Sequence[Hearing], texts: Sequence[str]) -> list[ScoredSentence]:
+        """For the decoder."""
+        engine = self._engine
+        entries = scored_sentences(hearings, texts, Reader(engine.model, self._hotwords.hotwords, engine.options))
+        distinct = list({entry.text: entry for entry in entries if entry.text and entry.score > -math.inf}.values())
+        if not (self._rescorer and distinct):
+            return entries
+        distinct.sort(key=lambda entry: -entry.score)
+        ranked = self._rescorer.rank(distinct, distinct, self._prompt())
+        if not ranked.hypotheses[0].rescoring:
+            raise ModelError(ranked.notices[0])
+        by_text = {entry.text: entry for entry in ranked.hypotheses}
+        rescored = [ScoredSentence(*by_text.get(entry.text, entry)) for entry in entries]
+        for new, old in zip(rescored, entries, strict=True):
+            new.words = old.words
+        return rescored
+
     def _begin(self) -> None:
         self._begin_search(first_frame=0)
         finder, favourite = self._column_finder, self._watch.favourite if self._watch else None
@@ -103,7 +147,7 @@ class Session(BaseSession[Vocabulary]):
 
     def _begin_search(self, first_frame: int) -> None:
         self._emissions = EmissionStream(self._engine.model.tokens, self._engine.options, first_frame)
-        self._search: Search | None = None
+        self._search: Search | SteeredSearch | None = None
         self._heard = HeardTokens(self._engine.model.tokens)
 
     def _checked(self, chunk: Any) -> Frames:
@@ -114,7 +158,8 @@ class Session(BaseSession[Vocabulary]):
             return
         # Blank frames may come long before the next sentence, and must not keep new hotwords from it.
         if self._searched_hotwords is not self._hotwords and not self._emissions.heard:
-            self._searched_hotwords, self._search = self._hotwords, None
+            self._drop_search()
+            self._searched_hotwords = self._hotwords
         if self._watch and not self._watch.is_settled:
             self._watch.see(frames)
             if self._follow(self._watch):
@@ -125,25 +170,44 @@ class Session(BaseSession[Vocabulary]):
         """Take the watch's order. If it is a new one, decode the utterance again, and return True."""
         is_new, self._columns = watch.order.indices != self._columns.indices, watch.order
         if is_new:
+            self._drop_search()
             self._begin_search(watch.first_held)
             self._decode(watch.held())
         return is_new
 
     def _decode(self, frames: Frames) -> None:
         if self._search is None:
-            self._search = self._engine.start(self._searched_hotwords, promises=self._rescorer is None)
+            self._search = self._new_search()
             self._emissions.forget_scores()
         emissions = self._emissions.convert(self._columns.in_model_order(frames))
-        self._search.advance(emissions)
+        if isinstance(self._search, SteeredSearch):
+            self._search.advance(emissions, self._prompt())
+        else:
+            self._search.advance(emissions)
         self._heard.add(emissions)
+
+    def _new_search(self) -> Search | SteeredSearch:
+        engine, options = self._engine, self._engine.options
+        can_steer = options.llm_search and not options.greedy and options.unk_score == -math.inf
+        if self._rescorer and can_steer and isinstance(engine, NumbaEngine):
+            return SteeredSearch(engine, self._searched_hotwords, self._rescorer)
+        return engine.start(self._searched_hotwords, promises=self._rescorer is None)
+
+    def _drop_search(self) -> None:
+        if isinstance(self._search, SteeredSearch):
+            self._search.abandon()
+        self._search = None
 
     def _partial(self) -> Partial:
         if self._search is None or not self._emissions.heard:
             return Partial(frames=self._emissions.frames)
-        partial = self._improved(self._search.partial(self._emissions.frames), self._search)
+        if isinstance(self._search, SteeredSearch):
+            so_far = self._search.partial(self._emissions.frames, self._prompt())
+        else:
+            so_far = self._improved(self._search.partial(self._emissions.frames), self._search)
         if self._watch and not self._watch.is_settled:
-            return replace(partial, stable_text="", unstable_text=partial.text)
-        return partial
+            return replace(so_far, stable_text="", unstable_text=so_far.text)
+        return so_far
 
     def _finish(self) -> Result:
         if self._search and self._watch and not self._watch.is_settled:
@@ -153,12 +217,25 @@ class Session(BaseSession[Vocabulary]):
         self._begin()
         if search is None:
             return Result("", (), (), Status.NO_FRAMES, 0)
-        found, frames = search.finish(emissions.offset), emissions.unpadded_frames
+        frames, calibration = emissions.unpadded_frames, emissions.calibration()
         if not emissions.heard:
+            if not isinstance(search, SteeredSearch):
+                search.finish(0.0)  # frees its memory for the next utterance
             return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames, notices)
-
-        def words_of(place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
-            return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())
-
+        if isinstance(search, SteeredSearch):
+            ranked, words, own_notices = self._finish_steered(search, emissions.offset)
+            notices += own_notices + emissions.notices(ranked.hypotheses[0].parts.acoustic)
+            return self._result(ranked, words, frames, notices, calibration, heard)
+        found = search.finish(emissions.offset)
         notices += found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
-        return self._conclude(found.hypotheses, words_of, frames, notices, emissions.calibration(), heard)
+        return self._conclude(found.hypotheses, partial(_words_of, found), frames, notices, calibration, heard)
+
+    def _finish_steered(self, search: SteeredSearch, offset: float) -> Ending:
+        if not self._rescorer:  # the session is closing
+            return search.finish_alone(offset)
+        with self._keeping(lambda: search.finish_alone(offset).ranked.hypotheses[0].text):
+            return search.finish(offset, self._prompt())
+
+
+def _words_of(found: Found, place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
+    return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from phonebeam.core.jit import Records, compiled, inlined, record_type
 from phonebeam.ngram.arcs import Arcs, follow
 
-_BEAM = 24
-_WIDTH = 3.5  # log10
+_BEAM = 12
+_WIDTH = 3.0  # log10
 _ROUNDS = 4  # for each sound: its own letter, and then the silent ones before it
 
 _STEP = record_type(score="f8", state="i8", symbol="i8", source="i8")

@@ -2,7 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Generic, Self, cast
 
 from phonebeam.core.display import Style
@@ -10,7 +11,7 @@ from phonebeam.core.errors import ClosedSessionError, OptionError
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Calibration, Hypothesis, Partial, Result, Status, Word
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, Prepared
-from phonebeam.llm.rescoring import Previewable, Rescorer
+from phonebeam.llm.rescoring import Previewable, Prompt, Reranked, Rescorer
 
 CONTEXT_UNUSED = "The context had no effect: it conditions the LLM, and none is loaded."
 
@@ -110,7 +111,7 @@ class BaseSession(ABC, Generic[Prepared]):
             raise ClosedSessionError("This session is closed. Start another with `decoder.session()`.")
 
     def _improved(self, partial: Partial, search: Previewable) -> Partial:
-        return self._rescorer.improve(partial, search, self._context, self._earlier()) if self._rescorer else partial
+        return self._rescorer.improve(partial, search, self._prompt()) if self._rescorer else partial
 
     def _conclude(
         self,
@@ -120,25 +121,45 @@ class BaseSession(ABC, Generic[Prepared]):
         notices: tuple[str, ...],
         calibration: Calibration | None = None,
         heard: Iterable[tuple[str, int]] = (),
+        is_thrifty: bool = False,
     ) -> Result:
-        earlier = self._earlier()
-        best, llm_context = hypotheses[0], None
-        if best.text:
-            self._sentences.append(best.text)  # safe even if the LLM is interrupted
-        if self._rescorer:
-            hypotheses, llm_notices, llm_context = self._rescorer.finish(hypotheses, self._context, earlier)
-            best, notices = hypotheses[0], notices + llm_notices
-        elif self._context.strip() or self._rolling_context:
+        prompt, best = self._prompt(), hypotheses[0]
+        with self._keeping(lambda: best.text):
+            ranked = (
+                self._rescorer.finish(hypotheses, prompt, is_thrifty) if self._rescorer else Reranked(hypotheses, ())
+            )
+        best = ranked.hypotheses[0]
+        words = words_of(best.rescoring.rank_before - 1 if best.rescoring else 0, ranked.hypotheses)
+        return self._result(ranked, words, frames, notices, calibration, heard)
+
+    @contextmanager
+    def _keeping(self, text_so_far: Callable[[], str]) -> Iterator[None]:
+        """The sentence is safe even if the LLM is interrupted."""
+        try:
+            yield
+        except BaseException:
+            self._sentences += filter(None, [text_so_far()])
+            raise
+
+    def _result(
+        self,
+        ranked: Reranked,
+        words: tuple[Word, ...],
+        frames: int,
+        notices: tuple[str, ...],
+        calibration: Calibration | None,
+        heard: Iterable[tuple[str, int]],
+    ) -> Result:
+        best, notices = ranked.hypotheses[0], notices + ranked.notices
+        if not self._rescorer and (self._context.strip() or self._rolling_context):
             notices += (CONTEXT_UNUSED,)
-        words = words_of(best.rescoring.rank_before - 1 if best.rescoring else 0, hypotheses)
         status = Status.OK if best.text else Status.NO_WORDS
         written = best.rescoring.display if best.rescoring else self.style.written(best.text)
-        nbest, sounds = cast(tuple[Hypothesis, ...], hypotheses), cast(tuple[tuple[str, int], ...], heard)
-        result = Result(best.text, words, nbest, status, frames, notices, calibration, written, llm_context, sounds)
-        if result.text:
-            self._sentences[-1] = result.display
-        return result
+        nbest, sounds = cast(tuple[Hypothesis, ...], ranked.hypotheses), cast(tuple[tuple[str, int], ...], heard)
+        if best.text:
+            self._sentences.append(written)
+        return Result(best.text, words, nbest, status, frames, notices, calibration, written, ranked.context, sounds)
 
-    def _earlier(self) -> list[str]:
+    def _prompt(self) -> Prompt:
         # A sentence has at least one token, so no more than these can fit.
-        return self._sentences[-self._context_tokens :] if self._rolling_context else []
+        return Prompt(self._context, self._sentences[-self._context_tokens :] if self._rolling_context else [])

@@ -18,7 +18,7 @@ from phonebeam.io.files import read_text
 from phonebeam.io.hotwords import hotword_settings, yaml_entries
 from phonebeam.io.model_folder import BUNDLED, NO_LM
 from phonebeam.io.outputs import write_text
-from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, text_of, value_of
+from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
 
 _SECTION = "transducer"
 _PATHS = ("model", "lm", "tokens", "lexicon", "confusions", "hotwords")
@@ -105,7 +105,10 @@ def _settings(
                 place = folder / user_path(text)
                 settings[name] = place if name in paths or os.path.exists(place) else text  # noqa: PTH110
         elif not _is_one_of(node, _EMPTY):
-            settings[name] = value_of(node, OptionError)
+            is_list = name == "merge_weights"
+            settings[name] = (
+                [value_of(one, OptionError) for one in items_of(node)] if is_list else value_of(node, OptionError)
+            )
             with located(f"line {line_of(node)}: ", OptionError):
                 defaults.with_changes({name: settings[name]})
     if settings.get("llm", "") is None:  # whoever switches it off leaves the lines about it

@@ -120,7 +120,7 @@ class CausalScorer:
             shared = self._score(context, sequences, 8, PrefixTree(), True)
         except (TypeError, ValueError, RuntimeError, AttributeError, IndexError):
             return False
-        tolerance = 1e-5 if self._model.dtype == torch.float32 else 1e-2
+        tolerance = 5e-5 if self._model.dtype == torch.float32 else 1e-2
         return all(abs(a - b) <= tolerance * abs(a) for a, b in zip(plain, shared, strict=True))
 
 

@@ -103,15 +103,21 @@ class LanguageModel:
         return self._continuations(sentences) if len(prompt) > len(self._start) else self.encode(sentences)
 
     def judge(
-        self, prompt: list[int], texts: Sequence[str], batch_size: int, tree: PrefixTree | None = None
+        self,
+        prompt: list[int],
+        texts: Sequence[str],
+        batch_size: int,
+        tree: PrefixTree | None = None,
+        is_open: bool = False,
     ) -> list[Judgement]:
-        """Score each text with each of the endings."""
-        sequences = self.sentence_tokens(prompt, [text + end for text in texts for end in ENDINGS])
+        """Score each text with each of the endings, or with none if the sentence `is_open`."""
+        endings = [""] if is_open else list(ENDINGS)
+        sequences = self.sentence_tokens(prompt, [text + end for text in texts for end in endings])
         if len(prompt) + max(map(len, sequences)) > self.scorer.window:
             raise ModelError(f"the sentence is longer than the LLM's {self.scorer.window:,} tokens")
         scores = self.scorer.score(prompt, sequences, batch_size, tree)
-        forms = list(map(Judgement, ENDINGS * len(texts), scores, map(len, sequences)))
-        size = len(ENDINGS)
+        forms = list(map(Judgement, endings * len(texts), scores, map(len, sequences)))
+        size = len(endings)
         return [max(forms[at : at + size], key=lambda form: form.score) for at in range(0, len(forms), size)]
 
     def _continuations(self, sentences: Sequence[str]) -> list[list[int]]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+_SPARE_NODES = 200
+
 
 @dataclass(slots=True, eq=False)
 class Node:
@@ -55,6 +57,8 @@ class PrefixTree:
                 node = node.children[token]
                 wanted[node] = None
             ends.append(node)
+        if len(self._nodes) <= len(wanted) + _SPARE_NODES:  # a sentence that has left the list often comes back
+            wanted = dict.fromkeys(self._nodes) | wanted
         for node in self._nodes:
             if node not in wanted and node.parent:
                 del node.parent.children[node.token]

@@ -4,17 +4,18 @@ import math
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
+from phonebeam.core.concurrency import Background
 from phonebeam.core.display import Style
 from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Hypothesis, Partial, Rescoring, ranking
 from phonebeam.core.text import shared_length
 from phonebeam.llm.prefix_tree import PrefixTree
+from phonebeam.llm.thrift import thriftily
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
@@ -26,6 +27,13 @@ _OWN_ENDING = re.compile(r"(?<=[^\s.?!])[.?!]+$")  # from a model that punctuate
 class Previewable(Protocol):
     def preview(self, frames: int) -> Sequence[Hypothesis]:
         """The n-best list if the utterance ended now, or an empty one."""
+
+
+class Prompt(NamedTuple):
+    """What the LLM reads before a sentence."""
+
+    context: str
+    earlier: Sequence[str]
 
 
 class Reranked(NamedTuple):
@@ -44,94 +52,105 @@ class _Opinion(NamedTuple):
 class Rescorer:
     """One session's use of the LLM. Its tree of cached prefixes is touched by one thread at a time."""
 
-    _job: Future[None] | None
-    _last_asked: list[str]
-
     def __init__(self, llm: "LanguageModel", options: LlmOptions, style: Style) -> None:
-        self._llm, self._options, self._style = llm, options, style
+        self._llm, self._options, self.style = llm, options, style
+        self.background = Background("phonebeam-llm")
+        self._tree, self._process = PrefixTree(), os.getpid()
         self._opinion: _Opinion | None = None
-        self._start_worker()
+        self._last_asked: list[str] = []
 
-    def improve(self, partial: Partial, search: Previewable, context: str, earlier: Sequence[str]) -> Partial:
+    def improve(self, partial: Partial, search: Previewable, prompt: Prompt) -> Partial:
         """Apply the LLM's latest opinion, and ask for a new one if it is idle. Never waits."""
         if not self._options.llm_live:
             return partial
-        self._recover_from_fork()
-        if (self._job is None or self._job.done()) and (hypotheses := search.preview(partial.frames)):
-            texts = [hypothesis.text for hypothesis in self._contenders(hypotheses)]
+        if self.background.is_idle and (hypotheses := search.preview(partial.frames)):
+            texts = [hypothesis.text for hypothesis in self.contenders(hypotheses)]
             if texts != self._last_asked:
                 self._last_asked = texts
-                self._job = self._worker.submit(self._form_opinion, hypotheses, context, earlier)
+                self.background.submit(lambda: self._form_opinion(hypotheses, prompt))
         if (opinion := self._opinion) is None:
             return partial
         words = _corrected(partial.text.split(), opinion)[len(partial.stable_text.split()) :]
         return replace(partial, unstable_text=" ".join(words))
 
-    def finish(self, hypotheses: Sequence[Hypothesis], context: str, earlier: Sequence[str]) -> Reranked:
+    def finish(self, hypotheses: Sequence[Hypothesis], prompt: Prompt, is_thrifty: bool = False) -> Reranked:
         """The final ranking. If the LLM fails, the search's list comes back with a notice."""
-        self._recover_from_fork()
-        wait([self._job] if self._job else [])
+        self.background.wait()
         try:
-            return self._rerank(hypotheses, context, earlier)
+            if not hypotheses or not hypotheses[0].text:
+                return Reranked(hypotheses, ())
+            return self.rank(hypotheses, self.contenders(hypotheses), prompt, is_thrifty)
         finally:
-            self._job, self._last_asked, self._opinion = None, [], None
-            self._tree.clear()
+            self.end_utterance()
+
+    def end_utterance(self) -> None:
+        self._last_asked, self._opinion, self._tree = [], None, PrefixTree()
 
     def close(self) -> None:
-        """Let the thread end and free the cache, without waiting for a job under way."""
-        self._recover_from_fork()
-        self._worker.shutdown(wait=False, cancel_futures=True)
+        self.background.close()
 
-    def _start_worker(self) -> None:
-        self._process = os.getpid()
-        self._tree = PrefixTree()
-        self._worker = ThreadPoolExecutor(1, "phonebeam-llm")  # its thread starts with the first job
-        self._job, self._last_asked = None, []
-
-    def _recover_from_fork(self) -> None:
-        """A forked child has no copy of the worker's thread, so it would wait for ever for that thread's job."""
-        if self._process != os.getpid():
-            self._start_worker()
-
-    def _form_opinion(self, hypotheses: Sequence[Hypothesis], context: str, earlier: Sequence[str]) -> None:
-        reranked = self._rerank(hypotheses, context, earlier).hypotheses
-        self._opinion = _Opinion(hypotheses[0].text.split(), reranked[0].text.split())
-
-    def _contenders(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-        return [entry for entry in hypotheses if entry.score >= hypotheses[0].score - self._options.llm_threshold]
-
-    def _rerank(self, hypotheses: Sequence[Hypothesis], context: str, earlier: Sequence[str]) -> Reranked:
-        if not hypotheses or not hypotheses[0].text:
-            return Reranked(hypotheses, ())
-        options = self._options
-        ranks = {entry.text: rank for rank, entry in enumerate(hypotheses, 1)}
+    def contenders(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
         # The empty sentence would win on shortness alone, and the LLM must never silence the user.
-        contenders = [entry for entry in self._contenders(hypotheses) if entry.text]
-        written = [self._style.cased(_OWN_ENDING.sub("", entry.text)) for entry in contenders]
+        least = hypotheses[0].score - self._options.llm_threshold
+        return [entry for entry in hypotheses if entry.score >= least and entry.text]
+
+    def rank(
+        self,
+        hypotheses: Sequence[Hypothesis],
+        contenders: Sequence[Hypothesis],
+        prompt: Prompt,
+        is_thrifty: bool = False,
+        is_open: bool = False,
+    ) -> Reranked:
+        """Score the contenders, or if `is_thrifty` those of them that could win. An open sentence gets no ending."""
+        if self._process != os.getpid():  # the fork may have come in the middle of a job
+            self._tree, self._process = PrefixTree(), os.getpid()
+        ranks = {entry.text: rank for rank, entry in enumerate(hypotheses, 1)}
+        written = [self.written(entry.text) for entry in contenders]
         beginning, endings = _split_shared_beginning(written)
+
+        def scored(places: Sequence[int]) -> dict[int, Hypothesis]:
+            texts, found = [endings[place] for place in places], {}
+            for place, judgement in zip(
+                places, self._llm.judge(tokens, texts, self._options.llm_batch_size, self._tree, is_open), strict=True
+            ):
+                if not math.isfinite(judgement.score):
+                    raise FloatingPointError("its scores are not finite; try llm_dtype float32")
+                entry = contenders[place]
+                term = self._options.llm_term(judgement.score, judgement.tokens, entry.parts.ngram)
+                display = written[place] + judgement.ending
+                details = Rescoring(display, entry.score, judgement.score, judgement.tokens, ranks[entry.text], 0)
+                found[place] = Hypothesis(entry.text, entry.score + term, entry.parts._replace(llm=term), details)
+            return found
+
         try:
-            prompt, was_cut = self._llm.prompt(context, [*earlier, *beginning], options.llm_context_tokens)
-            judgements = self._llm.judge(prompt, endings, options.llm_batch_size, self._tree)
-            if not all(math.isfinite(judgement.score) for judgement in judgements):
-                raise FloatingPointError("its scores are not finite; try llm_dtype float32")
+            earlier = [*prompt.earlier, *beginning]
+            tokens, was_cut = self._llm.prompt(prompt.context, earlier, self._options.llm_context_tokens)
+            skips = is_thrifty and self._options.llm_threshold < math.inf
+            entries = thriftily(contenders, scored) if skips else list(scored(range(len(contenders))).values())
         except Exception as error:  # whatever went wrong, the user keeps their sentence
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             return Reranked(hypotheses, (f"The LLM failed, so this is the n-gram's result ({cause}).",))
+        notices = ("The context is longer than llm_context_tokens, so only its end was used.",) if was_cut else ()
+        return Reranked(in_order(entries), notices, self._llm.text_of(tokens))
 
-        scored = []
-        for entry, text, (ending, llm_score, tokens) in zip(contenders, written, judgements, strict=True):
-            term = options.llm_term(llm_score, tokens, entry.parts.ngram)
-            details = Rescoring(text + ending, entry.score, llm_score, tokens, ranks[entry.text], 0)
-            scored.append((Hypothesis(entry.text, entry.score + term, entry.parts._replace(llm=term)), details))
-        ordered = (scored[place] for place in ranking([entry for entry, _ in scored]))
-        return Reranked(
-            [
-                entry._replace(rescoring=details._replace(rank_after=rank))
-                for rank, (entry, details) in enumerate(ordered, 1)
-            ],
-            ("The context is longer than llm_context_tokens, so only its end was used.",) if was_cut else (),
-            self._llm.text_of(prompt),
-        )
+    def written(self, text: str) -> str:
+        """As the LLM reads it, without an ending."""
+        return self.style.cased(_OWN_ENDING.sub("", text))
+
+    def _form_opinion(self, hypotheses: Sequence[Hypothesis], prompt: Prompt) -> None:
+        if hypotheses[0].text:
+            reranked = self.rank(hypotheses, self.contenders(hypotheses), prompt).hypotheses
+            self._opinion = _Opinion(hypotheses[0].text.split(), reranked[0].text.split())
+
+
+def in_order(entries: Sequence[Hypothesis]) -> list[Hypothesis]:
+    """Rescored hypotheses, best first, each with its `rank_after`."""
+    ordered = (entries[place] for place in ranking(entries))
+    return [
+        entry._replace(rescoring=entry.rescoring and entry.rescoring._replace(rank_after=rank))
+        for rank, entry in enumerate(ordered, 1)
+    ]
 
 
 def _split_shared_beginning(texts: list[str]) -> tuple[list[str], list[str]]:

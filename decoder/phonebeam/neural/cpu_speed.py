@@ -11,6 +11,7 @@ from phonebeam.core.concurrency import on_fork
 Module = TypeVar("Module", bound=nn.Module)
 
 _TYPICAL_ROWS = 64
+_SMALLEST_HALF = 2.0**-24
 _LEAST_WEIGHTS = 100_000  # below this, the call costs more than it saves
 
 # OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
@@ -40,13 +41,33 @@ class _PackedLinear(nn.Module):
         return outputs
 
 
+class _HalfLinear(nn.Module):
+    """Computes in float32 from weights that are kept in 16 bits, so half as much memory is read for each call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.bias = None if bias is None else bias.detach()
+        self._packed = torch.ops.quantized.linear_prepack_fp16(weight.detach().contiguous(), self.bias)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _fastest_linear, (self.weight, self.bias)
+
+    @property
+    def weight(self) -> Tensor:
+        weight: Tensor = torch.ops.quantized.linear_unpack_fp16(self._packed)[0]
+        return weight
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        outputs: Tensor = torch.ops.quantized.linear_dynamic_fp16(inputs, self._packed)
+        return outputs
+
+
 def speed_up_on_cpu(model: Module) -> Module:
-    """For inference only. Live decoding multiplies few rows at a time, where this is about 1.5 times as fast."""
-    if _can_pack():
-        for parent in list(model.modules()):
-            for name, layer in parent.named_children():
-                if type(layer) is nn.Linear and _is_worth_packing(layer.weight):
-                    setattr(parent, name, _PackedLinear(layer.weight, layer.bias))
+    """For inference only. Live decoding multiplies few rows at a time, where this is 1.5 to 2 times as fast."""
+    for parent in list(model.modules()) if _works(_PackedLinear) else ():
+        for name, layer in parent.named_children():
+            if type(layer) is nn.Linear and _is_worth_packing(layer.weight):
+                setattr(parent, name, _fastest_linear(layer.weight, layer.bias))
     return model
 
 
@@ -55,20 +76,23 @@ def _is_worth_packing(weight: Tensor) -> bool:
 
 
 @cache
-def _can_pack() -> bool:
-    """Packing uses private operators of torch. If they are gone or have changed, layers stay as they are."""
+def _works(kind: type[_PackedLinear] | type[_HalfLinear]) -> bool:
+    """Both use private operators of torch. If those are gone or have changed, layers stay as they are."""
     if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):  # type: ignore[no-untyped-call]
         return False
     weight = torch.arange(12, dtype=torch.float32, device="cpu").reshape(3, 4)
     try:
-        outputs = _PackedLinear(weight, weight[:, 0].clone())(weight)
+        layer = kind(weight, weight[:, 0].clone())
+        return torch.allclose(layer(weight), weight @ weight.T + weight[:, 0]) and torch.equal(layer.weight, weight)
     except (AttributeError, RuntimeError, TypeError):
         return False
-    return torch.allclose(outputs, weight @ weight.T + weight[:, 0])
 
 
 def _fastest_linear(weight: Tensor, bias: Tensor | None) -> nn.Module:
-    if _can_pack():
+    # Most LLMs are published in 16 bits, and lose nothing.
+    if _works(_HalfLinear) and torch.allclose(weight.detach().half().float(), weight, rtol=0, atol=_SMALLEST_HALF):
+        return _HalfLinear(weight, bias)
+    if _works(_PackedLinear):
         return _PackedLinear(weight, bias)
     layer = nn.Linear(weight.shape[1], weight.shape[0], bias=bias is not None, device="meta")
     layer.load_state_dict({"weight": weight} if bias is None else {"weight": weight, "bias": bias}, assign=True)

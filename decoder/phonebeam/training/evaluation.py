@@ -12,14 +12,15 @@ from tqdm import tqdm
 from phonebeam.core.errors import LogitsError, PronunciationError
 from phonebeam.core.frames import unpad, without_tensors
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.columns import ColumnSource
+from phonebeam.ctc.columns import MODEL_ORDER, ColumnSource
 from phonebeam.ctc.confusions import parse_phonemes
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.decoding.decoder import Outcome
-from phonebeam.decoding.hotwords import HotwordSource
+from phonebeam.decoding.hotwords import HotwordSource, as_entries
 from phonebeam.io.layouts import utterances_in
 from phonebeam.training.confusion_fitting import reference_phonemes
 from phonebeam.training.error_rates import Edit, align, character_counts, word_errors
+from phonebeam.training.losses import Loss, why_lost
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TransducerDecoder
@@ -48,6 +49,7 @@ class ScoredUtterance:
     milliseconds: float
     notices: tuple[str, ...]
     guessed: tuple[str, ...] = ()  # decoded words that were spelled from their sounds
+    loss: Loss | None = None
 
 
 @dataclass(frozen=True)
@@ -114,11 +116,16 @@ class Evaluation:
             "words",
             "milliseconds",
         )
-        rows = [asdict(one) | {"alignment": [edit._asdict() for edit in one.alignment]} for one in self.utterances]
+        rows = list(map(_as_dict, self.utterances))
         return {name: getattr(self, name) for name in names} | {"notices": self.notices, "utterances": rows}
 
     def _per_word(self, counts: Iterable[int]) -> float:
         return 100 * sum(counts) / max(self.words, 1)
+
+
+def _as_dict(one: ScoredUtterance) -> dict[str, Any]:
+    loss = one.loss and one.loss._asdict() | {"parts": one.loss.parts and one.loss.parts._asdict()}
+    return asdict(one) | {"alignment": [edit._asdict() for edit in one.alignment], "loss": loss}
 
 
 def evaluate(
@@ -138,9 +145,19 @@ def evaluate(
     `context` is for the utterances that have none of their own. `workers` is as in `decode_batch`.
     """
     utterances, notices = scorable(decoder, _as_utterances(data, lengths, references), columns)
+    hotwords = None if hotwords is None else as_entries(hotwords)
     outcomes = decode_scorable(decoder, utterances, hotwords, context, workers)
     bar = tqdm(outcomes, total=len(utterances), unit=" utterances", disable=None if progress else True, leave=False)
-    return Evaluation(tuple(_scored(decoder, outcome) for outcome in bar), notices)
+    if not isinstance(decoder, Decoder):
+        return Evaluation(tuple(_scored(decoder, outcome, None) for outcome in bar), notices)
+    trust = decoder.trust_in(utterances)
+
+    def loss_of(outcome: Outcome) -> Loss | None:
+        one = outcome.utterance
+        source = one if one.models else decoder.frames_of(one, MODEL_ORDER, trust)
+        return why_lost(decoder.suited_to(one), source, one.reference or "", outcome.required(), hotwords)
+
+    return Evaluation(tuple(_scored(decoder, outcome, loss_of(outcome)) for outcome in bar), notices)
 
 
 def scorable(
@@ -186,7 +203,7 @@ def _as_utterances(data: Any, lengths: Any, references: Any) -> Sequence[Utteran
     return utterances_in([{"logits": unpad(data, lengths), "references": without_tensors(references)}], "item")
 
 
-def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
+def _scored(decoder: AnyDecoder, outcome: Outcome, loss: Loss | None) -> ScoredUtterance:
     utterance, result = outcome.utterance, outcome.required()
     reference = utterance.reference or ""
     normaliser = decoder.normaliser
@@ -217,6 +234,7 @@ def _scored(decoder: AnyDecoder, outcome: Outcome) -> ScoredUtterance:
         milliseconds=1000 * outcome.seconds,
         notices=result.notices,
         guessed=tuple(word.text for word in result.words if word.guessed),
+        loss=loss,
     )
 
 

@@ -22,6 +22,7 @@ small { display: block; opacity: .75 }
 def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
     low, high = evaluation.wer_interval
     kinds = Counter(edit.kind for one in evaluation.utterances for edit in one.alignment)
+    causes = Counter(one.loss.cause for one in evaluation.utterances if one.loss).most_common()
     guessed = sum(len(one.guessed) for one in evaluation.utterances)
     rates = {
         "Character error rate": evaluation.cer,
@@ -34,6 +35,11 @@ def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
         ("Word error rate", f"{evaluation.wer:.2f}% (95% interval {low:.2f} to {high:.2f})"),
         ("Errors", f"{kinds['replace']:,} replaced, {kinds['delete']:,} missing, {kinds['insert']:,} extra"),
         *((name, f"{rate:.2f}%") for name, rate in rates.items() if rate is not None),
+        *(
+            [("Wrong sentences", ", ".join(f"{count:,} {cause}" for cause, count in causes) + " errors")]
+            if causes
+            else []
+        ),
         *([("Guessed words", f"{guessed:,}")] if guessed else []),
         ("ms an utterance", ", ".join(f"{name} {value:.1f}" for name, value in evaluation.milliseconds.items())),
     ]
@@ -88,5 +94,7 @@ def _html_edit(edit: Edit) -> str:
 def _html_row(one: ScoredUtterance) -> str:
     listed = {"Not in the lexicon": one.out_of_lexicon, "Guessed": one.guessed}
     unknown = [f"{name}: {', '.join(words)}" for name, words in listed.items() if words]
-    notes = "".join(f"<small>{escape(note)}</small>" for note in (*unknown, *one.notices))
+    notes = "".join(
+        f"<small>{escape(note)}</small>" for note in (*unknown, *([str(one.loss)] if one.loss else []), *one.notices)
+    )
     return f"<tr><td>{escape(one.id)}<td>{one.errors}/{one.words}<td>{' '.join(map(_html_edit, one.alignment))}{notes}"

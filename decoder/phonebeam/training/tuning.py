@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.errors import MissingExtraError, OptionError
+from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.option_group import OptionGroup, choice, option
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Result
@@ -20,6 +21,7 @@ from phonebeam.training import llm_sweep
 from phonebeam.training.cross_validation import cross_validate
 from phonebeam.training.error_rates import word_errors
 from phonebeam.training.evaluation import AnyDecoder, decode_scorable, scorable
+from phonebeam.training.merge_weights import tried_weights
 from phonebeam.training.search_space import LLM_WEIGHTS, Measurement, Space, default_space, grid, read_space
 
 _PROBES = 3
@@ -41,7 +43,7 @@ class Tuned(NamedTuple):
     options: dict[str, Any]
     wer: float  # with them, on the utterances that were tuned on, which flatters them
     held_out_wer: float  # with the best options for the other utterances, even if these are not in `options`
-    present_wer: float  # with an LLM, all three are for its weights, after any change to the search
+    present_wer: float  # all three are for the last stage of: merge weights, the search, the LLM's weights
     trials: int
 
 
@@ -79,6 +81,10 @@ def tune(
     for notice in notices:
         tell(notice)
     search_space, llm_space = _spaces(decoder, data, space)
+    stages, trials = [], 0
+    if isinstance(decoder, Decoder) and data[0].models:
+        stages.append(_merge_stage(decoder.without_llm(), data, entries))
+        decoder = decoder.with_options(**stages[0].options)
     plain = _without_llm(decoder)
     references = [decoder.normaliser(one.reference or "") for one in data]
     words = sum(map(len, references))
@@ -95,13 +101,13 @@ def tune(
     folder.mkdir(parents=True, exist_ok=True)
     identity = {
         "version": _STUDY_VERSION,
-        "data": _digest(part for one in data for part in (one.logits, one.phonemes, one.reference, one.context)),
+        "data": _digest(part for one in data for part in _content(one)),
         "model or options": _digest(
             [*_probe(plain, data), _fixed(plain, search_space), [entry[:3] for entry in entries]]
         ),
         "space or objective": _digest([search_space, settings.sampler, settings.wer_weight, settings.time_weight]),
     }
-    stages, trials = [], 0
+    best = dict(stages[0].options) if stages else {}
     if search_space:
         try:
             from phonebeam.training.study import SharedStudy
@@ -115,10 +121,12 @@ def tune(
             shown = ", ".join(f"{name} {value}" for name, value in trial.changes.items())
             tell(f"Trial {trial.number}: WER {wer:.2f}%, {measured.milliseconds:.1f} ms; {shown}")
         results = shared.results(measure)
-        stages, trials = [_search_stage([({}, measure({})), *results], settings, words)], len(results)
-    best = _keeping_adapt(stages[0].options, decoder) if stages else {}
+        stages.append(_search_stage([({}, measure({})), *results], settings, words))
+        best, trials = best | _keeping_adapt(stages[-1].options, decoder), len(results)
     if llm_space:
         chosen = decoder.with_options(**best)
+        if isinstance(chosen, Decoder):  # a steered search's list depends on the very weights that are tried
+            chosen = chosen.with_options(llm_search=False)
         key = _digest([identity, best, context, _fixed(chosen, llm_space, llm=True), *_probe(chosen, data)])
 
         def decode(utterance: Utterance) -> Result:
@@ -147,6 +155,12 @@ def _keeping_adapt(changes: dict[str, Any], decoder: AnyDecoder) -> dict[str, An
     return changes
 
 
+def _merge_stage(decoder: Decoder, data: Sequence[Utterance], hotwords: Sequence[HotwordEntry]) -> _Stage:
+    candidates, errors = tried_weights(decoder, data, hotwords)
+    row = int(errors.sum(axis=1).argmin())
+    return _stage({"merge_weights": candidates[row]}, row, errors, np.zeros(len(errors)))
+
+
 def _search_stage(results: Sequence[tuple[dict[str, Any], Measurement]], settings: TuneOptions, words: int) -> _Stage:
     errors = np.array([measured.errors for _, measured in results])
     errors_per_millisecond = settings.time_weight / max(settings.wer_weight, 1e-9) * words / 100
@@ -173,6 +187,8 @@ def _spaces(decoder: AnyDecoder, data: Sequence[Utterance], path: StrPath | None
     space = usual if path is None else read_space(path, decoder.options)
     if not space:
         raise OptionError("There is nothing to tune: greedy search without an LM has no weights.")
+    if "merge_weights" in space:
+        raise OptionError("merge_weights is fitted whenever models are merged, and takes no range.")
     for name in space:
         if name.startswith("llm_") and not (decoder.llm and name in LLM_WEIGHTS):
             raise OptionError(
@@ -197,6 +213,11 @@ def _probe(decoder: AnyDecoder, data: Sequence[Utterance]) -> list[Any]:
             llm_score = best.rescoring.llm_score if best.rescoring else 0
             answers.append((best.text, round(best.parts.acoustic), round(best.parts.ngram, 1), round(llm_score, 1)))
     return answers
+
+
+def _content(utterance: Utterance) -> list[Any]:
+    others = (part for one in utterance.models if one for part in (one.logits, one.phonemes))
+    return [utterance.logits, utterance.phonemes, utterance.reference, utterance.context, *others]
 
 
 def _digest(parts: Iterable[Any]) -> str:

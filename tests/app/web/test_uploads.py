@@ -98,3 +98,15 @@ def test_equal_uploads_are_separate_files(app):
 def test_a_message_names_the_pages_control(english):
     [notice] = english.find_columns([fake_logits("good morning to all of you", english)[:, ::-1]]).notices
     assert "`columns`" in notice and "“Column order”" in for_the_page(notice)
+
+
+def test_several_files_are_merged_and_inspect_says_why_a_reference_lost(tab, english, tmp_path):
+    for seed, name in enumerate("ab"):
+        np.savez(tmp_path / name, first=fake_logits("i want two go", english, 1.0, seed))
+    (tmp_path / "texts.tsv").write_text("first\tI want two go\n")
+    tab.show("Upload")
+    tab.upload("Merge several models' files", tmp_path / "a.npz", tmp_path / "b.npz")
+    expect(tab["#upload-table"]).to_contain_text("a.npz + b.npz, merged")
+    expect(tab["#upload-table"]).to_contain_text("I want to go.")
+    tab.upload("Add references", tmp_path / "texts.tsv")
+    expect(tab["#inspector"]).to_contain_text("Model error: the reference scores")

@@ -50,6 +50,9 @@ class Emissions(NamedTuple):
     times: NDArray[np.int32]
     missing_silence: NDArray[np.float32]
 
+    def rows(self, start: int, end: int | None = None) -> "Emissions":
+        return Emissions(self.scores[start:end], self.times[start:end], self.missing_silence[start:end])
+
 
 class _EmissionSettings(NamedTuple):
     blank: int

@@ -6,13 +6,25 @@ from typing import Any, NamedTuple, Protocol
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames, as_array, checked_frames
 from phonebeam.core.options import Options
-from phonebeam.core.result import Hypothesis, Partial
+from phonebeam.core.result import Hypothesis, Partial, ScoreParts
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
+from phonebeam.ctc.search.aligner import Said
 from phonebeam.ctc.search.confidence import Evidence
 from phonebeam.ctc.search.emissions import Emissions
 from phonebeam.ctc.search.spelling import Speller
 from phonebeam.decoding.hotwords import Hotword
+
+
+class Beginning(NamedTuple):
+    """The first words of a sentence, with what a search needs to go on after them."""
+
+    words: int  # as they are displayed
+    end: int  # frame
+    next_start: int | None  # of the word after them
+    said: list[Said]
+    lm_words: list[int]
+    parts: ScoreParts  # without the acoustic one
 
 
 class Found(NamedTuple):
@@ -21,6 +33,8 @@ class Found(NamedTuple):
     hypotheses: Sequence[Hypothesis]
     words_of: Callable[[int], Sequence[Evidence]]  # by place in `hypotheses`
     notices: tuple[str, ...] = ()
+    said_of: Callable[[int], list[Said]] | None = None  # by place too, if the engine can tell
+    beginning_of: Callable[[int, int], Beginning] | None = None  # by place, and the frame by which it must end
 
 
 class Vocabulary(NamedTuple):

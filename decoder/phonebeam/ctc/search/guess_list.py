@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from phonebeam.core.result import Hypothesis, ScoreParts
 from phonebeam.ctc.search.lattice import Floats, Ints
 from phonebeam.ctc.search.spelling import Speller
@@ -28,6 +30,7 @@ class GuessList(Sequence[Hypothesis]):
         """`words` and `numbers` are rows of `sentence_table`, best first. `beginning` goes before each."""
         self._speller, self._beginning, self._words, self._numbers = speller, beginning, words, numbers
         self._lm_weight, self._length = lm_weight, length
+        self._texts: dict[int, str] = {}
 
     def __len__(self) -> int:
         return len(self._all)
@@ -54,6 +57,8 @@ class GuessList(Sequence[Hypothesis]):
     @cached_property
     def _all(self) -> list[Spelled]:
         """Different sounds can have one spelling, and then the better sentence stands for both."""
+        if self._speller.are_plain(self._words):
+            self._texts = {word: self._speller.word(word) for word in np.unique(self._words).tolist()}
         found = [self._sentence(row, {}, 0.0) for row in range(len(self._words))]
         for row, ids in enumerate(self._words[:_RESPELLED_ROWS].tolist()):
             for word in filter(self._speller.is_guess, dict.fromkeys(ids)):
@@ -68,6 +73,9 @@ class GuessList(Sequence[Hypothesis]):
 
     def _sentence(self, row: int, choices: Mapping[int, int], loss: float) -> Spelled:
         score, acoustic, ngram, *others = self._numbers[row].tolist()
-        words = self._speller.words([word for word in self._words[row].tolist() if word >= 0], choices)
+        ids = [word for word in self._words[row].tolist() if word >= 0]
+        words = (
+            [self._texts[word] for word in ids] if self._texts and not choices else self._speller.words(ids, choices)
+        )
         text = " ".join([self._beginning, *words]).strip()
         return Spelled(Hypothesis(text, score + loss, ScoreParts(acoustic, ngram + loss, *others)), row, choices)

@@ -16,6 +16,8 @@ from phonebeam.ctc.units import HASH_FACTOR
 from phonebeam.ngram.scoring import MISSING
 
 _SILENCE_REACH = 2.0  # times that of a sound, since a word must be able to end
+_MARKED = -8.0  # a missing silence scores this or less once the model is seen to mark its words
+_PLAIN_SILENCE = 1.0  # below its frame's best
 
 
 @inlined
@@ -87,6 +89,10 @@ def _extend(
     for index in range(guessing.first_unit[token], guessing.first_unit[token + 1]):
         if guessing.units[index] != guessing.edge:
             place = _child(place, guessing.units[index] + 0, guessing, beam)
+    lacked_silence = frame.missing_silence > _MARKED and beam.lattice[path.history].boundary > _PLAIN_SILENCE
+    is_unmarked = settings.silence == NONE or lacked_silence
+    if is_unmarked and beam.guesses[place].length > guessing.longest_unmarked:
+        return
     lookahead = settings.lm_weight * (guessing.entry + beam.guesses[place].score)
     if path.score + lookahead < beam.progress[0].cutoff:
         return
@@ -122,7 +128,7 @@ def _child(parent: int, unit: int, guessing: Guessing, beam: Beam) -> int:
         made.hash = (above.hash + np.uint64(unit + 1)) * HASH_FACTOR
         made.score = above.score + guessing.weight * guessing.ngram[above.state, unit]
         made.state = (above.state * guessing.ngram.shape[1] + unit) % len(guessing.ngram)
-        above.first_child = place
+        made.length, above.first_child = above.length + 1, place
     return int(place)
 
 

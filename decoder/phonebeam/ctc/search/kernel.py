@@ -17,12 +17,13 @@ from phonebeam.ctc.search.graph import is_in_mid_spelling
 from phonebeam.ctc.search.guessing import guess_on
 from phonebeam.ctc.search.moves import SOURCES_AT_ONCE, list_moves, make_moves
 from phonebeam.ctc.search.paths import join, load
-from phonebeam.ctc.search.records import END_OF_SENTENCE, NONE, Alignment, Beam, Graph, SearchSettings
+from phonebeam.ctc.search.records import END_OF_SENTENCE, NONE, UNSETTLED, Alignment, Beam, Graph, SearchSettings
 from phonebeam.ctc.search.word_ends import enter_words, look_up_scores, queue_word_end
 from phonebeam.ngram.scoring import SENTENCE_END, NgramMemory, NgramTables, has_room_for_states
 
 DONE, NEEDS_ROOM = 0, -1  # any other return value counts the queries in `beam.queries`
 CLOSING_TIME = -1  # marks the step after the last frame, which ends the sentence
+OPEN_TIME = -2  # marks one that gathers all hypotheses, in a sentence that goes on
 
 
 @compiled_in_place
@@ -46,6 +47,8 @@ def advance(
                 return NEEDS_ROOM
             if times[progress.frame] == CLOSING_TIME:
                 _end_sentences(graph, beam, settings)
+            elif times[progress.frame] == OPEN_TIME:
+                _gather(beam, settings)
             else:
                 row = progress.frame
                 frame = prepare_frame(scores[row], times[row] + 0, missing_silence[row] + 0.0, graph, beam, settings)
@@ -109,6 +112,17 @@ def _end_sentences(graph: Graph, beam: Beam, settings: SearchSettings) -> None:
                 path = Alignment(path.score - settings.word_score, path.history, 0, 0, 0.0)
             end = queue_word_end(source, path, END_OF_SENTENCE, SENTENCE_END, math.inf, beam)
             end.root = settings.blank
+
+
+@inlined
+def _gather(beam: Beam, settings: SearchSettings) -> None:
+    """A word under way counts with its look-ahead."""
+    beam.progress[0].width = settings.beam_threshold
+    for index in range(beam.progress[0].hypotheses):
+        source = beam.hypotheses[index]
+        path = join(load(source.in_blank), load(source.in_token), beam, settings)
+        path = Alignment(path.score + source.lookahead, path.history, 0, 0, 0.0)
+        queue_word_end(source, path, UNSETTLED, SENTENCE_END, math.inf, beam).root = settings.blank
 
 
 @inlined

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phonebeam.core.arithmetic import kth_largest, log_add_gain
 from phonebeam.core.jit import Record, Records, helper, inlined, record_type
 from phonebeam.ctc.search.lattice import Ints, shortfalls
-from phonebeam.ctc.search.records import NONE
+from phonebeam.ctc.search.records import NONE, UNSETTLED
 
 # Sentences are nodes of a prefix tree, so that equal ones have equal numbers.
 _SENTENCE = record_type(
@@ -117,11 +117,14 @@ def _fill_lists(
                 return index - 1, floor, tree_size
             entries, out = store[lists[node.parent].first : lists[node.parent].end], store[used:]
             own_floor = _lowered_for(entries, floor) if loss[index] == 0 else floor
-            if node.rival == NONE:
+            if node.word == UNSETTLED:
+                count = _unite(entries, entries[:0], 0.0, 0.0, own_floor + loss[index], False, tree, out)
+            elif node.rival == NONE:
                 count, tree_size = _extend(entries, node.word, index, loss[index], own_floor, tree, tree_size, out)
             else:
+                gap, gain = node.gap + 0.0, node.gain + 0.0
                 rivals = store[lists[node.rival].first : lists[node.rival].end]
-                count = _unite(entries, rivals, node, own_floor + loss[index], settings.log_add, tree, out)
+                count = _unite(entries, rivals, gap, gain, own_floor + loss[index], settings.log_add, tree, out)
                 if count > settings.wanted:
                     floor = max(floor, _kth_score(out, count, settings.wanted, scratch) - loss[index] - settings.margin)
                 if count > settings.capacity:
@@ -213,19 +216,19 @@ def _extend(
 
 @inlined
 def _unite(
-    entries: Records, rivals: Records, node: Record, floor: float, log_add: bool, tree: Records, out: Records
+    entries: Records, rivals: Records, gap: float, gain: float, floor: float, log_add: bool, tree: Records, out: Records
 ) -> int:
     count = 0
     for entry in entries:
         tree[entry.sentence].place = count
-        out[np.uint32(count)].sentence, out[np.uint32(count)].score = entry.sentence, entry.score - node.gain
+        out[np.uint32(count)].sentence, out[np.uint32(count)].score = entry.sentence, entry.score - gain
         count += entry.score >= floor
     for entry in rivals:
-        score = entry.score - node.gap - node.gain
+        score = entry.score - gap - gain
         place = tree[entry.sentence].place
         if place < count and out[place].sentence == entry.sentence:
-            gain = log_add_gain(abs(out[place].score - score)) if log_add else 0.0
-            out[place].score = max(out[place].score, score) + gain
+            added = log_add_gain(abs(out[place].score - score)) if log_add else 0.0
+            out[place].score = max(out[place].score, score) + added
         elif score >= floor:
             out[count].sentence, out[count].score = entry.sentence, score
             count += 1

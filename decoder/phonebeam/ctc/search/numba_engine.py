@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,10 +19,11 @@ from phonebeam.ctc.search.graph import word_in_progress
 from phonebeam.ctc.search.lattice import Ints, best_words, compact, live_histories
 from phonebeam.ctc.search.overlay import build_graph
 from phonebeam.ctc.search.readout import Readout
-from phonebeam.ctc.search.records import NONE, Graph, SearchSettings
+from phonebeam.ctc.search.records import NONE, UNSETTLED, Graph, SearchSettings
 from phonebeam.ctc.search.spelling import Speller
 from phonebeam.ctc.search.trie import Trie, lexicon_trie
 from phonebeam.ctc.search.workspace import Workspace
+from phonebeam.ngram.scorer import START_STATE
 
 _IDLE_WORKSPACES = 4
 _TIDY_INTERVAL = 512  # frames; counted from the utterance's start, so that chunking changes nothing
@@ -108,8 +110,7 @@ class NumbaSearch:
         done = 0
         while done < len(emissions.times):
             count = min(self._until_tidy, len(emissions.times) - done)
-            rows = slice(done, done + count)
-            self._run(emissions.scores[rows], emissions.times[rows], emissions.missing_silence[rows])
+            self._run(*emissions.rows(done, done + count))
             done += count
             self._last_time = int(emissions.times[done - 1])
             self._until_tidy -= count
@@ -129,17 +130,47 @@ class NumbaSearch:
         names = tuple((model.units.letters or model.tokens.names)[unit] for unit in self._speller.units(word))
         return Partial(stable, unstable, self._speller.word(word), names, frames)
 
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
+    def partial_after(self, frame: int, frames: int) -> Partial:
+        """Without the words up to that frame."""
+        text = self._readout.text_after(frame, self._workspace.lattice, self._best_words()[0])
+        return replace(self.partial(frames), stable_text="", unstable_text=text)
+
+    def follow(self, lm_words: Sequence[int]) -> None:
+        """Before any frame: search for the rest of a sentence that has these words so far."""
+        workspace, state = self._workspace, START_STATE
+        for word in lm_words:
+            [state] = workspace.scorer.score([state], [word])[1]
+        workspace.hypotheses["lm_state"], workspace.lattice["length"] = state, len(lm_words)
+        self._until_tidy = self._engine.max_frames  # it is short, and all its words must stay in the lattice
+
+    def leave_open(self, latest: int) -> Found:
+        """End the search, but not the sentence. Words that end after frame `latest` are not listed."""
+        workspace = self._workspace
+        self._run(self._engine.closing_frames[-1:], np.array([kernel.OPEN_TIME], np.int32), _NO_SILENCE_MISSING)
+        lattice, path = workspace.lattice, workspace.hypotheses[0]["in_token"]
+        lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
+        found = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
+        self.release()
+        return found
+
+    def is_between_words(self, frames: int) -> bool:
         leader = self._leader()
         path = max(leader["in_blank"], leader["in_token"], key=lambda side: float(side["score"]))
-        if leader["node"] >= self._settings.token_count and frames - path["end"] < _QUIET_FRAMES:
+        return bool(leader["node"] < self._settings.token_count or frames - path["end"] >= _QUIET_FRAMES)
+
+    def release(self) -> None:
+        """In place of `finish`."""
+        self._engine.idle.append(self._workspace)
+
+    def preview(self, frames: int) -> Sequence[Hypothesis]:
+        if not self.is_between_words(frames):
             return ()
         with self._workspace.trial():
             return self._close(0.0).hypotheses
 
     def finish(self, offset: float) -> Found:
         found = self._close(offset)
-        self._engine.idle.append(self._workspace)
+        self.release()
         return found
 
     def warm_up(self) -> None:

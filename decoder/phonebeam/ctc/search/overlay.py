@@ -1,6 +1,7 @@
 """The small trie beside the lexicon's, for hotwords, <unk> and letters that are spelled aloud."""
 
 import math
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -34,7 +35,8 @@ _CREDIT_SHARE = 0.3
 # log10, for beginning to spell aloud and for each letter.
 _SPELLING_SCORE = -3.5
 _LETTER_SCORE = -1.3
-_UNIT_WEIGHT = 0.7  # a new word need not be like the lexicon's
+_LONGEST_UNMARKED = 7
+UNIT_WEIGHT = 0.7  # a new word need not be like the lexicon's
 _PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or two words would be written as one
 
 
@@ -87,11 +89,12 @@ def _guessing(
         first_spelling=first_spelling,
         entry=options.guess_score,
         missing_score=model.ngram.missing_score,
-        weight=_UNIT_WEIGHT,
+        weight=UNIT_WEIGHT,
         reach=math.sqrt(options.beam_threshold),
         pause=math.inf if model.ngram.is_empty else sil_score - _PAUSE_MARGIN,
         ngram=model.unit_ngram if is_open else np.zeros((1, units.count), np.float32),
         edge=units.edge,
+        longest_unmarked=sys.maxsize if model.alphabet else _LONGEST_UNMARKED,
         has_pieces=units.letters is not None,
         most_units=int(units.by_token.lengths.max()),
         first_unit=np.append(units.by_token.starts, len(units.by_token.units)),

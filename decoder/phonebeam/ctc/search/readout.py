@@ -1,16 +1,18 @@
 """From a lattice to sentences, score parts and timed words."""
 
 import math
+from bisect import bisect_right
 
 import numpy as np
 
 from phonebeam.core.jit import Records, with_fixed_types
 from phonebeam.core.options import Options
-from phonebeam.core.result import ranking_by
+from phonebeam.core.result import ScoreParts, ranking_by
+from phonebeam.ctc.search.aligner import Said
 from phonebeam.ctc.search.confidence import Evidence
-from phonebeam.ctc.search.engine import Found
+from phonebeam.ctc.search.engine import Beginning, Found
 from phonebeam.ctc.search.guess_list import GuessList
-from phonebeam.ctc.search.lattice import Ints
+from phonebeam.ctc.search.lattice import Floats, Ints
 from phonebeam.ctc.search.nbest import ListSettings
 from phonebeam.ctc.search.sentence_table import TOTALS, SentenceList, add_totals, sentence_table
 from phonebeam.ctc.search.spelling import Choices, Speller
@@ -37,6 +39,12 @@ class Readout:
         """The text that can no longer change, and the rest."""
         count = self._speller.final_count(words[:settled])
         return self._after_frozen(self._speller.words(words[:count])), " ".join(self._speller.words(words[count:]))
+
+    def text_after(self, frame: int, lattice: Records, nodes: Ints) -> str:
+        """The words, frozen or among these nodes, that lie mostly after a frame."""
+        first = bisect_right(self._frozen, 2 * frame, key=lambda word: word.start + word.end)
+        later = lattice[nodes][lattice["start"][nodes] + lattice["end"][nodes] > 2 * frame]
+        return " ".join([*(word.text for word in self._frozen[first:]), *self._speller.words(later["word"].tolist())])
 
     def freeze(self, lattice: Records, nodes: Ints, limit: int) -> int:
         """Take over up to `limit` of these word nodes. Returns the last one taken, or 0."""
@@ -77,11 +85,21 @@ class Readout:
             rows = words.take(order, axis=0), numbers.take(order, axis=0)
             guess_list = GuessList(speller, self._frozen_text, *rows, options.lm_weight, options.n_best)
 
-        def words_of(place: int) -> tuple[Evidence, ...]:
+        def chosen(place: int) -> tuple[Ints, Choices]:
             row, choices = guess_list.spelled(place)[1:] if guess_list else (place, {})
-            return (*self._frozen, *self._timed_words(speller, lattice, len(lattice) - 1, nodes[order[row]], choices))
+            return nodes[order[row]], choices
 
-        return Found(guess_list or SentenceList([texts[row] for row in order], numbers.take(order, axis=0)), words_of)
+        def words_of(place: int) -> tuple[Evidence, ...]:
+            return (*self._frozen, *self._timed_words(speller, lattice, len(lattice) - 1, *chosen(place)))
+
+        def said_of(place: int) -> list[Said]:
+            return [speller.said(word) for word in _word_ids(lattice, chosen(place)[0])]
+
+        def beginning_of(place: int, latest: int) -> Beginning:
+            return _beginning(speller, lattice, *chosen(place), latest, weights)
+
+        hypotheses = guess_list or SentenceList([texts[row] for row in order], numbers.take(order, axis=0))
+        return Found(hypotheses, words_of, (), None if self._frozen else said_of, beginning_of)
 
     def _after_frozen(self, words: list[str]) -> str:
         return " ".join([self._frozen_text, *words] if self._frozen_text else words)
@@ -93,3 +111,27 @@ class Readout:
         rows = word_evidence(lattice, end, nodes, earliest, SCORE_SCALE).tolist()
         words = [Evidence(speller.word(word), *facts) for word, *facts in rows]
         return speller.merge([row[0] for row in rows], words, choices)
+
+
+def _word_ids(lattice: Records, nodes: Ints) -> list[int]:
+    return [word for word in lattice["word"][nodes[nodes > 0]].tolist() if word >= 0]
+
+
+def _beginning(
+    speller: Speller, lattice: Records, nodes: Ints, choices: Choices, latest: int, weights: Floats
+) -> Beginning:
+    nodes = nodes[(nodes > 0) & (lattice["word"][nodes] >= 0)]
+    ids, ends = lattice["word"][nodes].tolist(), lattice["end"][nodes].tolist()
+    count = next((place for place, end in enumerate(ends) if end > latest), len(ids))
+    while not speller.can_cut(ids, count):
+        count -= 1
+    totals = np.zeros(TOTALS)
+    add_totals(lattice, nodes[:count], speller.unknown, totals)
+    return Beginning(
+        words=len(" ".join(speller.words(ids[:count], choices)).split()),
+        end=ends[count - 1] if count else 0,
+        next_start=int(lattice["start"][nodes[count]]) if count < len(ids) else None,
+        said=list(map(speller.said, ids[:count])),
+        lm_words=list(map(speller.lm_word, ids[:count])),
+        parts=ScoreParts(0.0, *(totals * weights).tolist()),
+    )

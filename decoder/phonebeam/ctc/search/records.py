@@ -12,6 +12,7 @@ from phonebeam.core.jit import Records, record_type
 
 NONE = -1
 END_OF_SENTENCE = -2  # in place of a word, in the lattice
+UNSETTLED = -3  # likewise, for a word that sentences are to be listed without
 
 
 # A trie node is entered by `token`. Children are consecutive nodes, the most promising first.
@@ -85,7 +86,9 @@ WORD_END = record_type(
 )
 
 # A node of the tree of guessed words, which begins at node 0. `score` is log10, and `state` the unit n-gram's.
-GUESS = record_type(hash="u8", parent="i4", unit="i4", first_child="i4", sibling="i4", state="i4", score="f4")
+GUESS = record_type(
+    hash="u8", parent="i4", unit="i4", first_child="i4", sibling="i4", state="i4", length="i4", score="f4"
+)
 
 # A lattice node stands for a set of sentences. It either appends `word` to those of `parent`,
 # or unites those of `parent` with those of `rival`, which scored `gap` less.
@@ -151,6 +154,7 @@ class Guessing(NamedTuple):
     ngram: NDArray[np.float32]  # [state, unit]
     edge: int
     has_pieces: bool
+    longest_unmarked: int  # units, where no silence can be counted on to end a guess
     most_units: int  # of a token
     first_unit: NDArray[np.int64]  # by token, in `units`
     units: NDArray[np.int64]

@@ -16,7 +16,10 @@ from phonebeam.core.text import packed
 from phonebeam.core.vocabulary import UNKNOWN_WORD
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
+from phonebeam.ctc.pronouncing import letter_names
+from phonebeam.ctc.search.aligner import Said
 from phonebeam.ctc.search.confidence import Evidence
+from phonebeam.ngram.scoring import MISSING
 
 LETTERS = string.ascii_lowercase
 
@@ -51,6 +54,8 @@ class Speller:
         self._spans[list(self._own_texts)] = np.stack([starts, ends], axis=1) + len(text)
         self._beginnings = {words[:length] for words in self._phrases for length in range(1, len(words))}
         self._first_words = {words[0] for words in self._phrases}
+        self._hotwords, self._lm_words = hotwords, hotwords.lm_words(model)
+        self._any_beginnings = {words[:size] for words, _, _ in hotwords.phrases for size in range(1, len(words))}
 
     def reading(self, guesses: Callable[[], Records]) -> Self:
         """A copy for one utterance, whose tree of guesses this function gives."""
@@ -72,6 +77,25 @@ class Speller:
     def spellings(self, guess: int) -> list[tuple[str, float]]:
         return self._model.spellings(self.units(guess))
 
+    def said(self, word: int) -> Said:
+        model = self._model
+        if self.is_guess(word):
+            return self.spellings(word)[0][0] if model.units.letters else (self.units(word),)
+        if word >= self.first_letter:
+            return letter_names(LETTERS[word - self.first_letter], model)[0].pronunciations
+        return model.said(self._hotwords.pronunciations.get(word) or model.lexicon.pronunciations[word])
+
+    def lm_word(self, word: int) -> int:
+        if word in self._lm_words:
+            return self._lm_words[word]
+        return int(self._model.ngram.word_ids[word]) if word < self.unknown else MISSING
+
+    def can_cut(self, ids: Sequence[int], count: int) -> bool:
+        """Whether no phrase or spelled word could reach across the end of the first `count` words."""
+        if count and self._is_letter(ids[count - 1]):
+            return count < len(ids) and not self._is_letter(ids[count])
+        return self._any_beginnings.isdisjoint(tuple(ids[start:count]) for start in range(count))
+
     def word(self, word: int, choices: Choices | None = None) -> str:
         """A negative id, which pads a row or ends a sentence, has an empty text."""
         if word < 0:
@@ -84,6 +108,11 @@ class Speller:
 
     def words(self, ids: Sequence[int], choices: Choices | None = None) -> list[str]:
         return [text for text, _, _ in self._pieces(ids, choices)]
+
+    def are_plain(self, rows: NDArray[np.int32]) -> bool:
+        """Whether each word is written alone, with no phrase and no letters among them."""
+        has_letters = ((rows >= self.first_letter) & (rows < self._first_guess)).any()
+        return not has_letters and (not self._phrases or self._first_words.isdisjoint(rows.ravel().tolist()))
 
     def sentences(self, rows: NDArray[np.int32]) -> list[str]:
         """One text for each row of ids, with <unk> for letters and guesses. Negative ids pad a row at both ends."""

@@ -5,7 +5,7 @@ from phonebeam.core.jit import Record, inlined
 from phonebeam.ctc.search.candidates import arrive
 from phonebeam.ctc.search.graph import LEAST_LETTERS, label_at, next_phrase_state
 from phonebeam.ctc.search.paths import append_word, store
-from phonebeam.ctc.search.records import END_OF_SENTENCE, NONE, Alignment, Beam, Graph, SearchSettings
+from phonebeam.ctc.search.records import NONE, UNSETTLED, Alignment, Beam, Graph, SearchSettings
 from phonebeam.ngram.scoring import NgramMemory, NgramTables, memo_entry, prefetch_words, score_anew
 
 # Asking for a score is the dearest step, so a word must clear the cut-off by this much (log10) on its unigram.
@@ -101,10 +101,10 @@ def enter_words(graph: Graph, beam: Beam, ngram: NgramTables, memory: NgramMemor
         if end.query != NONE:
             entry = score_anew(ngram, memory, end.lm_state + 0, end.lm_word + 0, end.query + 0)
             end.ngram, end.next_lm_state = entry.score, entry.next_state
-        end.ngram += end.own_score
+        end.ngram = 0.0 if end.word == UNSETTLED else end.ngram + end.own_score
         score = end.path.score + settings.lm_weight * end.ngram + settings.lm_weight * end.bonus
         lookahead = settings.lm_weight * (graph.phrase_states[end.phrase].credit + graph.nodes[0].lookahead)
         if score + lookahead >= progress.cutoff:
-            lm_state = 0 if end.word == END_OF_SENTENCE else end.next_lm_state + 0
+            lm_state = 0 if end.word < 0 else end.next_lm_state + 0
             path, root, in_blank = append_word(end, score, beam), end.root + 0, end.root == settings.silence
             arrive(path, root, graph.nodes[root], lm_state, end.phrase + 0, lookahead, in_blank, beam, settings)

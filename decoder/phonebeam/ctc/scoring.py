@@ -1,0 +1,134 @@
+"""The exact scores of given sentences, against the frames of one model or of several."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.corrections import PUNCTUATION
+from phonebeam.core.errors import LogitsError
+from phonebeam.core.frames import Frames
+from phonebeam.core.options import Options
+from phonebeam.core.result import ScoredSentence, ScoreParts, Word
+from phonebeam.ctc.hotwords import HotwordSet
+from phonebeam.ctc.model import Model
+from phonebeam.ctc.pronouncing import SpokenWord, pronounce
+from phonebeam.ctc.search.aligner import Said, timed_words
+from phonebeam.ctc.search.emissions import Emissions, EmissionStream
+from phonebeam.ctc.search.engine import Engine, Vocabulary
+from phonebeam.ctc.search.forced import Sentences, sentence_scores
+from phonebeam.ctc.search.overlay import UNIT_WEIGHT
+from phonebeam.decoding.hotwords import HotwordCache
+from phonebeam.ngram.scorer import START_STATE, NgramScorer
+from phonebeam.ngram.scoring import MISSING, SENTENCE_END
+
+MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
+
+
+class Hearing(NamedTuple):
+    """One model's checked frames, and the search that suits them."""
+
+    engine: Engine
+    hotwords: HotwordCache[Vocabulary]
+    frames: Frames
+    weight: float = 1.0
+
+    def converted(self) -> tuple[Emissions, EmissionStream]:
+        stream = EmissionStream(self.engine.model.tokens, self.engine.options)
+        return stream.convert(self.frames), stream
+
+
+class Reading(NamedTuple):
+    """A text as the search would have it."""
+
+    words: list[tuple[str, bool]]  # each with whether it is a guess
+    said: list[Said]
+    parts: ScoreParts  # without the acoustic one
+
+
+class Reader:
+    def __init__(self, model: Model, hotwords: HotwordSet, options: Options) -> None:
+        self._model, self._hotwords, self._options = model, hotwords, options
+        self._lm_words, self._scorer = hotwords.lm_words(model), NgramScorer(model.ngram)
+        self._bonuses: dict[tuple[int | None, ...], float] = {phrase.words: phrase.bonus for phrase in hotwords.phrases}
+        self._spelled: dict[str, tuple[int, ...]] = {}  # each part of a hotword, as it is written
+        for phrase in hotwords.phrases:
+            start = 0
+            for text, count in phrase.pieces:
+                self._spelled[text.casefold()], start = phrase.words[start : start + count], start + count
+
+    def read(self, text: str) -> Reading:
+        model, options = self._model, self._options
+        spoken = [word for written in text.split() for word in self._spoken(written)]
+        ids = [word.word_id for word in spoken]
+        ngram, state = sum(map(self._own_score, spoken)), START_STATE
+        for lm_word in [*map(self._lm_word, ids), SENTENCE_END]:
+            [score], [state] = self._scorer.score([state], [lm_word])
+            ngram += score
+        longest = max(map(len, self._bonuses), default=0)
+        runs = (ids[start : start + size] for size in range(1, longest + 1) for start in range(len(ids) - size + 1))
+        bonus = sum(self._bonuses.get(tuple(run), 0.0) for run in runs)
+        return Reading(
+            [(word.text, word.word_id is None and bool(model.lexicon)) for word in spoken],
+            [model.said(word.pronunciations) for word in spoken],
+            ScoreParts(0.0, options.lm_weight * ngram, options.lm_weight * bonus, options.word_score * len(ids), 0.0),
+        )
+
+    def _spoken(self, written: str) -> list[SpokenWord]:
+        ways = self._hotwords.pronunciations
+        for form in (written, written.strip(PUNCTUATION)):
+            if len(ids := self._spelled.get(form.casefold(), ())) == 1:
+                return [SpokenWord(form, ids[0], tuple(ways[ids[0]]))]
+        found = []
+        for word in pronounce(written, self._model):
+            own = self._hotwords.new_words.get(word.text, word.word_id)
+            text = word.text if word.word_id is None else self._model.lexicon.words[word.word_id]
+            found.append(SpokenWord(text, own, tuple(ways[own]) if own in ways else word.pronunciations))
+        return found
+
+    def _lm_word(self, word: int | None) -> int:
+        if word is None:
+            return MISSING
+        return self._lm_words[word] if word in self._lm_words else int(self._model.ngram.word_ids[word])
+
+    def _own_score(self, word: SpokenWord) -> float:
+        """What a guess gets, beyond the n-gram's score for a word that it lacks."""
+        if word.word_id is not None:
+            return 0.0
+        model, units = self._model, self._model.units
+        table, score = model.unit_ngram, 0.0
+        state = units.edge * (len(table) - 1) // (units.count - 1)
+        for unit in [*units.of(word.pronunciations[:1]).without(units.edge).units.tolist(), units.edge]:
+            score, state = score + float(table[state, unit]), (state * units.count + unit) % len(table)
+        return self._options.guess_score + UNIT_WEIGHT * score - model.ngram.missing_score
+
+
+def scored_sentences(hearings: Sequence[Hearing], texts: Sequence[str], reader: Reader) -> list[ScoredSentence]:
+    """A sentence that has more sounds than the frames can hold scores minus infinity."""
+    readings = list(map(reader.read, texts))
+    sentences = hearings[0].engine.model.aligner.laid_out([reading.said for reading in readings])
+    converted = [hearing.converted() for hearing in hearings]
+    _check_size(sentences, max(len(frames.times) for frames, _ in converted))
+    acoustic: NDArray[np.float64] = np.zeros(len(texts))
+    for hearing, (frames, stream) in zip(hearings, converted, strict=True):
+        scores = sentence_scores(sentences, frames, hearing.engine.options.log_add, math.inf)
+        acoustic += hearing.weight * (scores + stream.offset)
+    found = []
+    for place, reading in enumerate(readings):
+        parts = reading.parts._replace(acoustic=float(acoustic[place]))
+        entry = ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts)
+        timed = zip(reading.words, timed_words(sentences, place, converted[0][0]), strict=False)
+        entry.words = tuple(
+            Word(text, start, end, math.exp(-max(misfit, 0) / len(text)), guessed)
+            for (text, guessed), (start, end, misfit) in timed
+        )
+        found.append(entry)
+    return found
+
+
+def _check_size(sentences: Sentences, frames: int) -> None:
+    arcs = np.concatenate([[0], np.cumsum(np.diff(sentences.first_arcs)[sentences.words])])
+    if frames * int(np.diff(arcs[sentences.starts]).max(initial=0)) > MAX_CELLS:
+        raise LogitsError(f"To be scored, frames times a sentence's sounds may not exceed {MAX_CELLS:,}. Split it.")

@@ -1,0 +1,53 @@
+"""Why a reference lost: either the search missed it, or the models liked another sentence better."""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+from phonebeam.core.errors import PhonebeamError
+from phonebeam.core.result import Result, ScoreParts
+from phonebeam.ctc.decoder import Decoder
+from phonebeam.decoding.hotwords import HotwordSource
+
+_PART_NAMES = ("the frames", "the n-gram", "hotwords", "word_score", "unk_score", "the LLM")
+_ROUNDING = 0.01
+
+
+class Loss(NamedTuple):
+    """`lead` is how far the decoded sentence scores above the reference, and `parts` has the same for each part."""
+
+    cause: Literal["search", "model", "lexicon"]
+    lead: float | None = None
+    parts: ScoreParts | None = None
+
+    def __str__(self) -> str:
+        if self.cause == "lexicon":
+            return "Lexicon error: the reference has a word that the lexicon lacks."
+        if self.lead is None or self.parts is None:
+            return "Model error: the reference has more sounds than the frames can hold."
+        if self.cause == "search":
+            return f"Search error: the reference scores {-self.lead:.1f} higher, so a wider search could find it."
+        most, name = max(zip(self.parts, _PART_NAMES, strict=True))
+        return f"Model error: the reference scores {self.lead:.1f} lower, and loses most on {name} ({most:.1f})."
+
+
+def why_lost(
+    decoder: Decoder, source: Any, reference: str, result: Result, hotwords: HotwordSource = None
+) -> Loss | None:
+    """`source` is what `decoder.score` takes, in the model's column order. None if the result is right or empty."""
+    words = decoder.normaliser(reference)
+    if not result.nbest or words == decoder.normaliser(result.text) or decoder.options.greedy:
+        return None
+    try:
+        right, decoded = decoder.score(
+            source, [" ".join(words), result.text], hotwords=hotwords, context=result.llm_context, columns="model"
+        )
+    except PhonebeamError:
+        return None
+    if any(word.guessed for word in right.words) and not decoder.model.alphabet:
+        return Loss("lexicon")
+    if right.score == -math.inf:
+        return Loss("model")
+    # A guess's spelling may not give back the sounds that were heard, and then only the search knows its score.
+    winner = result.nbest[0] if any(word.guessed for word in result.words) else decoded
+    parts = ScoreParts(*(ours - theirs for ours, theirs in zip(winner.parts, right.parts, strict=True)))
+    return Loss("search" if sum(parts) < -_ROUNDING else "model", sum(parts), parts)

@@ -1,0 +1,50 @@
+"""Try weights for merged models. Each model is searched once, and every candidate reuses its scores."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.utterance import Utterance
+from phonebeam.ctc import merging
+from phonebeam.ctc.decoder import Decoder
+from phonebeam.training.error_rates import word_errors
+
+# A weight for each of 30 models would fit the noise. So a model's own errors set its share, to one of these powers.
+_POWERS = (0, 0.5, 1, 1.5, 2, 3, 5)
+_SCALES = (1, 0.7, 0.85, 1.2, 1.4, 1.7)  # of the default total
+
+
+def tried_weights(
+    decoder: Decoder, data: Sequence[Utterance], hotwords: Sequence[HotwordEntry]
+) -> tuple[list[list[float]], NDArray[np.int64]]:
+    """Candidates, of which the first is the present one, and a row of each utterance's word errors for each."""
+    count = len(data[0].models)
+    equal, pools = decoder.with_options(merge_weights=()), []
+    own_errors, own_words = np.ones(count), np.ones(count)
+    for utterance in data:
+        reference = decoder.normaliser(utterance.reference or "")
+        present = [place for place, one in enumerate(utterance.models) if one]
+        searches = [merging.search(hearing, hotwords) for hearing in equal.hearings(utterance.models)]
+        heard = {place: one for place, one in zip(present, searches, strict=True) if one.stream.heard}
+        for place, one in zip(present, searches, strict=True):
+            own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)
+            own_words[place] += len(reference)
+        pool = merging.pooled(list(heard.values()) or searches[:1], hotwords)
+        errors = [word_errors(reference, entry.text, decoder.normaliser) for entry in pool.hypotheses]
+        rest = np.array([entry.score - entry.parts.acoustic for entry in pool.hypotheses])
+        pools.append((list(heard) or present[:1], pool.acoustic, rest, errors))
+
+    total = sum(merging.weights_for([True] * count, ()))
+    candidates = [merging.weights_for([True] * count, decoder.options.merge_weights)]
+    for power, scale in itertools.product(_POWERS, _SCALES):
+        shares = (own_words / own_errors) ** power
+        candidates.append((scale * total * shares / shares.sum()).round(3).tolist())
+    table = np.zeros((len(candidates), len(data)), np.int64)
+    for row, weights in enumerate(candidates):
+        for column, (places, acoustic, rest, errors) in enumerate(pools):
+            used = np.array(merging.weights_for([place in places for place in range(count)], weights))[places]
+            table[row, column] = errors[int(np.argmax(used @ acoustic + rest))]
+    return candidates, table
