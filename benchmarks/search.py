@@ -44,8 +44,12 @@ def ours(base: Decoder, **changes: Any) -> System:
         nbest = decoder.decode(logits).nbest  # reading the list is part of the work
         return time.process_time() - started, [entry.text for entry in nbest]
 
-    default = "" if changes else " (default)"
-    return System(OURS, f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}{default}", run)
+    default = " (closed)" if "closed_vocabulary" in changes else "" if changes else " (default)"
+    return System(
+        OURS + default * ("closed_vocabulary" in changes),
+        f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}{default}",
+        run,
+    )
 
 
 def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: float, skip: float = 1.0) -> System:
@@ -125,7 +129,7 @@ def main() -> None:
     lexicon = build_lexicon(base.model)
     scores = {}
     for level in ("hard", "medium"):
-        systems = [ours(base), theirs(base, lexicon, 1000, 30)]
+        systems = [ours(base), theirs(base, lexicon, 1000, 30), ours(base, closed_vocabulary=True)]
         if args.plot:
             systems += [ours(base, beam_size=beam, beam_threshold=threshold) for beam, threshold in OUR_BEAMS]
             systems += [theirs(base, lexicon, *beam) for beam in THEIR_BEAMS]

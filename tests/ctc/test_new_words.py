@@ -125,3 +125,10 @@ def test_the_llm_chooses_among_spellings(with_llm):
 def test_the_lexicon_has_words_of_today(english):
     assert all(english.model.lexicon.find(word) is not None for word in ("selfie", "wifi", "paracetamol", "emoji"))
     assert "Kevin Atkinson" in (asset_path("english") / "LICENSE.scowl").read_text()
+
+
+@pytest.mark.parametrize("text", ["baclofen", "baclofen please", "ask zorblat", "tizanidine now"])
+def test_a_short_utterance_keeps_its_new_word_whole_and_its_column_order(english, text):
+    result = english.decode(fake_logits(text, english))
+    assert len(result.words) == len(text.split()) and sum(word.guessed for word in result.words) == 1
+    assert not any("were read so" in notice for notice in result.notices)

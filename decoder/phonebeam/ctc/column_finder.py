@@ -1,13 +1,15 @@
 """The order of a user's columns, worked out from what the lexicon can explain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from phonebeam.core.frames import Frames, Item
 from phonebeam.ctc.column_evidence import Candidate, OrderEvidence, OrderTables
-from phonebeam.ctc.columns import MODEL_ORDER, Columns, order_with
+from phonebeam.ctc.columns import COLUMN_ORDERS, MODEL_ORDER, Columns, order_with
 from phonebeam.ctc.search.emissions import EmissionStream
 from phonebeam.ctc.search.engine import Engine, Vocabulary
 from phonebeam.ctc.search.records import NONE
@@ -28,6 +30,7 @@ class _Attempt(NamedTuple):
     texts: tuple[str, ...]
     score: float
     fits: bool
+    may_guess: bool = False
 
 
 def sample_of(utterances: Sequence[Item]) -> Sequence[Item]:
@@ -38,8 +41,8 @@ def sample_of(utterances: Sequence[Item]) -> Sequence[Item]:
 class ColumnFinder:
     """Goes by the likeliest columns. Only if those leave doubt does the search try the orders that contend."""
 
-    def __init__(self, engine: Engine, vocabulary: Vocabulary, tables: OrderTables | None) -> None:
-        self._engine, self._vocabulary, self.tables = engine, vocabulary, tables
+    def __init__(self, engine: Engine, prepare: Callable[[Engine], Vocabulary], tables: OrderTables | None) -> None:
+        self._engine, self._prepare, self.tables = engine, prepare, tables
         self._orders: dict[tuple[int, int], Columns] = {}
 
     def find(self, utterances: Sequence[Frames]) -> Columns:
@@ -56,9 +59,9 @@ class ColumnFinder:
             return _announced(self.order_of(evidence.leader()))
         sample = [_eventful_part(frames) for frames in utterances if len(frames)]
         attempts = [self._attempt(candidate, sample) for candidate in evidence.contenders(_MOST_ATTEMPTS)]
-        fitting = [attempt for attempt in attempts if attempt.fits]
-        if not fitting:
+        if not any(attempt.fits for attempt in attempts):
             return MODEL_ORDER._replace(notices=(_NONE_FITS,))
+        fitting = [attempt for attempt in attempts if attempt.fits or attempt.may_guess]
         best = max(fitting, key=lambda attempt: attempt.score)
         close = [attempt for attempt in fitting if attempt.score > best.score - _CLOSE_SCORE]
         if all(attempt.texts == best.texts for attempt in close):
@@ -73,18 +76,34 @@ class ColumnFinder:
             self._orders[place] = order_with(blank, None if silence == NONE else silence, self._engine.model.tokens)
         return self._orders[place]
 
+    @cached_property
+    def _open(self) -> tuple[Engine, Vocabulary]:
+        return self._engine, self._prepare(self._engine)
+
+    @cached_property
+    def _closed(self) -> tuple[Engine, Vocabulary]:
+        engine = self._engine.with_options(replace(self._engine.options, closed_vocabulary=True, greedy=False))
+        return engine, self._prepare(engine)
+
     def _attempt(self, candidate: Candidate, sample: Sequence[Frames]) -> _Attempt:
+        """Any frames fit as guessed words, so only a usual order may have those, and they do not count as a fit."""
         order = self.order_of(candidate)
-        texts, score, fitting = [], _EVIDENCE_WEIGHT * candidate.total, 0
-        for frames in sample:
-            emissions = EmissionStream(self._engine.model.tokens, self._engine.options)
-            search = self._engine.start(self._vocabulary, promises=True)
-            search.advance(emissions.convert(order.in_model_order(frames)))
-            best = search.finish(emissions.offset).hypotheses[0]
-            texts.append(best.text)
-            score += best.score - emissions.offset
-            fitting += not emissions.notices(best.parts.acoustic)
-        return _Attempt(order, tuple(texts), score, 2 * fitting > len(sample))
+        attempt = _searched(*self._closed, order, sample)
+        if not self._engine.options.closed_vocabulary and (order is MODEL_ORDER or order.name in COLUMN_ORDERS):
+            attempt = _searched(*self._open, order, sample)._replace(fits=attempt.fits, may_guess=True)
+        return attempt._replace(score=attempt.score + _EVIDENCE_WEIGHT * candidate.total)
+
+
+def _searched(engine: Engine, vocabulary: Vocabulary, order: Columns, sample: Sequence[Frames]) -> _Attempt:
+    texts, score, fitting = [], 0.0, 0
+    for frames in sample:
+        emissions, search = EmissionStream(engine.model.tokens, engine.options), engine.start(vocabulary, promises=True)
+        search.advance(emissions.convert(order.in_model_order(frames)))
+        best = search.finish(emissions.offset).hypotheses[0]
+        texts.append(best.text)
+        score += best.score - emissions.offset
+        fitting += not emissions.notices(best.parts.acoustic)
+    return _Attempt(order, tuple(texts), score, 2 * fitting > len(sample))
 
 
 def _announced(order: Columns) -> Columns:

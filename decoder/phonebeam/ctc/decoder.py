@@ -74,9 +74,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         super().__init__(models, defaults, given, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
-        # In a wrong order, any frames would fit as guessed words.
-        closed = self._engine.with_options(replace(self.options, closed_vocabulary=True, greedy=False))
-        self._column_finder = ColumnFinder(closed, _prepare_hotwords(closed, ()), models.order_tables)
+        self._column_finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
 
     @classmethod
     def load(

@@ -17,6 +17,7 @@ from phonebeam.ngram.scoring import MISSING
 
 _SILENCE_REACH = 2.0  # times that of a sound, since a word must be able to end
 _MARKED = -8.0  # a missing silence scores this or less once the model is seen to mark its words
+_LONGER_AT_FIRST = 5  # units, until a word has ended without a silence
 _PLAIN_SILENCE = 1.0  # below its frame's best
 
 
@@ -89,9 +90,13 @@ def _extend(
     for index in range(guessing.first_unit[token], guessing.first_unit[token + 1]):
         if guessing.units[index] != guessing.edge:
             place = _child(place, guessing.units[index] + 0, guessing, beam)
-    lacked_silence = frame.missing_silence > _MARKED and beam.lattice[path.history].boundary > _PLAIN_SILENCE
-    is_unmarked = settings.silence == NONE or lacked_silence
-    if is_unmarked and beam.guesses[place].length > guessing.longest_unmarked:
+    before, is_long = beam.lattice[path.history], beam.guesses[place].length > guessing.longest_unmarked
+    lacked_silence = settings.silence != NONE and before.boundary > _PLAIN_SILENCE
+    is_too_long = beam.guesses[place].length - guessing.longest_unmarked > (0 if lacked_silence else _LONGER_AT_FIRST)
+    if (is_long and settings.silence == NONE) or (is_too_long and frame.missing_silence > _MARKED):
+        return
+    # At first a missing silence costs little, which would cut "baclofen" after "back".
+    if lacked_silence and before.length == 1 and frame.missing_silence > -math.inf:
         return
     lookahead = settings.lm_weight * (guessing.entry + beam.guesses[place].score)
     if path.score + lookahead < beam.progress[0].cutoff:
@@ -105,7 +110,7 @@ def _extend(
             return
     if settings.silence == NONE:
         _end_word(source, place, token, path, 0.0 - frame.scores[token], graph, beam, settings)
-    elif frame.missing_silence > -math.inf:
+    elif frame.missing_silence > -math.inf and not is_long:
         ended = Alignment(path.score + frame.missing_silence, path.history, path.start, path.end, path.mismatch)
         _end_word(source, place, token, ended, -frame.missing_silence, graph, beam, settings)
     node = beam.childless_node[0]
