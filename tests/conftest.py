@@ -4,6 +4,7 @@ from hypothesis import settings
 
 from phonebeam import DEFAULT_LLM, ENGINES, Decoder
 from phonebeam.audio import Transcriber, sample_clips
+from rig_tools import Server
 from toy import require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -50,6 +51,13 @@ def with_llm():
 @pytest.fixture(scope="session")
 def transcriber(english):
     return Transcriber.load(english)
+
+
+@pytest.fixture
+def redis_server(tmp_path_factory):
+    server = Server(tmp_path_factory.mktemp("redis")).start()
+    yield server
+    server.kill()
 
 
 @pytest.fixture(scope="session")

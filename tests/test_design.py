@@ -12,7 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 LIBRARY = ROOT / "decoder" / "phonebeam"
 # Each may import only from itself and from those before it.
-LAYERS = ("core", "io", "neural", "ngram", "llm", "decoding", "ctc", "audio", "transducer", "training")
+LAYERS = ("core", "io", "neural", "ngram", "llm", "decoding", "ctc", "audio", "transducer", "training", "rig")
 PUBLIC_MODULES = ("phonebeam", "phonebeam.audio", "phonebeam.io", "phonebeam.training", "phonebeam.transducer")
 
 
@@ -31,7 +31,12 @@ def sources(*folders):
 
 
 def test_each_layer_imports_only_earlier_ones():
-    assert {path.name for path in LIBRARY.iterdir()} - {"__pycache__"} == {"__init__.py", "py.typed", *LAYERS}
+    assert {path.name for path in LIBRARY.iterdir()} - {"__pycache__"} == {
+        "__init__.py",
+        "py.typed",
+        "phoneme_to_words.py",
+        *LAYERS,
+    }
     for place, layer in enumerate(LAYERS):
         allowed = {("phonebeam", earlier) for earlier in LAYERS[: place + 1]}
         for path in sources(LIBRARY / layer):
@@ -76,6 +81,6 @@ def test_neither_the_library_nor_the_command_line_loads_an_extra():
     script = (
         "import contextlib, sys, phonebeam.training, phonebeam_app.cli\n"
         "with contextlib.suppress(SystemExit): phonebeam_app.cli.main(['--version'])\n"
-        "print({'torch', 'gradio', 'flashlight', 'kenlm', 'optuna', 'transformers'} & set(sys.modules))"
+        "print({'torch', 'gradio', 'flashlight', 'kenlm', 'optuna', 'redis', 'transformers'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("set()\n")

@@ -13,7 +13,7 @@ import torch
 import transformers
 from torch import nn
 
-from phonebeam import Confusions, Decoder, Options, TransducerOptions, fake_logits, read_logits
+from phonebeam import Confusions, Decoder, Options, TransducerOptions, Utterance, fake_logits, read_logits
 from phonebeam.io import asset_path
 from phonebeam.transducer import load_transducer, train_token_lm
 from phonebeam_app.cli import main
@@ -69,6 +69,13 @@ def test_the_page_of_new_words(english, here, capsys):
     run_page("docs/words.md", decoder=english, Decoder=Decoder, fake_logits=fake_logits)
     said = re.findall(r"print\(.*\)  # (.*)", (ROOT / "docs/words.md").read_text(encoding="utf-8"))
     assert capsys.readouterr().out.splitlines() == said
+
+
+def test_the_merging_page(english):
+    logits = fake_logits("good morning", english)
+    files = {f"{name}_utterances": [Utterance("one", logits)] for name in ("first", "second")}
+    names = run_page("docs/merging.md", decoder=english, logits=logits, **files)
+    assert names["result"].text == names["outcomes"][0].result.text == names["right"].text == "good morning"
 
 
 def test_the_adapting_page(english):

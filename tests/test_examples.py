@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -46,3 +47,9 @@ def test_the_audio_demo_shows_partial_and_final_text():
 def test_the_transducer_demo_gains_from_its_lm():
     greedy, *fused = map(float, re.findall(r"WER +([\d.]+)%", run_example("transducer_demo.py")))
     assert len(fused) == 3 and max(fused) < greedy
+
+
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server on PATH")
+def test_the_rig_demo_plays_a_sentence_through_redis():
+    output = run_example("rig_demo.py")
+    assert "  ... could you\n" in output and output.endswith("Final: Could you open the window?\n")

@@ -14,7 +14,7 @@ from phonebeam_app.commands.interrupt import tidy_termination
 
 _COMMANDS = (
     *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "evaluate", "tune", "fit-confusions"),
-    *("train-lm", "train-token-lm", "finetune", "download", "export-space"),
+    *("train-lm", "train-token-lm", "finetune", "download", "export-space", "serve"),
 )
 
 

@@ -33,6 +33,7 @@ from phonebeam.core.result import (
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.core.utterance import Utterance
+from phonebeam.core.wfst import WFST_PARAMETERS
 from phonebeam.ctc.columns import COLUMN_ORDERS, Columns
 from phonebeam.ctc.confusions import Confusions
 from phonebeam.ctc.decoder import Decoder
@@ -56,6 +57,7 @@ __all__ = [
     "DEFAULT_PAUSE_SECONDS",
     "ENGINES",
     "PRESETS",
+    "WFST_PARAMETERS",
     "AudioError",
     "AudioFileError",
     "Calibration",

@@ -1,7 +1,7 @@
 """Decode logits or phoneme strings to words."""
 
 import argparse
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 from phonebeam import LogitsError, MissingFileError, OptionError, Result, Utterance, read_utterances
@@ -16,7 +16,8 @@ from phonebeam_app.commands.decoder_arguments import (
     tell_guesses,
     usable_context,
 )
-from phonebeam_app.commands.output import print_result, report_outcomes, tell
+from phonebeam_app.commands.output import print_result, remarks, report_outcomes, tell
+from phonebeam_app.commands.submission import SUBMISSION_FORMATS, Submission
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--phonemes", metavar="STRING", help='decode this instead, such as "HH AY SIL DH EH R"')
     parser.add_argument(
         "--format",
-        choices=["text", "display", "json"],
+        choices=["text", "display", "json", *SUBMISSION_FORMATS],
         default="text",
-        help="id<TAB>text; the same with capitals and punctuation; or a JSON object a line with everything",
+        help="id<TAB>text; the same with capitals and punctuation; JSON lines with everything; a submission",
     )
     add_merge_argument(parser)
     add_columns_argument(parser)
@@ -45,35 +46,49 @@ def run(args: argparse.Namespace) -> int:
     context = usable_context(args, decoder)
     earlier: list[str] | None = [] if args.rolling_context else None
 
-    def decode(utterances: list[Utterance], source: str) -> bool:
-        decoding = decoder.decode_utterances(
-            utterances, context=context, earlier=earlier, columns=args.columns, workers=args.workers
-        )
-        show = partial(_show, output_format=args.format, earlier=earlier)
-        return report_outcomes(decoding, len(utterances), source, show)
-
+    is_submission = args.format in SUBMISSION_FORMATS
+    # Without one file's rows, those of the next would have the wrong numbers. So all are read first.
+    files = list(map(read_utterances, args.files)) if args.merge or is_submission else None
+    sources = list(zip(map(str, args.files), files, strict=True)) if files else []
     if args.merge:
-        utterances, notices = merged_utterances(args, decoder, list(map(read_utterances, args.files)))
+        utterances, notices = merged_utterances(args, decoder, files or [])
+        sources = [("the merged files", utterances)]
         for notice in notices:
             tell(notice)
-        return int(not decode(utterances, "the merged files"))
-    if decoder.options.merge_weights:
+    elif args.phonemes is not None:
+        sources = [("--phonemes", [Utterance.from_phonemes("typed", args.phonemes)])]
+    if decoder.options.merge_weights and not args.merge:
         tell("merge_weights has no effect without --merge.")
-    if args.phonemes is not None:
-        return int(not decode([Utterance.from_phonemes("typed", args.phonemes)], "--phonemes"))
-    all_decoded = True
-    for file in args.files:
-        try:
-            utterances = read_utterances(file)
-        except (LogitsError, MissingFileError) as error:
-            tell(f"phonebeam: {error}")
-            all_decoded = False
+    submission = Submission(args.format, decoder.normaliser) if is_submission else None
+
+    def show(utterance: Utterance, result: Result) -> None:
+        if submission:
+            submission.add(result.text)
+            for remark in remarks(result):
+                tell(f"{utterance.id}: {remark}")
         else:
-            all_decoded &= decode(utterances, str(file))
+            print_result(utterance.id, result, args.format)
+        if earlier is not None and result.text:  # a rolling context goes on from file to file
+            earlier.append(result.display)
+
+    all_decoded = True
+    for source, own in sources or _read_each(args.files):
+        if own is None:
+            all_decoded = False
+            continue
+        decoding = decoder.decode_utterances(
+            own, context=context, earlier=earlier, columns=args.columns, workers=args.workers
+        )
+        all_decoded &= report_outcomes(
+            decoding, len(own), source, show, lambda: submission.add("") if submission else None
+        )
     return int(not all_decoded)
 
 
-def _show(utterance: Utterance, result: Result, output_format: str, earlier: list[str] | None) -> None:
-    print_result(utterance.id, result, output_format)
-    if earlier is not None and result.text:  # a rolling context goes on from file to file
-        earlier.append(result.display)
+def _read_each(files: list[Path]) -> Iterator[tuple[str, list[Utterance] | None]]:
+    for file in files:
+        try:
+            yield str(file), read_utterances(file)
+        except (LogitsError, MissingFileError) as error:
+            tell(f"phonebeam: {error}")
+            yield str(file), None

@@ -54,7 +54,13 @@ def print_result(name: str, result: Result, output_format: str) -> None:
         tell(f"{one_line(name)}: {remark}")
 
 
-def report_outcomes(decoding: Decoding, count: int, source: str, show: Callable[[Utterance, Result], None]) -> bool:
+def report_outcomes(
+    decoding: Decoding,
+    count: int,
+    source: str,
+    show: Callable[[Utterance, Result], None],
+    skip: Callable[[], None] = lambda: None,
+) -> bool:
     """Show each result as it comes, and then each cause of refusal once. Returns whether all were decoded."""
     for notice in decoding.notices:
         tell(f"{source}: {notice}")
@@ -64,6 +70,7 @@ def report_outcomes(decoding: Decoding, count: int, source: str, show: Callable[
     for utterance, result, _ in bar:
         if isinstance(result, LogitsError):
             refused.setdefault(str(result), []).append(utterance.id)
+            skip()
         else:
             show(utterance, result)
     for cause, names in list(refused.items())[:_CAUSES_SHOWN]:

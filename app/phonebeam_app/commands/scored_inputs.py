@@ -30,8 +30,8 @@ class ScoredInputs(NamedTuple):
     notices: tuple[str, ...]
 
 
-def add_scored_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", type=Path, metavar="FILE")
+def add_scored_arguments(parser: argparse.ArgumentParser, needs_files: bool = True) -> None:
+    parser.add_argument("files", nargs="+" if needs_files else "*", type=Path, metavar="FILE")
     parser.add_argument("--references", type=Path, metavar="FILE", help="the right texts, if the files hold none")
     add_merge_argument(parser)
     add_columns_argument(parser)
@@ -39,8 +39,8 @@ def add_scored_arguments(parser: argparse.ArgumentParser) -> None:
     add_either_decoders_arguments(parser)
 
 
-def load_scored(args: argparse.Namespace) -> ScoredInputs:
-    settings = settings_of(args, args.transducer)
+def load_scored(args: argparse.Namespace, defaults: dict[str, Any] | None = None) -> ScoredInputs:
+    settings = (defaults or {}) | settings_of(args, args.transducer)
     decoder: Decoder | TransducerDecoder
     if args.transducer and args.merge:
         raise OptionError("--merge cannot go with --transducer.")

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from phonebeam.training import TuneOptions, tune
+from phonebeam import OptionError
+from phonebeam.training import Sweep, TuneOptions, read_sweep, tune
 from phonebeam_app.commands.decoder_arguments import add_option_flags, given_flags
 from phonebeam_app.commands.output import tell
 from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scored
@@ -16,20 +17,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="replace a config that was edited, or is another study's"
     )
-    parser.add_argument("--space", type=Path, metavar="YAML", help="options and their ranges (default: the weights)")
+    parser.add_argument(
+        "--space",
+        "--sweep_config",
+        type=Path,
+        metavar="YAML",
+        help="options and their ranges, or phoneme_to_words_lm's sweep file (default: the weights)",
+    )
     parser.add_argument("--storage", metavar="URL", help="a database for the study (default: SQLite in OUTPUT.study)")
     parser.add_argument("--study", default=DEFAULT_STUDY, metavar="NAME", help="its name there")
     add_option_flags(parser, TuneOptions)
-    add_scored_arguments(parser)
+    add_scored_arguments(parser, needs_files=False)
 
 
 def run(args: argparse.Namespace) -> int:
     config = TunedConfig(args.output, args.study, args.overwrite)
-    decoder, utterances, settings, _ = load_scored(args)
+    sweep = (args.space and read_sweep(args.space)) or Sweep({}, [], 1, {}, {}, ())
+    args.files = args.files or sweep.files
+    if not args.files:
+        raise OptionError("Give the files to tune on.")
+    for notice in sweep.notices:
+        tell(f"{args.space}: {notice}")
+    decoder, utterances, settings, _ = load_scored(args, sweep.settings)
     config.begin()
     tuned = tune(
         decoder,
-        utterances,
+        utterances[:: sweep.every],
         config.work,
         space=args.space,
         storage=args.storage,
@@ -37,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         context=args.context,
         columns="model",
         tell=tell,
-        **given_flags(args, (option.name for option in fields(TuneOptions))),
+        **sweep.options | given_flags(args, (option.name for option in fields(TuneOptions))),
     )
     if "lm_weight" in tuned.options:
         settings.pop("acoustic_scale", None)

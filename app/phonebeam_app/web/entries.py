@@ -61,8 +61,8 @@ class Entry:
 
     @property
     def has_confidence(self) -> bool:
-        """Words that were saved from the screen in mid-sentence have none."""
-        return bool(self.decoded.nbest) or not self.is_cut
+        """Words that were saved from the screen in mid-sentence have none, and neither have another decoder's."""
+        return bool(self.decoded.nbest) or any(word.confidence for word in self.decoded.words)
 
     @property
     def end(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from phonebeam import Decoder
-from phonebeam_app.web import examples, fake_tab, live_tab, panels
+from phonebeam_app.web import examples, fake_tab, live_tab, panels, rig_tab
 from phonebeam_app.web.stage import Stage
 from phonebeam_app.web.studio import Studio
 from phonebeam_app.web.transducer_tab import TransducerTab
@@ -32,6 +32,9 @@ def build_page(decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> t
                     UploadTab(studio)
                 with gr.Tab("Transducer"):
                     TransducerTab(studio)
+                if not hosted:
+                    with gr.Tab("Rig"):
+                        rig_tab.build(studio)
                 stage = Stage(studio)
             with gr.Column(scale=2, min_width=300):
                 panels.build(studio)

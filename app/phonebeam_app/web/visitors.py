@@ -65,6 +65,7 @@ class Visitor(Speaker):
     def __init__(self, models: Models, keeper: Keeper | None) -> None:
         super().__init__(models, keeper)
         self.recording: Recording | None = None
+        self.watching: Any = None  # a rig
         self.recording_lock, self.sync_lock = threading.Lock(), threading.Lock()
         self.turns: defaultdict[str, Turns] = defaultdict(Turns)  # by tab
         self.controls: dict[str, Any] = {}  # as the page shows them, mistakes included
@@ -77,6 +78,11 @@ class Visitor(Speaker):
         self.has_its_lines = False  # until the page has given back what it stored
         self.seen = self.active = time.monotonic()
         self.is_closing = False
+
+    def stop_watching(self) -> None:
+        if self.watching:
+            self.watching.stop()
+        self.watching = None
 
     def entries(self) -> Iterator[Entry]:
         yield from self.transcript
@@ -149,3 +155,4 @@ class Visitors:
                 visitor.uploads = {}
             if is_gone:
                 visitor.recording = None
+                visitor.stop_watching()

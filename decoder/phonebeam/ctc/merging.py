@@ -16,14 +16,17 @@ from phonebeam.ctc.search.confidence import Evidence, one_for_each_word
 from phonebeam.ctc.search.emissions import Emissions, EmissionStream
 from phonebeam.ctc.search.engine import Found
 from phonebeam.ctc.search.forced import sentence_scores
+from phonebeam.ctc.search.numba_engine import NumbaSearch
 from phonebeam.decoding.agreement import nbest_agreement
 
 MODELS = range(2, 31)
 LEAST_LIKENESS = 0.35  # of two texts' letters; unrelated sentences have about 0.25
 
 _SHARED_WEIGHT = 0.75  # models make some of the same mistakes, so n of them weigh less than n times one
-_SCORED = (300, 30)  # pooled sentences times models; and the fewest sentences
-_WIDTH = 50.0
+# Each is a count of sentences for all models together, and the fewest for one.
+_LISTED = (200, 10)
+_SCORED = (200, 20)
+_WIDTH = 40.0
 _WORST = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
 _DISAGREE = "The models agree on almost nothing here, so they may have heard different utterances."
 
@@ -36,7 +39,7 @@ class Searched(NamedTuple):
     hypotheses: list[Hypothesis]
 
 
-class Pool(NamedTuple):
+class Pooled(NamedTuple):
     """`acoustic` has a row for each model and a column for each hypothesis."""
 
     hypotheses: list[Hypothesis]
@@ -58,15 +61,22 @@ def weights_for(is_present: Sequence[bool], chosen: Sequence[float]) -> list[flo
     return list((left * total / max(left.sum(), 1e-9)).tolist())
 
 
-def search(hearing: Hearing, hotwords: Sequence[HotwordEntry]) -> Searched:
+def search_each(hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> list[Searched]:
+    size = max(_LISTED[0] // len(hearings), _LISTED[1], least_size)
+    return [_search(hearing, hotwords, size) for hearing in hearings]
+
+
+def _search(hearing: Hearing, hotwords: Sequence[HotwordEntry], size: int) -> Searched:
     frames, stream = hearing.converted()
     running = hearing.engine.start(hearing.hotwords.prepared(hotwords), promises=False)
+    if isinstance(running, NumbaSearch):
+        running.list_only(size)
     running.advance(frames)
     found = running.finish(stream.offset)
     return Searched(hearing, frames, stream, found, list(found.hypotheses))
 
 
-def pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> Pool:
+def pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> Pooled:
     """The sentences that the lists together like best. One that a list lacks counts as its last."""
     votes: dict[str, float] = {}
     origins: dict[str, tuple[Searched, int]] = {}
@@ -86,10 +96,10 @@ def pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least
     for one in searches:
         scores = sentence_scores(sentences, one.frames, one.hearing.engine.options.log_add, _WIDTH)
         rows.append(np.maximum(scores, max(scores.max(), -1e9) - _WORST) + one.stream.offset)
-    return Pool([one.hypotheses[place] for one, place in chosen], chosen, said, np.array(rows))
+    return Pooled([one.hypotheses[place] for one, place in chosen], chosen, said, np.array(rows))
 
 
-def merged(searches: Sequence[Searched], pool: Pool) -> Found:
+def merged(searches: Sequence[Searched], pool: Pooled) -> Found:
     """Word times count the frames of the first model."""
     first, entries = searches[0], []
     acoustic = np.array([one.hearing.weight for one in searches]) @ pool.acoustic

@@ -184,6 +184,11 @@ def model_folder(folder: StrPath | None) -> Path:
     path = asset_path("english") if folder in (None, BUNDLED) else user_path(folder or "")
     if not path.is_dir():
         raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
+    if (path / "TLG.fst").exists() and not has_lm(path):
+        raise ModelError(
+            f"{path} holds a WFST (TLG.fst), which Phonebeam cannot read. Give the ARPA that it was built from with "
+            "--lm and its lexicon with --lexicon; or a folder from `phonebeam download`; or none, for the bundled one."
+        )
     return path
 
 

@@ -10,7 +10,7 @@ from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.result import Hypothesis, Partial, Result, ScoredSentence, Status, Word
+from phonebeam.core.result import Hypothesis, Partial, Result, ScoredSentence, ScoreParts, Status, Word
 from phonebeam.ctc import merging
 from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.column_watch import ColumnWatch
@@ -22,7 +22,7 @@ from phonebeam.ctc.scoring import Hearing, Reader, scored_sentences
 from phonebeam.ctc.search.confidence import words_with_confidence
 from phonebeam.ctc.search.emissions import EmissionStream
 from phonebeam.ctc.search.engine import Engine, Found, Search, Vocabulary, checked_for
-from phonebeam.ctc.search.numba_engine import NumbaEngine
+from phonebeam.ctc.search.numba_engine import NumbaEngine, NumbaSearch
 from phonebeam.ctc.steering.search import SteeredSearch
 from phonebeam.ctc.steering.steps import Ending
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
@@ -88,6 +88,21 @@ class Session(BaseSession[Vocabulary]):
         self._hotwords = self._hotword_cache.prepared(beside(hotwords, lessons, self._engine.model))
         self._given_hotwords, self._lessons = hotwords, lessons
 
+    def discard(self) -> None:
+        """Drop the utterance under way. The next feed starts another."""
+        with self._lock:
+            self._drop_search()
+            if self._rescorer:
+                self._rescorer.end_utterance()
+            self._begin()
+
+    def parts_so_far(self) -> ScoreParts:
+        """The score of the best path so far. It is all zeros with the flashlight engine, or while an LLM steers."""
+        with self._lock:
+            if isinstance(self._search, NumbaSearch):
+                return self._search.parts_so_far(self._emissions.offset)
+            return ScoreParts(0.0, 0.0, 0.0, 0.0, 0.0)
+
     def read_columns(self, columns: Columns | ColumnFinder) -> None:
         """For the decoder, before any frame: read frames in this order, or in the one that this finder works out."""
         if isinstance(columns, Columns):
@@ -103,7 +118,9 @@ class Session(BaseSession[Vocabulary]):
 
     def finish_merged(self, hearings: Sequence[Hearing]) -> Result:
         """For the decoder: one utterance from several models. One that heard nothing is left out."""
-        searches = [merging.search(hearing, self._given_hotwords) for hearing in hearings]
+        options = self._engine.options
+        least_size = options.n_best if self._rescorer else 0
+        searches = merging.search_each(hearings, self._given_hotwords, least_size)
         heard = [one for one in searches if one.stream.heard]
         if not heard:
             frames = searches[0].stream.unpadded_frames
@@ -113,8 +130,7 @@ class Session(BaseSession[Vocabulary]):
             notices = (f"{silent} of the models heard nothing here, so this is the others' result.",)
             gain = sum(one.hearing.weight for one in searches) / sum(one.hearing.weight for one in heard)
             heard = [one._replace(hearing=one.hearing._replace(weight=gain * one.hearing.weight)) for one in heard]
-        options, first = self._engine.options, heard[0]
-        pool = merging.pooled(heard, self._given_hotwords, options.n_best if self._rescorer else 0)
+        first, pool = heard[0], merging.pooled(heard, self._given_hotwords, least_size)
         found, sounds = merging.merged(heard, pool), HeardTokens(self._engine.model.tokens)
         sounds.add(first.frames)
         notices += found.notices + first.stream.notices(first.hypotheses[0].parts.acoustic)

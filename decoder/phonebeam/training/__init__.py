@@ -7,6 +7,7 @@ from phonebeam.training.finetune_options import FinetuneOptions, Source
 from phonebeam.training.losses import Loss, why_lost
 from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe
 from phonebeam.training.report import to_html, to_table
+from phonebeam.training.sweep_file import Sweep, read_sweep
 from phonebeam.training.tuning import TuneOptions, tune
 from phonebeam.training.word_lm import train_lm
 
@@ -19,11 +20,13 @@ __all__ = [
     "NgramOptions",
     "Recipe",
     "Source",
+    "Sweep",
     "TuneOptions",
     "align",
     "evaluate",
     "fit_confusions",
     "read_recipe",
+    "read_sweep",
     "scorable",
     "to_html",
     "to_table",

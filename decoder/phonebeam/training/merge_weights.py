@@ -27,7 +27,7 @@ def tried_weights(
     for utterance in data:
         reference = decoder.normaliser(utterance.reference or "")
         present = [place for place, one in enumerate(utterance.models) if one]
-        searches = [merging.search(hearing, hotwords) for hearing in equal.hearings(utterance.models)]
+        searches = merging.search_each(equal.hearings(utterance.models), hotwords)
         heard = {place: one for place, one in zip(present, searches, strict=True) if one.stream.heard}
         for place, one in zip(present, searches, strict=True):
             own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)

@@ -12,6 +12,7 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.io.files import read_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, value_of
+from phonebeam.training.sweep_file import read_sweep
 
 LLM_WEIGHTS = ("llm_alpha", "llm_length_penalty", "llm_ngram_discount")
 MAX_GRID = 100_000
@@ -61,10 +62,14 @@ def default_space(options: LlmOptions, *, phonemes: bool, spells: bool, has_lm: 
     return space | (weights if has_llm else {})
 
 
-def read_space(path: StrPath, options: LlmOptions) -> Space:
-    """`name: [values]`, `name: value`, or `name: {low, high}` with `step` or `log` if wanted."""
+def read_space(path: StrPath, options: LlmOptions, has_llm: bool = True) -> Space:
+    """`name: [values]`, `name: value`, or `name: {low, high}` with `step` or `log` if wanted. Or a sweep file."""
     file = user_path(path)
     text, space = read_text(file, OptionError, MAX_CONFIG_BYTES), Space()
+    if sweep := read_sweep(file):
+        text = yaml.safe_dump(
+            {name: own for name, own in sweep.space.items() if has_llm or not name.startswith("llm_")}
+        )
     with located(f"{file}, ", OptionError):
         root = compose(text, OptionError)
         for name, node in pairs(root, OptionError, settings=True) if root else ():

@@ -184,7 +184,7 @@ def _spaces(decoder: AnyDecoder, data: Sequence[Utterance], path: StrPath | None
     usual = default_space(
         decoder.options, phonemes=phonemes, spells=spells, has_lm=has_lm, has_llm=decoder.llm is not None
     )
-    space = usual if path is None else read_space(path, decoder.options)
+    space = usual if path is None else read_space(path, decoder.options, decoder.llm is not None)
     if not space:
         raise OptionError("There is nothing to tune: greedy search without an LM has no weights.")
     if "merge_weights" in space:

@@ -1,34 +1,29 @@
 """An n-best list that has guessed words. Spelling one takes a while, so the list is made only when it is read."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from phonebeam.core.result import Hypothesis, ScoreParts
-from phonebeam.ctc.search.lattice import Floats, Ints
-from phonebeam.ctc.search.spelling import Speller
+from phonebeam.core.result import Hypothesis
+from phonebeam.ctc.search.lattice import Ints
+from phonebeam.ctc.search.sentence_table import SentenceList
+from phonebeam.ctc.search.spelling import Choices, Speller
 
 _RESPELLED_ROWS = 8  # only these best sentences come in other spellings too
 _SPELLING_WEIGHT = 0.5  # of `lm_weight`
 
-
-class Spelled(NamedTuple):
-    """`choices` has, by word id, the place of any spelling that is not the likeliest."""
-
-    hypothesis: Hypothesis
-    row: int
-    choices: Mapping[int, int]
+Spelled = tuple[Hypothesis, int, Choices]  # with its row of `words`
 
 
 class GuessList(Sequence[Hypothesis]):
     def __init__(
-        self, speller: Speller, beginning: str, words: Ints, numbers: Floats, lm_weight: float, length: int
+        self, speller: Speller, beginning: str, words: Ints, unspelled: SentenceList, lm_weight: float, length: int
     ) -> None:
-        """`words` and `numbers` are rows of `sentence_table`, best first. `beginning` goes before each."""
-        self._speller, self._beginning, self._words, self._numbers = speller, beginning, words, numbers
+        """`words` has a row of ids for each of `unspelled`, best first. `beginning` goes before each."""
+        self._speller, self._beginning, self._words, self._unspelled = speller, beginning, words, unspelled
         self._lm_weight, self._length = lm_weight, length
         self._texts: dict[int, str] = {}
 
@@ -39,10 +34,10 @@ class GuessList(Sequence[Hypothesis]):
         return True
 
     def __getitem__(self, place: Any) -> Any:
-        return tuple(self)[place] if isinstance(place, slice) else self.spelled(place).hypothesis
+        return tuple(self)[place] if isinstance(place, slice) else self.spelled(place)[0]
 
     def __iter__(self) -> Iterator[Hypothesis]:
-        return (one.hypothesis for one in self._all)
+        return (entry for entry, _, _ in self._all)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (tuple(self),)
@@ -52,30 +47,43 @@ class GuessList(Sequence[Hypothesis]):
 
     @cached_property
     def _first(self) -> Spelled:
-        return self._sentence(0, {}, 0.0)
+        entry = self._unspelled[0]
+        return (
+            entry._replace(text=self._text(0, {})) if self._words[0].max() >= self._speller.first_letter else entry,
+            0,
+            {},
+        )
 
     @cached_property
     def _all(self) -> list[Spelled]:
         """Different sounds can have one spelling, and then the better sentence stands for both."""
-        if self._speller.are_plain(self._words):
-            self._texts = {word: self._speller.word(word) for word in np.unique(self._words).tolist()}
-        found = [self._sentence(row, {}, 0.0) for row in range(len(self._words))]
-        for row, ids in enumerate(self._words[:_RESPELLED_ROWS].tolist()):
-            for word in filter(self._speller.is_guess, dict.fromkeys(ids)):
-                (_, best), *others = self._speller.spellings(word)
-                for place, (_, share) in enumerate(others, 1):
-                    loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
-                    found.append(self._sentence(row, {word: place}, loss))
+        found: list[Spelled] = [(entry, row, {}) for row, entry in enumerate(self._unspelled)]
+        rows = np.flatnonzero(self._words.max(axis=1) >= self._speller.first_letter).tolist()
+        for row in rows:
+            found[row] = Hypothesis(self._text(row, {}), *found[row][0][1:]), row, {}
+        others = [other for row in rows if row < _RESPELLED_ROWS for other in self._respelled(found[row][0], row)]
+        if others:
+            found[1:] = sorted(found[1:] + others, key=lambda one: -round(one[0].score, 9))
         distinct: dict[str, Spelled] = {}
-        for one in sorted(found, key=lambda one: (one is not found[0], -round(one.hypothesis.score, 9))):
-            distinct.setdefault(one.hypothesis.text, one)
+        for one in found:
+            distinct.setdefault(one[0].text, one)
         return list(distinct.values())[: self._length]
 
-    def _sentence(self, row: int, choices: Mapping[int, int], loss: float) -> Spelled:
-        score, acoustic, ngram, *others = self._numbers[row].tolist()
+    def _respelled(self, entry: Hypothesis, row: int) -> Iterator[Spelled]:
+        least = self._unspelled[-1].score if len(self._unspelled) == self._length else -math.inf
+        for word in filter(self._speller.is_guess, dict.fromkeys(self._words[row].tolist())):
+            (_, best), *others = self._speller.spellings(word)
+            for place, (_, share) in enumerate(others, 1):
+                loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
+                if entry.score + loss > least:
+                    parts = entry.parts._replace(ngram=entry.parts.ngram + loss)
+                    yield Hypothesis(self._text(row, {word: place}), entry.score + loss, parts), row, {word: place}
+
+    def _text(self, row: int, choices: Choices) -> str:
+        speller, texts = self._speller, self._texts
         ids = [word for word in self._words[row].tolist() if word >= 0]
-        words = (
-            [self._texts[word] for word in ids] if self._texts and not choices else self._speller.words(ids, choices)
-        )
-        text = " ".join([self._beginning, *words]).strip()
-        return Spelled(Hypothesis(text, score + loss, ScoreParts(acoustic, ngram + loss, *others)), row, choices)
+        if choices or not speller.are_plain(ids):
+            words = speller.words(ids, choices)
+        else:
+            words = [texts.get(word) or texts.setdefault(word, speller.word(word)) for word in ids]
+        return " ".join([self._beginning, *words]).strip()

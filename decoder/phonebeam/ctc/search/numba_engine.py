@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.jit import Record, with_fixed_types
 from phonebeam.core.options import Options
-from phonebeam.core.result import Hypothesis, Partial
+from phonebeam.core.result import Hypothesis, Partial, ScoreParts
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
 from phonebeam.ctc.search import kernel
@@ -134,6 +134,16 @@ class NumbaSearch:
         """Without the words up to that frame."""
         text = self._readout.text_after(frame, self._workspace.lattice, self._best_words()[0])
         return replace(self.partial(frames), stable_text="", unstable_text=text)
+
+    def parts_so_far(self, offset: float) -> ScoreParts:
+        leader = self._leader()
+        score = max(float(leader[side]["score"]) for side in ("in_blank", "in_token")) + offset
+        terms = self._readout.terms(self._workspace.lattice, self._best_words()[0])
+        return ScoreParts(score - sum(terms), *terms)
+
+    def list_only(self, count: int) -> None:
+        """Fewer sentences than `n_best`."""
+        self._readout.most_listed = min(count, self._readout.most_listed)
 
     def follow(self, lm_words: Sequence[int]) -> None:
         """Before any frame: search for the rest of a sentence that has these words so far."""

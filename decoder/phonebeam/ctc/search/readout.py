@@ -31,6 +31,9 @@ class Readout:
 
     def __init__(self, speller: Speller, options: Options) -> None:
         self._speller, self._options = speller, options
+        self.most_listed = options.n_best
+        unk_score = options.unk_score if options.unk_score > -math.inf else 0.0
+        self._weights = np.array([options.lm_weight, options.lm_weight, options.word_score, unk_score])
         self._frozen: list[Evidence] = []
         self._frozen_text = ""
         self._frozen_totals = np.zeros(TOTALS)
@@ -46,6 +49,12 @@ class Readout:
         later = lattice[nodes][lattice["start"][nodes] + lattice["end"][nodes] > 2 * frame]
         return " ".join([*(word.text for word in self._frozen[first:]), *self._speller.words(later["word"].tolist())])
 
+    def terms(self, lattice: Records, nodes: Ints) -> list[float]:
+        """The parts of a score after the acoustic one, for the frozen words and these."""
+        totals = self._frozen_totals.copy()
+        add_totals(lattice, nodes, self._speller.unknown, totals)
+        return list((totals * self._weights).tolist())
+
     def freeze(self, lattice: Records, nodes: Ints, limit: int) -> int:
         """Take over up to `limit` of these word nodes. Returns the last one taken, or 0."""
         count = self._speller.final_count(lattice["word"][nodes[:limit]].tolist())
@@ -57,13 +66,11 @@ class Readout:
 
     def found(self, lattice: Records, guesses: Records, end: int, score: float, promised: list[int]) -> Found:
         """The n-best sentences that end at node `end`. The first begins with the `promised` words."""
-        options = self._options
-        wanted = options.n_best + _SPARE_SENTENCES
+        options, weights = self._options, self._weights
+        wanted = self.most_listed + _SPARE_SENTENCES
         margin = _MARGIN_SHARE * options.beam_threshold if options.log_add else 0.0
         capacity = max(2 * wanted, options.beam_size)
         settings = ListSettings(wanted, capacity, margin, options.log_add)
-        unk_score = options.unk_score if options.unk_score > -math.inf else 0.0
-        weights = np.array([options.lm_weight, options.lm_weight, options.word_score, unk_score])
         table = _sentence_table(lattice, end, score, weights, self._frozen_totals, self._speller.unknown, settings)
         lattice, nodes, words, numbers = table
 
@@ -77,13 +84,14 @@ class Readout:
         order = ranking_by(numbers[:, 0], texts)
         # Summing every alignment can, rarely, lift a sentence over one whose words were reported as stable.
         first = next((place for place, row in enumerate(order) if keeps_promise(row)), 0)
-        order = order[first:][: options.n_best]
+        order = order[first:][: self.most_listed]
+        listed = SentenceList([texts[row] for row in order], numbers.take(order, axis=0))
         speller, guess_list = self._speller, None
         if words.max(initial=0) >= speller.first_letter:
             own_guesses = guesses.copy()  # the workspace goes on to the next utterance
             speller = speller.reading(lambda: own_guesses)
-            rows = words.take(order, axis=0), numbers.take(order, axis=0)
-            guess_list = GuessList(speller, self._frozen_text, *rows, options.lm_weight, options.n_best)
+            rows = words.take(order, axis=0), listed
+            guess_list = GuessList(speller, self._frozen_text, *rows, options.lm_weight, self.most_listed)
 
         def chosen(place: int) -> tuple[Ints, Choices]:
             row, choices = guess_list.spelled(place)[1:] if guess_list else (place, {})
@@ -98,8 +106,7 @@ class Readout:
         def beginning_of(place: int, latest: int) -> Beginning:
             return _beginning(speller, lattice, *chosen(place), latest, weights)
 
-        hypotheses = guess_list or SentenceList([texts[row] for row in order], numbers.take(order, axis=0))
-        return Found(hypotheses, words_of, (), None if self._frozen else said_of, beginning_of)
+        return Found(guess_list or listed, words_of, (), None if self._frozen else said_of, beginning_of)
 
     def _after_frozen(self, words: list[str]) -> str:
         return " ".join([self._frozen_text, *words] if self._frozen_text else words)

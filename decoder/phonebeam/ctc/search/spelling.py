@@ -41,6 +41,7 @@ class Speller:
         self._own_texts = dict(enumerate([UNKNOWN_WORD, *hotwords.new_words], self.unknown))
         self.first_letter = first_letter_id(model, hotwords)
         self._first_guess = self.first_letter + len(LETTERS)
+        self._letter_ids = frozenset(range(self.first_letter, self._first_guess))
         self._phrases: dict[tuple[int, ...], tuple[tuple[str, int], ...]] = {}
         for words, bonus, pieces in hotwords.phrases:
             if bonus >= 0 and len(words) == 1:
@@ -107,12 +108,13 @@ class Speller:
         return self._own_texts.get(word) or self._words[word]
 
     def words(self, ids: Sequence[int], choices: Choices | None = None) -> list[str]:
+        if self.are_plain(ids):
+            return [self.word(word, choices) for word in ids]
         return [text for text, _, _ in self._pieces(ids, choices)]
 
-    def are_plain(self, rows: NDArray[np.int32]) -> bool:
+    def are_plain(self, ids: Sequence[int]) -> bool:
         """Whether each word is written alone, with no phrase and no letters among them."""
-        has_letters = ((rows >= self.first_letter) & (rows < self._first_guess)).any()
-        return not has_letters and (not self._phrases or self._first_words.isdisjoint(rows.ravel().tolist()))
+        return self._first_words.isdisjoint(ids) and self._letter_ids.isdisjoint(ids)
 
     def sentences(self, rows: NDArray[np.int32]) -> list[str]:
         """One text for each row of ids, with <unk> for letters and guesses. Negative ids pad a row at both ends."""

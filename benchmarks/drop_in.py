@@ -1,0 +1,39 @@
+"""phoneme_to_words_lm beside our class of the same name: the same files, and its default options without an LLM.
+
+Put a copy of that project on PYTHONPATH.
+"""
+
+import time
+
+import torch
+from phoneme_to_words_lm.decoder import KenLMFlashlightTextLM as Theirs
+from phoneme_to_words_lm.utils import replace_words
+
+from common import data_parser, load_logits, print_table
+from phonebeam.io import asset_path
+from phonebeam.phoneme_to_words import KenLMFlashlightTextLM
+from phonebeam.training import word_error_rate
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
+    args = parser.parse_args()
+    data = load_logits(args.data, args.split, "medium")
+    lexicon, tokens, lm = [str(asset_path("english") / name) for name in ("lexicon.txt", "tokens.txt", "lm.bin")]
+    decoders = [kind(lexicon, tokens, lm, do_llm_rescoring=False) for kind in (Theirs, KenLMFlashlightTextLM)]
+    texts, seconds = [list[str](), list[str]()], [0.0, 0.0]
+    for logits in data.logits[:: args.every]:
+        for place, decoder in enumerate(decoders):
+            began = time.process_time()
+            texts[place].append(decoder.offline_decode(torch.from_numpy(logits)[None])[0]["word_seqs"][0])
+            seconds[place] += (time.process_time() - began) / len(data.logits[:: args.every])
+    rates = [word_error_rate(data.references[:: args.every], own) for own in texts]
+    rows = zip(["phoneme_to_words_lm", "Phonebeam"], rates, [1000 * spent for spent in seconds], strict=True)
+    print_table([f"{args.split}-medium", "WER %", "ms an utterance"], rows)
+    for name, ours in (("as they are", texts[1]), ("in its spellings", list(map(replace_words, texts[1])))):
+        print(f"The same best sentence, {name}: {sum(map(str.__eq__, texts[0], ours)) / len(ours):.1%}")
+
+
+if __name__ == "__main__":
+    main()

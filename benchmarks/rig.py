@@ -1,0 +1,132 @@
+"""`phonebeam serve` behind a private redis-server: one frame's round trip, and a long run with faults."""
+
+import itertools
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import psutil
+import redis
+
+from common import LogitSet, data_parser, load_logits, print_table
+from phonebeam import Decoder
+
+FRAME_SECONDS = 0.02
+CHUNK = 20
+SENTENCES_BETWEEN_FAULTS = 100
+
+
+class Bench:
+    def __init__(self, folder: str) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = str(probe.getsockname()[1])
+        self._folder, self._cursors = folder, dict[str, bytes]()
+        self.client: Any = redis.Redis("127.0.0.1", int(self.port), protocol=2, socket_timeout=60)
+        self.start_redis()
+
+    def start_redis(self) -> None:
+        command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--dir", self._folder, "--save", ""]
+        self.server, self._cursors = subprocess.Popen(command, stdout=subprocess.DEVNULL), {}
+        while True:
+            with suppress(OSError), socket.create_connection(("127.0.0.1", int(self.port))):
+                return
+
+    def kill_redis(self) -> None:
+        self.server.kill()
+        self.server.wait()
+
+    def flush(self) -> None:
+        self.client.flushall()
+        self._cursors = {}
+
+    def answer(self, stream: str) -> dict[bytes, bytes]:
+        """Raises ValueError if none comes."""
+        found = self.client.xread({stream: self._cursors.get(stream, 0)}, count=1, block=50_000)
+        [(_, [(self._cursors[stream], fields)])] = found
+        return dict(fields)
+
+    def send(self, frames: Any) -> None:
+        self.client.xadd("remote_lm_input", {"logits": frames.tobytes()})
+        self.answer("remote_lm_output_partial")
+
+    def finalize(self) -> str:
+        self.client.xadd("remote_lm_finalize", {"done": 0})
+        return self.answer("remote_lm_output_final")[b"lm_response_final"].decode()
+
+
+@contextmanager
+def served(*flags: str) -> Iterator[tuple[Bench, psutil.Process]]:
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(folder)
+        command = [str(Path(sys.executable).with_name("phonebeam")), "serve", "--redis_port", bench.port, *flags]
+        service = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        try:
+            bench.answer("remote_lm_args")
+            yield bench, psutil.Process(service.pid)
+        finally:
+            service.terminate()
+            bench.kill_redis()
+
+
+def round_trips(data: LogitSet, *flags: str) -> list[object]:
+    """Frames come one by one, in real time."""
+    seconds = []
+    with served(*flags) as (bench, _):
+        for logits in data.logits[::40]:
+            for frame in logits:
+                began = time.perf_counter()
+                bench.send(frame)
+                seconds.append(time.perf_counter() - began)
+                time.sleep(max(FRAME_SECONDS - seconds[-1], 0))
+            bench.finalize()
+    return [" ".join(flags) or "defaults", len(seconds), *(1000 * np.percentile(seconds, [50, 99]))]
+
+
+def long_run(data: LogitSet, hours: int) -> Iterator[list[object]]:
+    """Faults come in mid-sentence. A request without an answer ends the run with an error."""
+    wanted, frames, requests, differing = [result.text for result in Decoder.load().decode_batch(data.logits)], 0, 0, 0
+    with served() as (bench, service):
+        for number, (logits, text) in enumerate(itertools.cycle(zip(data.logits, wanted, strict=True)), 1):
+            for start in range(0, len(logits), CHUNK):
+                bench.send(logits[start : start + CHUNK])
+                if start == CHUNK and number % (2 * SENTENCES_BETWEEN_FAULTS) == 0:
+                    bench.kill_redis()
+                    bench.start_redis()
+                elif start == CHUNK and number % SENTENCES_BETWEEN_FAULTS == 0:
+                    bench.flush()
+            differing += bench.finalize() != text
+            hour, frames = int(frames * FRAME_SECONDS / 3600), frames + len(logits)
+            requests += -(-len(logits) // CHUNK) + 1
+            if frames * FRAME_SECONDS / 3600 >= hour + 1:
+                yield [
+                    hour + 1,
+                    requests,
+                    number // SENTENCES_BETWEEN_FAULTS,
+                    differing,
+                    service.memory_info().rss >> 20,
+                ]
+                if hour + 1 == hours:
+                    return
+
+
+def main() -> None:
+    parser = data_parser(__doc__)
+    parser.add_argument("job", choices=["latency", "long"])
+    args = parser.parse_args()
+    data = load_logits(args.data, args.split, "hard")
+    if args.job == "long":
+        print_table(["Hours", "Requests, all answered", "Faults", "Texts unlike decode's", "MB"], long_run(data, 8))
+    else:
+        rows = (round_trips(data, *flags) for flags in ((), ("--do_opt",)))
+        print_table(["Flags", "Frames", "Median ms", "99th percentile"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+"""What each request does, and what it is answered with. Nothing here knows Redis."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from phonebeam.core.errors import OptionError, PhonebeamError
+from phonebeam.core.result import Partial, Result, Status
+from phonebeam.core.wfst import MEANINGFUL, number_in, options_for, parameters_of
+from phonebeam.ctc.columns import ColumnSource
+from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.session import Session
+from phonebeam.io.hotwords import hotwords_text, parse_hotwords
+from phonebeam.rig.connection import StreamEntry
+from phonebeam.rig.protocol import Fields, Streams, final_fields, frames_in, partial_fields
+
+Answers = list[tuple[str, Fields]]
+
+_MOST_REPORTED = 100
+_log = logging.getLogger("phonebeam")
+
+
+class Responder:
+    def __init__(
+        self, decoder: Decoder, streams: Streams, columns: ColumnSource, parameters: Mapping[str, float]
+    ) -> None:
+        self._loaded, self._streams, self._columns = decoder, streams, columns
+        self._hotwords, self._reported = decoder.hotwords, set[str]()
+        self._parameters: dict[str, float] = {}
+        self._decoder = self._next_decoder = self._with_parameters(parameters)
+        self._session = self._new_session()
+        self._partial, self._refused = Partial(), 0
+        self._result = Result("", (), (), Status.NO_FRAMES, 0)
+
+    @property
+    def has_sentence(self) -> bool:
+        return self._partial.frames > 0
+
+    def args(self) -> Fields:
+        decoder = self._next_decoder
+        own: Fields = {"lm_path": str(decoder.model.ngram.path), "do_opt": int(decoder.llm is not None)}
+        return {**parameters_of(decoder.options), **self._parameters, **own, "hotwords": hotwords_text(self._hotwords)}
+
+    def answer(self, request: StreamEntry, context: str) -> Answers:
+        """Whatever goes wrong, the client gets its answer."""
+        streams, errors = self._streams, list[str]()
+
+        def attempt(work: Callable[[], None]) -> None:
+            try:
+                work()
+            except PhonebeamError as error:
+                errors.append(str(error))
+            except Exception as error:
+                _log.exception("A request failed.")
+                errors.append(f"It failed unexpectedly ({type(error).__name__}); the log says why.")
+
+        answers: Answers
+        if request.stream == streams.input:
+            attempt(lambda: self._feed(request, context))
+            self._refused += bool(errors)
+            answers = [(streams.partial, partial_fields(self._partial))]
+        elif request.stream == streams.finalize:
+            self._result = Result(self._partial.text, (), (), Status.OK, self._partial.frames)  # if finishing fails
+            attempt(lambda: self._finish(context))
+            final = final_fields(self._result, self._decoder.options, context)
+            answers = [(streams.final, final), (streams.finalize_done, {"done": 1})]
+            attempt(self._begin)
+        elif request.stream == streams.reset:
+            attempt(self._begin)
+            answers = [(streams.reset_done, {"done": 1})]
+        else:
+            attempt(lambda: self._update(request.fields))
+            done = streams.update_done if request.stream == streams.update else streams.hotwords_done
+            answers = [(streams.args, self.args()), (done, {"done": 1})]
+        for error in errors:
+            _log.error(f"{request.stream} {request.name}: {error}")
+        reports: Answers = [(streams.errors, {"stream": request.stream}) for _ in errors[:1]]
+        marks = {"request": request.name} | ({"error": " ".join(errors)} if errors else {})
+        return [(stream, {**fields, **marks}) for stream, fields in reports + answers]
+
+    def close(self) -> None:
+        self._session.close()
+
+    def _feed(self, request: StreamEntry, context: str) -> None:
+        self._session.set_context(context if self._decoder.llm else None)
+        self._partial = self._session.feed(frames_in(request.fields, len(self._decoder.tokens)))
+
+    def _finish(self, context: str) -> None:
+        if context and not self._decoder.llm:
+            self._report_once("The context has no effect without an LLM.")
+        self._session.set_context(context if self._decoder.llm else None)
+        self._result = result = self._session.finish()
+        if self._refused:
+            notice = f"{self._refused:,} of this sentence's inputs were refused, so it may lack words."
+            self._result = replace(result, notices=(notice, *result.notices))
+        for notice in result.notices:
+            self._report_once(notice)
+
+    def _begin(self) -> None:
+        self._partial, self._refused = Partial(), 0
+        self._session.discard()
+        self._session.set_sentences(())
+        self._follow_parameters()
+
+    def _update(self, fields: Mapping[str, bytes]) -> None:
+        """After an error, everything stays as it was."""
+        texts = {name: value.decode(errors="replace") for name, value in fields.items()}
+        listed, hotwords = texts.pop("hotwords", None), self._hotwords
+        if listed is not None:
+            hotwords = parse_hotwords(listed)
+            self._decoder.resolve_hotwords(hotwords)
+        known = {name: number_in(name, text) for name, text in texts.items() if name in (*MEANINGFUL, "do_opt")}
+        self._report_idle(texts.keys() - known.keys())
+        if any(self._parameters.get(name) != value for name, value in known.items()):
+            self._next_decoder = self._with_parameters(known)
+        self._hotwords = hotwords
+        self._session.set_hotwords(hotwords)
+        if not self.has_sentence:
+            self._follow_parameters()
+
+    def _with_parameters(self, changes: Mapping[str, float]) -> Decoder:
+        parameters, decoder = self._parameters | dict(changes), self._loaded
+        if parameters.get("do_opt") and not decoder.llm:
+            raise OptionError("do_opt needs an LLM. Start the service with --do_opt or --llm.")
+        decoder = decoder.with_options(**options_for(parameters, decoder.options))
+        self._report_idle(parameters.keys() - {*MEANINGFUL, "do_opt"})
+        self._parameters = parameters
+        return decoder if parameters.get("do_opt", 1) else decoder.without_llm()
+
+    def _follow_parameters(self) -> None:
+        if self._next_decoder is not self._decoder:
+            self._session.close()
+            self._decoder = self._next_decoder
+            self._session = self._new_session()
+
+    def _new_session(self) -> Session:
+        return self._decoder.session(hotwords=self._hotwords, columns=self._columns)
+
+    def _report_idle(self, names: set[str]) -> None:
+        for name in sorted(names):
+            self._report_once(f"The parameter {name[:40]!r} has no meaning in Phonebeam, and is ignored.")
+
+    def _report_once(self, message: str) -> None:
+        if message not in self._reported and len(self._reported) < _MOST_REPORTED:
+            self._reported.add(message)
+            _log.warning(message)

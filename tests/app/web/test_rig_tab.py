@@ -1,0 +1,40 @@
+import time
+
+from playwright.sync_api import expect
+
+from phonebeam import fake_logits
+from rig_tools import Rig, serving
+
+
+def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, english, redis_server):
+    frames = fake_logits("please ask Xiomara to come", english)
+    with serving(english, redis_server.port):
+        time.sleep(0.002)
+        rig = Rig(redis_server.port)
+        rig.ask("set_hotwords", "done_setting_hotwords", hotwords="Anaya")
+        tab.show("Rig")
+        tab.page.get_by_role("textbox", name="Redis").fill(f"127.0.0.1:{redis_server.port}")
+        tab.page.get_by_role("button", name="Watch", exact=True).click()
+        hotwords = tab.page.get_by_role("textbox", name="The rig's hotwords")
+        expect(hotwords).to_have_value("Anaya\n")
+        hotwords.fill("Anaya 3")
+        tab.click("Send the hotwords")
+        tab.alerts("line 1")
+        hotwords.fill("Xiomara")
+        tab.click("Send the hotwords")
+        expect(tab["#rig-status"]).to_contain_text("from its next sentence")
+
+        rig.send(frames[:40])
+        expect(tab["#rig .pb-partial"]).to_contain_text("please ask")
+        expect(tab["#rig svg"]).to_be_visible()
+        rig.say(frames[40:])
+        expect(tab.lines).to_have_text(["Please ask Xiomara to come."])
+        expect(tab["#inspector"]).to_contain_text("Best sentences")
+        expect(tab["#inspector svg"]).to_be_visible()
+        assert [rig.redis.xlen(f"remote_lm_{name}") for name in ("input", "finalize", "reset")] == [2, 1, 0]
+
+        redis_server.kill()
+        tab.alerts("does not answer")
+        tab.click("Stop watching")
+        expect(tab["#rig"]).not_to_contain_text("Watching")
+        expect(tab.lines).to_have_count(1)
