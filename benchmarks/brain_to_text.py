@@ -1,26 +1,24 @@
 """Real brain-to-text phoneme strings: what each step of adapting gains. Everything is fitted on dev and train.txt."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from common import print_table
-from phonebeam import Decoder, read_utterances
+from phonebeam import Decoder, Utterance, read_utterances
 from phonebeam.llm.loading import load_llm
 from phonebeam.training import Corpus, Recipe, Source, evaluate, fit_confusions, train_lm, tune
 from phonebeam.training.finetuning import finetune
 
 TRIALS = 16
-LISTS: dict[str, Any] = {"default": {}, "long": {"llm_threshold": 17, "n_best": 250}}
 
 
 def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
     folder, work = args.data / "brain_to_text", args.work
     dev, test = (read_utterances(folder / f"{person}-{split}.tsv") for split in ("dev", "test"))
 
-    def row(name: str, decoder: Decoder) -> list[object]:
-        measured = evaluate(decoder, test)
+    def row(name: str, decoder: Decoder, utterances: Sequence[Utterance] = test) -> list[object]:
+        measured = evaluate(decoder, utterances)
         low, high = measured.wer_interval
         return [name, measured.wer, f"{low:.1f} to {high:.1f}", measured.oracle_wer, measured.milliseconds["mean"]]
 
@@ -39,11 +37,11 @@ def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
     llm = load_llm("default", work / "adapter")
     rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, **weights)
     (work / "weights.yaml").write_text("llm_alpha: {low: 0, high: 3, step: 0.25}\n")
-    for name in args.lists:
-        decoder = rescored.with_options(**LISTS[name])
-        tuned = tune(decoder, dev[:: args.every], work / person, space=work / "weights.yaml")
-        label = f"+ finetuned LLM, {name} lists: {tuned.options} (dev {tuned.wer:.2f})"
-        yield row(label, decoder.with_options(**tuned.options))
+    tuned = tune(rescored, dev[:: args.every], work / person, space=work / "weights.yaml").options
+    decoder = rescored.with_options(**tuned)
+    yield row(f"+ finetuned LLM: {tuned}", decoder)
+    second = read_utterances(folder / f"{person}-test-second.tsv")
+    yield row("+ the second model, merged", decoder, decoder.merged({"first": test, "second": second}).utterances)
 
 
 def main() -> None:
@@ -51,8 +49,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path, help="a folder that keeps the model, the adapter and the studies")
     parser.add_argument("--people", nargs="+", default=["t15", "t12"])
-    parser.add_argument("--lists", nargs="*", choices=list(LISTS), default=list(LISTS), help="for the LLM to rescore")
-    parser.add_argument("--every", type=int, default=2, help="tune the LLM's weights on every Nth utterance of dev")
+    parser.add_argument("--every", type=int, default=3, help="tune the LLM's weights on every Nth utterance of dev")
     args = parser.parse_args()
     for person in args.people:
         print_table([f"{person}-test", "WER %", "95% interval", "Oracle WER %", "ms an utterance"], steps(args, person))

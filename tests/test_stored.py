@@ -113,7 +113,7 @@ def test_a_config_that_adapts_and_its_result(folder):
     assert result.to_dict()["calibration"].keys() >= json.loads(stored.read_text())["calibration"].keys()
 
 
-@from_0_3
+@pytest.mark.parametrize("folder", ["0.3", "0.4"], indirect=True)
 def test_a_cross_validated_study_goes_on_with_its_trials(folder, capsys):
     before = trials()
     assert main(["tune", "trials.npz", "--model", "model", "--output", "tuned.yaml", "--trials", "4"]) == 0
@@ -127,3 +127,13 @@ def test_what_the_app_kept_and_a_config_with_hotwords(folder, monkeypatch):
     assert (entry.decoded.text, entry.result.display, entry.is_corrected) == ("go to the sea", "Go to Anaya!", True)
     assert len(entry.decoded.nbest) > 1 and Keeper().panels() == {"beam_size": 77, "applied_hotwords": "Anaya: 5"}
     assert read_config("hotwords.yaml")["hotwords"][0][:3] == ("Anaya", 5, ("AH N AY AH",))
+
+
+@pytest.mark.parametrize("folder", ["0.4"], indirect=True)
+def test_a_closed_model_merge_weights_and_lessons(folder):
+    decoder = Decoder.load("model", **read_config("merging.yaml"))
+    assert decoder.options.closed_vocabulary and decoder.options.merge_weights == (0.7, 0.4)
+    assert_same(decoder.decode_merged(["N OW | G OW", "N OW | N OW"]), folder / "merging_result.json")
+    session = decoder.session()
+    session.set_learned("learned.yaml")
+    assert [lesson.pronunciations[0] for lesson in session.get_learned() if lesson.text == "Noh"] == ["N OW"]

@@ -115,7 +115,11 @@ def _learned(visitor: Visitor) -> str:
     buttons = views.button("Save as hotwords", "download", scope="learned", format="yaml") + views.button(
         "Remove all", "unlearn"
     )
-    return views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2)) + views.note(shown) + buttons
+    return (
+        views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2))
+        + views.note(shown)
+        + f'<span class="pb-pair">{buttons}</span>'
+    )
 
 
 def _build_context(studio: Studio) -> None:

@@ -70,9 +70,9 @@ class Watching:
 
 def build(studio: Studio) -> None:
     gr.HTML(views.note("Sentences that the rig finishes join the transcript. Corrections here do not reach the rig."))
-    with gr.Row(equal_height=True):
-        address = gr.Textbox("127.0.0.1:6379", label="Redis", info="host:port, or a Redis URL", max_lines=1, scale=3)
-        watch, stop = gr.Button("Watch", variant="primary"), gr.Button("Stop watching")
+    address = gr.Textbox("127.0.0.1:6379", label="Redis", info="host:port, or a Redis URL", max_lines=1)
+    with gr.Row(elem_classes="pb-tools"):
+        watch, stop = gr.Button("Watch", variant="primary", size="md"), gr.Button("Stop watching", size="md")
     status = gr.HTML(elem_id="rig-status")
     studio.add_view("rig", lambda visitor: visitor.watching.view() if visitor.watching else "")
     hotwords = gr.Textbox(label="The rig's hotwords", info="One a line. Sending replaces all of them.", lines=3)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence, Sized
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
@@ -12,7 +11,7 @@ import numpy as np
 from phonebeam.core.concurrency import usable_cores
 from phonebeam.core.display import Style
 from phonebeam.core.errors import LogitsError, OptionError
-from phonebeam.core.frames import Frames, checked_items, unpad, without_repeated_ending
+from phonebeam.core.frames import Frames, checked_items, unpad
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.normalising import Normaliser
 from phonebeam.core.options import OptionKeywords, Options
@@ -22,11 +21,12 @@ from phonebeam.core.utterance import Utterance
 from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc import g2p
 from phonebeam.ctc.column_evidence import OrderTables, order_tables
-from phonebeam.ctc.column_finder import ColumnFinder, sample_of
+from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
-from phonebeam.ctc.confusions import Confusions, parse_phonemes
+from phonebeam.ctc.confusions import Confusions
 from phonebeam.ctc.defaults import defaults_for
 from phonebeam.ctc.hotwords import resolve
+from phonebeam.ctc.inputs import Inputs
 from phonebeam.ctc.merging import weights_for
 from phonebeam.ctc.model import Listed, Model, model_folder
 from phonebeam.ctc.pairing import Merged, merged_files
@@ -35,7 +35,6 @@ from phonebeam.ctc.search.engine import Engine, Vocabulary, checked_for
 from phonebeam.ctc.search.engines import engine_class
 from phonebeam.ctc.search.forced import sentence_scores
 from phonebeam.ctc.session import Session
-from phonebeam.ctc.trust import token_trust, trust_in
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
@@ -74,7 +73,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         super().__init__(models, defaults, given, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
-        self._column_finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
+        finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
+        self._inputs = Inputs(self._engine, finder, models.confusions, "confusion_weight" in self._given)
 
     @classmethod
     def load(
@@ -185,7 +185,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         With `columns` at "auto", no word is stable until the first sounds have shown their order.
         """
         session = self._session(hotwords, context, rolling_context)
-        session.read_columns(stated_columns(columns, self.model.tokens) or self._column_finder)
+        session.read_columns(stated_columns(columns, self.model.tokens) or self._inputs.finder)
         return session
 
     def decode(
@@ -195,8 +195,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         `columns` is "auto", "model", one of `COLUMN_ORDERS`, or the logits' token list or its file.
         """
-        frames = self._whole(logits)
-        order = self._order_of([frames], columns)
+        frames = self._inputs.whole(logits)
+        order = self._inputs.order_of([frames], columns)
         return _with_notices(self._session(hotwords, context).finish_checked(order.in_model_order(frames)), order)
 
     def decode_batch(
@@ -213,8 +213,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         `workers` is the count of threads, by default one for each core. It does not change the results.
         """
-        items = checked_items(unpad(padded, lengths), self._whole)
-        order = self._order_of(items, columns)
+        items = checked_items(unpad(padded, lengths), self._inputs.whole)
+        order = self._inputs.order_of(items, columns)
         results = self._decode_checked(list(map(order.in_model_order, items)), hotwords, contexts, workers)
         return [_with_notices(result, order) for result in results]
 
@@ -234,14 +234,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """Decode one utterance from 2 to 30 models' logits or phoneme strings. None stands for a missing one."""
         if isinstance(outputs, str) or not isinstance(outputs, Sized):
             raise LogitsError("Give a list with each model's logits or phoneme string.")
-        models, notices = [], list[str]()
-        for number, output in enumerate(outputs, 1):
-            try:
-                one, own_notices = (None, ()) if output is None else self._in_model_order(output, columns)
-            except LogitsError as error:
-                raise LogitsError(f"Model {number}: {error}") from None
-            models.append(one)
-            notices += (f"Model {number}: {notice}" for notice in (own_notices if one else ["it has no output."]))
+        models, notices = self._inputs.of_each_model(outputs, columns)
         result = self._session(hotwords, context).finish_merged(self.hearings(models))
         return replace(result, notices=(*notices, *result.notices))
 
@@ -252,7 +245,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         def checker(utterances: Sequence[Utterance]) -> tuple[Callable[[Utterance], Utterance], tuple[str, ...]]:
             order = self.find_columns([one.logits for one in utterances if one.phonemes is None], columns)
-            return partial(self._checked, order=order), order.notices
+            return partial(self._inputs.checked, order=order), order.notices
 
         def text_of(one: Utterance) -> str:
             return next(quick.decode_utterances([one], columns=MODEL_ORDER, workers=1).outcomes).required().text
@@ -277,7 +270,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if isinstance(logits, Utterance) and logits.models:
             hearings = self.hearings(logits.models)
         else:
-            hearings = [self._hearing(self._in_model_order(logits, columns)[0], 1.0)]
+            hearings = [self._hearing(self._inputs.alone(logits, columns)[0], 1.0)]
         with self._session(hotwords, context) as session:
             return session.score(hearings, sentences)
 
@@ -292,79 +285,29 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """The order that these utterances' logits share, with what the user should be told about it."""
-        if stated := stated_columns(columns, self.model.tokens):
-            return stated
-        usable = []
-        for array in sample_of(arrays):
-            with suppress(LogitsError):  # reported when it is decoded
-                usable.append(self._whole(array))
-        return self._column_finder.find(usable)
+        return self._inputs.find_columns(arrays, columns)
 
     def phoneme_frames(self, phonemes: str, trust: float | None = None) -> Frames:
         """Three frames for each phoneme, for a session of `for_phonemes`.
 
         `trust` is from `trust_in`. By default it is judged from this string alone.
         """
-        tokens = parse_phonemes(phonemes, self.model.tokens)
-        factors = np.ones(len(tokens))
-        if self._judges_strings:
-            factors = token_trust(tokens, trust or trust_in([tokens], self.model), self.model)
-        return self._confusions.frames(tokens, self.options.confusion_weight, factors)
+        return self._inputs.phoneme_frames(phonemes, trust)
 
     def trust_in(self, utterances: Sequence[Utterance]) -> float:
         """How far these utterances' phoneme strings can be trusted: 1 for a usual model's, up to 5 for exact ones."""
-        strings = []
-        for utterance in utterances if self._judges_strings else ():
-            if utterance.phonemes is not None:
-                with suppress(LogitsError):  # reported when it is decoded
-                    strings.append(parse_phonemes(utterance.phonemes, self.model.tokens))
-        return trust_in(strings, self.model)
+        return self._inputs.trust_in(utterances)
 
     def frames_of(self, utterance: Utterance, columns: Columns, trust: float | None = None) -> Frames:
         """An utterance's frames, checked and in the model's order. A phoneme string's are `phoneme_frames`."""
-        if utterance.phonemes is not None:
-            return checked_for(self._engine, self.phoneme_frames(utterance.phonemes, trust))
-        return (MODEL_ORDER if utterance.models else columns).in_model_order(self._whole(utterance.logits))
+        return self._inputs.frames_of(utterance, columns, trust)
 
     def suited_to(self, utterance: Utterance) -> Self:
         return self if utterance.phonemes is None or utterance.models else self.for_phonemes
 
-    @property
-    def _judges_strings(self) -> bool:
-        """A fitted model, or a weight that the user chose, already says how far strings can be trusted."""
-        is_chosen = self._models.confusions is not None or "confusion_weight" in self._given
-        return self.options.adapt and not is_chosen
-
-    @cached_property
-    def _confusions(self) -> Confusions:
-        return self._models.confusions or Confusions.from_similarity(self.model)
-
-    def _whole(self, logits: Any) -> Frames:
-        """A whole utterance's checked frames."""
-        return without_repeated_ending(checked_for(self._engine, logits))
-
-    def _in_model_order(self, output: Any, columns: ColumnSource) -> tuple[Utterance, tuple[str, ...]]:
-        """Checked logits or a checked phoneme string, and any notices."""
-        if isinstance(output, Utterance):
-            output = output.logits if output.phonemes is None else output.phonemes
-        if isinstance(output, str):
-            return self._checked(Utterance.from_phonemes("", output), MODEL_ORDER), ()
-        frames = self._whole(output)
-        order = self._order_of([frames], columns)
-        return Utterance("", order.in_model_order(frames)), order.notices
-
-    def _checked(self, utterance: Utterance, order: Columns) -> Utterance:
-        if utterance.phonemes is None:
-            return utterance._replace(logits=self.frames_of(utterance, order))
-        parse_phonemes(utterance.phonemes, self.model.tokens)
-        return utterance
-
     def _hearing(self, checked: Utterance, weight: float) -> Hearing:
         own = self.suited_to(checked)
         return Hearing(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
-
-    def _order_of(self, checked: Sequence[Frames], columns: ColumnSource) -> Columns:
-        return stated_columns(columns, self.model.tokens) or self._column_finder.find(sample_of(checked))
 
     def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> Session:
         return Session(self._engine, self._hotwords, rescorer, rolling_context)
@@ -404,7 +347,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """Compile or load all compiled code now, so that a live stream never waits for it."""
         session = self._new_session(None, False)
         session.style = self._style()
-        session.read_columns(self._column_finder)
+        session.read_columns(self._inputs.finder)
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()
         self._engine.warm_up(self._hotwords.prepared(None))

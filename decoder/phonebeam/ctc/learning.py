@@ -18,6 +18,7 @@ MAX_LESSONS = 2000  # the oldest go first
 # log10. A corrected word becomes about as likely as one of `_USUAL_SCORE`.
 _USUAL_SCORE = -2.8
 _MOST_WORD_BONUS = 5.0
+_LEAST_NEW_BONUS = 2.0  # in a small model, even a word that it lacks scores as a common one
 _PHRASE_BONUSES = (1.0, 4.0)
 _MARGIN = 0.5
 _REPEAT_BONUS = 1.0
@@ -146,7 +147,8 @@ def _word_lesson(text: str, words: list[SpokenWord], heard: list[int], model: Mo
 def _bonus_for(words: list[SpokenWord], model: Model) -> float:
     """A common word gets none: it was the words around it that the model misjudged."""
     score = _score(words, model)
-    return round(min(_USUAL_SCORE - score, _MOST_WORD_BONUS), 1) if score < _COMMON_SCORE else 0.0
+    bonus = round(min(_USUAL_SCORE - score, _MOST_WORD_BONUS), 1) if score < _COMMON_SCORE else 0.0
+    return max(bonus, _LEAST_NEW_BONUS) if all(word.word_id is None for word in words) else bonus
 
 
 def _score(words: list[SpokenWord], model: Model) -> float:
@@ -163,7 +165,9 @@ def _is_rewording(old: list[str], heard: list[int], wanted: list[int], model: Mo
     said = [token for words in spoken for token in _sounds(words, model)]
     were_common = all(_score(words, model) >= _COMMON_SCORE for words in spoken)
     were_heard = Levenshtein.normalized_distance(heard, said) <= _SAME_SOUNDS
-    return were_common and were_heard and Levenshtein.normalized_distance(heard, wanted) > _OTHER_SOUNDS
+    return (
+        bool(wanted) and were_common and were_heard and Levenshtein.normalized_distance(heard, wanted) > _OTHER_SOUNDS
+    )
 
 
 def _shared_out(heard: list[int], wanted: list[list[int]]) -> list[list[int]]:

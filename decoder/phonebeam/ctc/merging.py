@@ -26,7 +26,7 @@ _SHARED_WEIGHT = 0.75  # models make some of the same mistakes, so n of them wei
 # Each is a count of sentences for all models together, and the fewest for one.
 _LISTED = (200, 10)
 _SCORED = (200, 20)
-_WIDTH = 40.0
+_WIDTH = 30.0
 _WORST = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
 _DISAGREE = "The models agree on almost nothing here, so they may have heard different utterances."
 

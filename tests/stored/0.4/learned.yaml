@@ -1,0 +1,1 @@
+Noh: {"bonus": 2.0, "pronunciation": ["N OW"]}
