@@ -25,6 +25,7 @@ objective_weights: {wer: 2.0, time: 1.0}
 parameters:
   beam_size: {type: int_range, low: 500, high: 1000, step: 500}
   lm_weight: {type: float_range, low: 0.5, high: 4.0}
+  beam_threshold: {type: float_range, low: 20.0, high: 50.0, n_grid_points: 3}
   n_best: {type: choice, values: [50, 100]}
   log_add: {type: boolean}
   temperature: {type: fixed, value: 1.5}

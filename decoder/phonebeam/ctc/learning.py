@@ -18,7 +18,7 @@ MAX_LESSONS = 2000  # the oldest go first
 # log10. A corrected word becomes about as likely as one of `_USUAL_SCORE`.
 _USUAL_SCORE = -2.8
 _MOST_WORD_BONUS = 5.0
-_LEAST_NEW_BONUS = 2.0  # in a small model, even a word that it lacks scores as a common one
+_LEAST_NEW_BONUS = 3.0  # in a small model, even a word that it lacks scores as a common one
 _PHRASE_BONUSES = (1.0, 4.0)
 _MARGIN = 0.5
 _REPEAT_BONUS = 1.0

@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import yaml
 
 from phonebeam.core.errors import OptionError
@@ -15,6 +16,7 @@ from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of
 _PATHS = {"lexicon_path": "lexicon", "tokens_path": "tokens", "kenlm_model_path": "lm", "llm_lora_path": "llm_adapter"}
 _SAMPLERS = {"nsga2": "tpe"}
 _TIME_WEIGHT = 0.002  # where the file gives WER and time equal weights
+_MOST_POINTS = 1000
 _UNSET = ("", "~", "null")
 
 
@@ -81,7 +83,16 @@ def _values(node: yaml.Node) -> Any:
     given = dict(pairs(node, OptionError))
     kind = text_of(given.pop("type"), OptionError) if "type" in given else ""
     if kind in ("int_range", "float_range"):
-        return {name: value_of(value, OptionError) for name, value in given.items()}
+        limits: dict[str, Any] = {name: value_of(value, OptionError) for name, value in given.items()}
+        count = limits.pop("n_grid_points", None)
+        if count is None or "step" in limits:
+            return limits
+        try:
+            spread = np.geomspace if limits.get("log") else np.linspace
+            points = spread(limits["low"], limits["high"], min(count, _MOST_POINTS))
+        except (KeyError, TypeError, ValueError):
+            raise OptionError(f"line {line_of(node)}: n_grid_points needs a count, and numbers low and high.") from None
+        return [round(point) if kind == "int_range" else point for point in points.tolist()]
     if kind == "boolean":
         return [True, False]
     if listed := given.get({"choice": "values", "fixed": "value"}.get(kind, "")):

@@ -1,1 +1,1 @@
-Noh: {"bonus": 2.0, "pronunciation": ["N OW"]}
+Noh: {"bonus": 3.0, "pronunciation": ["N OW"]}
