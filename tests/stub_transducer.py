@@ -147,3 +147,11 @@ class Plain(nn.Module):
 
     def joint(self, frames, prediction):
         return self.output(torch.tanh(self.encoder_projection(frames) + self.prediction_projection(prediction)))
+
+
+def rows_along(lm, tokens):
+    state, rows = lm.initial_state(1), []
+    for token in (0, *tokens):
+        scores, state = lm.predict(torch.tensor([token]), state)
+        rows.append(scores[0].double().numpy())
+    return np.array(rows)

@@ -1,6 +1,7 @@
 """What both decoders get from their base: options beside an LLM, notices, many utterances, and closing."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import get_type_hints
@@ -47,7 +48,8 @@ def decoder_and_frames(request):
 @pytest.mark.parametrize(("keywords", "options"), [(OptionKeywords, Options), (TransducerKeywords, TransducerOptions)])
 def test_the_typed_keywords_are_the_options(keywords, options):
     hints = {name: kind for name, kind in get_type_hints(keywords).items() if name != "acoustic_scale"}
-    assert hints == {option.name: option.type for option in fields(options)}
+    any_sequence = {tuple[float, ...]: Sequence[float]}  # it is kept as a tuple
+    assert hints == {option.name: any_sequence.get(option.type, option.type) for option in fields(options)}
 
 
 @pytest.mark.parametrize("given", [{}, {"beam_size": 250}, {"token_beam_size": 3, "lm_weight": 2}])

@@ -17,15 +17,14 @@ PHRASES = st.lists(st.text("ab", min_size=1, max_size=3), min_size=1, max_size=2
 @given(st.dictionaries(PHRASES, st.integers(-3, 5), min_size=1, max_size=6), st.lists(st.integers(1, 15), max_size=12))
 def test_a_transcript_earns_exactly_the_bonuses_of_the_phrases_in_it(hotwords, tokens):
     booster = Booster(as_entries(hotwords), TokenIndex(PIECES), TransducerOptions(hotword_weight=1))
-    state, total = START, 0.0
+    state = START
     for token in tokens:
         one_by_one = [booster.step(state, other)[0] for other in range(len(NAMES))]
         assert booster.scores(state).tolist() == pytest.approx(one_by_one, abs=1e-5)
-        gained, state = booster.step(state, token)
-        total += gained
+        _, state = booster.step(state, token)
     words = PIECES.text(tokens).lower().replace(",", " ").replace(".", " ").split()
     spans = [" ".join(words[start:end]) for start in range(len(words)) for end in range(start + 1, len(words) + 1)]
-    assert total + booster.closing(state) == pytest.approx(sum(hotwords.get(span, 0) for span in spans))
+    assert booster.totals(tokens)[1] == pytest.approx(sum(hotwords.get(span, 0) for span in spans))
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from phonebeam import AudioError, OptionError, Sentence, to_srt
-from phonebeam.training import evaluate, word_error_rate
+from phonebeam.training import evaluate, tune_fusion, word_error_rate
 from phonebeam.transducer import TransducerDecoder, load_transducer, read_transducer_file, sample_file
 
 pytestmark = pytest.mark.slow
@@ -29,7 +29,7 @@ def test_the_lm_helps_and_every_toggle_does_something(fused):
 @pytest.fixture(scope="module")
 def speech_in_silence(fused, clips):
     quiet = np.random.default_rng(0).normal(0, 1e-3, 16_000 * 8).astype(np.float32)
-    return fused.model.encode(np.concatenate([quiet, clips["greeting"][:13_000], quiet]), 16_000)
+    return fused.model.encode(np.concatenate([quiet, clips["greeting"][:12_000], quiet]), 16_000)
 
 
 @pytest.mark.parametrize("search", ["alsd", "aes"])
@@ -71,3 +71,17 @@ def test_the_llm_context_and_subtitles_work_on_the_result(with_llm):
 def test_only_a_model_with_an_encoder_takes_audio():
     with pytest.raises(AudioError, match="no encoder"):
         load_transducer(sample_file()).encode(np.zeros(16_000), 16_000)
+
+
+def test_a_quick_tune_leaves_a_poor_weight_and_is_not_flattered(fused):
+    poor = fused.with_options(lm_alpha=5)
+    weights, held_out_wer = tune_fusion(poor, SAMPLE)
+    assert evaluate(poor.with_options(**weights), SAMPLE).wer <= held_out_wer < evaluate(poor, SAMPLE).wer
+
+
+def test_noise_never_reaches_the_encoder(fused):
+    noise = np.random.default_rng(0).normal(0, 0.1, 48_000) * (np.arange(48_000) % 8000 < 500)
+    outputs = fused.model.encode(noise, 16_000)
+    assert len(outputs) == 37 and (outputs == outputs[0]).all()
+    for lm_type in ("shallow", "ilme", "lodr"):
+        assert fused.with_options(lm_type=lm_type).decode(outputs.repeat(20, 1)).text == ""

@@ -91,3 +91,26 @@ def test_greedy_keeps_an_unaided_blank_and_else_takes_the_best_fused_label(durat
         frame, count = frame + step, 0 if step else count + 1
     decoder = TransducerDecoder.load(model, lm=lm, search="greedy", lm_alpha=1.5, max_tokens_per_frame=4)
     assert decoder.decode(frames).text.split() == [model.tokens[token] for token in history]
+
+
+@pytest.mark.parametrize("search", ["greedy", "alsd", "aes"])
+def test_a_long_stream_settles_its_text_and_keeps_its_promises(search):
+    tokens = ("▁a", "<blank>", "b")
+    model = StubTransducer(3, tokens=tokens)
+    decoder = TransducerDecoder.load(model, search=search, hotwords={"A ab a": 0.2, "ABB": 0.2})
+    frames = outputs(model, 1500, 0) - torch.tensor([0, 4, 0])
+    session = decoder.session()
+    partials = [session.feed(chunk) for chunk in frames.split(7)]
+    result = session.finish()
+    assert result.nbest == decoder.decode(frames).nbest and "A ab a" in result.text
+    assert all(result.text.startswith(partial.stable_text) for partial in partials)
+    assert len(partials[-1].stable_text) > 0.6 * len(result.text)
+
+
+@pytest.mark.parametrize("search", ["alsd", "aes"])
+def test_a_words_time_and_text_come_from_one_alignment(search):
+    model = StubTransducer(1, (0, 1, 2))
+    for seed in range(20):
+        result = TransducerDecoder.load(model, search=search, beam_size=8).decode(outputs(model, 12, seed))
+        assert [word.start for word in result.words] == sorted(word.start for word in result.words)
+        assert len(result.words) == len(result.text.split())

@@ -73,7 +73,7 @@ def test_a_zero_weight_never_runs_its_model():
     ("settings", "message"),
     [
         ({"lm_beta": -0.2}, "icefall.*here that is 0.2"),
-        ({"lm_type": "ilme"}, "needs one"),
+        ({"lm_type": "lodr"}, "needs one"),
         ({"lm_type": "lodr", "lm": StubLm(0)}, "needs lodr_lm"),
         ({"search": "beam"}, "alsd, aes, greedy"),
         ({"lm_weight": 1}, "no option 'lm_weight'"),

@@ -3,7 +3,6 @@ import random
 
 import numpy as np
 import pytest
-import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -13,7 +12,7 @@ from phonebeam.ngram.arcs import SPECIAL_WORDS
 from phonebeam.ngram.counts import count_ngrams
 from phonebeam.transducer import Transducer, load_token_lm, train_token_lm
 from phonebeam.transducer.token_lm_training import symbols_of
-from stub_transducer import Scripted
+from stub_transducer import Scripted, rows_along
 from toy import require, write_arpa
 
 MODEL = Transducer(Scripted(["▁a", "▁b", "▁", "a", "b", "c", "x"]))
@@ -22,14 +21,6 @@ _rng = random.Random(0)
 LINES = [
     " ".join(_rng.choices(["ab", "ba", "cab", "a", "bcc"], [8, 4, 2, 1, 1], k=_rng.randint(1, 6))) for _ in range(300)
 ]
-
-
-def rows_along(lm, tokens):
-    state, rows = lm.initial_state(1), []
-    for token in (0, *tokens):
-        scores, state = lm.predict(torch.tensor([token]), state)
-        rows.append(scores[0].double().numpy())
-    return np.array(rows)
 
 
 def assert_agrees_with_kenlm(lm, arpa, labels=LABELS):

@@ -2,10 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.option_group import choice, option
 from phonebeam.core.options import LlmKeywords, LlmOptions
+
+TRANSDUCER_PRESETS: dict[str, dict[str, Any]] = {
+    "tensorflowasr": {"beam_size": 10, "max_tokens_per_frame": 3, "score_norm": True, "log_add": False},
+}
 
 _TOKENS_PER_FRAME = {"alsd": 3, "aes": 2, "greedy": 10}
 _BEAM_ONLY = ("beam_size", "beam_threshold", "n_best", "score_norm", "log_add", "pruning", "blank_scoring")
@@ -26,13 +31,13 @@ class TransducerOptions(LlmOptions):
     n_best: int = option(100, "transcripts returned", 1, 10_000)
 
     lm_type: str = choice("which estimate of the model's own LM to subtract", "shallow", "ilme", "lodr")
-    lm_alpha: float = option(0.3, "weight of the external LM", 0)
+    lm_alpha: float = option(0.3, "weight of the external LM; a known model has its own", 0)
     lm_beta: float = option(0.15, "weight of the estimate that ilme and lodr subtract", 0)
     blank_scoring: str = choice("weigh blank against the LM too, or leave it", "scaled", "plain")
 
     hotword_bonus: float = option(3.0, "bonus of hotwords that are given without one", -10, 10)
     hotword_weight: float = option(2.3, "what one unit of a hotword's bonus adds to the score", 0)
-    llm_alpha: float = option(0.4, "weight of the LLM's score", 0)
+    llm_alpha: float = option(0.4, "weight of the LLM's score; a known model has its own", 0)
 
     def __post_init__(self) -> None:
         if isinstance(self.lm_beta, int | float) and self.lm_beta < 0:
@@ -41,6 +46,13 @@ class TransducerOptions(LlmOptions):
                 f"{self.lm_beta:g}; here that is {-self.lm_beta:g}."
             )
         super().__post_init__()
+
+    @classmethod
+    def from_preset(cls, name: str) -> Self:
+        """The options of one of `TRANSDUCER_PRESETS`."""
+        if name.lower() not in TRANSDUCER_PRESETS:
+            raise OptionError(f"There is no preset {name!r} for transducers, only: {', '.join(TRANSDUCER_PRESETS)}.")
+        return cls(**TRANSDUCER_PRESETS[name.lower()])
 
     @property
     def tokens_per_frame(self) -> int:
@@ -58,7 +70,7 @@ class TransducerOptions(LlmOptions):
         elif not self.lm_beta:
             reasons["lm_type"] = "lm_beta is 0"
         if not has_lm:
-            reasons |= dict.fromkeys(("lm_alpha", "lm_beta", "blank_scoring"), "no LM is loaded")
+            reasons |= dict.fromkeys(("lm_alpha", "blank_scoring"), "no LM is loaded")
         elif not self.lm_alpha:
             reasons |= dict.fromkeys(("lm", "blank_scoring"), "lm_alpha is 0")
         if self.lm_type != "lodr":

@@ -27,7 +27,7 @@ _OUTPUTS = ("logit", "logits", "logprob", "logprobs", "output", "outputs", "out"
 _ENCODED = ("encoded", "encoder", "enc", "encoderout", "encoderoutput", "encoderoutputs")
 _SIZES = ("lengths", "lens", "length", "len")
 
-LOGITS = ("logits", "decodedlogits", "logprobs", "encoderoutputs")
+LOGITS = ("logits", "decodedlogits", "logprobs", "encoderoutputs", "encoderout")
 # torch's CTC loss calls the logits' lengths so, but they can also count a model's input before it was shortened.
 INPUT_LENGTH = (*(word + size for word in ("input", "x") for size in _SIZES), "ntimesteps")
 # Not seq_len, which counts the reference's phonemes in brain-to-text files.

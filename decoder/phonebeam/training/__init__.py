@@ -4,6 +4,7 @@ from phonebeam.training.confusion_fitting import fit_confusions
 from phonebeam.training.error_rates import Edit, align, word_error_rate
 from phonebeam.training.evaluation import Evaluation, evaluate, scorable
 from phonebeam.training.finetune_options import FinetuneOptions, Source
+from phonebeam.training.fusion_tuning import tune_fusion
 from phonebeam.training.losses import Loss, why_lost
 from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe
 from phonebeam.training.report import to_html, to_table
@@ -32,6 +33,7 @@ __all__ = [
     "to_table",
     "train_lm",
     "tune",
+    "tune_fusion",
     "why_lost",
     "word_error_rate",
 ]

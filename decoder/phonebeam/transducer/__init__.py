@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from phonebeam.core.errors import MissingExtraError
 
-if not all(map(find_spec, ("safetensors", "tokenizers", "torch"))):
+if not all(map(find_spec, ("onnx", "onnxruntime", "safetensors", "sentencepiece", "tokenizers", "torch"))):
     raise MissingExtraError("Decoding a transducer", "transducer")
 
 from phonebeam.transducer.decoder import TransducerDecoder
@@ -16,6 +16,7 @@ from phonebeam.transducer.files import (
 )
 from phonebeam.transducer.language_models import load_token_lm
 from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.onnx_export import is_export_file, load_export
 from phonebeam.transducer.seam import TokenModel, TransducerModel
 from phonebeam.transducer.session import TransducerSession
 from phonebeam.transducer.token_lm_training import train_token_lm
@@ -26,6 +27,8 @@ __all__ = [
     "TransducerDecoder",
     "TransducerModel",
     "TransducerSession",
+    "is_export_file",
+    "load_export",
     "load_token_lm",
     "load_transducer",
     "read_transducer_file",

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import HotwordEntry
@@ -41,7 +41,7 @@ class TokenIndex:
             self.by_text.setdefault(text, []).append(token)
         self.beginnings = {text[:size] for text in self.by_text for size in range(len(text) + 1)}
         self.characters = set("".join(self.by_text)) | {" "}
-        self.ends_word = torch.tensor([text.startswith(" ") for text in self.texts])
+        self.ends_word = np.array([text.startswith(" ") for text in self.texts], np.float32)
         # No shortcut covers tokens that spell nothing, or that have a word boundary after their start.
         self.irregular = [text for text in self.by_text if " " in text[1:] or not text]
 
@@ -84,10 +84,14 @@ class Booster:
         self.scores = lru_cache(_KEPT_SCORES // len(index.texts))(self._scores)
         self.step = lru_cache(100_000)(self._step)
 
-    def closing(self, state: str) -> float:
-        """What the end of the utterance adds: a last hotword's bonus, less all credit."""
-        bonus, _ = self._read(state, " ")
-        return bonus - self._credit(state)
+    def totals(self, tokens: Sequence[int]) -> tuple[float, float]:
+        """What the search has added for these tokens, and what they earn if the utterance ends there."""
+        advanced, state = 0.0, START
+        for token in tokens:
+            gained, state = self.step(state, token)
+            advanced += gained
+        last_bonus, _ = self._read(state, " ")
+        return advanced, advanced + last_bonus - self._credit(state)
 
     def respelled(self, words: list[str]) -> list[str]:
         """The words, with hotwords as the user wrote them. The model's punctuation stays."""
@@ -145,20 +149,20 @@ class Booster:
         bonus, following = self._read(state, self._index.texts[token])
         return bonus + self._credit(following) - self._credit(state), following
 
-    def _scores(self, state: str) -> Tensor:
+    def _scores(self, state: str) -> NDArray[np.float32]:
         """`step` for the whole vocabulary. Most tokens act as they do in no hotword, so only the rest are read."""
         index = self._index
         if state:
             completed, _ = self._read(state, " ")
-            scores: Tensor = self.scores("") + completed * index.ends_word - self._credit(state)
+            scores: NDArray[np.float32] = self.scores("") + completed * index.ends_word - self._credit(state)
             texts = {text for ending in self._endings(state) for text in self._continuations(ending, "")}
             if state.endswith(" "):  # a second space is skipped
                 texts |= {f" {text}" for text in ("", *texts)}
         else:
-            scores, texts = torch.zeros(len(index.texts)), set(self._continuations("", ""))
+            scores, texts = np.zeros(len(index.texts), np.float32), set(self._continuations("", ""))
         groups = [index.by_text[text] for text in (*texts, *index.irregular) if text in index.by_text]
         values = [value for group in groups for value in [self._step(state, group[0])[0]] * len(group)]
-        scores[[token for group in groups for token in group]] = torch.tensor(values)
+        scores[[token for group in groups for token in group]] = values
         return scores
 
     def _continuations(self, state: str, text: str) -> Iterator[str]:

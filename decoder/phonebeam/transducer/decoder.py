@@ -21,6 +21,7 @@ from phonebeam.llm.rescoring import Rescorer
 from phonebeam.transducer.boosting import Booster, token_index
 from phonebeam.transducer.files import ModelSource, load_transducer
 from phonebeam.transducer.fusion import Scorer
+from phonebeam.transducer.known_models import known_model
 from phonebeam.transducer.language_models import LmSource, load_token_lm
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.seam import TokenModel
@@ -49,11 +50,14 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         given: Mapping[str, Any],
         llm: "LanguageModel | None",
     ) -> None:
+        if known := known_model(models.transducer.pieces):
+            chosen = defaults.with_changes(given)
+            defaults = defaults.with_changes(known.defaults(chosen.search, models.lm, chosen.lm_type))
         super().__init__(models, defaults, given, llm)
         options = self.options
         self.model, self.lm, self.lodr_lm, _ = models
-        if options.lm_type != "shallow" and self.lm is None:
-            raise OptionError(f"lm_type {options.lm_type} makes room for an external LM, so it needs one: give lm.")
+        if options.lm_type == "lodr" and self.lm is None:
+            raise OptionError("lm_type lodr makes room for an external LM, so it needs one: give lm.")
         if options.score_norm and llm and options.search != "greedy":
             raise OptionError("score_norm cannot go with an LLM, which adds whole scores. Use llm_length_penalty.")
         if options.lm_type == "lodr" and self.lodr_lm is None:
@@ -67,6 +71,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         *,
         lm: LmSource = None,
         lodr_lm: LmSource = None,
+        preset: str | None = None,
         device: str | None = None,
         hotwords: HotwordSource = None,
         llm: "StrPath | LanguageModel | None" = None,
@@ -78,19 +83,22 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         """Load a transducer, and return a decoder for it. The `llm` arguments are those of `Decoder.load`.
 
         Args:
-            model: A transducer file, a Parakeet model's name, or your own object. By default, the bundled RNN-T.
+            model: A transducer file, an ONNX export's folder, a Parakeet model's name, or your own object. By default,
+                the bundled RNN-T.
             lm: The external token LM.
             lodr_lm: The bigram that LODR subtracts.
+            preset: One of `TRANSDUCER_PRESETS`, as a starting point for the options.
             device: By default, CUDA if it works.
             hotwords: For every call and session that gives none of its own.
             options: Fields of `TransducerOptions`.
         """
-        TransducerOptions().with_changes(options)  # a bad option is refused before anything loads
+        defaults = TransducerOptions.from_preset(preset) if preset else TransducerOptions()
+        defaults.with_changes(options)  # a bad option is refused before anything loads
         transducer = load_transducer(model, device)
         external, bigram = (None if source is None else load_token_lm(source, transducer) for source in (lm, lodr_lm))
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)
         models = _TransducerModels(transducer, external, bigram, as_entries(hotwords))
-        return cls(models, TransducerOptions(), options, rescoring)._announced()
+        return cls(models, defaults, options, rescoring)._announced()
 
     @property
     def normaliser(self) -> Normaliser:
@@ -120,7 +128,9 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         workers: int | None = None,
     ) -> list[Result]:
         """Decode a [batch, frames, width] array, or a list of arrays. `workers` utterances share each joint call."""
-        items = checked_items(unpad(padded, lengths), self.model.checked)
+        if isinstance(padded, list | tuple):
+            padded = [self.model.with_time_first(item) for item in padded]
+        items = checked_items(unpad(self.model.with_time_first(padded), lengths), self.model.checked)
         return self._decode_checked(items, hotwords, contexts, workers)
 
     def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> TransducerSession:

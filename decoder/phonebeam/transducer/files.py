@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import torch
 from torch import Tensor
 
-from phonebeam.core.errors import MissingFileError, ModelError
+from phonebeam.core.errors import MissingFileError, ModelError, OptionError
 from phonebeam.core.frames import as_array
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.core.utterance import Utterance
+from phonebeam.io.files import require_file
 from phonebeam.io.logits import read_logits
 from phonebeam.io.tensor_file import Metadata, Weights, opened, write
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.neural.pretrained import loading, usable_device
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.network import Network
+from phonebeam.transducer.onnx_export import load_export
 from phonebeam.transducer.parakeet import load_parakeet
 from phonebeam.transducer.seam import TransducerModel
 
@@ -28,6 +30,11 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = StrPath | Transducer | TransducerModel | None
 
 _OUTPUTS = "encoder_outputs"
+_CHECKPOINT_ENDINGS = (".nemo", ".ckpt", ".h5", ".keras", ".tflite", ".pt", ".pth")
+_HOW_TO_EXPORT = {
+    ".nemo": 'In NeMo, run model.export("model.onnx"), and write model.joint.vocabulary to tokens.txt beside it.',
+    ".pt": "For icefall, run the recipe's export-onnx.py, and put its tokens.txt beside the graphs.",
+}
 
 
 class TransducerFile(NamedTuple):
@@ -43,12 +50,18 @@ def sample_file() -> Path:
 
 
 def load_transducer(source: ModelSource = None, device: str | None = None) -> Transducer:
-    """The bundled RNN-T, a transducer file, a transformers Parakeet model, or an object with the model seam."""
+    """The bundled RNN-T, a transducer file, an ONNX export, a Parakeet model, or an object with the model seam."""
     if source is None or source == "bundled":
         source = asset_path("transducer") / "model.safetensors"
     if not isinstance(source, str | PathLike):
         return source if isinstance(source, Transducer) else Transducer(source)
     path = user_path(source)
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    if any(file.suffix.lower() == ".onnx" for file in files) and not (path / "model.safetensors").is_file():
+        return _exported_model(path, device)
+    if not (path / "config.json").is_file():
+        for file in files:
+            _refuse_checkpoint(file, _CHECKPOINT_ENDINGS)
     if path.is_file() or path.suffix.lower() == ".safetensors":
         with opened(path) as (weights, metadata):
             weights.split_off(_OUTPUTS)
@@ -61,6 +74,9 @@ def load_transducer(source: ModelSource = None, device: str | None = None) -> Tr
 def read_transducer_file(path: StrPath, device: str | None = None) -> TransducerFile:
     """A safetensors file, or encoder outputs in any layout that `read_logits` takes."""
     file = user_path(path)
+    _refuse_checkpoint(file, _CHECKPOINT_ENDINGS[:2])
+    if file.suffix.lower() == ".onnx":
+        raise ModelError(f"{file} is a model, not encoder outputs. Give its folder as the model.")
     if file.suffix.lower() != ".safetensors":
         return TransducerFile(read_logits(file), None)
     with opened(file) as (weights, metadata):
@@ -101,6 +117,24 @@ def save_transducer_file(
         metadata |= {"tokens": list(tokens), "blank": blank, "durations": list(durations), "activation": activation}
         metadata |= {"frame_seconds": frame_seconds, "tokenizer": tokenizer}
     write(user_path(path), {**(weights or {}), **tensors}, metadata)
+
+
+def _refuse_checkpoint(file: Path, endings: Sequence[str]) -> None:
+    if file.suffix.lower() in endings:
+        how = _HOW_TO_EXPORT.get(file.suffix.lower(), " ".join(_HOW_TO_EXPORT.values()))
+        raise ModelError(
+            f"{file} is a training checkpoint, which only its own toolkit can load. Export it to ONNX, and give that "
+            f"folder. {how} docs/transducers.md has the details."
+        )
+
+
+def _exported_model(path: Path, device: str | None) -> Transducer:
+    if device not in (None, "cpu"):
+        raise OptionError(f"An ONNX model runs on the CPU, so device cannot be {device!r}.")
+    if path.is_dir():
+        return load_export(sorted(path.iterdir()))
+    require_file(path)
+    return load_export(sorted(path.parent.iterdir()), path)
 
 
 def _stored_model(weights: Weights, metadata: Metadata, device: str | None) -> Transducer:

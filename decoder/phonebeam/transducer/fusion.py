@@ -1,48 +1,34 @@
-"""Scores for the arcs that leave a batch of paths: the joint, fused with the LMs and the hotwords.
+"""The calls of the models: the joint's logits, and each transcript's bonuses from the LMs and the hotwords."""
 
-label k: ln p(k) + lm_alpha * (ln(1 - p(blank)) + ln p_LM(k)) - lm_beta * ln p_ILM(k) + hotwords
-blank:   (1 + lm_alpha) * ln p(blank)
-"""
-
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from phonebeam.core.errors import ModelError
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.neural.stepped_layers import State
+from phonebeam.transducer.arcs import AES, ALSD, GREEDY, LOWEST, RULES
 from phonebeam.transducer.boosting import Booster
 from phonebeam.transducer.model import Transducer
-from phonebeam.transducer.paths import BeamPath, Memory, Prefix
 from phonebeam.transducer.seam import TokenModel
 
-_LOWEST = -1e4  # keeps differences of log-probabilities finite
+Scores = NDArray[np.float32]
+
+_SEARCHES = {"greedy": GREEDY, "alsd": ALSD, "aes": AES}
+_MORE_LABELS_FOR_AES = 2
 
 
-class Request(NamedTuple):
-    """A path to be scored. The labels in `also` are wanted however unlikely they are."""
+class Reading(NamedTuple):
+    """What the models made of some transcripts, one row for each."""
 
-    path: BeamPath
-    also: Sequence[int] = ()
-
-
-class Label(NamedTuple):
-    score: float
-    bonus: float  # the part of the score that depends on the transcript alone
-    log_probability: float  # among the labels, by the transducer alone
-
-
-class ScoredArcs(NamedTuple):
-    """`durations` has a score for each count of frames; plain RNN-T has only 0, which a blank takes as 1."""
-
-    blank: float
-    labels: dict[int, Label]
-    durations: list[tuple[int, float]]
-    blank_wins_unaided: bool
+    prediction: Tensor
+    states: list[State]  # of the predictor, and of each LM
+    bonuses: Scores  # for each next label, from the LMs
 
 
 class Scorer:
@@ -56,114 +42,71 @@ class Scorer:
         booster: Booster | None,
         options: TransducerOptions,
     ) -> None:
-        self.model, self.booster = model, booster
-        self._boosts = booster if booster and booster.is_active else None
-        alpha, beta = (options.lm_alpha, options.lm_beta) if lm else (0.0, 0.0)
-        weighted = ((lm, alpha), (lodr_lm if options.lm_type == "lodr" else None, -beta))
+        self.model, self.booster, self.options = model, booster, options
+        alpha = options.lm_alpha if lm else 0.0
+        weighted = ((lm, alpha), (lodr_lm if options.lm_type == "lodr" else None, -options.lm_beta))
         self._lms = [(one, weight) for one, weight in weighted if one is not None and weight]
-        self._ilme_weight = beta if options.lm_type == "ilme" else 0.0
-        self._blank_weight = alpha if options.blank_scoring == "scaled" else 0.0
-        self._prunes_early = options.pruning == "early" and options.search != "greedy"
-        wanted = {"greedy": 1, "alsd": options.beam_size, "aes": options.beam_size + 2}[options.search]
-        self._width = min(wanted, len(model.tokens) - 1)
+        self._readers = [model.network, *(one for one, _ in self._lms)]
+        self._devices = [model.device, *(getattr(one, "device", model.device) for one, _ in self._lms)]
+        self._ilme_weight = options.lm_beta if options.lm_type == "ilme" else 0.0
+        self.durations = np.array(model.durations or [0], np.int64)
+
+        search = _SEARCHES[options.search]
+        beam_size = 1 if search == GREEDY else options.beam_size
+        self.rules = rules = np.zeros(1, RULES)
+        rules["search"], rules["blank"], rules["token_count"] = search, model.pieces.blank, len(model.tokens)
+        rules["beam_size"], rules["beam_threshold"] = beam_size, options.beam_threshold
+        rules["labels_tried"] = min(beam_size + _MORE_LABELS_FOR_AES * (search == AES), len(model.tokens) - 1)
+        rules["aes_margin"], rules["log_add"] = options.aes_margin, options.log_add
+        rules["blank_weight"] = alpha if options.blank_scoring == "scaled" else 0.0
+        rules["prunes_early"] = options.pruning == "early" and search != GREEDY
 
     @property
     def active(self) -> Sequence[Hotword]:
         return self.booster.hotwords if self.booster else ()
 
-    def extend(self, prefix: Prefix, token: int, label: Label) -> Prefix:
-        if (child := prefix.children.get(token)) is None:
-            child = prefix.children[token] = Prefix(token, prefix.memory, prefix.length + 1)
-            child.bonus_total = prefix.bonus_total + label.bonus
-            if self._boosts:
-                gained, child.hotword_state = self._boosts.step(prefix.hotword_state, token)
-                child.hotword_total = prefix.hotword_total + gained
-        return child
+    def initial_states(self) -> list[State]:
+        return [tuple(map(torch.as_tensor, reader.initial_state(1))) for reader in self._readers]
 
-    def score(self, requests: Sequence[Request], frames: Tensor, zero_frame: Tensor) -> list[ScoredArcs]:
-        """One joint call for all rows. `frames` has each request's frame."""
-        prefixes = [request.path.prefix for request in requests]
-        self._remember(list({prefix: None for prefix in prefixes if prefix.memory is None}), zero_frame)
-        memories = [prefix.memory for prefix in prefixes if prefix.memory]
-        blank, size = self.model.pieces.blank, len(self.model.tokens)
+    def read(self, tokens: Tensor, states: Sequence[State], zero_frame: Tensor) -> Reading:
+        """Give the predictor and the LMs one more token for each row."""
+        outputs, new_states = [], []
+        for reader, device, state in zip(self._readers, self._devices, states, strict=True):
+            output, new_state = reader.predict(tokens.to(device), state)
+            outputs.append(output)
+            new_states.append(tuple(map(torch.as_tensor, new_state)))
+        prediction, size = torch.as_tensor(outputs[0], device=self.model.device), len(self.model.tokens)
 
-        # 1. The transducer's own scores: [rows, 1] for blank, [rows, tokens] among the labels.
-        logits = self._joint(frames, torch.stack([memory.prediction for memory in memories]))
-        labels = logits[:, :size].clamp(min=_LOWEST)
-        blank_logit = labels[:, blank, None].clone()
-        labels[:, blank] = -math.inf
-        own = labels.log_softmax(1)
-        best_label = labels.amax(1, keepdim=True)
-        label_mass = best_label - own.amax(1, keepdim=True)
-        either = torch.cat([blank_logit, label_mass], dim=1).log_softmax(1) * (1 + self._blank_weight)
+        bonuses = np.zeros((len(tokens), size), np.float32)
+        for (_, weight), scores in zip(self._lms, outputs[1:], strict=True):
+            _add_weighted(bonuses, weight, _on_host(scores), self.model.pieces.blank)
+        if self._ilme_weight:
+            internal = torch.tensor(self.joint(zero_frame.expand(len(tokens), -1), prediction)[:, :size])
+            internal[:, self.model.pieces.blank] = -torch.inf
+            _add_weighted(bonuses, -self._ilme_weight, internal.log_softmax(1).numpy(), self.model.pieces.blank)
+        return Reading(prediction, new_states, bonuses)
 
-        # 2. The best labels, [rows, width], and those that were asked for.
-        bonuses = [memory.bonus for memory in memories if memory.bonus is not None]
-        bonus = torch.stack(bonuses) if bonuses else None
-        chosen = (own if bonus is None or self._prunes_early else own + bonus).topk(self._width).indices
-        if most := max(len(request.also) for request in requests):
-            asked = [[*request.also, *[blank] * (most - len(request.also))] for request in requests]
-            chosen = torch.cat([chosen, chosen.new_tensor(asked)], dim=1)
-        own = own.gather(1, chosen)
-        bonus = torch.zeros_like(own) if bonus is None else bonus.gather(1, chosen)
-
-        # 3. One copy from the device for everything.
-        columns = [either, blank_logit - best_label, chosen.float(), bonus, own, logits[:, size:].log_softmax(1)]
-        return [self._arcs(row, chosen.shape[1]) for row in torch.cat(columns, dim=1).tolist()]
-
-    def _arcs(self, row: list[float], width: int) -> ScoredArcs:
-        blank, any_label, blank_lead = row[:3]
-        tokens, bonuses, own = (row[start : start + width] for start in range(3, 3 + 3 * width, width))
-        durations = row[3 + 3 * width :]
-        if math.isnan(blank + sum(bonuses) + sum(durations)):
-            raise ModelError("The transducer or its LM gave scores that are not numbers.")
-        labels = {
-            int(token): Label(any_label + log_probability + bonus, bonus, log_probability)
-            for token, bonus, log_probability in zip(tokens, bonuses, own, strict=True)
-            if log_probability > -math.inf
-        }
-        return ScoredArcs(
-            blank, labels, list(zip(self.model.durations or [0], durations or [0.0], strict=True)), blank_lead > 0
-        )
-
-    def _joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        logits = torch.as_tensor(self.model.network.joint(frames, prediction), device=frames.device).float()
-        expected = [len(frames), len(self.model.tokens) + len(self.model.durations)]
-        if list(logits.shape) != expected:
+    def joint(self, frames: Tensor, prediction: Tensor) -> Scores:
+        logits = _on_host(self.model.network.joint(frames, prediction))
+        expected = (len(frames), len(self.model.tokens) + len(self.model.durations))
+        if logits.shape != expected:
             raise ModelError(
-                f"The vocabulary does not match: the joint gave the shape {list(logits.shape)}, not {expected} for "
-                f"{len(self.model.tokens)} tokens and {len(self.model.durations)} durations."
+                f"The vocabulary does not match: the joint gave the shape {list(logits.shape)}, not {list(expected)} "
+                f"for {len(self.model.tokens)} tokens and {len(self.model.durations)} durations."
             )
         return logits
 
-    def _remember(self, prefixes: list[Prefix], zero_frame: Tensor) -> None:
-        """Run the predictor and the LMs, once for each transcript however many paths spell it."""
-        if not prefixes:
-            return
-        blank, size, rows = self.model.pieces.blank, len(self.model.tokens), len(prefixes)
-        tokens = torch.tensor([prefix.token for prefix in prefixes], device=self.model.device)
-        outputs, states = [], []
-        for index, reader in enumerate([self.model.network, *(lm for lm, _ in self._lms)]):
-            before = [prefix.before.states[index] if prefix.before else None for prefix in prefixes]
-            output, state = reader.predict(tokens, _stacked(before, reader))
-            outputs.append(torch.as_tensor(output, device=tokens.device))
-            states.append(list(zip(*(torch.as_tensor(part).unbind() for part in state), strict=True)) or [()] * rows)
-        prediction, *lm_scores = outputs
 
-        terms = [weight * scores.clamp(min=_LOWEST) for (_, weight), scores in zip(self._lms, lm_scores, strict=True)]
-        if self._ilme_weight:
-            internal = self._joint(zero_frame.expand(rows, -1), prediction)[:, :size].clone()
-            internal[:, blank] = -math.inf
-            terms.append(-self._ilme_weight * internal.log_softmax(1).clamp(min=_LOWEST))
-        if self._boosts:
-            terms.append(torch.stack([self._boosts.scores(p.hotword_state) for p in prefixes]).to(tokens.device))
-        bonuses = sum(terms[1:], terms[0]).unbind() if terms else [None] * rows
-        for prefix, row, bonus, *own_states in zip(prefixes, prediction.unbind(), bonuses, *states, strict=True):
-            prefix.memory, prefix.before = Memory(row, bonus, tuple(own_states)), None
+def _on_host(scores: Tensor) -> Scores:
+    return torch.as_tensor(scores).float().contiguous().numpy(force=True)
 
 
-def _stacked(rows: list[State | None], reader: TokenModel) -> State:
-    """One state from its rows, in which None is a transcript's start."""
-    initial = reader.initial_state(1) if any(row is None for row in rows) else ()
-    start = tuple(torch.as_tensor(part)[0] for part in initial)
-    return tuple(map(torch.stack, zip(*(start if row is None else row for row in rows), strict=True)))
+def _add_weighted(bonuses: Scores, weight: float, scores: Scores, blank: int) -> None:
+    if scores.shape != bonuses.shape:
+        raise ModelError(f"The LM gave scores of the shape {list(scores.shape)}, not {list(bonuses.shape)}.")
+    terms = np.maximum(scores, np.float32(LOWEST))
+    terms[:, blank] = 0
+    if np.isnan(terms.max()):
+        raise ModelError("The transducer or its LM gave scores that are not numbers.")
+    terms *= np.float32(weight)
+    bonuses += terms

@@ -1,16 +1,19 @@
 """Finding a token LM, and checking that it belongs to the transducer."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TypeAlias
 
 from phonebeam.core.errors import ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.io.files import require_file
+from phonebeam.io.model_folder import ARPA_ENDINGS
 from phonebeam.io.tensor_file import opened
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.seam import TokenModel
 from phonebeam.transducer.token_arpa import read_token_arpa
+from phonebeam.transducer.token_fst import read_token_fst
 from phonebeam.transducer.token_lstm import TokenLstm
 from phonebeam.transducer.token_ngram import TokenNgram
 
@@ -18,11 +21,20 @@ BUNDLED_LMS = {"bundled-ngram": "ngram", "bundled-lstm": "lstm", "bundled-bigram
 
 LmSource: TypeAlias = StrPath | TokenModel | None
 
+_COMPILED_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".fst", ".nemo")
 _HOW = "Make one for this model with `phonebeam train-token-lm`."
 
 
+def is_token_fst(path: Path) -> bool:
+    return path.name.lower().endswith((".fst.txt", ".fst.txt.gz"))
+
+
+def is_token_arpa(path: Path) -> bool:
+    return path.name.lower().endswith((*ARPA_ENDINGS, ".lm"))
+
+
 def load_token_lm(source: StrPath | TokenModel, model: Transducer) -> TokenModel:
-    """One of `BUNDLED_LMS`, a file of ours, a token-level ARPA, or an object that is then only checked."""
+    """One of `BUNDLED_LMS`, a file of ours, a token-level ARPA or FST, or an object that is then only checked."""
     if not isinstance(source, str | PathLike):
         if not all(hasattr(source, name) for name in ("tokens", "blank", "initial_state", "predict")):
             raise ModelError("A token LM needs tokens, blank, initial_state and predict.")
@@ -31,10 +43,14 @@ def load_token_lm(source: StrPath | TokenModel, model: Transducer) -> TokenModel
     name = BUNDLED_LMS.get(str(source))
     path = asset_path("transducer") / f"{name}.safetensors" if name else user_path(source)
     require_file(path)
-    if path.name.lower().endswith((".arpa", ".arpa.gz")):
+    if is_token_fst(path):
+        return read_token_fst(path, model.tokens, model.pieces.blank)
+    if is_token_arpa(path):
         return read_token_arpa(path, model.tokens, model.pieces.blank)
-    if path.suffix.lower() in (".bin", ".binary", ".klm"):
-        raise ModelError(f"{path} is a KenLM binary, which only the lexicon search reads. {_HOW}")
+    if path.suffix.lower() in _COMPILED_ENDINGS:
+        raise ModelError(
+            f"{path} is a KenLM binary or another compiled LM. Give the ARPA that it was made from. {_HOW}"
+        )
     with opened(path) as (weights, metadata):
         if metadata.get("kind") not in (TokenNgram.kind, TokenLstm.kind):
             raise ModelError(f"It is not a token LM. {_HOW}")

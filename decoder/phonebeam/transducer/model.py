@@ -44,6 +44,7 @@ class Transducer:
             raise ModelError(f"durations must be whole numbers from 0 to {MAX_DURATION}, not {self.durations!r:.60}.")
         if self.frame_seconds is not None and not 0 < self.frame_seconds < math.inf:
             raise ModelError(f"frame_seconds must be above 0, not {self.frame_seconds}.")
+        self._may_have_time_last: bool = getattr(network, "may_have_time_last", False)
         weight = next(network.parameters(), None) if isinstance(network, nn.Module) else None
         self.device = torch.device(getattr(network, "device", "cpu" if weight is None else weight.device))
         self._dtype = torch.float32 if weight is None else weight.dtype
@@ -74,12 +75,15 @@ class Transducer:
         if not isinstance(outputs, Tensor):
             outputs = torch.from_numpy(as_array(outputs, "Encoder outputs").astype("float32"))
         frames: Tensor = without_batch_axis(outputs.detach().to(self.device, self._dtype))
+        frames = self.with_time_first(frames)
         width, shape = self.encoder_size, list(frames.shape)
         if shape == [0]:
             return frames.reshape(0, width or 0)
         if frames.ndim != 2 or width not in (None, shape[1]):
             hint = {3: " Give a batch to decode_batch."}.get(frames.ndim, "")
             hint = " They look transposed." if frames.ndim == 2 and shape[0] == width else hint
+            if self._may_have_time_last and not hint:
+                hint = " NeMo puts time last, and a padded batch must be transposed before it is saved."
             raise LogitsError(f"Encoder outputs must have the shape [frames, {width or 'width'}], not {shape}.{hint}")
         if len(frames) > MAX_FRAMES:
             raise LogitsError(f"There are more frames at once than the limit of {MAX_FRAMES:,}.")
@@ -87,6 +91,17 @@ class Transducer:
             frame, column = (~frames.isfinite()).nonzero()[0].tolist()
             raise LogitsError(f"Frame {first_frame + frame}, column {column} of the encoder outputs is not finite.")
         return frames
+
+    def with_time_first(self, outputs: Any) -> Any:
+        """NeMo's encoders give [..., width, frames]."""
+        if not self._may_have_time_last or getattr(outputs, "shape", ())[-2:-1] != (self.encoder_size,):
+            return outputs
+        if outputs.shape[-1] == self.encoder_size:
+            raise LogitsError(
+                f"These encoder outputs have {self.encoder_size} rows and as many columns, so it is not clear which "
+                "is time. Repeat their last frame."
+            )
+        return outputs.swapaxes(-1, -2)
 
     def project(self, outputs: Tensor) -> Tensor:
         if not hasattr(self.network, "project") or not len(outputs):

@@ -25,7 +25,7 @@ class Network(nn.Module):
         self.tokens, self.blank, self.durations = tuple(tokens), blank, tuple(durations)
         if activation not in _ACTIVATIONS:
             raise ModelError(f"activation must be one of {', '.join(_ACTIVATIONS)}, not {activation!r}.")
-        self._activation = _ACTIVATIONS[activation]
+        self.activation = _ACTIVATIONS[activation]
         _check_vocabulary(weights, len(tokens), len(durations))
         self.register_buffer("embedding", weights.take("embedding.weight", len(tokens), None))
         kind = SteppedContext if "context.weight" in weights else SteppedLstm
@@ -62,7 +62,7 @@ class Network(nn.Module):
         return frames
 
     def joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        logits: Tensor = self.output(self._activation(frames + prediction))
+        logits: Tensor = self.output(self.activation(frames + prediction))
         return logits
 
 

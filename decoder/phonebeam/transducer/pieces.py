@@ -4,11 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
+from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from phonebeam.core.errors import ModelError
 from phonebeam.core.normalising import Normaliser, without_markup
+from phonebeam.io.files import require_file
 from phonebeam.io.tokens import MAX_TOKENS
 
 WORD_START = "\u2581"
@@ -25,6 +28,7 @@ class Pieces:
 
     def __init__(self, names: Sequence[str], blank: int, tokenizer: str | None = None) -> None:
         self.names, self.blank, self.tokenizer = tuple(names), blank, tokenizer
+        self._sentencepiece: SentencePieceProcessor | None = None
         if not 2 <= len(names) <= MAX_TOKENS or not all(isinstance(name, str) for name in names):
             raise ModelError(f"tokens must be a list of 2 to {MAX_TOKENS:,} names, the blank included.")
         if not isinstance(blank, int) or not 0 <= blank < len(names):
@@ -39,6 +43,18 @@ class Pieces:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return self.tokenizer is not None or self._sentencepiece is not None
+
+    def use_sentencepiece(self, path: Path) -> None:
+        """Cut text for language models as this SentencePiece model does."""
+        require_file(path)
+        try:
+            self._sentencepiece = SentencePieceProcessor(model_proto=path.read_bytes() or b"?")
+        except RuntimeError as error:
+            raise ModelError(f"{path} is truncated, damaged or not a SentencePiece model.") from error
 
     def difference_from(self, names: Sequence[str], blank: int) -> str | None:
         """How another vocabulary differs, if it does. The blank's name does not matter."""
@@ -59,8 +75,11 @@ class Pieces:
                     spelled[-1][1].append(place)
         return [(word, places) for text, places in spelled for word in text.decode(errors="replace").split()]
 
+    def spelling(self, tokens: Sequence[int]) -> bytes:
+        return b"".join(map(self.texts.__getitem__, tokens))
+
     def text(self, tokens: Sequence[int]) -> str:
-        return " ".join(b"".join(map(self.texts.__getitem__, tokens)).decode(errors="replace").split())
+        return " ".join(self.spelling(tokens).decode(errors="replace").split())
 
     def as_written(self, line: str) -> str:
         """The line as this model would write it. One without both letter cases gets no punctuation either."""
@@ -72,11 +91,16 @@ class Pieces:
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         """Token ids of lines as written. Without a tokenizer, the longest piece is taken at each place."""
-        if self.tokenizer is None:
+        if (cutter := self._sentencepiece) is not None:
+            vocabulary = {cutter.id_to_piece(token): token for token in range(cutter.get_piece_size())}
+            encoded = cutter.encode(list(lines))
+        elif self.tokenizer is not None:
+            vocabulary = self._tokenizer.get_vocab()
+            encoded = [line.ids for line in self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
+        else:
             return [self._longest_pieces(line) for line in lines]
-        encoded = self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)
-        own_ids = self._own_ids
-        return [[own_ids[token] for token in line.ids if token in own_ids] for line in encoded]
+        own_ids = self._own_ids(vocabulary)
+        return [[own_ids[token] for token in line if token in own_ids] for line in encoded]
 
     def _bytes_of(self, name: str) -> bytes:
         if byte := _BYTE.fullmatch(name):
@@ -106,10 +130,8 @@ class Pieces:
         tokenizer.no_truncation()
         return tokenizer
 
-    @cached_property
-    def _own_ids(self) -> dict[int, int]:
+    def _own_ids(self, theirs: dict[str, int]) -> dict[int, int]:
         """The model's id for each of the tokenizer's. They differ where a blank was put in front."""
-        theirs = self._tokenizer.get_vocab()
         spelling = [(token, name) for token, name in enumerate(self.names) if not _MARKUP.fullmatch(name)]
         if lacking := [name for token, name in spelling if name not in theirs and token != self.blank]:
             raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {lacking[0]!r}.")

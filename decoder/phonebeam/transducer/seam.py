@@ -21,7 +21,8 @@ class TokenModel(Protocol):
     def initial_state(self, rows: int) -> State: ...
 
     def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        """[rows] token ids -> [rows, width] outputs and a new state. `state` must stay unchanged.
+        """[rows] token ids -> [rows, width] outputs and a new state. `state` must stay unchanged, and
+        its tensors keep their shapes.
 
         A language model's outputs are natural-log probabilities of the next label; the blank's column is ignored.
         """

@@ -26,8 +26,7 @@ class TransducerSession(BaseSession[Scorer]):
         rolling_context: bool,
     ) -> None:
         super().__init__(options, hotwords, rescorer, rolling_context)
-        self._options = options
-        self._stream = Stream(self._hotwords, options)
+        self._begin()
 
     @staticmethod
     def finish_together(sessions: "Sequence[TransducerSession]", checked: Sequence[Tensor]) -> list[Result]:
@@ -38,27 +37,30 @@ class TransducerSession(BaseSession[Scorer]):
         run([session._stream for session in sessions])
         return [session._finish() for session in sessions]
 
+    def _begin(self) -> None:
+        self._stream = Stream(self._hotwords)
+        self._readout = PathReadout(self._stream)
+
     def _checked(self, chunk: Any) -> Tensor:
         return self._hotwords.model.checked(chunk, self._stream.frames)
 
     def _advance(self, frames: Tensor) -> None:
         if not self._stream.frames:
-            self._stream = Stream(self._hotwords, self._options)
+            self._begin()
         self._stream.append(frames)
 
     def _partial(self) -> Partial:
         run([self._stream])
-        readout = PathReadout(self._stream, self._options)
-        return self._improved(readout.partial(promises=self._rescorer is None), readout)
+        return self._improved(self._readout.partial(promises=self._rescorer is None), self._readout)
 
     def _finish(self) -> Result:
-        stream, self._stream = self._stream, Stream(self._hotwords, self._options)
+        stream, readout = self._stream, self._readout
+        self._begin()
         stream.ended = True
         run([stream])
         if not stream.frames:
             return Result("", (), (), Status.NO_FRAMES, 0)
-        readout = PathReadout(stream, self._options)
-        pairs = readout.nbest(stream.search.finished.values())
+        pairs = readout.nbest(stream.finished)
 
         def words_of(place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
             return readout.words(pairs[place][1], final)

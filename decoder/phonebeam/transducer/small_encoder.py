@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phonebeam.audio.encoder import SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE, EncoderStream
-from phonebeam.audio.phoneme_model import load_base
-from phonebeam.audio.samples import Wave
+from phonebeam.audio.encoder import SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
+from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.audio.windows import FrameModel
+from phonebeam.core.frames import Frames
+from phonebeam.neural.cpu_speed import speed_up_on_cpu
 
 LAYERS = 8
 STRIDE = 4
@@ -39,16 +41,18 @@ class Adapter(nn.Module):
 
 
 def wav2vec2_states(base: Any, wave: Wave) -> Tensor:
-    blocks = EncoderStream(base, LAYERS, WHOLE).push(torch.tensor(wave)[None], last=True)
-    return torch.cat([hidden[0, :final] for hidden, final in blocks])
+    blocks = EncoderStream(base, [LAYERS], WHOLE).push(torch.tensor(wave), last=True)
+    return torch.cat([hidden[:final, 0] for hidden, final in blocks])
 
 
 def load_encoder(weights: Mapping[str, Tensor]) -> FrameModel:
-    base, adapter = load_base(LAYERS), Adapter().eval()
+    base, adapter = speed_up_on_cpu(load_wav2vec2(LAYERS)), Adapter().eval()
     adapter.load_state_dict(weights)
-    return FrameModel(
-        lambda wave: adapter(wav2vec2_states(base, wave)[None])[0].numpy(),
-        SAMPLE_RATE,
-        STRIDE * SAMPLES_PER_FRAME,
-        WIDTH,
-    )
+
+    @torch.inference_mode()
+    def run(wave: Wave) -> Frames:
+        outputs: Frames = adapter(wav2vec2_states(base, wave)[None])[0].numpy()
+        return outputs
+
+    silence = run(np.zeros(SAMPLE_RATE, np.float32))
+    return FrameModel(run, SAMPLE_RATE, STRIDE * SAMPLES_PER_FRAME, WIDTH, quiet=silence[len(silence) // 2])

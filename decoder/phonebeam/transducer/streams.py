@@ -1,28 +1,65 @@
-"""Utterances under way, and the loop that steps a batch of them together."""
+"""Utterances under way, and the one loop that steps a batch of them together."""
 
-import sys
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.transducer_options import TransducerOptions
-from phonebeam.transducer.fusion import Scorer
-from phonebeam.transducer.searches import SEARCHES
+from phonebeam.core.jit import Records, with_fixed_types
+from phonebeam.transducer import searches
+from phonebeam.transducer.fusion import Scorer, Scores
+from phonebeam.transducer.memories import Memories
+from phonebeam.transducer.paths import EMISSION, NONE, first_path
+from phonebeam.transducer.searches import ACTIVE, FIRST_FRAME, LAST_FRAME, LIVE, SETTLED, Rows
+
+_NO_END = 2**62
+
+_advance = with_fixed_types(searches.advance)
+_emitted_between = with_fixed_types(searches.emitted_between)
 
 
 class Stream:
-    """One utterance's search, and the frames that it may still read."""
+    """One utterance's beam, and the frames that it may still read."""
 
-    def __init__(self, scorer: Scorer, options: TransducerOptions) -> None:
-        self.scorer, self.search = scorer, SEARCHES[options.search](scorer, options)
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
         self.frames = 0
         self.ended = False
+        self.memories: Memories | None = None
         self.zero_frame = torch.zeros(0)  # what the joint sees of an encoder frame of zeros
+        self._paths, self._shares = first_path(scorer.model.pieces.blank, scorer.options.tokens_per_frame)
+        self._emissions = np.empty(0, EMISSION)
+        self._counts = np.zeros(LAST_FRAME + 1, np.int64)
+        self._counts[[ACTIVE, LIVE, SETTLED]] = 1, 1, NONE
         self._kept = torch.zeros(0)
+        self._first_kept = 0
         self._longest_arc = max((1, *scorer.model.durations))
         self._width: int | None = None
+
+    @property
+    def active(self) -> Records:
+        return self._paths[: self._counts[ACTIVE]]
+
+    @property
+    def live(self) -> Records:
+        """Every path that has not reached the end."""
+        return self._paths[: self._counts[LIVE]]
+
+    @property
+    def finished(self) -> Records:
+        return self._paths[self._counts[LIVE] :]
+
+    @property
+    def settled(self) -> int:
+        """An emission that every live path has."""
+        return int(self._counts[SETTLED])
+
+    def emissions(self, last: int, after: int = NONE) -> Records:
+        """Those of the path that ends in `last`, in order."""
+        emissions: Records = self._emissions[_emitted_between(self._emissions, after, int(last))]
+        return emissions
 
     @torch.inference_mode()
     def append(self, outputs: Tensor) -> None:
@@ -34,28 +71,43 @@ class Stream:
         if self._width is None:
             self._width, self._kept = outputs.shape[1], projected[:0]
             self.zero_frame = self.scorer.model.project(torch.zeros_like(outputs[:1]))
-        needed = self.frames - min(path.frame for path in self.search.live)
-        self._kept = torch.cat([self._kept[len(self._kept) - needed :], projected])
+        earliest = int(self._counts[FIRST_FRAME])
+        self._kept, self._first_kept = torch.cat([self._kept[earliest - self._first_kept :], projected]), earliest
         self.frames += len(outputs)
-
-    def frame(self, index: int) -> Tensor:
-        return self._kept[index - self.frames]
 
     def can_step(self) -> bool:
         """Before the end is known, only if no arc could reach it. So chunking never changes a step."""
-        active = self.search.active
         if self.ended:
-            return bool(active and self.frames)
-        return all(path.frame + self._longest_arc < self.frames for path in active)
+            return bool(self._counts[ACTIVE] and self.frames)
+        return bool(self._counts[LAST_FRAME] + self._longest_arc < self.frames)
+
+    def frames_of(self, paths: Records) -> Tensor:
+        rows = torch.from_numpy(paths["frame"] - self._first_kept)
+        return self._kept.index_select(0, rows.to(self._kept.device))
+
+    def step(self, logits: Scores, bonuses: Scores, slots: Rows) -> None:
+        beam = (self._paths, self._shares, self._emissions, self._counts)
+        end = self.frames if self.ended else _NO_END
+        self._paths, self._shares, self._emissions = _advance(
+            *beam, self.scorer.rules, self.scorer.durations, logits, bonuses, slots, end
+        )
 
 
 @torch.inference_mode()
 def run(streams: Sequence[Stream]) -> None:
-    """Step streams that share a scorer as far as their frames allow."""
-    while streams := [stream for stream in streams if stream.can_step()]:
-        asked = [stream.search.requests() for stream in streams]
-        frames = [stream.frame(row.path.frame) for stream, rows in zip(streams, asked, strict=True) for row in rows]
-        requests = [row for rows in asked for row in rows]
-        scored = iter(streams[0].scorer.score(requests, torch.stack(frames), streams[0].zero_frame))
-        for stream, rows in zip(streams, asked, strict=True):
-            stream.search.advance([next(scored) for _ in rows], stream.frames if stream.ended else sys.maxsize)
+    """Step streams that share a scorer as far as their frames allow. Several must be new, and have ended."""
+    stepping = [stream for stream in streams if stream.can_step()]
+    if not stepping:
+        return
+    first = stepping[0]
+    memories = first.memories = first.memories or Memories(first.scorer, first.zero_frame)
+    while stepping:
+        active = [stream.active for stream in stepping]
+        slots = memories.slots_of(active, lambda: [stream.live for stream in streams])
+        frames = [stream.frames_of(paths) for stream, paths in zip(stepping, active, strict=True)]
+        logits = first.scorer.joint(torch.cat(frames) if len(frames) > 1 else frames[0], memories.predictions(slots))
+        start = 0
+        for stream, paths in zip(stepping, active, strict=True):
+            rows = slice(start, start := start + len(paths))
+            stream.step(logits[rows], memories.bonuses, slots[rows])
+        stepping = [stream for stream in stepping if stream.can_step()]

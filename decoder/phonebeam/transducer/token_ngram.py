@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from phonebeam.core.errors import ModelError
-from phonebeam.core.jit import compiled_in_place
+from phonebeam.core.jit import compiled_brief
 from phonebeam.io.tensor_file import Weights, write
 from phonebeam.neural.stepped_layers import State
 from phonebeam.ngram.arcs import SPECIAL_WORDS, START, Arcs, follow, link
@@ -26,17 +26,19 @@ class TokenNgram:
     """A state is a row of the arcs. The end of a sentence is conditioned away, so every state sums to one."""
 
     kind = "token-ngram"
+    device = torch.device("cpu")
 
     def __init__(self, arcs: Arcs, tokens: Sequence[str], blank: int) -> None:
         self.arcs, self.tokens, self.blank = arcs, tuple(tokens), blank
+        self._unigrams = arcs.score[1 + FIRST_TOKEN :][: len(tokens)] * np.float32(math.log(10))
 
     def initial_state(self, rows: int) -> State:
         return (torch.zeros(rows, dtype=torch.long),)
 
     def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         states, scores = state[0].numpy().copy(), np.empty((len(tokens), len(self.tokens)), np.float32)
-        _advance(self.arcs, tokens.cpu().contiguous().numpy(), self.blank, states, scores)
-        return torch.from_numpy(scores).to(tokens.device).log_softmax(1), (torch.from_numpy(states),)
+        _advance(self.arcs, self._unigrams, tokens.contiguous().numpy(force=True), self.blank, states, scores)
+        return torch.from_numpy(scores).log_softmax(1), (torch.from_numpy(states),)
 
     def save(self, path: str | Path) -> None:
         small = np.min_scalar_type(len(self.tokens) + FIRST_TOKEN)
@@ -71,24 +73,28 @@ class TokenNgram:
         raise ModelError("Its n-grams are damaged.")
 
 
-@compiled_in_place
+@compiled_brief
 def _advance(
-    arcs: Arcs, tokens: NDArray[np.int64], blank: int, states: NDArray[np.int64], scores: NDArray[np.float32]
+    arcs: Arcs,
+    unigrams: NDArray[np.float32],
+    tokens: NDArray[np.int64],
+    blank: int,
+    states: NDArray[np.int64],
+    scores: NDArray[np.float32],
 ) -> None:
     """Move each state on by its token, and write the natural-log scores of what can follow."""
     for row, token in enumerate(tokens):
         _, state = follow(arcs, states[row], START if token == blank else token + FIRST_TOKEN)
-        states[row] = state
-        out, backoff = scores[row], 0.0
-        for label in range(len(out)):
-            out[label] = math.inf
-        # The longest context that has a token decides its score.
-        while True:
-            for arc in range(arcs.first[state], arcs.first[state + 1]):
-                label = arcs.symbol[arc] - FIRST_TOKEN
-                if label >= 0 and out[label] == math.inf:
-                    out[label] = (backoff + arcs.score[arc]) * math.log(10)
-            if state == 0:
-                break
+        states[row], out = state, scores[row]
+        contexts, backoff = [], 0.0
+        while state:
+            contexts.append((state, backoff))
             backoff, state = backoff + arcs.backoff[state], arcs.suffix[state] + 0
+        for label in range(len(out)):
+            out[label] = unigrams[label] + np.float32(backoff * math.log(10))
+        # The longest context that has a token decides its score.
+        for context, longer_backoffs in contexts[::-1]:
+            for arc in range(arcs.first[context], arcs.first[context + 1]):
+                if arcs.symbol[arc] >= FIRST_TOKEN:
+                    out[arcs.symbol[arc] - FIRST_TOKEN] = (longer_backoffs + arcs.score[arc]) * math.log(10)
         out[blank] = -math.inf

@@ -1,0 +1,128 @@
+"""Every CUDA path, checked and timed against the CPU: the LLM, finetuning, audio and the transducer searches.
+
+It needs no data folder. With `--device cpu` it compares the CPU with itself, which only tries the benchmark.
+"""
+
+import argparse
+import math
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from common import print_table
+from phonebeam import DEFAULT_LLM, Decoder, fake_logits, load_llm
+from phonebeam.audio import AudioFile, sample_clips
+from phonebeam.training import Source
+from phonebeam.training.finetuning import finetune
+from phonebeam.transducer import TransducerDecoder, load_transducer, read_transducer_file, sample_file
+
+PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
+SAMPLE, _ = read_transducer_file(sample_file(), "cpu")
+SENTENCES = [one.reference or "" for one in SAMPLE]
+
+Job = Callable[[], list[Any]]  # gives answers that should not depend on the device
+
+
+class Check(NamedTuple):
+    name: str
+    prepare: Callable[[str], Job]  # for a device
+    tolerance: float  # of numbers among the answers
+
+
+def rescoring(device: str) -> Job:
+    """In the device's default precision, which is bfloat16 on a GPU that has it."""
+    decoder = Decoder.load(llm=load_llm(DEFAULT_LLM, device=device))
+    logits = [fake_logits(text, decoder, seed=0) for text in SENTENCES]
+
+    def job() -> list[Any]:
+        best = [decoder.decode(frames).nbest[0] for frames in logits]
+        return [answer for one in best for answer in (one.text, one.rescoring and one.rescoring.llm_score)]
+
+    return job
+
+
+def finetuning(device: str) -> Job:
+    def job() -> list[Any]:
+        with tempfile.TemporaryDirectory() as folder:
+            text = Path(folder, "text.txt")
+            text.write_text("".join(f"{first} {second}\n" for first in SENTENCES for second in SENTENCES))
+            outcome = finetune([Source("text", text)], Path(folder, "adapter"), device=device)
+        return [math.log(outcome.before), math.log(outcome.after)]
+
+    return job
+
+
+def _encoder_outputs(model: Any) -> list[Any]:
+    files = map(AudioFile, sample_clips())
+    return [model.encode_chunks(file.chunks(1), file.rate) for file in files]
+
+
+def audio(name: str, device: str) -> Job:
+    decoder = TransducerDecoder.load(name, device=device, search="greedy")
+    return lambda: [decoder.decode(outputs).text for outputs in _encoder_outputs(decoder.model)]
+
+
+def search(name: str, outputs: list[Any], options: dict[str, Any], batch: int, device: str) -> Job:
+    decoder = TransducerDecoder.load(name, device=device, **options)
+
+    def job() -> list[Any]:
+        results = decoder.decode_batch([outputs[place % len(outputs)] for place in range(32)], workers=batch)
+        return [answer for result in results for answer in (result.text, result.nbest[0].score)]
+
+    return job
+
+
+def checks(models: list[str]) -> Iterator[Check]:
+    yield Check("LLM", rescoring, 1.0)
+    yield Check("Finetuning", finetuning, 0.3)
+    for name in models:
+        yield Check(f"Audio, {name}", partial(audio, name), 0)
+        outputs = _encoder_outputs(load_transducer(name, "cpu"))
+        fusions: list[dict[str, Any]] = [{"search": kind} for kind in ("greedy", "alsd", "aes")]
+        if name == "bundled":
+            fusions += [{"lm": "bundled-ngram", "lm_type": "lodr"}, {"lm": "bundled-lstm", "lm_type": "ilme"}]
+        for options in fusions:
+            for batch in (1, 32):
+                title = f"{name}, {', '.join(options.values())}, batch {batch}"
+                yield Check(title, partial(search, name, outputs, options, batch), 0.05)
+
+
+def timed(job: Job) -> tuple[list[Any], float]:
+    """The second run, since the first compiles and warms up. Reading the answers has waited for the device."""
+    job()
+    began = time.perf_counter()
+    return job(), time.perf_counter() - began
+
+
+def compared(check: Check, device: str) -> list[object]:
+    expected, on_cpu = timed(check.prepare("cpu"))
+    try:
+        found, on_device = timed(check.prepare(device))
+    except Exception as error:  # the other checks are still wanted
+        return [check.name, f"FAILED: {error!r:.200}", on_cpu, "", ""]
+    agrees = all(
+        ours == theirs if isinstance(ours, str) else np.isclose(ours, theirs, rtol=0, atol=check.tolerance)
+        for ours, theirs in zip(found, expected, strict=True)
+    )
+    return [check.name, "agrees" if agrees else "DIFFERS", on_cpu, on_device, on_cpu / on_device]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument("--models", nargs="+", default=["bundled", PARAKEET], help="transducers")
+    args = parser.parse_args()
+    if args.device != "cpu" and not torch.cuda.is_available():
+        parser.error("torch finds no GPU.")
+    rows = (compared(check, args.device) for check in checks(args.models))
+    print_table(["Check", "Result", "CPU, s", f"{args.device}, s", "Times as fast"], rows)
+
+
+if __name__ == "__main__":
+    main()

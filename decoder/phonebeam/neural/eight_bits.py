@@ -1,0 +1,76 @@
+"""Speech encoders with 8-bit weights: about twice as fast on a CPU, in a quarter of the memory."""
+
+import warnings
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from phonebeam.neural.cpu_speed import Module, speed_up_on_cpu
+
+_LEAST_WEIGHTS = 100_000
+_LARGEST_STEP = 127
+_TINY = 1e-12
+
+
+class _EightBitLinear(nn.Module):
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.bias = None if bias is None else bias.detach().clone()
+        steps = weight.detach().abs().amax(dim=1).clamp(min=_TINY) / _LARGEST_STEP
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        with warnings.catch_warnings(action="ignore"):  # torch announces that these operators will move
+            rounded = torch.quantize_per_channel(weight.detach().contiguous(), steps, zeros, 0, torch.qint8)
+            self._packed = torch.ops.quantized.linear_prepack(rounded, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _EightBitLinear, (torch.ops.quantized.linear_unpack(self._packed)[0].dequantize(), self.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        # torch rounds all rows alike, so one large frame would leave the others only a few steps.
+        sizes = inputs.abs().amax(dim=-1, keepdim=True).clamp_(min=_TINY)
+        outputs: Tensor = torch.ops.quantized.linear_dynamic(inputs / sizes, self._packed, reduce_range=True)
+        outputs.mul_(sizes)
+        return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+class _EightBitConvolution(nn.Module):
+    """A convolution without padding or groups is a linear layer over windows of its input."""
+
+    def __init__(self, layer: nn.Conv1d) -> None:
+        super().__init__()
+        self._size, self._stride = layer.kernel_size[0], layer.stride[0]
+        self.linear = _EightBitLinear(layer.weight.transpose(1, 2).flatten(1), layer.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """[batch, channels, time] in and out."""
+        windows = inputs.transpose(1, 2).unfold(1, self._size, self._stride).transpose(2, 3).flatten(2)
+        outputs: Tensor = self.linear(windows)
+        return outputs.transpose(1, 2)
+
+
+def in_eight_bits(model: Module) -> Module:
+    """For inference on a CPU. Where torch has no 8-bit operators, the model keeps its precision."""
+    if not _works():
+        return speed_up_on_cpu(model)
+    for parent in list(model.modules()):
+        for name, layer in parent.named_children():
+            if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS:
+                setattr(parent, name, _EightBitLinear(layer.weight, layer.bias))
+            elif type(layer) is nn.Conv1d and layer.weight.numel() >= _LEAST_WEIGHTS and _is_plain(layer):
+                setattr(parent, name, _EightBitConvolution(layer))
+    return model
+
+
+def _is_plain(layer: nn.Conv1d) -> bool:
+    return (layer.groups, layer.padding, layer.dilation) == (1, (0,), (1,))
+
+
+@cache
+def _works() -> bool:
+    weight = torch.linspace(-1, 1, 64, device="cpu").reshape(4, 16)
+    try:
+        return torch.allclose(_EightBitLinear(weight, None)(weight), weight @ weight.T, atol=0.2)
+    except (AttributeError, RuntimeError, TypeError):
+        return False

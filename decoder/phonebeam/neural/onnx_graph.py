@@ -1,0 +1,107 @@
+"""Running an ONNX graph. One that runs away is stopped."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+import weakref
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.concurrency import usable_cores
+from phonebeam.core.errors import ModelError
+from phonebeam.neural import onnx_worker, watchdog
+from phonebeam.neural.onnx_file import OnnxFile
+
+# A graph has a store of time. Each call draws on it, and adds far more than a real predictor or joint needs.
+MOST_SECONDS = 10.0
+_SECONDS_FOR_A_CALL, _SECONDS_FOR_A_ROW = 0.1, 0.002
+
+Arrays = list[NDArray[Any]]
+
+
+class Graph:
+    """Runs in this process, where it can only be stopped between two of its operators."""
+
+    def __init__(self, file: OnnxFile) -> None:
+        self.file = file
+        self._seconds_left = MOST_SECONDS
+        self._session: Any = None
+        self._process_id = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.file,)
+
+    def run(self, arrays: Sequence[NDArray[Any]], rows: int) -> Arrays:
+        """The outputs for these inputs, both in the graph's order."""
+        inputs = {one.name: np.asarray(array, one.dtype) for one, array in zip(self.file.inputs, arrays, strict=True)}
+        allowed = self._seconds_left + _SECONDS_FOR_A_CALL + _SECONDS_FOR_A_ROW * rows
+        began = time.monotonic()
+        try:
+            outputs = self._outputs(inputs, allowed)
+        except Exception as error:  # ONNX Runtime's errors share no narrower class
+            if time.monotonic() - began > allowed:
+                raise RunawayError(f"{self.file.name} takes far too long, and was stopped.") from error
+            raise ModelError(f"{self.file.name} failed: {' '.join(str(error).split())[:300]}") from error
+        self._seconds_left = min(max(allowed - (time.monotonic() - began), 0), MOST_SECONDS)
+        if not all(isinstance(output, np.ndarray) and output.dtype.kind in "fiu" for output in outputs):
+            raise ModelError(f"{self.file.name} gives something other than arrays of numbers.")
+        return outputs
+
+    def _outputs(self, inputs: dict[str, NDArray[Any]], seconds: float) -> Arrays:
+        if self._process_id != os.getpid():  # its threads do not survive a fork
+            _inherited.append(self._session)
+            self._session, self._process_id = onnx_worker.open_session(self.file.graph, usable_cores()), os.getpid()
+        options = onnx_worker.run_options()
+        watchdog.watch(seconds, partial(setattr, options, "terminate", True))
+        try:
+            outputs: Arrays = self._session.run(None, inputs, options)
+        finally:
+            watchdog.release()
+        return outputs
+
+
+class IsolatedGraph(Graph):
+    """Runs in a process of its own, which is killed if need be. So even a crash costs its caller nothing."""
+
+    def __init__(self, file: OnnxFile) -> None:
+        super().__init__(file)
+        self._lock = threading.Lock()
+        self._worker: Any = subprocess.Popen(
+            [sys.executable, "-P", onnx_worker.__file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        weakref.finalize(self, _end, self._worker)
+        pickle.dump(file.graph, self._worker.stdin)
+
+    def _outputs(self, inputs: dict[str, NDArray[Any]], seconds: float) -> Arrays:
+        with self._lock:
+            watchdog.watch(seconds, self._worker.kill)
+            try:
+                pickle.dump(inputs, self._worker.stdin)
+                self._worker.stdin.flush()
+                answer: Arrays | str = pickle.load(self._worker.stdout)
+            except (OSError, EOFError, pickle.UnpicklingError):
+                answer = "its process has ended. Load the model again."
+            finally:
+                watchdog.release()
+        if isinstance(answer, str):
+            raise RuntimeError(answer)
+        return answer
+
+
+class RunawayError(ModelError):
+    """A graph has used up its time."""
+
+
+_inherited: list[Any] = []  # a forked child must not free its parent's sessions, which would wait for their threads
+
+
+def _end(worker: "subprocess.Popen[bytes]") -> None:
+    worker.kill()
+    worker.communicate()

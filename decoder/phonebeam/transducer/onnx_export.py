@@ -1,0 +1,150 @@
+"""A transducer from the files of an ONNX export: finding them, and checking that they belong together."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from phonebeam.core.errors import ModelError
+from phonebeam.io.files import read_text
+from phonebeam.io.tokens import read_tokens
+from phonebeam.neural.onnx_file import read_onnx
+from phonebeam.neural.onnx_graph import Graph, IsolatedGraph, RunawayError
+from phonebeam.transducer.model import Transducer
+from phonebeam.transducer.onnx_networks import FusedNemoNetwork, IcefallNetwork, OnnxNetwork, SplitNemoNetwork
+
+# A file has the first role that its name has.
+_ROLES = {
+    "projection": re.compile(r"(en|de)coder_proj"),
+    "fused": re.compile(r"decoder[_-]joint"),
+    "joiner": re.compile(r"joiner|joint"),
+    "decoder": re.compile(r"decoder"),
+    "encoder": re.compile(r"encoder"),
+}
+_PRECISION = re.compile(r"[._-](u?int8|fp16|quant(ized)?)")
+_TOKEN_FILES = re.compile(r"(.*[._-])?tokens\.txt|vocab\.txt")
+_SENTENCEPIECE_FILES = re.compile(r".*(bpe|tokenizer|unigram).*\.model")
+_MOST_DURATIONS = 16
+_FEATURE_SECONDS = 0.01
+
+
+def is_export_file(path: Path) -> bool:
+    name = path.name.lower()
+    is_named = _TOKEN_FILES.fullmatch(name) or _SENTENCEPIECE_FILES.fullmatch(name)
+    return bool(is_named) or name.endswith(".onnx") or name == "config.json"
+
+
+def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: bool = False) -> Transducer:
+    """Of several versions of a graph, that like `chosen` is taken, or else the float one.
+
+    With `isolated`, each graph runs in a process of its own, as is right for files from strangers.
+    """
+    network = _network(files, chosen, IsolatedGraph if isolated else Graph)
+    with torch.inference_mode():
+        _fit_outputs(network, files)
+    network.frame_seconds = _configured_frame_seconds(files) or network.frame_seconds
+    model = Transducer(network)
+    if tokenizers := [file for file in files if _SENTENCEPIECE_FILES.fullmatch(file.name.lower())]:
+        model.pieces.use_sentencepiece(tokenizers[0])
+    return model
+
+
+def _network(files: Sequence[Path], chosen: Path | None, kind: type[Graph]) -> OnnxNetwork:
+    roles = {_role(file) for file in files}
+    if "projection" in roles:
+        raise ModelError("This early icefall export keeps the joiner's projections apart. Export the model again.")
+    is_split = {"decoder", "joiner"} <= roles and not (chosen and _role(chosen) == "fused")
+    if not is_split and "fused" not in roles:
+        raise ModelError("An ONNX export needs decoder*.onnx and joiner*.onnx, or decoder_joint*.onnx.")
+    token_files = sorted(file for file in files if _TOKEN_FILES.fullmatch(file.name.lower()))
+    if not token_files:
+        raise ModelError("An ONNX export needs its tokens.txt or vocab.txt beside it.")
+    tokens = read_tokens(token_files[0])
+    with_blank_last = tokens.names if tokens.blank == len(tokens) - 1 else (*tokens.names, "<the blank>")
+
+    read = [read_onnx(_version(files, role, chosen)) for role in (("decoder", "joiner") if is_split else ("fused",))]
+    interface = [len(file.inputs) for file in read]
+    if interface == [5]:
+        return FusedNemoNetwork(with_blank_last, *map(kind, read))
+    if interface == [4, 2]:
+        return SplitNemoNetwork(with_blank_last, *map(kind, read))
+    if interface == [1, 2]:
+        if tokens.blank != 0:
+            raise ModelError(f"The first token of an icefall model is its blank, but not in {token_files[0].name}.")
+        return IcefallNetwork(tokens.names, *map(kind, read))
+    found = "; ".join(f"{file.name} takes {', '.join(one.name[:30] for one in file.inputs[:8])}" for file in read)
+    raise ModelError(f"This is neither icefall's interface for a transducer nor NeMo's: {found}.")
+
+
+def _role(file: Path) -> str | None:
+    if file.suffix.lower() != ".onnx":
+        return None
+    return next((role for role, pattern in _ROLES.items() if pattern.search(file.stem.lower())), None)
+
+
+def _version(files: Sequence[Path], role: str, chosen: Path | None) -> Path:
+    def traits(file: Path) -> tuple[str, str]:
+        """What the name says of the checkpoint, and of the precision."""
+        name = _ROLES[_role(file) or role].sub("", file.stem.lower(), count=1)
+        precision = _PRECISION.search(name)
+        return _PRECISION.sub("", name), precision[1] if precision else ""
+
+    candidates = sorted(file for file in files if _role(file) == role)
+    checkpoint, precision = traits(chosen) if chosen else (None, "")
+    candidates = [file for file in candidates if traits(file)[0] == checkpoint] or candidates
+    if len({traits(file)[0] for file in candidates}) > 1:
+        names = ", ".join(file.name for file in candidates[:4])
+        raise ModelError(f"There are several models here: {names}. Give one of these files as the model.")
+    return min(candidates, key=lambda file: (traits(file)[1] != precision, traits(file)[1]))
+
+
+def _fit_outputs(network: OnnxNetwork, files: Sequence[Path]) -> None:
+    """Try the graphs: whether they take a batch, and whether they have the tokens' outputs and any more."""
+    count = len(network.tokens)
+    width = _logits(network, [network.blank]).shape[1]
+    more = width - count
+    # A TDT has more outputs than tokens. So has a model whose list of tokens is cut short, but it can read more.
+    is_tdt = 1 < more <= _MOST_DURATIONS and not isinstance(network, IcefallNetwork) and not _works(network, [count])
+    if (more and not is_tdt) or not _works(network, [count - 1]):
+        raise ModelError(f"The tokens are not this model's: {count} are listed, and its joint has {width} outputs.")
+    network.durations = _configured_durations(files, more) if is_tdt else ()
+    network.takes_batches = _works(network, [network.blank, 1, 0])
+
+
+def _logits(network: OnnxNetwork, tokens: Sequence[int]) -> Tensor:
+    prediction, _ = network.predict(torch.tensor(tokens), network.initial_state(len(tokens)))
+    return network.joint(torch.zeros(len(tokens), network.encoder_size), prediction)
+
+
+def _works(network: OnnxNetwork, tokens: Sequence[int]) -> bool:
+    try:
+        return _logits(network, tokens).shape[1] == _logits(network, [network.blank]).shape[1]
+    except RunawayError:
+        raise
+    except ModelError:
+        return False
+
+
+def _config(files: Sequence[Path]) -> dict[str, object]:
+    for file in (file for file in files if file.name.lower() == "config.json"):
+        try:
+            return dict(json.loads(read_text(file, ModelError)))
+        except (ValueError, TypeError, RecursionError):
+            raise ModelError(f"{file} is not a JSON object.") from None
+    return {}
+
+
+def _configured_durations(files: Sequence[Path], count: int) -> tuple[int, ...]:
+    """No export states them. Like sherpa-onnx and onnx-asr, we take 0, 1, 2 and so on, unless told otherwise."""
+    durations = _config(files).get("durations", list(range(count)))
+    if not isinstance(durations, list) or len(durations) != count:
+        raise ModelError(f"The durations in config.json must be a list of {count} numbers.")
+    return tuple(durations)
+
+
+def _configured_frame_seconds(files: Sequence[Path]) -> float | None:
+    factor = _config(files).get("subsampling_factor")
+    return factor * _FEATURE_SECONDS if isinstance(factor, int) else None
