@@ -1,48 +1,81 @@
-"""Train the bundled phoneme head: python assets/build_phoneme_head.py DATA CACHE
+"""Train a bundled phoneme head: python assets/build_phoneme_head.py {light,accurate} DATA CACHE
 
-DATA holds speech/train.tsv and speech/train/*.opus. Encoder states are kept in CACHE, about 12 MB a batch.
+CACHE keeps that model's encoder states: about 2 GB for the light one, and 4 GB for the accurate one.
 """
 
 import argparse
-import csv
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import torch
 from safetensors.torch import save_file
 
-from building.phoneme_features import TrainingClip, cache_features, cached_examples
-from building.phoneme_head import train_head
-from phonebeam.audio.head import BASE_LAYERS
-from phonebeam.audio.phoneme_model import HEAD_FILE, load_base
+from building.phoneme_features import Encode, cache_states, cached_states, wav2vec2_states
+from building.phoneme_head import Example, targets_of, train_head
+from building.scenes import training_scenes
+from phonebeam.audio.conformer import Conformer
+from phonebeam.audio.encoder import load_wav2vec2
+from phonebeam.audio.head import PhonemeHead
+from phonebeam.audio.phoneme_model import AccurateModel, LightModel
+from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc.model import Model
-
-BATCHES = 60
-EPOCHS = 14
-# Multiplies the logits, so that the search's default weights suit them. Chosen on dev.
-LOGIT_SCALE = 0.8
+from phonebeam.neural.eight_bits import in_eight_bits
 
 
-def read_recordings(speech: Path, model: Model) -> list[TrainingClip]:
-    """The utterances whose words are all in the lexicon, with each word's usual pronunciation as the target."""
-    recordings = []
-    with (speech / "train.tsv").open(encoding="utf-8") as table:
-        for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE):
-            words = [word for text in row["text"].split() if (word := model.lexicon.find(text)) is not None]
-            if len(words) == len(row["text"].split()):
-                targets = [token for word in words for token in model.lexicon.pronunciations[word][0]]
-                recordings.append(TrainingClip(speech / "train" / f"{row['id']}.opus", float(row["seconds"]), targets))
-    return recordings
+class HeadRecipe(NamedTuple):
+    """The last three are folded into the output layer, so that the search's default weights suit it. Chosen on dev."""
+
+    model: type[LightModel | AccurateModel]
+    speech_scenes: int | None  # only so many of the first scenes give speech; all give their other sounds
+    epochs: int
+    logit_scale: float
+    blank_bias: float
+    silence_bias: float
+
+
+RECIPES = {
+    "light": HeadRecipe(LightModel, 1500, 8, 1.8, -1.0, -3.0),
+    "accurate": HeadRecipe(AccurateModel, None, 6, 1.4, 1.0, -2.0),
+}
+
+
+def encoder_of(recipe: HeadRecipe) -> Encode:
+    layers = recipe.model.shape.layers
+    if recipe.model is LightModel:
+        return partial(wav2vec2_states, in_eight_bits(load_wav2vec2(max(layers))), layers)
+    conformer = Conformer(recipe.model.bundled.encoder, layers)
+    return lambda wave, _: conformer.states(wave)
+
+
+def trained(recipe: HeadRecipe, model: Model, data: Path, cache: Path) -> PhonemeHead:
+    scenes, shape = training_scenes(data), recipe.model.shape
+    texts = [recording.text for recording in scenes.recordings]
+    with_speech = recipe.speech_scenes or len(texts)
+    numbers = [number for number, text in enumerate(texts) if number < with_speech or not text]
+    cache_states(encoder_of(recipe), shape.layers, scenes, numbers, cache)
+    examples = [Example(cached_states(cache, n, shape.layers), targets_of(texts[n], model)) for n in numbers]
+    return train_head(examples, shape, model.tokens, recipe.epochs)
+
+
+@torch.no_grad()
+def save(head: PhonemeHead, recipe: HeadRecipe, tokens: Tokens) -> None:
+    for weights in head.output.parameters():
+        weights.mul_(recipe.logit_scale)
+    head.output.bias[tokens.blank] += recipe.blank_bias
+    head.output.bias[tokens.silence] += recipe.silence_bias
+    halves = {name: weights.half() for name, weights in head.state_dict().items()}
+    save_file(halves, Path(__file__).parent / recipe.model.bundled.head_file)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", choices=RECIPES)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
-    model = Model.from_folder()
-    cache_features(load_base(), BASE_LAYERS, read_recordings(args.data / "speech", model), args.cache, BATCHES)
-    weights = train_head(list(cached_examples(args.cache)), model.tokens, EPOCHS).state_dict()
-    scaled = {name: value * (LOGIT_SCALE if name.startswith("output.") else 1) for name, value in weights.items()}
-    save_file({name: value.half() for name, value in scaled.items()}, Path(__file__).parent / HEAD_FILE)
+    recipe, model = RECIPES[args.model], Model.from_folder()
+    save(trained(recipe, model, args.data, args.cache), recipe, model.tokens)
 
 
 if __name__ == "__main__":

@@ -18,10 +18,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from tqdm import tqdm
 
 from build_samples import RATE, synthesise
-from building.phoneme_features import Example
+from building.phoneme_head import Example
 from building.small_transducer import ACTIVATION, train_small_transducer
-from phonebeam.audio.encoder import SAMPLE_RATE, SAMPLES_PER_FRAME
-from phonebeam.audio.phoneme_model import load_base
+from phonebeam.audio.encoder import SAMPLE_RATE, SAMPLES_PER_FRAME, load_wav2vec2
 from phonebeam.core.errors import TextError
 from phonebeam.io.files import read_lines
 from phonebeam.training.recipe import read_recipe
@@ -55,7 +54,7 @@ def make_pieces(transcripts: list[str]) -> Pieces:
 
 def examples(rows: list[dict[str, str]], pieces: Pieces, speech: Path, cache: Path) -> Iterator[Example]:
     cache.mkdir(parents=True, exist_ok=True)
-    base = load_base(LAYERS)
+    base = load_wav2vec2(LAYERS)
     for row in tqdm(rows, desc="Features"):
         path = cache / f"{row['id']}.npy"
         if not path.exists():

@@ -1,212 +1,183 @@
-"""From speech to words: accuracy, cost and delay of the bundled phoneme model, without an LLM."""
+"""From sound to words with the bundled phoneme models: accuracy, cost, delay, and what the gate lets through."""
 
+import argparse
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psutil
-import soundfile
-import torch
-from rapidfuzz.distance import Levenshtein
-from transformers import AutoModelForCTC, AutoProcessor
+import soxr
+from huggingface_hub import hf_hub_download
 
-from common import data_parser, print_table, read_table
-from phonebeam import Transcript
+from audio_runs import CHUNK, WHISPER, Remembering, in_chunks, load_whisper, streamed, whole, with_pause
+from common import data_parser, print_table
+from phonebeam import ACOUSTIC_MODELS, load_llm
 from phonebeam.audio import Transcriber
-from phonebeam.audio.head import BASE_MODEL
-from phonebeam.audio.samples import Wave
-from phonebeam.neural.cpu_speed import speed_up_on_cpu
+from phonebeam.audio.gate import speech_span
+from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.training.error_rates import word_error_rate
-from phonebeam_assets.building.augment import coloured_noise, room_noise, with_noise
+from phonebeam_assets.building.recordings import audiobooks, everyday_speech, household_sounds
 
-RATE = 16_000
-CHUNK = 1600  # 100 ms
+SETS = {"everyday": everyday_speech, "audiobooks": audiobooks}
+QUIET_DBFS = -50
+WORDS = ("yes", "no", "help", "stop", "water", "pain", "nurse", "up", "hot", "please")
+VOICES = (
+    "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    "en/en_US/john/medium/en_US-john-medium.onnx",
+    "en/en_GB/cori/high/en_GB-cori-high.onnx",
+)
 
 
 class Speech(NamedTuple):
+    name: str
     waves: list[Wave]
     references: list[str]
 
     @property
     def seconds(self) -> float:
-        return sum(map(len, self.waves)) / RATE
+        return sum(map(len, self.waves)) / SAMPLE_RATE
 
 
-class Streamed(NamedTuple):
-    transcript: Transcript
-    seconds: float  # of work
-    delays: list[float]
+@cache
+def loaded(model: str) -> Transcriber:
+    return Transcriber.load(acoustic_model=model)
 
 
-def load_speech(data: Path, split: str, every: int) -> Speech:
-    rows = read_table(data / "speech" / f"{split}.tsv")[::every]
-    waves = [soundfile.read(data / "speech" / split / f"{row['id']}.opus", dtype="float32")[0] for row in rows]
-    return Speech(waves, [row["text"] for row in rows])
+def speeches(args: argparse.Namespace) -> Iterator[Speech]:
+    for name in args.sets:
+        recordings = SETS[name](args.data, args.split)[:: args.every]
+        yield Speech(name, [one.read() for one in recordings], [one.text for one in recordings])
 
 
-def noisy(speech: Speech) -> Speech:
-    rng = np.random.default_rng(0)
-    waves = [with_noise(wave, coloured_noise(len(wave), 1, rng), 15).astype(np.float32) for wave in speech.waves]
-    return Speech(waves, speech.references)
+def at_level(wave: Wave, dbfs: float) -> Wave:
+    """As a 16-bit recording."""
+    return np.asarray(np.round(wave * 10 ** (dbfs / 20) / wave.std() * 32768) / 32768, np.float32)
 
 
-def whole(transcriber: Transcriber, wave: Wave) -> str:
-    stream = transcriber.stream(RATE, live=False)
-    stream.feed(wave)
-    stream.finish()
-    return stream.transcript.text
+def synthetic_words(voice_file: str) -> Iterator[Wave]:
+    from piper import PiperVoice
+
+    files = [hf_hub_download("rhasspy/piper-voices", name) for name in (voice_file, f"{voice_file}.json")]
+    voice = PiperVoice.load(*files)
+    for word in WORDS:
+        [said] = voice.synthesize(f"{word.capitalize()}.")
+        yield soxr.resample(said.audio_float_array, said.sample_rate, SAMPLE_RATE)
 
 
-def streamed(
-    transcriber: Transcriber, chunks: Sequence[Wave], each_chunk: Callable[[int], None] | None = None
-) -> Streamed:
-    """Chunks arrive on a simulated real-time clock, and wait while earlier ones are still being worked on.
+def accuracy(args: argparse.Namespace) -> None:
+    """Whole utterances. A row with the LLM uses the frames of the row above, so its time is the search's alone."""
+    systems: dict[str, Callable[[Wave], str]] = {}
+    llm = load_llm("default") if args.llm else None
+    for model in args.models:
+        decoder, acoustic = loaded(model).decoder, Remembering(loaded(model))
+        systems[model] = partial(whole, Transcriber(decoder, acoustic))
+        if llm:
+            systems[f"{model}, LLM"] = partial(whole, Transcriber(decoder.with_llm(llm), acoustic))
+    if args.whisper:
+        systems[WHISPER] = load_whisper()
 
-    A word appears when a partial result first has it as a completed word, in the place that it ends up in.
-    """
-    stream = transcriber.stream(RATE)
-    clock = work = 0.0
-    delays: list[float] = []
-    shown: list[tuple[float, list[str]]] = []
-    for index in range(len(chunks) + 1):
-        began = time.perf_counter()
-        update = stream.feed(chunks[index]) if index < len(chunks) else stream.finish()
-        spent = time.perf_counter() - began
-        work += spent
-        clock = max(clock, min(index + 1, len(chunks)) * CHUNK / RATE) + spent
-        for sentence in update.sentences:
-            appeared = [clock] * len(sentence.words)
-            for moment, words in reversed(shown):
-                for block in Levenshtein.editops(sentence.text.split(), words).as_matching_blocks():
-                    for place in range(block.a, block.a + block.size):
-                        appeared[place] = moment if moment > sentence.words[place].start else appeared[place]
-            delays += [moment - word.end for moment, word in zip(appeared, sentence.words, strict=True)]
-            shown = []
-        if not shown or shown[-1][1] != update.partial.text.split():
-            shown.append((clock, update.partial.text.split()))
-        if each_chunk:
-            each_chunk(index)
-    return Streamed(stream.transcript, work, delays)
-
-
-def in_chunks(wave: Wave) -> list[Wave]:
-    return [wave[start : start + CHUNK] for start in range(0, len(wave), CHUNK)]
-
-
-def accuracy(transcriber: Transcriber, speech: Speech) -> None:
     def rows() -> Iterator[list[object]]:
-        began = time.perf_counter()
-        texts = [whole(transcriber, wave) for wave in speech.waves]
-        yield [
-            "whole",
-            word_error_rate(speech.references, texts),
-            (time.perf_counter() - began) / speech.seconds,
-            "",
-            "",
-        ]
-        runs = [streamed(transcriber, in_chunks(wave)) for wave in speech.waves]
-        delays = [delay for run in runs for delay in run.delays]
-        rate = word_error_rate(speech.references, (run.transcript.text for run in runs))
-        yield [
-            "streamed",
-            rate,
-            sum(run.seconds for run in runs) / speech.seconds,
-            median(delays),
-            np.percentile(delays, 90),
-        ]
+        for speech, (name, transcribe) in itertools.product(speeches(args), systems.items()):
+            began = time.perf_counter()
+            rate = word_error_rate(speech.references, list(map(transcribe, speech.waves)))
+            yield [speech.name, name, rate, (time.perf_counter() - began) / speech.seconds]
 
-    print_table(
-        [f"{len(speech.waves)} utterances", "WER %", "Real-time factor", "Median delay, s", "90th percentile"], rows()
-    )
+    print_table(["Set", "System", "WER %", "Real-time factor"], rows())
 
 
-def noise(transcriber: Transcriber, speech: Speech) -> None:
-    """Beside wav2vec2's own output: its twelve layers and its letters, decoded greedily."""
-    model = speed_up_on_cpu(AutoModelForCTC.from_pretrained(BASE_MODEL).eval())
-    processor: Any = AutoProcessor.from_pretrained(BASE_MODEL)  # type: ignore[no-untyped-call]
+def live(args: argparse.Namespace) -> None:
+    """A pause follows each utterance. The real-time factor has its work, and does not count its length."""
 
-    @torch.inference_mode()
-    def letters(wave: Wave) -> str:
-        return str(
-            processor.decode(model(**processor(wave, sampling_rate=RATE, return_tensors="pt")).logits[0].argmax(-1))
-        )
+    def rows() -> Iterator[list[object]]:
+        for speech, model in itertools.product(speeches(args), args.models):
+            waves, transcriber = [with_pause(wave, 2) for wave in speech.waves], loaded(model)
+            texts = [whole(transcriber, wave) for wave in waves]
+            runs = [streamed(transcriber, in_chunks(wave)) for wave in waves]
+            rates = [word_error_rate(speech.references, own) for own in (texts, [r.transcript.text for r in runs])]
+            delays, waits = [d for run in runs for d in run.delays], [wait for run in runs for wait in run.waits]
+            cost = sum(run.seconds for run in runs) / speech.seconds
+            yield [speech.name, model, *rates, cost, median(delays), np.percentile(delays, 90), median(waits)]
 
-    rows = (
-        [
-            name,
-            word_error_rate(speech.references, (whole(transcriber, w) for w in waves)),
-            word_error_rate(speech.references, map(letters, waves)),
-        ]
-        for name, waves in (("clean", speech.waves), ("pink noise at 15 dB", noisy(speech).waves))
-    )
-    print_table([f"{len(speech.waves)} whole utterances", "Phonebeam WER %", "wav2vec2's letters WER %"], rows)
+    times = ["Real-time factor", "Median delay, s", "90th percentile", "Final text after the pause, s"]
+    print_table(["Set", "Model", "WER %, whole", "Streamed", *times], rows())
 
 
-def silence(transcriber: Transcriber, speech: Speech) -> None:
-    rng, length = np.random.default_rng(12345), 60 * RATE
-    sounds = {
-        "digital silence": np.zeros(length),
-        "faint white noise": 1e-4 * coloured_noise(length, 0, rng),
-        "loud white noise": 0.2 * coloured_noise(length, 0, rng),
-        "pink noise": 0.03 * coloured_noise(length, 1, rng),
-        "twelve rooms with hum, beeps and knocks": 0.02
-        * np.concatenate([room_noise(5 * RATE, rng) for _ in range(12)]),
-    }
-    waves = {name: sound.astype(np.float32) for name, sound in sounds.items()}
-    rows = (
-        [
-            name,
-            len(whole(transcriber, wave).split()),
-            len(streamed(transcriber, in_chunks(wave)).transcript.text.split()),
-        ]
-        for name, wave in waves.items()
-    )
-    print_table(["A minute of", "Words, whole", "Words, streamed"], rows)
+def sounds(args: argparse.Namespace) -> None:
+    waves = [one.read() for one in household_sounds(args.data, args.split)]
+    print(f"The gate opens for {sum(len(speech_span(wave)) > 0 for wave in waves)} of {len(waves)} clips.")
+
+    def row(model: str) -> list[object]:
+        texts = [whole(loaded(model), wave) for wave in waves]
+        live_texts = [streamed(loaded(model), in_chunks(wave)).transcript.text for wave in waves]
+        return [model, sum(map(bool, texts)), sum(map(bool, live_texts)), sorted({*texts, *live_texts} - {""})]
+
+    print_table(["Model", "Clips with words, whole", "Streamed", "Their texts"], map(row, args.models))
 
 
-def long(transcriber: Transcriber, speech: Speech, minutes: int = 30) -> None:
+def quiet(args: argparse.Namespace) -> None:
+    """Synthetic single words, which need the piper-tts package; and the sets turned down."""
+    said = [np.pad(wave, SAMPLE_RATE) for voice in VOICES for wave in synthetic_words(voice)]
+    rng = np.random.default_rng(0)
+    said = [wave + rng.normal(0, 0.02 * wave.std(), len(wave)).astype(np.float32) for wave in said]
+    words = Speech("single words", said, list(WORDS) * len(VOICES))
+
+    def rows() -> Iterator[list[object]]:
+        for speech, level in [(words, -30), *((one, QUIET_DBFS) for one in (words, *speeches(args)))]:
+            waves = [at_level(wave, level) for wave in speech.waves]
+            lost = sum(not len(speech_span(wave)) for wave in waves)
+            for model in args.models:
+                texts = [whole(loaded(model), wave) for wave in waves]
+                rate = word_error_rate(speech.references, texts)
+                yield [speech.name, level, model, len(waves), lost, texts.count(""), rate]
+
+    print_table(["Set", "dBFS", "Model", "Clips", "Lost to the gate", "With no words", "WER %"], rows())
+
+
+def long(args: argparse.Namespace) -> None:
     """The utterances one after another, with half a second more between them."""
-    pause = np.random.default_rng(0).normal(0, 3e-4, RATE // 2).astype(np.float32)
-    chunks: list[Wave] = []
-    references = []
-    for wave, reference in itertools.cycle(zip(*speech, strict=True)):
-        if len(chunks) >= 600 * minutes:
+    speech, chunks, references = next(speeches(args)), list[Wave](), []
+    for wave, reference in itertools.cycle(zip(speech.waves, speech.references, strict=True)):
+        if len(chunks) >= 600 * args.minutes:
             break
-        whole_chunks = np.concatenate([wave, pause])
-        chunks += in_chunks(whole_chunks[: len(whole_chunks) // CHUNK * CHUNK])
+        chunks += in_chunks(with_pause(wave, 0.6))[:-1]
         references.append(reference)
-    memory: list[int] = []
-    run = streamed(transcriber, chunks, lambda index: memory.append(psutil.Process().memory_info().rss // 10**6))
-    ends = np.array([word.end for sentence in run.transcript.sentences for word in sentence.words])
-    rows = (
-        [
-            minute,
-            float(np.median(np.array(run.delays)[(ends > 60 * (minute - 5)) & (ends <= 60 * minute)])),
-            memory[600 * minute - 1],
-        ]
-        for minute in range(5, minutes + 1, 5)
-    )
-    print_table(["Minute", "Median delay, s", "Memory, MB"], rows)
-    rate = word_error_rate([" ".join(references)], [run.transcript.text])
-    print(f"\nWER {rate:.2f}%, real-time factor {run.seconds / (len(chunks) * CHUNK / RATE):.2f}")
+
+    def row(model: str) -> list[object]:
+        memory: list[int] = []
+        run = streamed(loaded(model), chunks, lambda _: memory.append(psutil.Process().memory_info().rss // 10**6))
+        rate = word_error_rate([" ".join(references)], [run.transcript.text])
+        halves = [float(np.median(half)) for half in np.array_split(run.delays, 2)]
+        cost = run.seconds / (len(chunks) * CHUNK / SAMPLE_RATE)
+        return [model, rate, cost, *halves, memory[len(memory) // 2], memory[-1]]
+
+    header = [
+        "Model",
+        "WER %",
+        "Real-time factor",
+        "Median delay, first half",
+        "Second half",
+        "MB halfway",
+        "At the end",
+    ]
+    print_table(header, map(row, args.models))
 
 
 def main() -> None:
-    jobs: dict[str, Callable[[Transcriber, Speech], None]] = {
-        "accuracy": accuracy,
-        "noise": noise,
-        "silence": silence,
-        "long": long,
-    }
+    jobs = {job.__name__: job for job in (accuracy, live, sounds, quiet, long)}
     parser = data_parser(__doc__)
     parser.add_argument("job", choices=jobs)
+    parser.add_argument("--models", nargs="*", choices=ACOUSTIC_MODELS, default=list(ACOUSTIC_MODELS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
+    parser.add_argument("--llm", action="store_true", help="for accuracy: add rows with the LLM")
+    parser.add_argument("--whisper", action="store_true", help=f"for accuracy: add {WHISPER}")
+    parser.add_argument("--minutes", type=int, default=30, help="for long")
     args = parser.parse_args()
-    jobs[args.job](Transcriber.load(), load_speech(args.data, args.split, args.every))
+    jobs[args.job](args)
 
 
 if __name__ == "__main__":

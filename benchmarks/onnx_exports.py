@@ -16,7 +16,7 @@ Axes = dict[str, list[int]]  # the axes of any size, by the name of an input or 
 
 
 def export(module: nn.Module, file: Path, example: Sequence[Tensor], axes: Axes, **metadata: object) -> None:
-    """`axes` names the inputs and then the outputs. An int8 twin is written too."""
+    """`axes` names the inputs and then the outputs."""
     names = list(axes)
     dynamic = {name: {axis: f"{name}_{axis}" for axis in own} for name, own in axes.items()}
     with warnings.catch_warnings(action="ignore"):
@@ -61,7 +61,7 @@ class _NemoDecoder(nn.Module):
         gates, width = network.predictor.gates, network.predictor.width
         self.embedding = nn.Embedding.from_pretrained(network.embedding[nemo_order(network)])  # type: ignore[no-untyped-call]
         self.lstm = nn.LSTM(network.embedding.shape[1], width, len(gates))
-        weights = {}
+        weights: dict[str, Tensor] = {}
         for number, layer in enumerate(gates):
             weights |= {
                 f"weight_ih_l{number}": layer.weight[:, :-width],

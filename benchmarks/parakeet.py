@@ -1,6 +1,7 @@
 """Parakeet TDT 0.6B v3: our greedy against transformers, the cost of a beam, and what an LM and hotwords gain."""
 
 import argparse
+import itertools
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -8,13 +9,12 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-import soundfile
 import torch
 from transformers import ParakeetForTDT
 from transformers.models.parakeet.modeling_parakeet import ParakeetEncoderModelOutput
 
 from common import hotword_lists, print_table
-from phonebeam import TextError
+from phonebeam import TextError, TransducerOptions
 from phonebeam.io import read_lines
 from phonebeam.training.error_rates import listed_error_rates, word_error_rate
 from phonebeam.transducer import Transducer, TransducerDecoder, load_transducer, train_token_lm
@@ -23,7 +23,11 @@ from phonebeam.transducer.streams import Stream, run
 from transducer_data import BATCH, Speech, cached_parser, load_speech, texts_of
 
 NAME = "nvidia/parakeet-tdt-0.6b-v3"
-LM_ALPHA = 0.1
+TRIED: list[dict[str, Any]] = [
+    *({"lm_alpha": alpha} for alpha in (0.05, 0.1, 0.2)),
+    *({"beam_threshold": threshold} for threshold in (3, 4, 6, 12)),
+    *({"lm_type": "ilme", "lm_alpha": alpha, "lm_beta": beta} for alpha, beta in ((0.1, 0.05), (0.2, 0.1), (0, 0.05))),
+]
 
 
 def with_ngram(args: argparse.Namespace, model: Transducer) -> TransducerDecoder:
@@ -31,16 +35,16 @@ def with_ngram(args: argparse.Namespace, model: Transducer) -> TransducerDecoder
     if not path.exists():
         lines = read_lines(args.data / "text" / "fiction_standardebooks.txt.gz", TextError)
         train_token_lm(lines, model.pieces).save(path)
-    return TransducerDecoder.load(model, lm=path, lm_alpha=LM_ALPHA)
+    return TransducerDecoder.load(model, lm=path)
 
 
 def greedy_tokens(decoder: TransducerDecoder, outputs: Any) -> list[int]:
-    stream = Stream(Scorer(decoder.model, None, None, None, decoder.options), decoder.options)
+    stream = Stream(Scorer(decoder.model, None, None, None, decoder.options))
     stream.append(decoder.model.checked(outputs))
     stream.ended = True
     run([stream])
-    [path] = stream.search.finished.values()
-    return [emission.token for emission in path.emissions()]
+    tokens: list[int] = stream.emissions(stream.finished[0]["last"])["token"].tolist()
+    return tokens
 
 
 @torch.inference_mode()
@@ -74,21 +78,15 @@ def parity(greedy: TransducerDecoder, speech: Speech) -> None:
 
 
 def speed(greedy: TransducerDecoder, beam: TransducerDecoder, speech: Speech) -> Iterator[list[object]]:
+    wide = beam.with_options(beam_threshold=TransducerOptions().beam_threshold)
     seconds: Counter[str] = Counter()
-    beam.decode(beam.model.encode(*soundfile.read(speech.files[0], dtype="float32")))
-    for start in range(0, len(speech.ids), BATCH):
-        batch = []
-        for file in speech.files[start : start + BATCH]:
-            batch.append(timed(seconds, "encoder", partial(beam.model.encode, *soundfile.read(file, dtype="float32"))))
-            timed(seconds, "greedy 1", partial(greedy.decode, batch[-1]))
-            timed(seconds, "beam 1", partial(beam.decode, batch[-1]))
-        timed(seconds, f"greedy {BATCH}", partial(greedy.decode_batch, batch))
-        timed(seconds, f"beam {BATCH}", partial(beam.decode_batch, batch))
+    beam.decode(speech.outputs[0])
+    for start, size in itertools.product(range(0, len(speech.ids), BATCH), (1, BATCH)):
+        for place, decoder in enumerate((greedy, beam, wide)):
+            timed(seconds, f"{place} {size}", partial(texts_of, decoder, speech.outputs[start : start + BATCH], size))
     for size in (1, BATCH):
-        encoder, plain, fused = (
-            1000 * seconds[name] / len(speech.ids) for name in ("encoder", f"greedy {size}", f"beam {size}")
-        )
-        yield [size, encoder, plain, fused, fused / plain, (encoder + fused) / (encoder + plain)]
+        plain, fused, widely = (1000 * seconds[f"{place} {size}"] / len(speech.ids) for place in range(3))
+        yield [size, plain, fused, fused / plain, widely / plain]
 
 
 def accuracy(
@@ -113,16 +111,20 @@ def main() -> None:
         return
     beam = with_ngram(args, model)
     if args.task == "speed":
-        header = ["Search batch", "Encoder ms", "Greedy ms", "ALSD++ with n-gram ms", "Search ratio", "Whole ratio"]
+        header = ["Batch", "Greedy ms", "ALSD++ with n-gram ms", "Ratio", "At the general beam_threshold"]
         print_table(header, speed(greedy, beam, speech))
         return
     alone = beam.with_options(lm_alpha=0)
     systems = {"greedy": greedy, "ALSD++": alone}
     if args.task == "tune":
-        systems |= {f"lm_alpha {alpha}": beam.with_options(lm_alpha=alpha) for alpha in (0.1, 0.2, 0.3)}
+        systems |= {str(changes): beam.with_options(**changes) for changes in TRIED}
         boosted = {f"hotword_weight {weight}": alone.with_options(hotword_weight=weight) for weight in (1.5, 2.3, 3.2)}
     else:
-        systems |= {"ALSD++, n-gram": beam, "AES++, n-gram": beam.with_options(search="aes")}
+        systems |= {
+            "ALSD++, n-gram, ILME": beam.with_options(lm_type="ilme"),
+            "ALSD++, n-gram": beam,
+            "AES++, n-gram": beam.with_options(search="aes"),
+        }
         boosted = {"ALSD++, hotwords": alone}
     by_id = hotword_lists(args.data, split)
     print_table(

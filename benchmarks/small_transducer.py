@@ -1,10 +1,12 @@
-"""Every search, LM and kind of fusion on the bundled RNN-T. `tune` finds each row's weights on dev."""
+"""Every search, LM and kind of fusion on the bundled RNN-T, at its default weights. `tune` finds those on dev."""
 
 import itertools
 import time
 from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from common import print_table
 from phonebeam.training import word_error_rate
@@ -17,31 +19,17 @@ class System(NamedTuple):
     lm: str | None = None
     lm_type: str = "shallow"
     blank_scoring: str = "scaled"
-    lm_alpha: float = 0.0
-    lm_beta: float = 0.0
     beam_size: int = 4
+    lm_alpha: float | None = None  # None is the default
+    lm_beta: float | None = None
 
 
+FUSIONS = ("shallow", "ilme", "lodr")
 SYSTEMS = [
-    System("greedy"),
-    System("greedy", "ngram", lm_alpha=0.5),
-    System("greedy", "lstm", lm_alpha=0.5),
-    System("alsd"),
-    System("aes"),
-    System("alsd", "ngram", "shallow", "scaled", 1.0),
-    System("alsd", "ngram", "shallow", "plain", 0.5),
-    System("alsd", "ngram", "ilme", "scaled", 1.2, 0.7),
-    System("alsd", "ngram", "ilme", "plain", 0.8, 0.3),
-    System("alsd", "ngram", "lodr", "scaled", 1.6, 0.7),
-    System("alsd", "ngram", "lodr", "plain", 1.2, 1.0),
-    System("alsd", "lstm", "shallow", "scaled", 0.6),
-    System("alsd", "lstm", "ilme", "scaled", 1.4, 0.7),
-    System("alsd", "lstm", "lodr", "scaled", 1.4, 1.1),
-    System("aes", "ngram", "shallow", "scaled", 0.4),
-    System("aes", "ngram", "ilme", "scaled", 1.2, 0.7),
-    System("aes", "ngram", "lodr", "scaled", 1.0, 0.7),
-    System("aes", "lstm", "shallow", "scaled", 0.4),
-    System("alsd", "ngram", "lodr", "scaled", 1.6, 0.7, beam_size=16),
+    *(System(search) for search in ("greedy", "alsd", "aes")),
+    *(System(*row) for row in itertools.product(("greedy", "alsd", "aes"), ("ngram", "lstm"), FUSIONS)),
+    *(System("alsd", "ngram", fusion, "plain") for fusion in FUSIONS),
+    System("alsd", "ngram", "lodr", beam_size=16),
 ]
 STEP = 0.2
 TURN = 48  # utterances, after which the next system has its turn
@@ -55,17 +43,19 @@ def lm_named(name: str | None) -> TokenModel | None:
 
 
 def decoder_of(system: System) -> TransducerDecoder:
-    options: dict[str, Any] = system._asdict()
-    return TransducerDecoder.load(MODEL, lm=lm_named(options.pop("lm"))).with_options(**options)
+    options: dict[str, Any] = {name: value for name, value in system._asdict().items() if value is not None}
+    return TransducerDecoder.load(MODEL, lm=lm_named(options.pop("lm", None))).with_options(**options)
 
 
 def tuned(system: System, speech: Speech) -> list[object]:
     """Step to a better neighbour until there is none."""
     tried: dict[System, float] = {}
     while True:
+        start = decoder_of(system).options
+        system = system._replace(lm_alpha=start.lm_alpha, lm_beta=start.lm_beta)
         moves = [(0, 0), (1, 0), (-1, 0), *([(0, 1), (0, -1), (1, 1), (-1, -1)] * (system.lm_type != "shallow"))]
         for more_alpha, more_beta in moves:
-            alpha, beta = round(system.lm_alpha + STEP * more_alpha, 2), round(system.lm_beta + STEP * more_beta, 2)
+            alpha, beta = round(start.lm_alpha + STEP * more_alpha, 2), round(start.lm_beta + STEP * more_beta, 2)
             if min(alpha, beta) >= 0 and (other := system._replace(lm_alpha=alpha, lm_beta=beta)) not in tried:
                 tried[other] = word_error_rate(speech.references, texts_of(decoder_of(other), speech.outputs, 100))
                 if tried[other] < tried[system]:
@@ -85,17 +75,32 @@ def measured(speech: Speech) -> Iterator[list[object]]:
         began = time.process_time()
         texts[place] += texts_of(decoders[place], speech.outputs[start : start + TURN])
         seconds[place] += time.process_time() - began
-    for system, own, spent in zip(SYSTEMS, texts, seconds, strict=True):
-        yield [*system, word_error_rate(speech.references, own), 1000 * spent / len(own)]
+    for system, decoder, own, spent in zip(SYSTEMS, decoders, texts, seconds, strict=True):
+        weights = decoder.options.lm_alpha, decoder.options.lm_beta
+        yield [*system[:-2], *weights, word_error_rate(speech.references, own), 1000 * spent / len(own)]
+
+
+def streaming(speech: Speech, minutes: int = 30) -> Iterator[list[object]]:
+    """One long utterance in chunks of two frames."""
+    session, frames = decoder_of(System("alsd", "ngram")).session(), np.concatenate(speech.outputs)
+    frames = np.resize(frames, (round(60 * minutes / (MODEL.frame_seconds or 1)), frames.shape[1]))
+    for part, stretch in enumerate(np.array_split(frames, 6), 1):
+        began = time.process_time()
+        for start in range(0, len(stretch), 2):
+            session.feed(stretch[start : start + 2])
+        yield [part * minutes // 6, 2000 * (time.process_time() - began) / len(stretch)]
 
 
 def main() -> None:
     parser = cached_parser(__doc__)
-    parser.add_argument("task", choices=["table", "tune"])
+    parser.add_argument("task", choices=["table", "tune", "stream"])
     args = parser.parse_args()
     speech = load_speech(args, MODEL, "dev" if args.task == "tune" else args.split)
     if args.task == "tune":
         print_table([*System._fields, "dev WER %"], (tuned(system, speech) for system in SYSTEMS if system.lm))
+    elif args.task == "stream":
+        decoder_of(System("alsd", "ngram")).decode(speech.outputs[0])
+        print_table(["Up to minute", "ms a feed"], streaming(speech))
     else:
         print_table([*System._fields, "WER %", "ms an utterance"], measured(speech))
 

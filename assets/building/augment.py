@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from phonebeam.audio.encoder import SAMPLE_RATE
+from phonebeam.audio.samples import SAMPLE_RATE
 
 Wave = NDArray[np.floating]
 
@@ -47,22 +47,13 @@ def with_noise(wave: Wave, noise: Wave, snr_db: float) -> Wave:
     return np.asarray(wave + noise * wave.std() * 10 ** (-snr_db / 20))
 
 
-def random_scene(speech: Wave, length: int, rng: Generator) -> NDArray[np.float32]:
-    """`speech`, which may be empty, somewhere in `length` samples of a random room, through a random microphone."""
-    wave: Wave = np.zeros(length)
-    start = rng.integers(length - len(speech) + 1) if rng.random() < 0.6 else 0
-    wave[start : start + len(speech)] = speech
-    if not len(speech):
-        wave = room_noise(length, rng) * 0.05 * (rng.random() < 0.9)
-    elif rng.random() < 0.7:
-        if rng.random() < 0.5:
-            wave = reverberate(wave, rng.uniform(0.15, 0.8), rng.uniform(0, 15), rng)
-        wave = with_noise(wave, room_noise(length, rng), rng.uniform(5, 35))
-        if rng.random() < 0.3:
-            frequencies = np.fft.rfftfreq(length, 1 / SAMPLE_RATE) + 1
-            band = 1 + (rng.uniform(50, 300) / frequencies) ** 4 + (frequencies / rng.uniform(3400, 7000)) ** 12
-            wave = np.fft.irfft(np.fft.rfft(wave) / band, length)
-    gain = 10 ** (rng.uniform(-35, 18) / 20)
+def through_microphone(wave: Wave, rng: Generator) -> NDArray[np.float32]:
+    """At a random gain, with clipping and 16 bits, and sometimes through a narrow band."""
+    if rng.random() < 0.3:
+        frequencies = np.fft.rfftfreq(len(wave), 1 / SAMPLE_RATE) + 1
+        band = 1 + (rng.uniform(50, 300) / frequencies) ** 4 + (frequencies / rng.uniform(3400, 7000)) ** 12
+        wave = np.fft.irfft(np.fft.rfft(wave) / band, len(wave))
+    gain = 10 ** (rng.uniform(-55, -12) / 20) / wave.std()
     return np.asarray(np.round(np.clip(wave * gain, -1, 1) * 32767) / 32767, np.float32)
 
 

@@ -1,40 +1,63 @@
-"""Train the phoneme head with CTC on cached encoder states."""
+"""Train a phoneme head with CTC on cached encoder states."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from phonebeam.audio.head import PhonemeHead
+from phonebeam.audio.head import HeadShape, PhonemeHead
 from phonebeam.core.vocabulary import Tokens
+from phonebeam.ctc.pronouncing import Dictionary, pronounce
 from phonebeam.neural.optimiser import Optimiser
 
-from .phoneme_features import Example
-
+_SAMPLE = 300  # examples that the channels are measured on
+_LEAST_DEVIATION = 1e-3
 _BATCH = 4
-_LEARNING_RATE = 3e-3
-_CHANNEL_DROPOUT = 0.15
+_LEARNING_RATE = 2e-3
+_CHANNEL_DROPOUT = 0.2
+_LAYER_DROPOUT = 0.1
 
 
-def train_head(examples: Sequence[Example], tokens: Tokens, epochs: int) -> PhonemeHead:
+class Example(NamedTuple):
+    states: Tensor  # float16, with time first
+    targets: Tensor
+
+
+def targets_of(text: str, model: Dictionary) -> Tensor:
+    """Each word's usual pronunciation, or a guess if the lexicon lacks it."""
+    words = [word for written in model.normaliser(text) for word in pronounce(written, model)]
+    return torch.tensor([token for word in words for token in word.pronunciations[0]], dtype=torch.long)
+
+
+def train_head(examples: Sequence[Example], shape: HeadShape, tokens: Tokens, epochs: int) -> PhonemeHead:
+    """The examples' states are standardised in place."""
     torch.manual_seed(0)
-    head = PhonemeHead(len(tokens))
-    by_length = sorted(examples, key=lambda example: len(example.states))
-    batches = [by_length[start : start + _BATCH] for start in range(0, len(by_length), _BATCH)]
-    with Optimiser(head, _LEARNING_RATE, epochs * len(batches), weight_decay=0.05) as optimiser:
+    head = PhonemeHead(shape, len(tokens))
+    sample = torch.cat([example.states for example in examples[:_SAMPLE]]).float()
+    head.mean, head.deviation = sample.mean(0), sample.std(0).clamp(min=_LEAST_DEVIATION)
+    for example in examples:
+        example.states.copy_(head.standardised(example.states))
+    lengths = torch.tensor([float(len(example.states)) for example in examples])
+    steps = epochs * -(-len(examples) // _BATCH)
+    with Optimiser(head, _LEARNING_RATE, steps, weight_decay=0.1) as optimiser:
         for _ in range(epochs):
+            # Examples of nearly one length waste little on padding.
+            batches = torch.split((lengths * torch.empty_like(lengths).uniform_(1, 1.1)).argsort(), _BATCH)
             for index in torch.randperm(len(batches)).tolist():
-                optimiser.step(_loss(head, batches[index], tokens.blank))
+                optimiser.step(_loss(head, [examples[row] for row in batches[index]], shape, tokens.blank))
     return head.eval()
 
 
-def _loss(head: PhonemeHead, batch: Sequence[Example], blank: int) -> torch.Tensor:
+def _loss(head: PhonemeHead, batch: Sequence[Example], shape: HeadShape, blank: int) -> Tensor:
     states = pad_sequence([example.states for example in batch], batch_first=True).float()
-    states *= torch.rand(len(batch), 1, states.shape[2]) > _CHANNEL_DROPOUT
-    lengths = [len(example.states) for example in batch]
+    kept = torch.rand(len(batch), 1, *states.shape[2:]) > _CHANNEL_DROPOUT
+    states *= kept & (torch.rand(len(batch), 1, states.shape[2], 1) > _LAYER_DROPOUT)
+    lengths = [len(example.states) * shape.frames_per_state for example in batch]
     return functional.ctc_loss(
-        head(states).log_softmax(2).transpose(0, 1),
+        head.logits(states).log_softmax(2).transpose(0, 1),
         torch.cat([example.targets for example in batch]),
         torch.tensor(lengths),
         torch.tensor([len(example.targets) for example in batch]),

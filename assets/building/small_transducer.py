@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from phonebeam.neural.optimiser import Optimiser
 from phonebeam.transducer.small_encoder import STRIDE, WIDTH, Adapter
 
-from .phoneme_features import Example
+from .phoneme_head import Example
 from .transducer_loss import rnnt_loss
 
 ACTIVATION = "relu"

@@ -1,5 +1,6 @@
 """Phonebeam turns a model's phoneme outputs into words."""
 
+from phonebeam.core.acoustic_models import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL
 from phonebeam.core.corrections import Replacement, alternatives, replacements, with_choice, with_text
 from phonebeam.core.errors import (
     AudioError,
@@ -31,7 +32,7 @@ from phonebeam.core.result import (
     Word,
 )
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
-from phonebeam.core.transducer_options import TransducerOptions
+from phonebeam.core.transducer_options import TRANSDUCER_PRESETS, TransducerOptions
 from phonebeam.core.utterance import Utterance
 from phonebeam.core.wfst import WFST_PARAMETERS
 from phonebeam.ctc.columns import COLUMN_ORDERS, Columns
@@ -52,11 +53,14 @@ from phonebeam.io.utterances import read_utterances
 from phonebeam.llm.loading import DEFAULT_LLM, load_llm
 
 __all__ = [
+    "ACOUSTIC_MODELS",
     "COLUMN_ORDERS",
+    "DEFAULT_ACOUSTIC_MODEL",
     "DEFAULT_LLM",
     "DEFAULT_PAUSE_SECONDS",
     "ENGINES",
     "PRESETS",
+    "TRANSDUCER_PRESETS",
     "WFST_PARAMETERS",
     "AudioError",
     "AudioFileError",

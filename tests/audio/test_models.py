@@ -7,16 +7,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import Wav2Vec2Config, Wav2Vec2Model
+from transformers import ParakeetEncoder, ParakeetFeatureExtractor, ParakeetTDTConfig, Wav2Vec2Config, Wav2Vec2Model
 
-from phonebeam import Decoder, ModelError
+from phonebeam import ACOUSTIC_MODELS, Decoder, ModelError
 from phonebeam.audio import Transcriber, sample_clips
+from phonebeam.audio.conformer import Conformer
 from phonebeam.audio.encoder import WHOLE, Blocks, EncoderStream
-from phonebeam.audio.head import BASE_MODEL
 from phonebeam.audio.windows import FrameModel, Window, WindowedStream
 from toy import write_model
 
 pytestmark = pytest.mark.slow
+
+BASE_MODEL = ACOUSTIC_MODELS["light"].encoder
 
 
 @pytest.fixture(scope="module")
@@ -29,9 +31,9 @@ def tiny():
 
 
 def encode(model, blocks, chunks):
-    stream = EncoderStream(model, 2, blocks)
-    pushes = (stream.push(chunk[None], last=index == len(chunks) - 1) for index, chunk in enumerate(chunks))
-    return torch.cat([torch.zeros(0, 32), *(hidden[0, :final] for push in pushes for hidden, final in push)])
+    stream = EncoderStream(model, [2], blocks)
+    pushes = (stream.push(chunk, last=index == len(chunks) - 1) for index, chunk in enumerate(chunks))
+    return torch.cat([torch.zeros(0, 32), *(hidden[:final, 0] for push in pushes for hidden, final in push)])
 
 
 def test_one_block_equals_transformers(tiny):
@@ -53,6 +55,20 @@ def test_any_chunking_gives_every_frame_once(tiny, length, cuts):
     states = encode(tiny, blocks, wave.tensor_split(sorted(cuts)))
     assert len(states) == max(length - 80, 0) // 320
     assert torch.equal(states, encode(tiny, blocks, [wave]))
+
+
+def test_the_conformer_gives_transformers_states_at_any_level(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "subsampling_conv_channels": 4}
+    config = ParakeetTDTConfig(encoder_config=sizes | {"initializer_range": 0.3})
+    theirs, extractor = ParakeetEncoder(config.encoder_config).eval(), ParakeetFeatureExtractor()
+    for part in (theirs, config, extractor):
+        part.save_pretrained(tmp_path)
+    wave = 0.08 * torch.randn(20_000).numpy()
+    with torch.no_grad():
+        features = extractor(wave, sampling_rate=16_000, return_tensors="pt")["input_features"]
+        expected = torch.cat(theirs(features, output_hidden_states=True).hidden_states[1:3]).transpose(0, 1)
+    assert torch.allclose(Conformer(str(tmp_path), [1, 2]).states(wave / 1000), expected, atol=0.02)
 
 
 def frame_numbers(wave):

@@ -24,7 +24,7 @@ def test_words_appear_early_and_a_pause_ends_the_sentence(transcriber, clips):
     assert [sentence.text for sentence in transcript.sentences] == TWO
     assert [sentence.text for sentence in updates[-1].sentences] == TWO[1:]  # the tail, flushed
     assert updates[17].partial.text.startswith("i would")
-    assert sum(len(update.frames) for update in updates) == (len(wave) - 80) // 320
+    assert sum(len(update.frames) for update in updates) == len(wave) // 320
     first, second = transcript.sentences
     quiet = wave[int((first.end + 0.5) * 16_000) : int((second.start - 0.2) * 16_000)]
     assert len(quiet) > 8000 and np.abs(quiet).max() < 0.02
@@ -36,7 +36,7 @@ def test_any_rate_channel_count_and_sample_type(transcriber, clips):
     stereo = (np.stack([wave, np.zeros_like(wave)], axis=1) * 32767).astype(np.int16)
     updates, transcript = run(transcriber, np.array_split(stereo, 77), 44_100, live=False)
     assert transcript.text == GREETING
-    assert sum(len(update.frames) for update in updates) == (len(clips["greeting"]) - 80) // 320
+    assert sum(len(update.frames) for update in updates) == len(clips["greeting"]) // 320
     telephone = (soxr.resample(clips["greeting"], 16_000, 8000) * 127 + 128).astype(np.uint8)
     assert run(transcriber, [telephone], 8000, live=False)[1].text == GREETING
 

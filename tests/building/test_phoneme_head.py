@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,36 +7,46 @@ import soundfile
 import torch
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
+from phonebeam.audio.head import HeadShape
 from phonebeam.core.vocabulary import Tokens
 from phonebeam_assets.building.augment import coloured_noise, with_noise
-from phonebeam_assets.building.phoneme_features import Example, TrainingClip, cache_features, cached_examples
-from phonebeam_assets.building.phoneme_head import train_head
+from phonebeam_assets.building.phoneme_features import cache_states, cached_states, wav2vec2_states
+from phonebeam_assets.building.phoneme_head import Example, targets_of, train_head
+from phonebeam_assets.building.recordings import Recording
+from phonebeam_assets.building.scenes import Scenes
 
 pytestmark = pytest.mark.slow
 
 
 def test_the_head_learns_states_that_spell_their_targets():
     torch.manual_seed(0)
-    codes = torch.randn(4, 768)
-    targets = [torch.randint(1, 4, (4,)) for _ in range(24)]
+    codes = 50 + torch.randn(4, 2, 64)
+    targets = [torch.randint(1, 4, (4,)) for _ in range(44)]
     paths = [torch.stack([tokens * 0, tokens, tokens * 0], dim=1).flatten() for tokens in targets]
     examples = [Example(codes[path].half(), tokens) for path, tokens in zip(paths, targets, strict=True)]
-    head = train_head(examples[:20], Tokens(("BLANK", "SIL", "A", "B"), 0, 1), epochs=20)
-    for states, tokens in examples[20:]:
+    head = train_head(examples[:40], HeadShape((1, 2), 64, 32, 1, 2), Tokens(("BLANK", "SIL", "A", "B"), 0, 1), 20)
+    for states, tokens in examples[40:]:
         best = head(states[None].float())[0].argmax(1).tolist()
         assert [token for token, _ in itertools.groupby(best) if token] == tokens.tolist()
 
 
-def test_cached_features_hold_speech_and_noise_and_resume(tmp_path, clips):
+def test_the_cache_holds_speech_and_other_sounds_and_resumes(tmp_path, clips):
     config = Wav2Vec2Config(
-        hidden_size=32, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8, conv_dim=[8] * 7
+        hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=8, conv_dim=[8] * 7
     )
     soundfile.write(tmp_path / "a.wav", clips["greeting"], 16_000)
-    recordings = [TrainingClip(tmp_path / "a.wav", 2.5, [3, 1])]
-    cache_features(Wav2Vec2Model(config).eval(), 1, recordings, tmp_path / "cache", 2)
-    cache_features(None, 1, recordings, tmp_path / "cache", 2)
-    targets = [example.targets.tolist() for example in cached_examples(tmp_path / "cache")]
-    assert (targets.count([3, 1]), targets.count([])) == (2, 16)
+    soundfile.write(tmp_path / "b.wav", coloured_noise(80_000, 1, np.random.default_rng(0)) / 20, 16_000)
+    scenes = Scenes([Recording(tmp_path / "a.wav", "good morning")], [Recording(tmp_path / "b.wav", "")])
+    assert sorted(recording.text for recording in scenes.recordings) == ["", "", "", "", "good morning"]
+    for encode in (partial(wav2vec2_states, Wav2Vec2Model(config).eval(), [1, 2]), None):
+        cache_states(encode, [1, 2], scenes, range(5), tmp_path / "cache")
+    for number in range(5):
+        assert cached_states(tmp_path / "cache", number, [2]).shape == ((len(scenes.wave(number)) - 80) // 320, 1, 32)
+
+
+def test_targets_cover_numbers_and_unknown_words(english):
+    names = [english.model.tokens.names[token] for token in targets_of("2, Blorf!", english.model)]
+    assert names[:5] == ["T", "UW", "SIL", "B", "L"] and names[-2:] == ["F", "SIL"]
 
 
 def test_noise_is_added_at_the_ratio_asked_for(clips):

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from phonebeam.neural import cpu_speed
+from phonebeam.neural.eight_bits import in_eight_bits
 
 
 @pytest.fixture
@@ -35,3 +36,16 @@ def test_layers_give_the_same_outputs_with_or_without_the_private_operators(lose
     assert cpu_speed.speed_up_on_cpu(nn.Sequential(layer))[0] is layer
     for output in (*outputs, pickle.loads(pickled)(inputs)):
         assert torch.allclose(output, layer(inputs), atol=1e-5)
+
+
+def test_eight_bits_are_close_for_rows_of_any_size_and_survive_pickling():
+    torch.manual_seed(0)
+    for layer, inputs in (
+        (nn.Linear(400, 300), torch.randn(3, 400)),
+        (nn.Conv1d(200, 200, 3, 2), torch.randn(3, 200, 9)),
+    ):
+        nn.init.zeros_(layer.bias)
+        inputs[0] *= 1000
+        expected, rounded = layer(inputs).flatten(1), in_eight_bits(nn.Sequential(layer))
+        for model in (rounded, pickle.loads(pickle.dumps(rounded))):
+            assert ((model(inputs).flatten(1) - expected).norm(dim=1) < 0.03 * expected.norm(dim=1)).all()

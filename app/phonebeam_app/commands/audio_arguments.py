@@ -4,7 +4,15 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from phonebeam import DEFAULT_PAUSE_SECONDS, Decoder, Transcript, to_srt, to_vtt
+from phonebeam import (
+    ACOUSTIC_MODELS,
+    DEFAULT_ACOUSTIC_MODEL,
+    DEFAULT_PAUSE_SECONDS,
+    Decoder,
+    Transcript,
+    to_srt,
+    to_vtt,
+)
 from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, add_session_arguments, settings_of
 from phonebeam_app.commands.output import one_line
 
@@ -22,8 +30,11 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
         help="id<TAB>text; the same with capitals and punctuation; JSON lines with everything; subtitles",
     )
     add_session_arguments(parser)
+    downloads = ", ".join(f"{name} (a download of {model.size})" for name, model in ACOUSTIC_MODELS.items())
     parser.add_argument(
-        "--acoustic-model", metavar="NAME", help="any transformers CTC model (default: our phoneme model)"
+        "--acoustic-model",
+        metavar="NAME",
+        help=f"{downloads}, or any transformers CTC model (default: {DEFAULT_ACOUSTIC_MODEL})",
     )
     parser.add_argument(
         "--pause",

@@ -11,6 +11,7 @@ from phonebeam import (
     DEFAULT_LLM,
     ENGINES,
     PRESETS,
+    TRANSDUCER_PRESETS,
     Decoder,
     Merged,
     OptionError,
@@ -34,10 +35,10 @@ _LEXICON = (
     "acoustic_scale",
     *(option.name for option in fields(Options)),
 )
-_TRANSDUCER = ("lodr_lm", "device", *(option.name for option in fields(TransducerOptions)))
+_TRANSDUCER = ("preset", "lodr_lm", "device", *(option.name for option in fields(TransducerOptions)))
 
 
-def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
+def add_decoder_arguments(parser: argparse.ArgumentParser, presets: Iterable[str] = PRESETS) -> None:
     model = parser.add_argument_group("model")
     model.add_argument(
         "--model", metavar="DIR", help="folder with tokens.txt, lexicon.txt and an LM (default: English)"
@@ -50,7 +51,7 @@ def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
     model.add_argument("--blank-token", metavar="NAME", help="the blank in tokens.txt, if its name is unusual")
     model.add_argument("--sil-token", metavar="NAME", help="the token between words, if its name is unusual")
     model.add_argument("--engine", choices=ENGINES, help="default: numba")
-    model.add_argument("--preset", choices=list(PRESETS), help="a starting point for the options")
+    model.add_argument("--preset", choices=list(presets), help="a starting point for the options")
     model.add_argument("--confusions", metavar="JSON", help="for phoneme strings, from fit-confusions")
     _add_shared(model)
     options = parser.add_argument_group("options")
@@ -63,19 +64,20 @@ def add_decoder_arguments(parser: argparse.ArgumentParser) -> None:
 def add_transducer_arguments(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     add_transducer_model(model)
-    model.add_argument("--lm", metavar="FILE", help="a token LM or token-level ARPA; or bundled-ngram or bundled-lstm")
+    model.add_argument("--lm", metavar="FILE", help="a token LM, ARPA or text FST; or bundled-ngram or bundled-lstm")
+    model.add_argument("--preset", choices=list(TRANSDUCER_PRESETS), help="a starting point for the options")
     _add_shared(model)
     _add_transducer_only(parser.add_argument_group("options"), known=())
 
 
 def add_transducer_model(group: argparse._ActionsContainer) -> None:
     group.add_argument(
-        "--model", metavar="NAME", help="a Parakeet model or a transducer file (default: the bundled RNN-T)"
+        "--model", metavar="NAME", help="an ONNX export's folder, a Parakeet model or a transducer file (default: ours)"
     )
 
 
 def add_either_decoders_arguments(parser: argparse.ArgumentParser) -> None:
-    add_decoder_arguments(parser)
+    add_decoder_arguments(parser, [*PRESETS, *TRANSDUCER_PRESETS])
     group = parser.add_argument_group("transducers", "--model, --lm and shared options then mean what they do there")
     group.add_argument("--transducer", action="store_true", help="the files are for `phonebeam transducer`")
     _add_transducer_only(group, known=_LEXICON)

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", required=True, type=Path, metavar="FILE", help="a .safetensors file")
     parser.add_argument("--overwrite", action="store_true", help="replace it if it exists")
     add_transducer_model(parser)
+    parser.add_argument("--tokenizer", type=Path, metavar="FILE", help="the model's SentencePiece file, as bpe.model")
     parser.add_argument("--kind", choices=list(_FLAGS), default="ngram", help="a bigram is for LODR (default: ngram)")
     parser.add_argument("--order", type=int, metavar="N", help="of an n-gram, in tokens (default: 6)")
     parser.add_argument("--max-ngrams", type=int, metavar="N", help="prune to about this many (default: 5,000,000)")
@@ -35,8 +36,10 @@ def run(args: argparse.Namespace) -> int:
         raise OptionError("--output must end in .safetensors.")
     refuse_to_replace(args.output, args.overwrite)
     files, pieces = text_files(args.texts), load_transducer(args.model, "cpu").pieces
-    if pieces.tokenizer is None:
-        tell("This model has no tokenizer, so the text is cut into its longest pieces. Its own cuts may differ.")
+    if args.tokenizer:
+        pieces.use_sentencepiece(args.tokenizer)
+    if not pieces.has_tokenizer:
+        tell("Without --tokenizer, the text is cut into the model's longest pieces. Its own cuts may differ.")
     lines = (line for file in files for line in read_prose(file))
     train_token_lm(lines, pieces, args.kind, **details).save(args.output)
     tell(f"Wrote {args.output}.")

@@ -63,7 +63,7 @@ class TransducerInputs:
         if model and (difference := decoder.model.pieces.difference_from(model.tokens, model.pieces.blank)):
             raise ModelError(f"The vocabulary of {path} is not that of {self._settings['model']}: {difference}.")
         if not model and "model" not in self._settings:
-            raise OptionError(f"{path} holds only encoder outputs. Name their model with --model NAME (or bundled).")
+            raise OptionError(f"{path} holds only encoder outputs. Name their model with --model.")
         return decoder, utterances
 
     def _read_audio(self, path: Path) -> "tuple[TransducerDecoder, list[Utterance]]":

@@ -11,7 +11,7 @@ import gradio as gr
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import PhonebeamError
+from phonebeam import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL, PhonebeamError
 from phonebeam.io import asset_path
 from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
@@ -41,12 +41,15 @@ class Chunk(BaseModel):
     channels: int = Field(1, ge=1, le=8)
     file: str = Field("", max_length=300)
     is_muted: bool = False
+    model: str = Field(DEFAULT_ACOUSTIC_MODEL, max_length=100)
 
 
 def build(studio: Studio) -> None:
-    def prepare(_: Any) -> dict[str, Any]:
+    def prepare(model: Any) -> dict[str, Any]:
+        if str(model) not in ACOUSTIC_MODELS:
+            return {"state": "refused", "message": "Choose a speech model."}
         try:
-            return {"state": "loading", "message": studio.models.transcriber.progress()}
+            return {"state": "loading", "message": studio.models.transcribers[model].progress()}
         except PhonebeamError as error:
             return {"state": "refused", "message": str(error)}
 
@@ -56,8 +59,8 @@ def build(studio: Studio) -> None:
             if not (known := studio.visitors.touch(chunk.key)) or not known.has_its_lines:
                 return {"state": "forgotten"}
             visitor = studio.visitors.get(chunk.key)
-            if not studio.models.transcriber.is_ready:
-                return prepare(None)
+            if chunk.model not in ACOUSTIC_MODELS or not studio.models.transcribers[chunk.model].is_ready:
+                return prepare(chunk.model)
             with visitor.recording_lock:
                 return _hear(studio, visitor, chunk)
         except ValidationError:
@@ -71,6 +74,13 @@ def build(studio: Studio) -> None:
             "audio": base64.b64encode((asset_path("samples") / f"{name}.flac").read_bytes()).decode() if known else ""
         }
 
+    studio.controls["speech_model"] = gr.Radio(
+        [(f"{name.capitalize()} ({model.size})", name) for name, model in ACOUSTIC_MODELS.items()],
+        value=DEFAULT_ACOUSTIC_MODEL,
+        label="Speech model",
+        info="Each is downloaded once. The accurate one makes half the errors. A change acts from the next recording.",
+        elem_id="speech-model",
+    )
     gr.HTML(
         _controls(studio.hosted),
         elem_id="live",
@@ -108,14 +118,15 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
 
 
 def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
+    transcriber = studio.models.transcribers[chunk.model].get()
     if not chunk.servers_microphone:
-        return Recording(chunk.name, visitor, chunk.rate, studio.visitors.streams, chunk.file)
+        return Recording(chunk.name, visitor, transcriber, chunk.rate, studio.visitors.streams, chunk.file)
     if studio.hosted:
         raise Problem("This server's microphone is not for visitors.")
     from phonebeam.audio import Microphone
 
     microphone = Microphone()
-    recording = Recording(chunk.name, visitor, microphone.rate, studio.visitors.streams)
+    recording = Recording(chunk.name, visitor, transcriber, microphone.rate, studio.visitors.streams)
     recording.listen(microphone)
     return recording
 

@@ -1,10 +1,10 @@
 """The models that all visitors share. Each loads when it is first needed."""
 
 from dataclasses import asdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from phonebeam import DEFAULT_LLM, Decoder, Options, load_llm
+from phonebeam import ACOUSTIC_MODELS, DEFAULT_LLM, Decoder, Options, load_llm
 from phonebeam_app.web.loading import Lazy
 
 if TYPE_CHECKING:
@@ -24,7 +24,10 @@ class Models:
         self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM), "LLM", DEFAULT_LLM, 270)
         if decoder.llm:
             self.llm.get()
-        self.transcriber = Lazy(self._load_transcriber, "speech model", "facebook/wav2vec2-base-960h", 380)
+        self.transcribers = {
+            name: Lazy(partial(self._load_transcriber, name), f"{name} speech model", model.encoder, model.megabytes)
+            for name, model in ACOUSTIC_MODELS.items()
+        }
         self.with_engine = lru_cache(self.base.with_engine)
         self.decoder = lru_cache(_KEPT_DECODERS)(self._decoder)
 
@@ -39,7 +42,7 @@ class Models:
         """Visitors with the same settings share one, and so its memo of n-gram scores."""
         return self.adjusted(self.with_engine(engine) if engine else self.base, options, uses_llm)
 
-    def _load_transcriber(self) -> "Transcriber":
+    def _load_transcriber(self, name: str) -> "Transcriber":
         from phonebeam.audio import Transcriber  # imports torch, which the first page must not wait for
 
-        return Transcriber.load(self.base)
+        return Transcriber.load(self.base, name)

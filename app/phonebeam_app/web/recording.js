@@ -19,6 +19,7 @@ class Recording {
   isDiscarded = false;
   isMuted = false; // as the server last heard
   closingWords = "";
+  model = document.querySelector("#speech-model input:checked")?.value;
 
   get waitingSeconds() {
     return this.waitingSamples / (this.source?.rate ?? RATE) / (this.source?.channels ?? 1);
@@ -61,7 +62,7 @@ class Recording {
   // For a recording that can wait. Resolves to false if the user stopped first.
   async modelIsReady() {
     while (!this.isStopping) {
-      const reply = await phonebeam.ask(server.prepare(0));
+      const reply = await phonebeam.ask(server.prepare(this.model));
       if (reply?.state === "refused") throw new Error(reply.message);
       if (reply?.message === "") return true;
       tell(reply?.message ?? "No connection to the server.", reply?.message ? "pb-note pb-busy" : "pb-problem");
@@ -75,7 +76,7 @@ class Recording {
     this.source = await this.opening;
     if (!this.source) return;
     const { rate, channels = 1, file = "", isServers = false } = this.source;
-    const details = { rate, channels, file, servers_microphone: isServers };
+    const details = { rate, channels, file, model: this.model, servers_microphone: isServers };
     const begin = () => ({ name: String(Math.random()), number: 0 });
     const total = this.waitingSamples;
     let stream = begin();

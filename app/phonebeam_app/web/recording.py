@@ -18,7 +18,7 @@ from phonebeam_app.web.records import record_of
 from phonebeam_app.web.speaker import Speaker
 
 if TYPE_CHECKING:
-    from phonebeam.audio import Microphone
+    from phonebeam.audio import Microphone, Transcriber
 
 _KEPT_FRAMES = 3000
 _FRAMES_PER_WORD = 20  # usually
@@ -28,7 +28,13 @@ class Recording:
     """Holds one of the server's `streams` until it is closed."""
 
     def __init__(
-        self, name: str, speaker: Speaker, rate: float, streams: threading.BoundedSemaphore, file: str = ""
+        self,
+        name: str,
+        speaker: Speaker,
+        transcriber: "Transcriber",
+        rate: float,
+        streams: threading.BoundedSemaphore,
+        file: str = "",
     ) -> None:
         """`file` is the name of the file that it is, if it is one."""
         self._file, self._take_id, self._next_id = file, new_id(), new_id()
@@ -40,14 +46,13 @@ class Recording:
         self._microphone: Microphone | None = None
         self._listener: threading.Thread | None = None
         self._lock = threading.RLock()
-        transcriber = speaker.models.transcriber.get()
         self._stream: Any = transcriber.stream(rate, live=not file)
         self._tokens, self._frame_seconds = transcriber.decoder.model.tokens, transcriber.acoustic.frame_seconds
         self._settings: tuple[Any, ...] = ()
         self._sessions_with_llm: dict[Any, bool] = {}
         self._frames: deque[Any] = deque(maxlen=_KEPT_FRAMES)
         self._frame_count = self._sentence_end = 0
-        self._partial = Partial()
+        self._partial, self._draft_frames = Partial(), self._stream.draft_frames
         if not streams.acquire(blocking=False):
             raise Problem(f"This server takes {limits.STREAMS} recordings at a time, and has them. Try again soon.")
         speaker.follows_speech = True
@@ -88,7 +93,7 @@ class Recording:
     def unfinished(self) -> dict[str, Any] | None:
         """The finished words of the sentence under way, as a record for the page to keep in case we are lost."""
         with self._lock:
-            texts, now = self._partial.text.split(), self._frame_count
+            texts, now = self._partial.text.split(), self._frame_count + len(self._draft_frames)
         if not texts:
             return None
         start = max(self._sentence_end, now - _FRAMES_PER_WORD * len(texts))
@@ -104,7 +109,8 @@ class Recording:
     def view(self) -> str:
         with self._lock:
             since_sentence = max(len(self._frames) - (self._frame_count - self._sentence_end), 0)
-            phonemes = likeliest_phonemes(list(self._frames)[since_sentence:], self._speaker.models.base)
+            frames = [*list(self._frames)[since_sentence:], *self._draft_frames]
+            phonemes = likeliest_phonemes(frames, self._speaker.models.base)
             return views.partial_text(self._partial, phonemes)
 
     def _listen(self, microphone: "Microphone") -> None:
@@ -141,7 +147,7 @@ class Recording:
     def _take(self, update: Any, is_cut: bool = False) -> None:
         self._frames.extend(update.frames)
         self._frame_count += len(update.frames)
-        self._partial = update.partial
+        self._partial, self._draft_frames = update.partial, self._stream.draft_frames
         for sentence in update.sentences:
             self._speaker.add_spoken(self._entry(sentence, is_cut and sentence is update.sentences[-1]))
 

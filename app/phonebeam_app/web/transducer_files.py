@@ -1,12 +1,13 @@
 """Encoder outputs for the Transducer tab, with the model that reads them and its language models."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phonebeam import LogitsError, ModelError, Utterance
+from phonebeam import LogitsError, ModelError, Utterance, with_references
 from phonebeam_app.commands.transducer_inputs import AUDIO_ENDINGS
 from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
@@ -15,11 +16,21 @@ if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel, Transducer
 
 _MOST_AUDIO_SECONDS = 300
+# A file has the first role whose ending it has. Any other holds encoder outputs or audio.
+_ROLES = {
+    "bigram": (".fst.txt", ".fst.txt.gz"),
+    "LM": (".arpa", ".arpa.gz"),
+    "references": (".txt", ".tsv", ".csv", ".jsonl"),
+    "outputs": ("",),
+}
 
 
 class Outputs:
     def __init__(self, name: str, model: "Transducer", utterances: list[Utterance]) -> None:
         self.name, self.model, self.utterances = name, model, utterances
+        self.is_export = False  # whether the model came by itself, and so can take other outputs
+        self.lm: TokenModel | None = None
+        self.bigram: TokenModel | None = None
         frames = sum(len(np.atleast_1d(one.logits)) for one in utterances)
         if len(utterances) > limits.TRANSDUCER_UTTERANCES or frames > limits.TRANSDUCER_FRAMES:
             raise Problem(
@@ -59,11 +70,53 @@ def sample_outputs() -> Outputs:
     )
 
 
-def read_outputs(file: Path, model_name: str) -> Outputs:
-    """`model_name` is for a file that holds no model. It is empty when the app is hosted."""
+def read_upload(files: Sequence[Path], model_name: str, before: Outputs | None) -> Outputs:
+    """The files of one upload. What they lack of an export, its outputs and its LMs is kept from `before`.
+
+    `model_name` is for outputs that come without a model. It is empty when the app is hosted.
+    """
+    from phonebeam.transducer import is_export_file, load_export, load_token_lm
+
+    export = [file for file in files if is_export_file(file)]
+    by_role = _by_role([file for file in files if file not in export])
+    if export:
+        before = Outputs("the ONNX export", load_export(export, isolated=True), [])
+        before.is_export = True
+    if "outputs" in by_role:
+        keeps_export = before is not None and before.is_export and (bool(export) or not model_name)
+        outputs = _read_outputs(by_role["outputs"], model_name, before.model if before and keeps_export else None)
+    elif before:
+        outputs = Outputs(before.name, before.model, before.utterances)
+    else:
+        raise Problem("Upload the model and its encoder outputs first, or together with these files.")
+    if before and outputs.model is before.model:
+        outputs.is_export, outputs.lm, outputs.bigram = before.is_export, before.lm, before.bigram
+    if "LM" in by_role:
+        outputs.lm = load_token_lm(by_role["LM"], outputs.model)
+    if "bigram" in by_role:
+        outputs.bigram = load_token_lm(by_role["bigram"], outputs.model)
+    if "references" in by_role:
+        outputs.utterances = with_references(outputs.utterances, by_role["references"])
+    return outputs
+
+
+def _by_role(files: Sequence[Path]) -> dict[str, Path]:
+    by_role: dict[str, Path] = {}
+    for file in files:
+        role = next(role for role, endings in _ROLES.items() if file.name.lower().endswith(endings))
+        if by_role.setdefault(role, file) != file:
+            raise Problem(f"{by_role[role].name} and {file.name} would both be the {role}. Upload one of them.")
+    return by_role
+
+
+def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> Outputs:
     from phonebeam.transducer import read_transducer_file
 
     if file.suffix.lower() in AUDIO_ENDINGS:
+        if export:
+            raise Problem(
+                "An ONNX export takes encoder outputs, not audio. For audio, press “Use the bundled sample” first."
+            )
         from phonebeam.audio import AudioFile
 
         audio, model = AudioFile(file), _named_model(model_name or "bundled")
@@ -73,12 +126,12 @@ def read_outputs(file: Path, model_name: str) -> Outputs:
             file.name, model, [Utterance(file.stem, model.encode_chunks(audio.chunks(1), audio.rate).numpy())]
         )
     utterances, own = read_transducer_file(file)
-    if not own and not model_name:
+    if not own and not export and not model_name:
         raise Problem(
-            f"{file.name} holds only encoder outputs. Save the predictor and joint with them, "
-            "or run the app on your own computer and name their Parakeet model."
+            f"{file.name} holds only encoder outputs. Upload their model's ONNX export with them: its decoder, "
+            "joiner and tokens.txt. Or run the app on your own computer, and name their model."
         )
-    return Outputs(file.name, own or _named_model(model_name), utterances)
+    return Outputs(file.name, own or export or _named_model(model_name), utterances)
 
 
 @lru_cache(2)

@@ -17,6 +17,8 @@ class Variant(NamedTuple):
     name: str
     entries: list[Entry]
     seconds: float
+    weights: str
+    held_out_wer: float | None = None
 
 
 def decoded_variant(name: str, decoder: Any, utterances: Sequence[Utterance], speaker: Speaker) -> Variant:
@@ -29,13 +31,13 @@ def decoded_variant(name: str, decoder: Any, utterances: Sequence[Utterance], sp
         entry.reference, entry.normaliser = outcome.utterance.reference, decoder.normaliser
         entry.frame_seconds = frame_seconds
         entries.append(entry)
-    return Variant(name, entries, sum(outcome.seconds for outcome in outcomes))
+    options = decoder.options
+    weights = [options.lm_alpha] if options.lm_type == "shallow" else [options.lm_alpha, options.lm_beta]
+    shown = ", ".join(f"{weight:g}" for weight in weights) if decoder.lm else ""
+    return Variant(name, entries, sum(outcome.seconds for outcome in outcomes), shown)
 
 
 def comparison(variants: Sequence[Variant], ids: Sequence[str], source: str) -> str:
-    totals = (
-        [escape(one.name), error_rate(one.entries) or "no references", f"{1000 * one.seconds:,.0f}"] for one in variants
-    )
     rows = []
     for place, name in enumerate(ids):
         first = variants[0].entries[place]
@@ -47,9 +49,24 @@ def comparison(variants: Sequence[Variant], ids: Sequence[str], source: str) -> 
     return (
         f'<div class="pb-head"><h3>Variants</h3><div>{views.downloads(SCOPE)}</div></div>'
         + views.note(f"From {source}{scored}.")
-        + views.table("Variants", ["Variant", "WER", "ms in all"], totals, (0,))
+        + _totals(variants)
         + views.note("Boxed words differ from the reference, or else from the first variant. ∅ is a missing word.")
         + f'<div class="pb-wide">{views.table("Texts side by side", header, rows, range(len(header)))}</div>'
+    )
+
+
+def _totals(variants: Sequence[Variant]) -> str:
+    header = ["Variant", "WER", "Weights", "ms in all"]
+    rows = [
+        [escape(one.name), error_rate(one.entries) or "no references", one.weights, f"{1000 * one.seconds:,.0f}"]
+        for one in variants
+    ]
+    if variants[0].held_out_wer is None:
+        return views.table("Variants", header, rows, (0,))
+    rows = [[*row, f"{one.held_out_wer:.1f}%"] for row, one in zip(rows, variants, strict=True)]
+    return views.table("Variants", [*header, "Cross-validated WER"], rows, (0,)) + views.note(
+        "The weights were tuned on these utterances, which flatters their WER. Compare by the cross-validated one: "
+        "there each utterance has the weights that were best for the others, and no LLM."
     )
 
 

@@ -10,6 +10,7 @@ from phonebeam.core.frames import Frames
 from phonebeam.core.vocabulary import Tokens
 
 _SOUND_PROBABILITY = 0.3
+_RULED_OUT = -20.0
 
 
 class FrameStream(Protocol):
@@ -22,9 +23,14 @@ class AcousticModel(Protocol):
 
     sample_rate: int
     frame_seconds: float
+    only_drafts_live: bool  # then sentences come from a stream that is not live, and only partial text from one that is
 
     def stream(self, live: bool) -> FrameStream:
         """A live stream gives frames early; otherwise they come in long blocks, faster and a little better."""
+
+
+def blank_frame(tokens: Tokens) -> Frames:
+    return np.where(np.arange(len(tokens)) == tokens.blank, 0, _RULED_OUT).astype(np.float32)
 
 
 def has_sound(frames: Frames, tokens: Tokens) -> NDArray[np.bool_]:

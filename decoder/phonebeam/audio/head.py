@@ -1,28 +1,72 @@
-"""The small network that turns frozen wav2vec2 states into phoneme logits."""
+"""The small network that turns a frozen encoder's states into phoneme logits."""
 
+from typing import NamedTuple
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BASE_MODEL = "facebook/wav2vec2-base-960h"
-BASE_LAYERS = 10
-REACH = 2  # frames that the head reads on each side
+_KERNEL = 5
+_FRAME_WIDTH = 128
 
-_HIDDEN = 768
-_WIDTH = 256
+
+class HeadShape(NamedTuple):
+    layers: tuple[int, ...]  # of the encoder, counted from 1
+    hidden: int
+    width: int
+    convolutions: int
+    frames_per_state: int
+
+    @property
+    def reach(self) -> int:
+        """The states that the head reads on each side."""
+        return (self.convolutions + 1) * (_KERNEL // 2)
 
 
 class PhonemeHead(nn.Module):
-    def __init__(self, token_count: int) -> None:
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, shape: HeadShape, token_count: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(_HIDDEN)
-        self.narrow = nn.Linear(_HIDDEN, _WIDTH)
-        self.context = nn.Conv1d(_WIDTH, _WIDTH, 2 * REACH + 1, padding=REACH)
-        self.output = nn.Linear(_WIDTH, token_count)
+        # Of each channel in the training data. A few channels are far larger than the rest.
+        self.register_buffer("mean", torch.zeros(len(shape.layers), shape.hidden))
+        self.register_buffer("deviation", torch.ones(len(shape.layers), shape.hidden))
+        self.narrow = nn.Linear(len(shape.layers) * shape.hidden, shape.width)
+        self.contexts = nn.ModuleList(_Context(shape.width) for _ in range(shape.convolutions))
+        self.split = nn.Linear(shape.width, shape.frames_per_state * _FRAME_WIDTH)
+        # A state's frames start out alike. Otherwise CTC settles on one of them, and never uses the others.
+        for weights in (self.split.weight.data, self.split.bias.data):
+            weights.copy_(torch.cat([weights[:_FRAME_WIDTH]] * shape.frames_per_state))
+        self.frame_context = _Context(_FRAME_WIDTH)
+        self.output = nn.Linear(_FRAME_WIDTH, token_count)
         self.dropout = nn.Dropout(0.1)
 
     def forward(self, states: Tensor) -> Tensor:
-        """[batch, frames, hidden] -> [batch, frames, tokens]"""
-        hidden = self.dropout(functional.gelu(self.narrow(self.norm(states))))
-        hidden = hidden + functional.gelu(self.context(hidden.transpose(1, 2))).transpose(1, 2)
-        logits: Tensor = self.output(self.dropout(hidden))
+        """[batch, states, layers, hidden] -> [batch, frames, tokens]"""
+        return self.logits(self.standardised(states))
+
+    def standardised(self, states: Tensor) -> Tensor:
+        return _normalised((states - self.mean) / self.deviation)
+
+    def logits(self, standardised: Tensor) -> Tensor:
+        hidden = self.narrow(standardised.flatten(2))
+        for context in self.contexts:
+            hidden = context(hidden)
+        frames = self.split(self.dropout(_normalised(hidden))).reshape(len(hidden), -1, _FRAME_WIDTH)
+        logits: Tensor = self.output(functional.gelu(self.frame_context(frames)))
         return logits
+
+
+class _Context(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv1d(width, width, _KERNEL, padding=_KERNEL // 2)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        added: Tensor = self.convolution(functional.gelu(_normalised(hidden)).transpose(1, 2))
+        return hidden + added.transpose(1, 2)
+
+
+def _normalised(states: Tensor) -> Tensor:
+    return functional.layer_norm(states, states.shape[-1:])

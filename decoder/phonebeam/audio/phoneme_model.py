@@ -1,67 +1,121 @@
-"""The bundled phoneme model: our head on frozen wav2vec2."""
+"""The bundled phoneme models: our heads on frozen encoders."""
 
-from typing import Any
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
+from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
-from transformers import Wav2Vec2Model
+from torch import Tensor
 
-from phonebeam.audio.acoustic import has_sound
-from phonebeam.audio.encoder import LIVE, SAMPLE_RATE, SAMPLES_PER_FRAME, WHOLE, EncoderStream
-from phonebeam.audio.head import BASE_LAYERS, BASE_MODEL, REACH, PhonemeHead
-from phonebeam.audio.samples import Wave
+from phonebeam.audio.acoustic import FrameStream, blank_frame
+from phonebeam.audio.conformer import SAMPLES_PER_STATE, Conformer
+from phonebeam.audio.encoder import LIVE, SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
+from phonebeam.audio.gated_stream import GatedStream
+from phonebeam.audio.head import HeadShape, PhonemeHead
+from phonebeam.audio.samples import SAMPLE_RATE, Wave
+from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.core.acoustic_models import ACCURATE, LIGHT, BundledModel
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import asset_path
 from phonebeam.core.vocabulary import Tokens, matching_columns
 from phonebeam.io.tokens import read_tokens
-from phonebeam.neural.cpu_speed import speed_up_on_cpu
-from phonebeam.neural.pretrained import loading, pretrained_model
+from phonebeam.neural.eight_bits import in_eight_bits
 
-HEAD_FILE = "phoneme_head.safetensors"
-
-_RESTART_AFTER = 35  # quiet frames, look-ahead included
+_DRAFT = Window(before=1.6, hop=0.48, after=0.32)
+_FINAL = Window(before=4.0, hop=16.0, after=2.0)
 
 
-def load_base(layers: int = BASE_LAYERS) -> Any:
-    """wav2vec2 with only its first layers. Downloads 380 MB on first use."""
-    with loading(BASE_MODEL):
-        model, _ = pretrained_model(Wav2Vec2Model, BASE_MODEL, num_hidden_layers=layers)
-    torch.nn.utils.parametrize.remove_parametrizations(model.encoder.pos_conv_embed.conv, "weight")
-    return speed_up_on_cpu(model.eval())
+class PhonemeModel(ABC):
+    """Inside, a row holds all the frames of one of the encoder's states, since only those have whole samples."""
 
-
-class PhonemeModel:
     sample_rate = SAMPLE_RATE
-    frame_seconds = SAMPLES_PER_FRAME / SAMPLE_RATE
+    only_drafts_live = True
+    bundled: BundledModel
+    shape: HeadShape
+    samples_per_state: int
 
     def __init__(self, tokens: Tokens) -> None:
         own = read_tokens(asset_path("english") / "tokens.txt")
-        self.tokens, self.columns = tokens, matching_columns("the bundled phoneme model", own, tokens)
-        self.head = PhonemeHead(len(own)).eval()
-        self.head.load_state_dict(load_file(asset_path(HEAD_FILE)))
-        self.base = load_base()
+        self._columns = matching_columns("the bundled phoneme model", own, tokens)
+        self._quiet = np.tile(blank_frame(tokens), self.shape.frames_per_state)
+        self.frame_seconds = self.samples_per_state / self.shape.frames_per_state / SAMPLE_RATE
+        self._head = PhonemeHead(self.shape, len(own)).eval()
+        self._head.load_state_dict(load_file(asset_path(self.bundled.head_file)))
+        if not isinstance(try_to_load_from_cache(self.bundled.encoder, "model.safetensors"), str):
+            logging.getLogger("phonebeam").warning(self.bundled.download_notice)
 
-    def stream(self, live: bool) -> "PhonemeStream":
-        return PhonemeStream(self, EncoderStream(self.base, BASE_LAYERS, LIVE if live else WHOLE))
+    def stream(self, live: bool) -> FrameStream:
+        rows = GatedStream(partial(self._burst, live), self.samples_per_state, self._quiet)
+        return _SplitRows(rows, len(self._columns))
 
-
-class PhonemeStream:
-    def __init__(self, model: PhonemeModel, encoder: EncoderStream) -> None:
-        self._model, self._encoder = model, encoder
-        self._before = torch.zeros(1, 0, model.base.config.hidden_size)
+    @abstractmethod
+    def _burst(self, live: bool) -> FrameStream: ...
 
     @torch.inference_mode()
+    def _logits(self, states: Tensor) -> Frames:
+        logits: Frames = self._head(states[None])[0, :, self._columns].numpy()
+        return logits.reshape(len(states), -1)
+
+
+class LightModel(PhonemeModel):
+    bundled = LIGHT
+    shape = HeadShape(layers=(6, 8, 10), hidden=768, width=192, convolutions=2, frames_per_state=1)
+    samples_per_state = SAMPLES_PER_FRAME
+
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__(tokens)
+        self._wav2vec2 = in_eight_bits(load_wav2vec2(max(self.shape.layers)))
+
+    def _burst(self, live: bool) -> FrameStream:
+        encoder = EncoderStream(self._wav2vec2, self.shape.layers, LIVE if live else WHOLE)
+        return _BlockStream(encoder, self._logits, self.shape, len(self._quiet))
+
+
+class AccurateModel(PhonemeModel):
+    bundled = ACCURATE
+    shape = HeadShape(layers=(16, 20, 22, 24), hidden=1024, width=256, convolutions=2, frames_per_state=3)
+    samples_per_state = SAMPLES_PER_STATE
+
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__(tokens)
+        self._conformer = Conformer(self.bundled.encoder, self.shape.layers)
+
+    def _burst(self, live: bool) -> FrameStream:
+        model = FrameModel(self._run, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
+        return WindowedStream(model, _DRAFT if live else _FINAL)
+
+    def _run(self, wave: Wave) -> Frames:
+        return self._logits(self._conformer.states(wave))
+
+
+PHONEME_MODELS: dict[str, Callable[[Tokens], PhonemeModel]] = {LIGHT.name: LightModel, ACCURATE.name: AccurateModel}
+
+
+class _SplitRows:
+    def __init__(self, rows: FrameStream, width: int) -> None:
+        self._rows, self._width = rows, width
+
     def push(self, wave: Wave, last: bool) -> Frames:
-        model = self._model
-        blocks = [np.zeros((0, len(model.columns)), np.float32)]
-        for hidden, final in self._encoder.push(torch.tensor(wave)[None], last):
-            known = self._before.shape[1]
-            states = torch.cat([self._before, hidden], dim=1)
-            logits = model.head(states)[0, known:, model.columns].numpy()
-            self._before = states[:, : known + final][:, -REACH:]
-            blocks.append(logits[:final])
-            # The model does best on what it was trained on: utterances that begin with a little silence.
-            if not has_sound(logits[max(min(final, len(logits) - _RESTART_AFTER), 0) :], model.tokens).any():
-                self._encoder.restart()
+        return self._rows.push(wave, last).reshape(-1, self._width)
+
+
+class _BlockStream:
+    """The head reads a few states from before each block, and the block's look-ahead."""
+
+    def __init__(
+        self, encoder: EncoderStream, logits_of: Callable[[Tensor], Frames], shape: HeadShape, width: int
+    ) -> None:
+        self._encoder, self._logits_of, self._reach, self._width = encoder, logits_of, shape.reach, width
+        self._before = torch.zeros(0, len(shape.layers), shape.hidden)
+
+    def push(self, wave: Wave, last: bool) -> Frames:
+        blocks = [np.zeros((0, self._width), np.float32)]
+        for hidden, final in self._encoder.push(torch.tensor(wave), last):
+            known, states = len(self._before), torch.cat([self._before, hidden])
+            blocks.append(self._logits_of(states)[known : known + final])
+            self._before = states[: known + final][-self._reach :]
         return np.concatenate(blocks)

@@ -12,6 +12,7 @@ from phonebeam.core.frames import without_tensors
 
 Wave = NDArray[np.float32]
 
+SAMPLE_RATE = 16_000  # of the bundled models and the voice detector
 MIN_RATE, MAX_RATE = 4_000, 768_000
 MAX_CHANNELS = 128
 _LOUDEST = 2.0**31  # floats that hold integer sample values are common, and level does not matter

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phonebeam.audio.acoustic import AcousticModel
+from phonebeam.audio.draft import Draft
 from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
-from phonebeam.audio.phoneme_model import PhonemeModel
+from phonebeam.audio.phoneme_model import PHONEME_MODELS
 from phonebeam.audio.samples import Resampler
 from phonebeam.audio.windowed_model import WindowedModel, spelling_tokens
+from phonebeam.core.acoustic_models import DEFAULT_ACOUSTIC_MODEL
 from phonebeam.core.errors import AudioError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath
@@ -50,17 +52,18 @@ class Transcriber:
         acoustic_model: StrPath | None = None,
         pause_seconds: float = DEFAULT_PAUSE_SECONDS,
     ) -> Self:
-        """`acoustic_model` is any transformers CTC model; by default our phoneme model.
+        """`acoustic_model` is one of our phoneme models, "light" or "accurate", or any transformers CTC model.
 
         A model of letters or word pieces uses the words and the LM of `decoder`, and without one, no LM.
         A pause of `pause_seconds` ends a sentence.
         """
-        if acoustic_model is not None:
-            decoder = _decoder_for(spelling_tokens(str(acoustic_model)), decoder)
-            return cls(decoder, WindowedModel(str(acoustic_model), decoder.model.tokens), pause_seconds)
+        name = DEFAULT_ACOUSTIC_MODEL if acoustic_model is None else str(acoustic_model)
+        if name.lower() not in PHONEME_MODELS:
+            decoder = _decoder_for(spelling_tokens(name), decoder)
+            return cls(decoder, WindowedModel(name, decoder.model.tokens), pause_seconds)
         decoder = decoder or Decoder.load()
         # Adapting would take a faint noise for a model's weak sounds, and make a word of it.
-        return cls(decoder.unadapted, PhonemeModel(decoder.model.tokens), pause_seconds)
+        return cls(decoder.unadapted, PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds)
 
     def stream(
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
@@ -101,7 +104,10 @@ class AudioStream:
         self.session = self._next_session = session
         self._frame_seconds = acoustic.frame_seconds
         self._resampler = Resampler(sample_rate, acoustic.sample_rate)
-        self._frames = acoustic.stream(live)
+        self._frames = acoustic.stream(live and not acoustic.only_drafts_live)
+        self._frame_count = 0
+        has_draft = live and acoustic.only_drafts_live
+        self._draft = Draft(acoustic.stream(live), transcriber.decoder.without_llm()) if has_draft else None
         self._endpointer = Endpointer(
             transcriber.decoder.model.tokens, acoustic.frame_seconds, transcriber.pause_seconds
         )
@@ -114,6 +120,11 @@ class AudioStream:
     def transcript(self) -> Transcript:
         """The sentences that have ended."""
         return Transcript(tuple(self._sentences))
+
+    @property
+    def draft_frames(self) -> Frames:
+        """The rough frames behind the partial text. They follow those of the updates, which will replace them."""
+        return self._draft.frames if self._draft and not self._finished else np.zeros((0, 0), np.float32)
 
     def switch_to(self, session: Session) -> None:
         """Decode with another session, and so with its options and LLM, from the next sentence on."""
@@ -138,7 +149,9 @@ class AudioStream:
             return self._advance(np.zeros(0, np.float32), last=True)
 
     def _advance(self, samples: Any, last: bool) -> Update:
-        frames = self._frames.push(self._resampler.push(samples, last), last)
+        wave = self._resampler.push(samples, last)
+        frames = self._frames.push(wave, last)
+        self._frame_count += len(frames)
         known = len(self._sentences)
         for stretch in self._endpointer.push(frames):
             if stretch.ends_utterance:
@@ -147,7 +160,10 @@ class AudioStream:
                 self._partial = self.session.feed(stretch.frames)
         if last and self._endpointer.utterance_start is not None:
             self._end_utterance(None, self._endpointer.utterance_start)
-        return Update(tuple(self._sentences[known:]), self._partial, frames)
+        partial = self._partial
+        if self._draft and not last:
+            partial = self._draft.continued(partial, wave, self._frame_count, self.session)
+        return Update(tuple(self._sentences[known:]), partial, frames)
 
     def _end_utterance(self, frames: Frames | None, start: int) -> None:
         result = self.session.finish(frames)

@@ -1,5 +1,6 @@
 """Any transformers CTC model, run on overlapping windows."""
 
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -7,8 +8,11 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
-from phonebeam.audio.samples import Wave
+from phonebeam.audio.acoustic import FrameStream, blank_frame
+from phonebeam.audio.gated_stream import GatedStream
+from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.core.acoustic_models import ACOUSTIC_MODELS
 from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
 from phonebeam.core.frames import Frames
@@ -22,6 +26,8 @@ _WHOLE = Window(3.0, 15.0, 2.0)
 
 def spelling_tokens(name: str) -> Tokens | None:
     """The model's tokens, unless they are the English phonemes that the bundled lexicon has."""
+    if name.lower() in ACOUSTIC_MODELS:
+        return None
     tokens = _own_tokens(name)
     return None if is_arpabet(tokens.sounds) else tokens
 
@@ -43,6 +49,8 @@ def _own_tokens(name: str) -> Tokens:
 
 
 class WindowedModel:
+    only_drafts_live = False
+
     def __init__(self, name: str, tokens: Tokens) -> None:
         with loading(f"the acoustic model {name}"):
             model, missing = pretrained_model(AutoModelForCTC, name)
@@ -51,6 +59,7 @@ class WindowedModel:
             self._extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
         own = _own_tokens(name)
         self.columns = matching_columns(name, own, tokens, optional=set(own.names) - set(own.sounds))
+        self._quiet = blank_frame(tokens)
         self._model = speed_up_on_cpu(model.eval())
 
         self.sample_rate: int = self._extractor.sampling_rate
@@ -64,6 +73,9 @@ class WindowedModel:
         logits: Frames = self._model(**inputs).logits[0, :, self.columns].numpy()
         return logits
 
-    def stream(self, live: bool) -> WindowedStream:
+    def stream(self, live: bool) -> FrameStream:
         model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, len(self.columns))
-        return WindowedStream(model, _LIVE if live else _WHOLE)
+        new_stream = partial(WindowedStream, model, _LIVE if live else _WHOLE)
+        if self.sample_rate != SAMPLE_RATE:  # the gate reads no other
+            return new_stream()
+        return GatedStream(new_stream, self.samples_per_frame, self._quiet)

@@ -20,12 +20,13 @@ class Window(NamedTuple):
 
 
 class FrameModel(NamedTuple):
-    """`run` turns a wave into [frames, width] outputs."""
+    """`run` turns a wave into [frames, width] outputs. A model with a `quiet` frame is to hear only speech."""
 
     run: Callable[[Wave], Frames]
     sample_rate: int
     samples_per_frame: int
     width: int
+    quiet: Frames | None = None
 
 
 class WindowedStream:

@@ -9,7 +9,7 @@ import time
 import weakref
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +73,7 @@ class IsolatedGraph(Graph):
     def __init__(self, file: OnnxFile) -> None:
         super().__init__(file)
         self._lock = threading.Lock()
-        self._worker: Any = subprocess.Popen(
+        self._worker = cast(Any, subprocess.Popen)(
             [sys.executable, "-P", onnx_worker.__file__], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         weakref.finalize(self, _end, self._worker)

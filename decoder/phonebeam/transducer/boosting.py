@@ -154,7 +154,8 @@ class Booster:
         index = self._index
         if state:
             completed, _ = self._read(state, " ")
-            scores: NDArray[np.float32] = self.scores("") + completed * index.ends_word - self._credit(state)
+            scores: NDArray[np.float32] = self.scores("") + np.float32(completed) * index.ends_word
+            scores -= np.float32(self._credit(state))
             texts = {text for ending in self._endings(state) for text in self._continuations(ending, "")}
             if state.endswith(" "):  # a second space is skipped
                 texts |= {f" {text}" for text in ("", *texts)}

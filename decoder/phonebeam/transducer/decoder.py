@@ -21,7 +21,7 @@ from phonebeam.llm.rescoring import Rescorer
 from phonebeam.transducer.boosting import Booster, token_index
 from phonebeam.transducer.files import ModelSource, load_transducer
 from phonebeam.transducer.fusion import Scorer
-from phonebeam.transducer.known_models import known_model
+from phonebeam.transducer.known_models import model_defaults
 from phonebeam.transducer.language_models import LmSource, load_token_lm
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.seam import TokenModel
@@ -50,9 +50,9 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         given: Mapping[str, Any],
         llm: "LanguageModel | None",
     ) -> None:
-        if known := known_model(models.transducer.pieces):
-            chosen = defaults.with_changes(given)
-            defaults = defaults.with_changes(known.defaults(chosen.search, models.lm, chosen.lm_type))
+        chosen = defaults.with_changes(given)
+        wants_rivals = llm is not None or chosen.beam_size > TransducerOptions.beam_size
+        defaults = defaults.with_changes(model_defaults(models.transducer.pieces, models.lm, chosen, wants_rivals))
         super().__init__(models, defaults, given, llm)
         options = self.options
         self.model, self.lm, self.lodr_lm, _ = models

@@ -1,52 +1,66 @@
 """Defaults for the models that we have tuned. A model is known by its tokens, so its exports are known too."""
 
 import zlib
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.transducer.pieces import Pieces
 from phonebeam.transducer.seam import TokenModel
 from phonebeam.transducer.token_lstm import TokenLstm
 
-
-class KnownModel(NamedTuple):
-    """`weights` are lm_alpha and lm_beta by search, kind of LM and kind of fusion. "any" stands for the rest."""
-
-    weights: dict[tuple[str, str, str], tuple[float, float]]
-    options: dict[str, float]
-
-    def defaults(self, search: str, lm: TokenModel | None, lm_type: str) -> dict[str, float]:
-        kind = "none" if lm is None else "lstm" if isinstance(lm, TokenLstm) else "ngram"
-        keys = ((search, kind, lm_type), ("any", kind, lm_type), ("any", "any", lm_type))
-        alpha, beta = next(self.weights[key] for key in keys if key in self.weights)
-        return self.options | {"lm_alpha": alpha, "lm_beta": beta}
+_GENERAL = TransducerOptions()
 
 
-# From `small_transducer.py tune` and `parakeet.py tune`, on dev.
-_BUNDLED = KnownModel(
+class _Tuning(NamedTuple):
+    """`weights` has lm_alpha and lm_beta for each set of traits. The first set whose traits all hold decides."""
+
+    weights: dict[str, tuple[float, float]]
+    llm_alpha: float = _GENERAL.llm_alpha
+    beam_threshold: float = _GENERAL.beam_threshold
+
+
+# From `small_transducer.py tune` and `parakeet.py tune`, on dev. For both, ILME without an external LM only harms.
+_BUNDLED = _Tuning(
     {
-        ("any", "any", "shallow"): (0.5, 0.0),
-        ("any", "any", "ilme"): (1.2, 0.7),
-        ("any", "any", "lodr"): (1.0, 0.7),
-        ("any", "none", "ilme"): (0.0, 0.1),
-        ("alsd", "ngram", "shallow"): (1.0, 0.0),
-        ("alsd", "ngram", "lodr"): (1.6, 0.7),
-        ("alsd", "lstm", "lodr"): (1.4, 1.1),
+        "no-lm": (0.0, 0.0),
+        "greedy shallow": (0.5, 0.0),
+        "greedy": (0.6, 0.2),
+        "plain shallow": (0.5, 0.0),
+        "plain ilme": (0.8, 0.3),
+        "plain lodr": (1.2, 1.0),
+        "aes shallow": (0.4, 0.0),
+        "aes lstm": (0.8, 0.5),
+        "aes ilme": (1.2, 0.7),
+        "aes lodr": (1.0, 0.7),
+        "lstm shallow": (0.6, 0.0),
+        "lstm ilme": (1.4, 0.7),
+        "lstm lodr": (1.4, 1.1),
+        "shallow": (1.0, 0.0),
+        "ilme": (1.2, 0.7),
+        "lodr": (1.6, 0.7),
     },
-    {"llm_alpha": 0.4},
+    llm_alpha=0.8,
 )
-_PARAKEET_TDT_V3 = KnownModel(
-    {
-        ("any", "any", "shallow"): (0.1, 0.0),
-        ("any", "any", "ilme"): (0.1, 0.05),
-        ("any", "any", "lodr"): (0.1, 0.05),
-    },
-    {"llm_alpha": 0.4, "beam_threshold": 5.0},
-)
+_PARAKEET_TDT_V3 = _Tuning({"no-lm": (0.0, 0.0), "": (0.1, 0.05)}, beam_threshold=4.0)
+_UNKNOWN = _Tuning({"no-lm": (_GENERAL.lm_alpha, 0.05), "": (_GENERAL.lm_alpha, _GENERAL.lm_beta)})
 _BY_CHECKSUM = {0x14EC59B8: _BUNDLED, 0x3F6CEDED: _PARAKEET_TDT_V3}
 
 
+def model_defaults(
+    pieces: Pieces, lm: TokenModel | None, chosen: TransducerOptions, wants_rivals: bool
+) -> Mapping[str, Any]:
+    """A narrow threshold finds the best text as well, but leaves few rivals for an LLM or a wider beam."""
+    tuning = _tuning_of(pieces)
+    kind = "no-lm" if lm is None else "lstm" if isinstance(lm, TokenLstm) else "ngram"
+    traits = {kind, chosen.search, chosen.lm_type, chosen.blank_scoring}
+    alpha, beta = next(pair for wanted, pair in tuning.weights.items() if traits.issuperset(wanted.split()))
+    threshold = _GENERAL.beam_threshold if wants_rivals else tuning.beam_threshold
+    return {"lm_alpha": alpha, "lm_beta": beta, "llm_alpha": tuning.llm_alpha, "beam_threshold": threshold}
+
+
 @lru_cache(maxsize=2)
-def known_model(pieces: Pieces) -> KnownModel | None:
+def _tuning_of(pieces: Pieces) -> _Tuning:
     """Exports name the blank as they like, and may move it."""
-    return _BY_CHECKSUM.get(zlib.crc32(b"\n".join(filter(None, pieces.texts))))
+    return _BY_CHECKSUM.get(zlib.crc32(b"\n".join(filter(None, pieces.texts))), _UNKNOWN)

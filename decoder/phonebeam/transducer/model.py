@@ -74,8 +74,7 @@ class Transducer:
         """Encoder outputs as a finite [frames, width] tensor on the model's device."""
         if not isinstance(outputs, Tensor):
             outputs = torch.from_numpy(as_array(outputs, "Encoder outputs").astype("float32"))
-        frames: Tensor = without_batch_axis(outputs.detach().to(self.device, self._dtype))
-        frames = self.with_time_first(frames)
+        frames: Tensor = self.with_time_first(without_batch_axis(outputs.detach().to(self.device, self._dtype)))
         width, shape = self.encoder_size, list(frames.shape)
         if shape == [0]:
             return frames.reshape(0, width or 0)

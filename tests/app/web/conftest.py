@@ -18,7 +18,7 @@ expect.set_options(timeout=int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40
 def app(english, transcriber, with_llm):
     with running(english) as (address, studio):
         studio.address = address
-        studio.models.transcriber._load, studio.models.llm._load = lambda: transcriber, lambda: with_llm.llm
+        studio.models.transcribers["light"]._load, studio.models.llm._load = lambda: transcriber, lambda: with_llm.llm
         yield studio
     del os.environ["GRADIO_TEMP_DIR"]
 

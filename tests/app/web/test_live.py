@@ -137,7 +137,9 @@ def test_cues_stay_in_order_after_clear_and_undo_during_a_recording(tab):
 
 def test_a_sample_waits_for_the_model_and_a_stalled_download_ends(tab, app, transcriber, monkeypatch):
     arrived = threading.Event()
-    monkeypatch.setattr(app.models, "transcriber", Lazy(lambda: arrived.wait() and transcriber, "model", "no/such", 9))
+    monkeypatch.setitem(
+        app.models.transcribers, "light", Lazy(lambda: arrived.wait() and transcriber, "model", "no/such", 9)
+    )
     tab.click("Play a sample")
     expect(tab["#live"]).to_contain_text("0 of 9 MB")
     tab.click("Stop")
@@ -180,11 +182,26 @@ def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
     def fail():
         raise ModelError("no network")
 
-    app.models.transcriber.get()
+    app.models.transcribers["light"].get()
     with monkeypatch.context() as patch:
         patch.setattr(app.visitors, "streams", threading.BoundedSemaphore(0))
         tab.click("Record")
         tab.alerts("recordings at a time")
-    monkeypatch.setattr(app.models, "transcriber", Lazy(fail, "speech model", "no/such", 1))
+    monkeypatch.setitem(app.models.transcribers, "light", Lazy(fail, "speech model", "no/such", 1))
     tab.click("Record")
     tab.alerts("did not load: no network")
+
+
+def test_the_speech_model_is_one_choice_that_outlives_a_reload(tab, app, monkeypatch):
+    arrived = threading.Event()
+    monkeypatch.setitem(app.models.transcribers, "accurate", Lazy(arrived.wait, "accurate model", "no/such", 2510))
+    tab.page.get_by_label("Accurate (2.5 GB)").check()
+    tab.click("Play a sample")
+    expect(tab["#live"]).to_contain_text("accurate model, which happens once: 0 of 2510 MB")
+    tab.click("Stop")
+    tab.page.reload()
+    expect(tab.page.get_by_label("Accurate (2.5 GB)")).to_be_checked()
+    tab.page.get_by_label("Light (380 MB)").check()
+    tab.click("Play a sample")
+    expect(tab["#live .pb-partial"]).to_contain_text("i would")
+    arrived.set()

@@ -55,7 +55,7 @@ def hosted(english, transcriber, monkeypatch):
     monkeypatch.setenv("SPACE_ID", "someone/phonebeam")
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # so that it is put back afterwards
     with running(english) as (address, studio):
-        studio.models.transcriber._loaded.append(transcriber)
+        studio.models.transcribers["light"]._loaded.append(transcriber)
         yield address
 
 

@@ -1,10 +1,12 @@
 import re
 
+import numpy as np
 import torch
 from playwright.sync_api import expect
 
+from onnx_exports import export_nemo
 from phonebeam.audio import sample_clips
-from phonebeam.transducer import save_transducer_file
+from phonebeam.transducer import load_transducer, read_transducer_file, sample_file, save_transducer_file
 from stub_transducer import TOKENS, Plain
 
 
@@ -16,7 +18,7 @@ def test_every_toggle_on_the_sample(tab):
     variants = tab["#transducer-table [aria-label=Variants] tbody tr"]
     expect(variants).to_have_count(12)
     expect(variants.first).to_be_in_viewport()
-    rates = {name: float(rate[:-1]) for name, rate, _ in (row.split("\t") for row in variants.all_inner_texts())}
+    rates = {name: float(rate[:-1]) for name, rate, *_ in (row.split("\t") for row in variants.all_inner_texts())}
     assert rates["ALSD++, shallow fusion"] < rates["Greedy, no LM"]
     expect(tab["#transducer-table .pb-differs"].first).to_be_visible()
     tab.click("Inspect synthetic_name (Greedy, no LM)")
@@ -62,3 +64,29 @@ def test_a_visitors_own_model_and_text(tab, tmp_path):
     tab.click("Compare")
     expect(tab["#transducer-table"]).to_contain_text("ALSD++, LODR")
     assert tab.download("Download the variants as Text").count("mine (") == 6
+
+
+def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
+    model, (sample, _) = load_transducer(), read_transducer_file(sample_file())
+    export_nemo(model.network, tmp_path / "export")
+    np.savez(tmp_path / "outputs.npz", **{one.id: one.logits.T for one in sample})
+    (tmp_path / "references.tsv").write_text("".join(f"{one.id}\t{one.reference}\n" for one in sample))
+    tab.show("Transducer")
+    tab.upload("Upload model outputs", sorted((tmp_path / "export").iterdir()))
+    expect(tab["#transducer-status"]).to_contain_text("Now upload its encoder outputs")
+    tab.upload("Upload model outputs", tmp_path / "outputs.npz")
+    expect(tab["#transducer-table"]).to_contain_text("From outputs.npz")
+    expect(tab["#transducer-table"]).to_contain_text("how are you feeling")
+    tab.click("Tune each fusion")
+    tab.alerts("needs references")
+    tab.upload("Upload model outputs", tmp_path / "references.tsv")
+    expect(tab["#transducer-table [aria-label=Variants]"]).to_contain_text("%")
+
+    tab.click("Use the bundled sample")
+    expect(tab["#transducer-table"]).to_contain_text("ALSD++, shallow fusion")
+    tab.click("Tune each fusion")
+    expect(tab["#transducer-table [aria-label=Variants]"]).to_contain_text("Cross-validated WER")
+    tab.page.get_by_label("number input for External LM weight").fill("0.15")
+    expect(tab.page.get_by_label("Use the model's default weights")).not_to_be_checked()
+    tab.click("Compare")
+    expect(tab["#transducer-table [aria-label=Variants] tbody tr"].last).to_contain_text("0.15")

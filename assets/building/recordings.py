@@ -1,0 +1,42 @@
+"""The speech and the other sounds that the data folder lists."""
+
+import csv
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from phonebeam.audio.files import AudioFile
+from phonebeam.audio.samples import SAMPLE_RATE, Resampler, Wave
+
+_NOISE_FOLDS = {"train": "123", "dev": "4", "test": "5"}
+
+
+class Recording(NamedTuple):
+    path: Path
+    text: str
+
+    def read(self) -> Wave:
+        """One channel at 16 kHz."""
+        file = AudioFile(self.path)
+        return Resampler(file.rate, SAMPLE_RATE).push(np.concatenate(list(file.chunks(10))), last=True)
+
+
+def audiobooks(data: Path, split: str) -> list[Recording]:
+    folder = data / "speech"
+    return [Recording(folder / split / f"{row['id']}.opus", row["text"]) for row in _rows(folder / f"{split}.tsv")]
+
+
+def everyday_speech(data: Path, split: str) -> list[Recording]:
+    rows = _rows(data / "everyday_speech" / f"{split}.tsv")
+    return [Recording(data / "repositories" / row["repository"] / row["path"], row["text"]) for row in rows]
+
+
+def household_sounds(data: Path, split: str) -> list[Recording]:
+    folder = data / "repositories" / "karolpiczak" / "ESC-10"
+    return [Recording(path, "") for path in sorted(folder.glob(f"*/[{_NOISE_FOLDS[split]}]-*.ogg"))]
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8") as table:
+        return list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -1,0 +1,117 @@
+"""Ways to run recordings through a transcriber, and through Whisper."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from rapidfuzz.distance import Levenshtein
+from transformers import AutoProcessor, WhisperForConditionalGeneration
+
+from phonebeam import Transcript
+from phonebeam.audio import Transcriber
+from phonebeam.audio.acoustic import FrameStream
+from phonebeam.audio.samples import SAMPLE_RATE, Wave
+from phonebeam.core.frames import Frames
+from phonebeam.neural.cpu_speed import speed_up_on_cpu
+
+CHUNK = 1600  # 100 ms
+WHISPER = "openai/whisper-base"
+
+
+class Streamed(NamedTuple):
+    transcript: Transcript
+    seconds: float  # of work
+    delays: list[float]  # for each word
+    waits: list[float]  # for each sentence that a pause ended, from the end of that pause
+
+
+class Remembering:
+    """An acoustic model that runs once for each whole recording, so that several decoders can share its frames."""
+
+    only_drafts_live = False
+
+    def __init__(self, transcriber: Transcriber) -> None:
+        self._model, self._frames = transcriber.acoustic, dict[int, Frames]()
+        self.sample_rate, self.frame_seconds = self._model.sample_rate, self._model.frame_seconds
+
+    def stream(self, live: bool) -> FrameStream:
+        return self
+
+    def push(self, wave: Wave, last: bool) -> Frames:
+        key = hash(wave.tobytes())
+        if key not in self._frames:
+            self._frames[key] = self._model.stream(live=False).push(wave, last=True)
+        return self._frames[key]
+
+
+def whole(transcriber: Transcriber, wave: Wave) -> str:
+    stream = transcriber.stream(SAMPLE_RATE, live=False)
+    stream.feed(wave)
+    stream.finish()
+    return stream.transcript.text
+
+
+def in_chunks(wave: Wave) -> list[Wave]:
+    return [wave[start : start + CHUNK] for start in range(0, len(wave), CHUNK)]
+
+
+def streamed(
+    transcriber: Transcriber, chunks: Sequence[Wave], each_chunk: Callable[[int], None] | None = None
+) -> Streamed:
+    """Chunks arrive on a simulated real-time clock, and wait while earlier ones are still being worked on.
+
+    A word appears when a partial result first has it as a completed word, in the place that it ends up in.
+    """
+    stream = transcriber.stream(SAMPLE_RATE)
+    clock = work = 0.0
+    delays: list[float] = []
+    waits: list[float] = []
+    shown: list[tuple[float, list[str]]] = []
+    for index in range(len(chunks) + 1):
+        began = time.perf_counter()
+        update = stream.feed(chunks[index]) if index < len(chunks) else stream.finish()
+        spent = time.perf_counter() - began
+        work += spent
+        clock = max(clock, min(index + 1, len(chunks)) * CHUNK / SAMPLE_RATE) + spent
+        for sentence in update.sentences:
+            appeared = [clock] * len(sentence.words)
+            for moment, words in reversed(shown):
+                for place in _places_shown(sentence.text.split(), words):
+                    appeared[place] = moment if moment > sentence.words[place].start else appeared[place]
+            delays += [moment - word.end for moment, word in zip(appeared, sentence.words, strict=True)]
+            if index < len(chunks):
+                waits.append(clock - sentence.end - transcriber.pause_seconds)
+            shown = []
+        if not shown or shown[-1][1] != update.partial.text.split():
+            shown.append((clock, update.partial.text.split()))
+        if each_chunk:
+            each_chunk(index)
+    return Streamed(stream.transcript, work, delays, waits)
+
+
+def _places_shown(final: list[str], partial: list[str]) -> Iterator[int]:
+    for block in Levenshtein.editops(final, partial).as_matching_blocks():
+        yield from range(block.a, block.a + block.size)
+
+
+def with_pause(wave: Wave, seconds: float) -> Wave:
+    """Followed by faint noise."""
+    pause = np.random.default_rng(0).normal(0, 0.003 * wave.std(), int(seconds * SAMPLE_RATE))
+    return np.concatenate([wave, pause], dtype=np.float32)
+
+
+def load_whisper() -> Callable[[Wave], str]:
+    """Greedy, and told that the speech is English."""
+    processor: Any = AutoProcessor.from_pretrained(WHISPER)  # type: ignore[no-untyped-call]
+    model: Any = WhisperForConditionalGeneration.from_pretrained(WHISPER, dtype=torch.float32)
+    speed_up_on_cpu(model.model)
+
+    @torch.inference_mode()
+    def transcribe(wave: Wave) -> str:
+        features = processor(wave, sampling_rate=SAMPLE_RATE, return_tensors="pt", return_attention_mask=True)
+        tokens = model.generate(**features, language="en", task="transcribe")
+        return str(processor.decode(tokens[0], skip_special_tokens=True))
+
+    return transcribe

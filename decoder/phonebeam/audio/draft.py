@@ -1,0 +1,41 @@
+"""Partial text from a model's rough live frames, until its better ones arrive."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from phonebeam.audio.acoustic import FrameStream
+from phonebeam.audio.samples import Wave
+from phonebeam.core.frames import Frames
+from phonebeam.core.result import Partial
+from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.session import Session
+
+
+class Draft:
+    def __init__(self, frames: FrameStream, decoder: Decoder) -> None:
+        self._stream, self._session = frames, decoder.session(columns="model")
+        self.frames: Frames = np.zeros((0, len(decoder.model.tokens)), np.float32)  # those not yet replaced
+        self._first = 0  # the number of the first of them
+        self._partial = Partial()
+
+    def continued(self, partial: Partial, wave: Wave, better_frames: int, session: Session) -> Partial:
+        """`partial` is the text of the first `better_frames` frames. The draft's words for the rest follow it."""
+        new = self._stream.push(wave, last=False)
+        known = len(self.frames)
+        self.frames = np.concatenate([self.frames, new])
+        if replaced := min(better_frames - self._first, len(self.frames)):
+            self.frames, self._first = self.frames[replaced:], self._first + replaced
+            new, self._partial = self.frames, Partial()
+            if known:
+                self._session.finish()
+                self._session.set_sentences(())
+        if len(new):
+            if len(new) == len(self.frames):
+                self._session.set_hotwords(session.get_hotwords())
+                self._session.set_learned(session.get_learned())
+            self._partial = self._session.feed(new)
+        if not self._partial.text and not self._partial.word_in_progress:
+            return partial
+        unstable = " ".join(filter(None, [partial.unstable_text, partial.word_in_progress, self._partial.text]))
+        return replace(self._partial, stable_text=partial.stable_text, unstable_text=unstable)
