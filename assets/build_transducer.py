@@ -20,7 +20,8 @@ from tqdm import tqdm
 from build_samples import RATE, synthesise
 from building.phoneme_head import Example
 from building.small_transducer import ACTIVATION, train_small_transducer
-from phonebeam.audio.encoder import SAMPLE_RATE, SAMPLES_PER_FRAME, load_wav2vec2
+from phonebeam.audio.encoder import SAMPLES_PER_FRAME, load_wav2vec2
+from phonebeam.audio.samples import SAMPLE_RATE
 from phonebeam.core.errors import TextError
 from phonebeam.io.files import read_lines
 from phonebeam.training.recipe import read_recipe

@@ -32,6 +32,7 @@ class OnnxFile(NamedTuple):
     name: str
     graph: bytes
     inputs: list[Input]
+    outputs: list[str]
     metadata: dict[str, str]
 
 
@@ -52,7 +53,9 @@ def read_onnx(path: Path) -> OnnxFile:
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     # ONNX Runtime would take session settings from the metadata.
     del model.metadata_props[:]
-    return OnnxFile(path.name, model.SerializeToString(), inputs, metadata)
+    return OnnxFile(
+        path.name, model.SerializeToString(), inputs, [value.name for value in model.graph.output], metadata
+    )
 
 
 def _described(value: onnx.ValueInfoProto) -> Input:

@@ -8,7 +8,6 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -33,14 +32,16 @@ class Graph:
         self.file = file
         self._seconds_left = MOST_SECONDS
         self._session: Any = None
-        self._process_id = 0
+        self._options, self._process_id = onnx_worker.run_options(), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.file,)
 
     def run(self, arrays: Sequence[NDArray[Any]], rows: int) -> Arrays:
         """The outputs for these inputs, both in the graph's order."""
-        inputs = {one.name: np.asarray(array, one.dtype) for one, array in zip(self.file.inputs, arrays, strict=True)}
+        inputs = {
+            one.name: arrays[place].astype(one.dtype, "C", copy=False) for place, one in enumerate(self.file.inputs)
+        }
         allowed = self._seconds_left + _SECONDS_FOR_A_CALL + _SECONDS_FOR_A_ROW * rows
         began = time.monotonic()
         try:
@@ -50,21 +51,25 @@ class Graph:
                 raise RunawayError(f"{self.file.name} takes far too long, and was stopped.") from error
             raise ModelError(f"{self.file.name} failed: {' '.join(str(error).split())[:300]}") from error
         self._seconds_left = min(max(allowed - (time.monotonic() - began), 0), MOST_SECONDS)
-        if not all(isinstance(output, np.ndarray) and output.dtype.kind in "fiu" for output in outputs):
-            raise ModelError(f"{self.file.name} gives something other than arrays of numbers.")
+        for output in outputs:
+            if type(output) is not np.ndarray or output.dtype.kind not in "fiu":
+                raise ModelError(f"{self.file.name} gives something other than arrays of numbers.")
         return outputs
 
     def _outputs(self, inputs: dict[str, NDArray[Any]], seconds: float) -> Arrays:
         if self._process_id != os.getpid():  # its threads do not survive a fork
             _inherited.append(self._session)
             self._session, self._process_id = onnx_worker.open_session(self.file.graph, usable_cores()), os.getpid()
-        options = onnx_worker.run_options()
-        watchdog.watch(seconds, partial(setattr, options, "terminate", True))
+        watchdog.watch(seconds, self._stop)
         try:
-            outputs: Arrays = self._session.run(None, inputs, options)
+            outputs: Arrays = self._session.run(self.file.outputs, inputs, self._options)
         finally:
             watchdog.release()
         return outputs
+
+    def _stop(self) -> None:
+        stopped, self._options = self._options, onnx_worker.run_options()
+        stopped.terminate = True
 
 
 class IsolatedGraph(Graph):

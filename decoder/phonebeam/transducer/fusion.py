@@ -47,8 +47,10 @@ class Scorer:
         weighted = ((lm, alpha), (lodr_lm if options.lm_type == "lodr" else None, -options.lm_beta))
         self._lms = [(one, weight) for one, weight in weighted if one is not None and weight]
         self._readers = [model.network, *(one for one, _ in self._lms)]
-        self._devices = [model.device, *(getattr(one, "device", model.device) for one, _ in self._lms)]
+        devices = [model.device, *(torch.device(getattr(one, "device", model.device)) for one, _ in self._lms)]
+        self._devices = [None if device.type == "cpu" else device for device in devices]  # that tokens must move to
         self._ilme_weight = options.lm_beta if options.lm_type == "ilme" else 0.0
+        self._joint_width = len(model.tokens) + len(model.durations)
         self.durations = np.array(model.durations or [0], np.int64)
 
         search = _SEARCHES[options.search]
@@ -72,12 +74,14 @@ class Scorer:
         """Give the predictor and the LMs one more token for each row."""
         outputs, new_states = [], []
         for reader, device, state in zip(self._readers, self._devices, states, strict=True):
-            output, new_state = reader.predict(tokens.to(device), state)
+            output, new_state = reader.predict(tokens.to(device) if device else tokens, state)
             outputs.append(output)
-            new_states.append(tuple(map(torch.as_tensor, new_state)))
-        prediction, size = torch.as_tensor(outputs[0], device=self.model.device), len(self.model.tokens)
+            new_states.append(tuple(map(_as_tensor, new_state)))
+        prediction, size = _as_tensor(outputs[0]), len(self.model.tokens)
+        if self._devices[0]:
+            prediction = prediction.to(self._devices[0])
 
-        bonuses = np.zeros((len(tokens), size), np.float32)
+        bonuses = np.zeros((tokens.shape[0], size), np.float32)
         for (_, weight), scores in zip(self._lms, outputs[1:], strict=True):
             _add_weighted(bonuses, weight, _on_host(scores), self.model.pieces.blank)
         if self._ilme_weight:
@@ -88,7 +92,7 @@ class Scorer:
 
     def joint(self, frames: Tensor, prediction: Tensor) -> Scores:
         logits = _on_host(self.model.network.joint(frames, prediction))
-        expected = (len(frames), len(self.model.tokens) + len(self.model.durations))
+        expected = (frames.shape[0], self._joint_width)
         if logits.shape != expected:
             raise ModelError(
                 f"The vocabulary does not match: the joint gave the shape {list(logits.shape)}, not {list(expected)} "
@@ -97,8 +101,14 @@ class Scorer:
         return logits
 
 
+def _as_tensor(values: Tensor) -> Tensor:
+    """A model of the user's own may answer in NumPy."""
+    return values if type(values) is Tensor else torch.as_tensor(values)
+
+
 def _on_host(scores: Tensor) -> Scores:
-    return torch.as_tensor(scores).float().contiguous().numpy(force=True)
+    tensor = _as_tensor(scores)
+    return np.ascontiguousarray((tensor if tensor.dtype is torch.float32 else tensor.float()).numpy(force=True))
 
 
 def _add_weighted(bonuses: Scores, weight: float, scores: Scores, blank: int) -> None:

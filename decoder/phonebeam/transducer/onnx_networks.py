@@ -98,10 +98,17 @@ class _NemoNetwork(OnnxNetwork):
 
     def _step(self, leading: Arrays, tokens: Array, state: Sequence[Array]) -> Arrays:
         """The graph's first output, and the new state."""
-        inputs = [*leading, tokens[:, None], np.ones(len(tokens)), *(part.swapaxes(0, 1) for part in state)]
-        output, *_, hidden, cell = self._decoder.run(inputs, len(tokens))
-        new_state = (part.swapaxes(0, 1).reshape(len(tokens), *self._state_shape) for part in (hidden, cell))
-        return [output.reshape(len(tokens), -1), *new_state]
+        rows, shape = len(tokens), self._state_shape
+        inputs = [
+            *leading,
+            tokens[:, None],
+            np.array([1] * rows, np.int32),
+            state[0].swapaxes(0, 1),
+            state[1].swapaxes(0, 1),
+        ]
+        output, *_, hidden, cell = self._decoder.run(inputs, rows)
+        hidden, cell = hidden.swapaxes(0, 1), cell.swapaxes(0, 1)
+        return [output.reshape(rows, -1), hidden.reshape(rows, *shape), cell.reshape(rows, *shape)]
 
 
 class SplitNemoNetwork(_NemoNetwork):

@@ -12,6 +12,7 @@ from phonebeam.transducer import searches
 from phonebeam.transducer.fusion import Scorer, Scores
 from phonebeam.transducer.memories import Memories
 from phonebeam.transducer.paths import EMISSION, NONE, first_path
+from phonebeam.transducer.row_table import RowTable
 from phonebeam.transducer.searches import ACTIVE, FIRST_FRAME, LAST_FRAME, LIVE, SETTLED, Rows
 
 _NO_END = 2**62
@@ -33,7 +34,7 @@ class Stream:
         self._emissions = np.empty(0, EMISSION)
         self._counts = np.zeros(LAST_FRAME + 1, np.int64)
         self._counts[[ACTIVE, LIVE, SETTLED]] = 1, 1, NONE
-        self._kept = torch.zeros(0)
+        self._kept = RowTable(torch.zeros(0))
         self._first_kept = 0
         self._longest_arc = max((1, *scorer.model.durations))
         self._width: int | None = None
@@ -69,10 +70,11 @@ class Stream:
             raise LogitsError(f"These encoder outputs have {outputs.shape[1]} columns, earlier ones {self._width}.")
         projected = self.scorer.model.project(outputs)
         if self._width is None:
-            self._width, self._kept = outputs.shape[1], projected[:0]
+            self._width, self._kept = outputs.shape[1], RowTable(projected[:0])
             self.zero_frame = self.scorer.model.project(torch.zeros_like(outputs[:1]))
         earliest = int(self._counts[FIRST_FRAME])
-        self._kept, self._first_kept = torch.cat([self._kept[earliest - self._first_kept :], projected]), earliest
+        needed = self._kept.tensor[earliest - self._first_kept :]
+        self._kept, self._first_kept = RowTable(torch.cat([needed, projected])), earliest
         self.frames += len(outputs)
 
     def can_step(self) -> bool:
@@ -82,8 +84,7 @@ class Stream:
         return bool(self._counts[LAST_FRAME] + self._longest_arc < self.frames)
 
     def frames_of(self, paths: Records) -> Tensor:
-        rows = torch.from_numpy(paths["frame"] - self._first_kept)
-        return self._kept.index_select(0, rows.to(self._kept.device))
+        return self._kept.read(paths["frame"] - self._first_kept)
 
     def step(self, logits: Scores, bonuses: Scores, slots: Rows) -> None:
         beam = (self._paths, self._shares, self._emissions, self._counts)
@@ -101,11 +102,17 @@ def run(streams: Sequence[Stream]) -> None:
         return
     first = stepping[0]
     memories = first.memories = first.memories or Memories(first.scorer, first.zero_frame)
+
+    def live() -> list[Records]:
+        return [stream.live for stream in streams]
+
     while stepping:
         active = [stream.active for stream in stepping]
-        slots = memories.slots_of(active, lambda: [stream.live for stream in streams])
+        slots = memories.slots_of(active, live)
         frames = [stream.frames_of(paths) for stream, paths in zip(stepping, active, strict=True)]
-        logits = first.scorer.joint(torch.cat(frames) if len(frames) > 1 else frames[0], memories.predictions(slots))
+        logits = first.scorer.joint(
+            torch.cat(frames) if len(frames) > 1 else frames[0], memories.predictions.read(slots)
+        )
         start = 0
         for stream, paths in zip(stepping, active, strict=True):
             rows = slice(start, start := start + len(paths))
