@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from phonebeam import PRESETS, Decoder, ModelError, OptionError, Status, fake_logits, read_config
@@ -25,7 +25,9 @@ def spiky(decoder, seed, text=SENTENCE):
 @given(st.integers(0, 1000), st.floats(0.05, 50), st.floats(-100, 100))
 def test_scale_and_offset_change_nothing(english, seed, scale, offset):
     logits = spiky(english, seed)
-    plain, scaled = english.decode(logits), english.decode(scale * logits.astype(float) + offset)
+    changed = scale * logits.astype(float) + offset
+    assume(changed.min() < 0 or changed.max() > 1)  # values from 0 to 1 are a sigmoid's outputs
+    plain, scaled = english.decode(logits), english.decode(changed)
     assert scaled.text == plain.text
     assert scaled.nbest[0].score == pytest.approx(plain.nbest[0].score, abs=0.1)
     assert scaled.calibration.temperature == pytest.approx(scale * plain.calibration.temperature, rel=0.01)

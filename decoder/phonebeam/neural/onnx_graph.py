@@ -25,7 +25,7 @@ _SECONDS_FOR_A_CALL, _SECONDS_FOR_A_ROW = 0.1, 0.002
 Arrays = list[NDArray[Any]]
 
 
-class Graph:
+class OnnxGraph:
     """Runs in this process, where it can only be stopped between two of its operators."""
 
     def __init__(self, file: OnnxFile) -> None:
@@ -72,7 +72,7 @@ class Graph:
         stopped.terminate = True
 
 
-class IsolatedGraph(Graph):
+class IsolatedGraph(OnnxGraph):
     """Runs in a process of its own, which is killed if need be. So even a crash costs its caller nothing."""
 
     def __init__(self, file: OnnxFile) -> None:

@@ -42,7 +42,7 @@ _ROW = record_type(
 )
 
 
-class Heard(NamedTuple):
+class ModelScores(NamedTuple):
     """What the models made of the active paths. Row r's bonuses are `bonuses[slots[r]]`."""
 
     logits: NDArray[np.float32]
@@ -59,7 +59,7 @@ class ScoredArcs(NamedTuple):
 
 
 @helper
-def scored_arcs(heard: Heard, rules: Record, duration_count: int) -> ScoredArcs:
+def scored_arcs(heard: ModelScores, rules: Record, duration_count: int) -> ScoredArcs:
     count = len(heard.logits)
     labels, durations = np.empty((count, rules.labels_tried), np.int64), np.zeros((count, duration_count))
     arcs, ranks = ScoredArcs(np.empty(count, _ROW), labels, durations), np.empty(rules.labels_tried)
@@ -71,14 +71,14 @@ def scored_arcs(heard: Heard, rules: Record, duration_count: int) -> ScoredArcs:
 
 
 @inlined
-def own_score(heard: Heard, arcs: ScoredArcs, row: int, token: int) -> float:
+def own_score(heard: ModelScores, arcs: ScoredArcs, row: int, token: int) -> float:
     """The label's log-probability among the labels, by the transducer alone."""
     score: float = max(heard.logits[row, token], LOWEST) - arcs.rows[row].label_mass
     return score
 
 
 @inlined
-def label_score(heard: Heard, arcs: ScoredArcs, row: int, token: int) -> float:
+def label_score(heard: ModelScores, arcs: ScoredArcs, row: int, token: int) -> float:
     bonus = heard.bonuses[heard.slots[row], token]
     score: float = arcs.rows[row].any_label + own_score(heard, arcs, row, token) + bonus
     return score
@@ -105,7 +105,7 @@ def _score_totals(logits: NDArray[np.float32], rules: Record, totals: Record) ->
 
 
 @inlined
-def _choose_labels(heard: Heard, row: int, rules: Record, arcs: ScoredArcs, ranks: NDArray[np.float64]) -> None:
+def _choose_labels(heard: ModelScores, row: int, rules: Record, arcs: ScoredArcs, ranks: NDArray[np.float64]) -> None:
     """Keep the best few in order. One that the blank beats by the beam's threshold could not survive."""
     logits, bonuses, totals, labels = (
         heard.logits[row],

@@ -23,7 +23,7 @@ _SEARCHES = {"greedy": GREEDY, "alsd": ALSD, "aes": AES}
 _MORE_LABELS_FOR_AES = 2
 
 
-class Reading(NamedTuple):
+class TranscriptRows(NamedTuple):
     """What the models made of some transcripts, one row for each."""
 
     prediction: Tensor
@@ -70,7 +70,7 @@ class Scorer:
     def initial_states(self) -> list[State]:
         return [tuple(map(torch.as_tensor, reader.initial_state(1))) for reader in self._readers]
 
-    def read(self, tokens: Tensor, states: Sequence[State], zero_frame: Tensor) -> Reading:
+    def read(self, tokens: Tensor, states: Sequence[State], zero_frame: Tensor) -> TranscriptRows:
         """Give the predictor and the LMs one more token for each row."""
         outputs, new_states = [], []
         for reader, device, state in zip(self._readers, self._devices, states, strict=True):
@@ -88,7 +88,7 @@ class Scorer:
             internal = torch.tensor(self.joint(zero_frame.expand(len(tokens), -1), prediction)[:, :size])
             internal[:, self.model.pieces.blank] = -torch.inf
             _add_weighted(bonuses, -self._ilme_weight, internal.log_softmax(1).numpy(), self.model.pieces.blank)
-        return Reading(prediction, new_states, bonuses)
+        return TranscriptRows(prediction, new_states, bonuses)
 
     def joint(self, frames: Tensor, prediction: Tensor) -> Scores:
         logits = _on_host(self.model.network.joint(frames, prediction))

@@ -12,7 +12,7 @@ from phonebeam.core.errors import ModelError
 from phonebeam.io.files import read_text
 from phonebeam.io.tokens import read_tokens
 from phonebeam.neural.onnx_file import read_onnx
-from phonebeam.neural.onnx_graph import Graph, IsolatedGraph, RunawayError
+from phonebeam.neural.onnx_graph import IsolatedGraph, OnnxGraph, RunawayError
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.onnx_networks import FusedNemoNetwork, IcefallNetwork, OnnxNetwork, SplitNemoNetwork
 
@@ -42,7 +42,7 @@ def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: boo
 
     With `isolated`, each graph runs in a process of its own, as is right for files from strangers.
     """
-    network = _network(files, chosen, IsolatedGraph if isolated else Graph)
+    network = _network(files, chosen, IsolatedGraph if isolated else OnnxGraph)
     with torch.inference_mode():
         _fit_outputs(network, files)
     network.frame_seconds = _configured_frame_seconds(files) or network.frame_seconds
@@ -52,7 +52,7 @@ def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: boo
     return model
 
 
-def _network(files: Sequence[Path], chosen: Path | None, kind: type[Graph]) -> OnnxNetwork:
+def _network(files: Sequence[Path], chosen: Path | None, kind: type[OnnxGraph]) -> OnnxNetwork:
     roles = {_role(file) for file in files}
     if "projection" in roles:
         raise ModelError("This early icefall export keeps the joiner's projections apart. Export the model again.")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from phonebeam.core.errors import ModelError
-from phonebeam.neural.onnx_graph import Arrays, Graph
+from phonebeam.neural.onnx_graph import Arrays, OnnxGraph
 from phonebeam.neural.stepped_layers import State
 
 Array = NDArray[Any]
@@ -27,7 +27,7 @@ class OnnxNetwork(ABC):
     frame_seconds: float | None = None
     may_have_time_last = False
 
-    def __init__(self, tokens: Sequence[str], joint: Graph) -> None:
+    def __init__(self, tokens: Sequence[str], joint: OnnxGraph) -> None:
         self.tokens, self._joint_graph = tuple(tokens), joint
         self.encoder_size = _declared_size(joint, 0, 1)
         self.takes_batches = True
@@ -65,7 +65,7 @@ class IcefallNetwork(OnnxNetwork):
     blank = 0
     frame_seconds = 0.04
 
-    def __init__(self, tokens: Sequence[str], decoder: Graph, joiner: Graph) -> None:
+    def __init__(self, tokens: Sequence[str], decoder: OnnxGraph, joiner: OnnxGraph) -> None:
         super().__init__(tokens, joiner)
         self._decoder = decoder
         self._context_size = _declared_size(decoder, 0, 1, decoder.file.metadata.get("context_size", ""))
@@ -86,7 +86,7 @@ class _NemoNetwork(OnnxNetwork):
 
     may_have_time_last = True
 
-    def __init__(self, tokens: Sequence[str], decoder: Graph, joint: Graph) -> None:
+    def __init__(self, tokens: Sequence[str], decoder: OnnxGraph, joint: OnnxGraph) -> None:
         super().__init__(tokens, joint)
         self.blank, self._decoder = len(tokens) - 1, decoder
         self._state_shape = (_declared_size(decoder, -1, 0), _declared_size(decoder, -1, 2))
@@ -123,7 +123,7 @@ class SplitNemoNetwork(_NemoNetwork):
 class FusedNemoNetwork(_NemoNetwork):
     """One graph is both parts, so a prediction is only what that graph needs: a token, and the state before it."""
 
-    def __init__(self, tokens: Sequence[str], graph: Graph) -> None:
+    def __init__(self, tokens: Sequence[str], graph: OnnxGraph) -> None:
         super().__init__(tokens, graph, graph)
 
     def _predict(self, tokens: Array, *state: Array) -> Arrays:
@@ -136,7 +136,7 @@ class FusedNemoNetwork(_NemoNetwork):
         return self._step([frames[:, :, None]], prediction[:, 0], list(state))[:1]
 
 
-def _declared_size(graph: Graph, place: int, axis: int, otherwise: str = "") -> int:
+def _declared_size(graph: OnnxGraph, place: int, axis: int, otherwise: str = "") -> int:
     declared = graph.file.inputs[place]
     size = declared.shape[axis] if axis < len(declared.shape) else 0
     size = size or (int(otherwise[:9]) if otherwise.isdecimal() else 0)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.jit import Record, Records, compiled_brief, helper, inlined
-from phonebeam.transducer.arcs import AES, GREEDY, Heard, ScoredArcs, label_score, own_score, scored_arcs
+from phonebeam.transducer.arcs import AES, GREEDY, ModelScores, ScoredArcs, label_score, own_score, scored_arcs
 from phonebeam.transducer.paths import EMISSION, NONE, PATH, Pool, add, best_rows, extended_key, fill, find, new_pool
 
 # A difference that has lasted from one checkpoint to the next is decided. Otherwise a long stream's beam would fill
@@ -28,7 +28,7 @@ class _Moves(NamedTuple):
     """What it takes to move an active path along an arc."""
 
     active: Pool
-    heard: Heard
+    heard: ModelScores
     arcs: ScoredArcs
     durations: Rows
     end: int
@@ -52,7 +52,7 @@ def advance(
     end: int,
 ) -> tuple[Records, Shares, Records]:
     """Returns the new paths, shares and emissions, and updates `counts`. A path that reaches `end` is finished."""
-    rule, active_count, heard = rules[0], counts[ACTIVE], Heard(logits, bonuses, slots)
+    rule, active_count, heard = rules[0], counts[ACTIVE], ModelScores(logits, bonuses, slots)
     arcs = scored_arcs(heard, rule, len(durations))
     active = new_pool(active_count, shares.shape[1])
     fill(active, paths[:active_count], shares[:active_count])

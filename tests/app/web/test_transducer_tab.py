@@ -72,7 +72,7 @@ def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
     np.savez(tmp_path / "outputs.npz", **{one.id: one.logits.T for one in sample})
     (tmp_path / "references.tsv").write_text("".join(f"{one.id}\t{one.reference}\n" for one in sample))
     tab.show("Transducer")
-    tab.upload("Upload model outputs", sorted((tmp_path / "export").iterdir()))
+    tab.upload("Upload model outputs", *sorted((tmp_path / "export").iterdir()))
     expect(tab["#transducer-status"]).to_contain_text("Now upload its encoder outputs")
     tab.upload("Upload model outputs", tmp_path / "outputs.npz")
     expect(tab["#transducer-table"]).to_contain_text("From outputs.npz")
