@@ -103,7 +103,7 @@ def with_pause(wave: Wave, seconds: float) -> Wave:
 
 
 def load_whisper() -> Callable[[Wave], str]:
-    """Greedy, and told that the speech is English."""
+    """Greedy, and told that the speech is English. Its length is limited, or one runaway would swamp its WER."""
     processor: Any = AutoProcessor.from_pretrained(WHISPER)  # type: ignore[no-untyped-call]
     model: Any = WhisperForConditionalGeneration.from_pretrained(WHISPER, dtype=torch.float32)
     speed_up_on_cpu(model.model)
@@ -111,7 +111,8 @@ def load_whisper() -> Callable[[Wave], str]:
     @torch.inference_mode()
     def transcribe(wave: Wave) -> str:
         features = processor(wave, sampling_rate=SAMPLE_RATE, return_tensors="pt", return_attention_mask=True)
-        tokens = model.generate(**features, language="en", task="transcribe")
+        most_tokens = 10 + 6 * len(wave) // SAMPLE_RATE
+        tokens = model.generate(**features, language="en", task="transcribe", max_new_tokens=most_tokens)
         return str(processor.decode(tokens[0], skip_special_tokens=True))
 
     return transcribe

@@ -50,7 +50,7 @@ def with_llm():
 
 @pytest.fixture(scope="session")
 def transcriber(english):
-    return Transcriber.load(english)
+    return Transcriber.load(english, "light")
 
 
 @pytest.fixture

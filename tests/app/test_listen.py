@@ -61,7 +61,7 @@ def test_sentences_are_printed_and_ctrl_c_keeps_the_last(sound_system, clips, tm
     soundfile.write(
         tmp_path / "speech.wav", np.concatenate([np.zeros(8000), clips["two_sentences"], np.zeros(6000)]), 16_000
     )
-    command = [PHONEBEAM, "listen", "--device", "virtual"]
+    command = [PHONEBEAM, "listen", "--device", "virtual", "--acoustic-model", "light"]
     with subprocess.Popen(
         command, env=sound_system, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as process:

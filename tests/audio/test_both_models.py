@@ -14,7 +14,7 @@ TWO = ["i would like a glass of water", "could you open the window a little"]
 
 @pytest.fixture(scope="module")
 def accurate(english):
-    return Transcriber.load(english, "Accurate")
+    return Transcriber.load(english)
 
 
 @pytest.fixture(params=["transcriber", "accurate"])

@@ -96,7 +96,7 @@ def test_any_ctc_model_works_with_a_lexicon_in_its_tokens(tmp_path, clips):
         stream.finish()
         assert stream.transcript.text == "i would like a glass of water could you open the window a little"
     with pytest.raises(ModelError, match=r"only tokens\.txt has a c e"):
-        Transcriber.load(decoder)
+        Transcriber.load(decoder, "light")
 
 
 def test_tokens_that_do_not_match_are_named(tmp_path):
@@ -117,8 +117,8 @@ def test_a_letter_model_is_taken_as_it_is(english, has_words):
 def test_the_bundled_model_follows_a_folders_column_order(tmp_path, english, clips):
     entries = {"good": "G UH D", "morning": "M AO R N IH NG", "how": "HH AW", "are": "AA R", "you": "Y UW"}
     entries |= {"feeling": "F IY L IH NG", "today": "T AH D EY"}
-    stream = Transcriber.load(Decoder.load(write_model(tmp_path, entries, tokens=english.tokens[::-1]))).stream(
-        16_000, live=False
-    )
+    stream = Transcriber.load(
+        Decoder.load(write_model(tmp_path, entries, tokens=english.tokens[::-1])), "Light"
+    ).stream(16_000, live=False)
     sentences = itertools.chain(stream.feed(clips["greeting"]).sentences, stream.finish().sentences)
     assert [sentence.text for sentence in sentences] == ["good morning how are you feeling today"]

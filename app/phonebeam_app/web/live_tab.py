@@ -11,7 +11,7 @@ import gradio as gr
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL, PhonebeamError
+from phonebeam import ACOUSTIC_MODELS, PhonebeamError
 from phonebeam.io import asset_path
 from phonebeam_app.web import limits
 from phonebeam_app.web.limits import Problem
@@ -19,6 +19,7 @@ from phonebeam_app.web.recording import Recording
 from phonebeam_app.web.studio import Studio, script
 from phonebeam_app.web.visitors import Visitor
 
+_FIRST_MODEL = "light"  # so that a first visit does not begin with a long download
 _CLIPS = {
     "synthetic_two_sentences": "Two requests",
     "synthetic_greeting": "A greeting",
@@ -41,7 +42,7 @@ class Chunk(BaseModel):
     channels: int = Field(1, ge=1, le=8)
     file: str = Field("", max_length=300)
     is_muted: bool = False
-    model: str = Field(DEFAULT_ACOUSTIC_MODEL, max_length=100)
+    model: str = Field(_FIRST_MODEL, max_length=100)
 
 
 def build(studio: Studio) -> None:
@@ -76,9 +77,9 @@ def build(studio: Studio) -> None:
 
     studio.controls["speech_model"] = gr.Radio(
         [(f"{name.capitalize()} ({model.size})", name) for name, model in ACOUSTIC_MODELS.items()],
-        value=DEFAULT_ACOUSTIC_MODEL,
+        value=_FIRST_MODEL,
         label="Speech model",
-        info="Each is downloaded once. The accurate one makes half the errors. A change acts from the next recording.",
+        info="Each is downloaded once. The accurate one makes far fewer errors. A change acts from the next recording.",
         elem_id="speech-model",
     )
     gr.HTML(

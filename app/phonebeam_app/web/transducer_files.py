@@ -5,8 +5,6 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from phonebeam import LogitsError, ModelError, Utterance, with_references
 from phonebeam_app.commands.transducer_inputs import AUDIO_ENDINGS
 from phonebeam_app.web import limits
@@ -27,21 +25,24 @@ _ROLES = {
 
 class Outputs:
     def __init__(self, name: str, model: "Transducer", utterances: list[Utterance]) -> None:
-        self.name, self.model, self.utterances = name, model, utterances
+        self.name, self.model = name, model
+        self.utterances = [self._checked(one) for one in utterances]
         self.is_export = False  # whether the model came by itself, and so can take other outputs
         self.lm: TokenModel | None = None
         self.bigram: TokenModel | None = None
-        frames = sum(len(np.atleast_1d(one.logits)) for one in utterances)
+        frames = sum(len(one.logits) for one in self.utterances)
         if len(utterances) > limits.TRANSDUCER_UTTERANCES or frames > limits.TRANSDUCER_FRAMES:
             raise Problem(
                 f"{name} is over the limit of {limits.TRANSDUCER_UTTERANCES} utterances or "
                 f"{limits.TRANSDUCER_FRAMES:,} frames. Use `phonebeam transducer`."
             )
-        for one in utterances:
-            try:
-                model.checked(one.logits)
-            except LogitsError as error:
-                raise Problem(f"{name}, {one.id}: {error}") from None
+
+    def _checked(self, utterance: Utterance) -> Utterance:
+        """With time first."""
+        try:
+            return utterance._replace(logits=self.model.checked(utterance.logits).float().numpy(force=True))
+        except LogitsError as error:
+            raise Problem(f"{self.name}, {utterance.id}: {error}") from None
 
     def bundled_lm(self, name: str, advice: str) -> "TokenModel":
         from phonebeam.transducer import load_token_lm

@@ -27,4 +27,4 @@ LIGHT = BundledModel("light", "facebook/wav2vec2-base-960h", 380)
 ACCURATE = BundledModel("accurate", "nvidia/parakeet-tdt-0.6b-v3", 2510)
 
 ACOUSTIC_MODELS = {model.name: model for model in (LIGHT, ACCURATE)}
-DEFAULT_ACOUSTIC_MODEL = LIGHT.name
+DEFAULT_ACOUSTIC_MODEL = ACCURATE.name

@@ -76,7 +76,7 @@ def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
     expect(tab["#transducer-status"]).to_contain_text("Now upload its encoder outputs")
     tab.upload("Upload model outputs", tmp_path / "outputs.npz")
     expect(tab["#transducer-table"]).to_contain_text("From outputs.npz")
-    expect(tab["#transducer-table"]).to_contain_text("how are you feeling")
+    expect(tab["#transducer-table"]).to_contain_text("came down to the kitchen")
     tab.click("Tune each fusion")
     tab.alerts("needs references")
     tab.upload("Upload model outputs", tmp_path / "references.tsv")
