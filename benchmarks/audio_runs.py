@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from rapidfuzz.distance import Levenshtein
-from transformers import AutoProcessor, WhisperForConditionalGeneration
+from transformers import AutoProcessor, WhisperForConditionalGeneration, logging
 
 from phonebeam import Transcript
 from phonebeam.audio import Transcriber
@@ -107,6 +107,7 @@ def load_whisper() -> Callable[[Wave], str]:
     processor: Any = AutoProcessor.from_pretrained(WHISPER)  # type: ignore[no-untyped-call]
     model: Any = WhisperForConditionalGeneration.from_pretrained(WHISPER, dtype=torch.float32)
     speed_up_on_cpu(model.model)
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
 
     @torch.inference_mode()
     def transcribe(wave: Wave) -> str:

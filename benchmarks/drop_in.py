@@ -4,6 +4,8 @@ Put a copy of that project on PYTHONPATH.
 """
 
 import time
+from collections import Counter
+from pathlib import Path
 
 import torch
 from phoneme_to_words_lm.decoder import KenLMFlashlightTextLM as Theirs
@@ -15,12 +17,27 @@ from phonebeam.phoneme_to_words import KenLMFlashlightTextLM
 from phonebeam.training import word_error_rate
 
 
+def within_flashlights_limit(lexicon: Path, output: Path) -> str:
+    """flashlight keeps only the first six words of a pronunciation, which in our lexicon loses "do" and "oh"."""
+    counts, kept = Counter[tuple[str, ...]](), []
+    for line in lexicon.read_text(encoding="utf-8").splitlines():
+        sounds = tuple(line.split()[1:])
+        counts[sounds] += 1
+        if counts[sounds] <= 6:
+            kept.append(line)
+    output.write_text("\n".join(kept) + "\n", encoding="utf-8")
+    return str(output)
+
+
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
+    parser.add_argument("--cut-lexicon", type=Path, metavar="FILE", help="use one that flashlight reads whole")
     args = parser.parse_args()
     data = load_logits(args.data, args.split, "medium")
     lexicon, tokens, lm = [str(asset_path("english") / name) for name in ("lexicon.txt", "tokens.txt", "lm.bin")]
+    if args.cut_lexicon:
+        lexicon = within_flashlights_limit(Path(lexicon), args.cut_lexicon)
     decoders = [kind(lexicon, tokens, lm, do_llm_rescoring=False) for kind in (Theirs, KenLMFlashlightTextLM)]
     texts, seconds = [list[str](), list[str]()], [0.0, 0.0]
     for logits in data.logits[:: args.every]:

@@ -67,3 +67,9 @@ def test_a_downloads_size_is_stated_before_it_begins(english, monkeypatch, caplo
     monkeypatch.setattr(phoneme_model, "Conformer", download)
     with pytest.raises(ConnectionError, match=r"accurate acoustic model needs a download of 2\.5 GB"):
         Transcriber.load(english, "accurate")
+
+
+@pytest.mark.parametrize(("clip", "seconds", "word"), [("name", 0.42, "please"), ("greeting", 0.75, "good morning")])
+def test_a_word_or_two_alone_are_heard(either, clips, clip, seconds, word):
+    wave = np.pad(clips[clip][: int(seconds * RATE)], RATE)
+    assert run(either, wave, False)[1].text.startswith(word)

@@ -27,6 +27,9 @@ from phonebeam.neural.eight_bits import in_eight_bits
 
 _DRAFT = Window(before=1.6, hop=0.48, after=0.32)
 _FINAL = Window(before=4.0, hop=16.0, after=2.0)
+# Most short clips in training were not speech, so the accurate head is too ready to hear a lone word as blank.
+_LONE_WORD_SECONDS = 2.5
+_LONE_WORD_BLANK_PENALTY = 4.0
 
 
 class PhonemeModel(ABC):
@@ -85,11 +88,17 @@ class AccurateModel(PhonemeModel):
         self._conformer = Conformer(self.bundled.encoder, self.shape.layers)
 
     def _burst(self, live: bool) -> FrameStream:
-        model = FrameModel(self._run, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
+        model = FrameModel(self._run if live else self._run_final, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
         return WindowedStream(model, _DRAFT if live else _FINAL)
 
     def _run(self, wave: Wave) -> Frames:
         return self._logits(self._conformer.states(wave))
+
+    def _run_final(self, wave: Wave) -> Frames:
+        rows = self._run(wave)
+        if len(wave) < _LONE_WORD_SECONDS * SAMPLE_RATE:
+            rows[:, self._quiet == 0] -= _LONE_WORD_BLANK_PENALTY
+        return rows
 
 
 PHONEME_MODELS: dict[str, Callable[[Tokens], PhonemeModel]] = {LIGHT.name: LightModel, ACCURATE.name: AccurateModel}
