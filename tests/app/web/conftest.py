@@ -51,6 +51,12 @@ class Tab:
     def show(self, name):
         self.page.get_by_role("tab", name=name).click()
 
+    def open_search_settings(self):
+        """Gradio builds the sliders as the panel opens, and can miss a value that is typed in that instant."""
+        self.click("Search settings")
+        expect(self.page.get_by_label("number input for Beam size")).to_be_visible()
+        self.page.wait_for_timeout(1000)
+
     def upload(self, button, *files):
         with self.page.expect_file_chooser() as chooser:
             self.page.get_by_role("button", name=button, exact=True).click()

@@ -15,7 +15,7 @@ def prepare(tab):
     tab.set_hotwords("Kavita: 5")
     tab["#hotwords .cm-content"].fill("Kavita: 5\nNever")
     tab.page.get_by_role("textbox", name="Context").fill("At home.")
-    tab.click("Search settings")
+    tab.open_search_settings()
     tab.page.get_by_label("number input for Beam size").fill("77")
     tab.say("ask Kavita", "go to the sea")
     tab.write("Edit: Ask", "Ask Kavita now!")

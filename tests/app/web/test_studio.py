@@ -79,7 +79,7 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     tab.click("Decode the phonemes")
     expect(tab.lines).to_have_text(["Call <i>Xiomara</i>"])
 
-    tab.click("Search settings")
+    tab.open_search_settings()
     beam = tab.page.get_by_label("number input for Beam size")
     tab.page.get_by_label("brain-to-text").check()
     expect(beam).to_have_value("1000")
