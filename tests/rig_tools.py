@@ -48,7 +48,8 @@ class Server:
 
 
 class Rig:
-    def __init__(self, port, **settings):
+    def __init__(self, port, may_see_repeats=False, **settings):
+        self._may_see_repeats = may_see_repeats
         self.redis, self._cursors = redis.Redis("127.0.0.1", port, protocol=2, socket_timeout=90, **settings), {}
 
     def from_now(self):
@@ -62,8 +63,12 @@ class Rig:
         return {name.decode(): value.decode() for name, value in fields.items()}
 
     def ask(self, stream, answered_on, **fields):
-        self.redis.xadd(f"remote_lm_{stream}", fields or {"done": 0})
-        return self.answer(answered_on)
+        request = self.redis.xadd(f"remote_lm_{stream}", fields or {"done": 0}).decode()
+        answer = self.answer(answered_on)
+        # A Redis that is killed before it confirms an answer gets that answer again when it is back.
+        while self._may_see_repeats and answer["request"] != request:
+            answer = self.answer(answered_on)
+        return answer
 
     def send(self, frames):
         return self.ask("input", "output_partial", logits=frames.tobytes())

@@ -2,14 +2,18 @@ import json
 import math
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import redis
+from redis.client import Pipeline
 
 from phonebeam import OptionError, fake_logits
 from phonebeam.rig import Service, redis_client
+from phonebeam.rig.watcher import Watcher
 from phonebeam_app.cli import main
 from rig_tools import Rig, Server, serving
 
@@ -90,7 +94,7 @@ def test_it_starts_first_and_outlives_restarts_and_flushes(english, tmp_path, fr
             time.sleep(0.15)
             for number, part in enumerate(np.array_split(frames, 4)):
                 server.kill()
-                rig = Rig(server.start().port)
+                rig = Rig(server.start().port, may_see_repeats=True)
                 rig.from_now()
                 rig.send(part[:3])
                 rig.redis.flushall()
@@ -102,6 +106,37 @@ def test_it_starts_first_and_outlives_restarts_and_flushes(english, tmp_path, fr
     finally:
         server.kill()
     assert final["lm_response_final"] == TEXT and json.loads(final["result"])["frames"] == len(frames)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_an_answer_whose_confirmation_is_lost_stands_once_in_redis(english, tmp_path, frames, monkeypatch, restarts):
+    server, execute, lost = Server(tmp_path).start(), Pipeline.execute, threading.Event()
+
+    def losing_the_first_final(commands, **settings):
+        is_final = any(command[:2] == ("XADD", "remote_lm_output_final") for command, _ in commands.command_stack)
+        replies = execute(commands, **settings)
+        if is_final and not lost.is_set():
+            if restarts:
+                server.kill()
+                server.start()
+            lost.set()
+            raise redis.ConnectionError
+        return replies
+
+    monkeypatch.setattr(Pipeline, "execute", losing_the_first_final)
+    try:
+        with serving(english, server.port):
+            time.sleep(0.002)
+            Rig(server.port).send(frames)
+            request = Rig(server.port).redis.xadd("remote_lm_finalize", {"done": 0}).decode()
+            assert lost.wait(60)
+            rig = Rig(server.port)
+            rig.ask("reset", "done_resetting")
+            final = rig.answer("output_final")
+            assert rig.redis.xlen("remote_lm_output_final") == 1
+    finally:
+        server.kill()
+    assert (final["request"], final["lm_response_final"]) == (request, TEXT)
 
 
 def test_parameters_are_converted_and_wait_for_the_next_sentence(rig, english, frames, caplog):
@@ -183,3 +218,12 @@ def test_a_wfst_folder_gets_advice(tmp_path, capsys, redis_server):
         (tmp_path / name).write_text("")
     assert main(["serve", "--lm_path", str(tmp_path), "--redis_port", str(redis_server.port)]) == 1
     assert "holds a WFST" in capsys.readouterr().err
+
+
+def test_a_watcher_counts_a_repeated_final_once(redis_server):
+    client = redis_client("127.0.0.1", redis_server.port)
+    watcher = Watcher(client, 41)
+    time.sleep(0.002)
+    for marks in ({"request": "1-0"}, {"request": "1-0"}, {"request": "2-0"}, {}, {}):
+        client.xadd("remote_lm_output_final", {"lm_response_final": "yes", **marks})
+    assert [heard.result.text for heard in watcher.poll()] == ["yes"] * 4

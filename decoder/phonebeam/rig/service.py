@@ -82,7 +82,7 @@ class Service:
         return next(tied[stream] for stream in order if stream in tied)
 
     def _send(self) -> None:
-        """A request's answers go as one transaction. If its confirmation was lost, they are not added again."""
+        """A request's answers go as one transaction. Unconfirmed, they are added again only if Redis lacks them."""
         if self._unsent and not (self._may_be_sent and self._has_arrived()):
             commands, self._may_be_sent = self._client.pipeline(), True
             for stream, fields in self._unsent:

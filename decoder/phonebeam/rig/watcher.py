@@ -38,6 +38,7 @@ class Watcher:
         self.place, self.partial, self.error = place_of(client), Partial(), ""
         self.frames: deque[Frames] = deque(maxlen=_KEPT_FRAMES)
         self._finalized: deque[Frames] = deque(maxlen=1)
+        self._last_final = ""
 
     def poll(self) -> Iterator[Heard]:
         """Wait up to a tenth of a second, and give the sentences that have ended."""
@@ -85,7 +86,8 @@ class Watcher:
         elif entry.stream == own.partial:
             text, stable = texts.get("lm_response_partial", ""), texts.get("stable", "")
             self.partial = Partial(stable, text.removeprefix(stable).strip())
-        else:
+        elif (request := texts.get("request", entry.name)) != self._last_final:  # a restart can repeat an answer
+            self._last_final = request
             result, self.partial, self.error = _result_in(texts), Partial(), ""
             return Heard(result, next((one for one in self._finalized if len(one) == result.frames), None))
         return None
