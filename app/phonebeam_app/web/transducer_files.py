@@ -14,13 +14,7 @@ if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel, Transducer
 
 _MOST_AUDIO_SECONDS = 300
-# A file has the first role whose ending it has. Any other holds encoder outputs or audio.
-_ROLES = {
-    "bigram": (".fst.txt", ".fst.txt.gz"),
-    "LM": (".arpa", ".arpa.gz"),
-    "references": (".txt", ".tsv", ".csv", ".jsonl"),
-    "outputs": ("",),
-}
+_REFERENCE_ENDINGS = (".txt", ".tsv", ".csv", ".jsonl")
 
 
 class Outputs:
@@ -104,10 +98,20 @@ def read_upload(files: Sequence[Path], model_name: str, before: Outputs | None) 
 def _by_role(files: Sequence[Path]) -> dict[str, Path]:
     by_role: dict[str, Path] = {}
     for file in files:
-        role = next(role for role, endings in _ROLES.items() if file.name.lower().endswith(endings))
+        role = _role(file)
         if by_role.setdefault(role, file) != file:
             raise Problem(f"{by_role[role].name} and {file.name} would both be the {role}. Upload one of them.")
     return by_role
+
+
+def _role(file: Path) -> str:
+    from phonebeam.transducer import is_token_arpa, is_token_fst
+
+    if is_token_fst(file):
+        return "bigram"
+    if is_token_arpa(file):
+        return "LM"
+    return "references" if file.suffix.lower() in _REFERENCE_ENDINGS else "outputs"
 
 
 def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> Outputs:

@@ -14,7 +14,7 @@ from phonebeam.transducer.files import (
     sample_file,
     save_transducer_file,
 )
-from phonebeam.transducer.language_models import load_token_lm
+from phonebeam.transducer.language_models import is_token_arpa, is_token_fst, load_token_lm
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.onnx_export import is_export_file, load_export
 from phonebeam.transducer.seam import TokenModel, TransducerModel
@@ -28,6 +28,8 @@ __all__ = [
     "TransducerModel",
     "TransducerSession",
     "is_export_file",
+    "is_token_arpa",
+    "is_token_fst",
     "load_export",
     "load_token_lm",
     "load_transducer",

@@ -1,13 +1,27 @@
 import re
 
 import numpy as np
+import pytest
 import torch
 from playwright.sync_api import expect
 
 from onnx_exports import export_nemo
 from phonebeam.audio import sample_clips
-from phonebeam.transducer import load_transducer, read_transducer_file, sample_file, save_transducer_file
+from phonebeam.transducer import (
+    TransducerDecoder,
+    load_transducer,
+    read_transducer_file,
+    sample_file,
+    save_transducer_file,
+)
+from phonebeam_app.web.transducer_files import read_upload
 from stub_transducer import TOKENS, Plain
+
+
+@pytest.fixture(scope="module", autouse=True)
+def compiled_search():
+    """Compiling can take longer than the browser waits."""
+    TransducerDecoder.load().decode(read_transducer_file(sample_file()).utterances[0].logits)
 
 
 def test_every_toggle_on_the_sample(tab):
@@ -52,7 +66,7 @@ def test_a_visitors_own_model_and_text(tab, tmp_path):
     tab.upload("Upload model outputs", tmp_path / "all.safetensors")
     expect(tab["#transducer-status"]).to_contain_text("Left out: Shallow fusion")
     expect(tab["#transducer-table"]).to_contain_text("From all.safetensors")
-    tab.click("Your own text and model")
+    tab.open_panel("Your own text and model")
     tab.page.get_by_label("Text for the external LM").fill("a b")
     expect(tab.page.get_by_label("My text", exact=True)).to_be_checked()
     tab.upload("Load it from a file", tmp_path / "text.txt")
@@ -90,3 +104,12 @@ def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
     expect(tab.page.get_by_label("Use the model's default weights")).not_to_be_checked()
     tab.click("Compare")
     expect(tab["#transducer-table [aria-label=Variants] tbody tr"].last).to_contain_text("0.15")
+
+
+@pytest.mark.parametrize("name", ["tokens.arpa", "Tokens.LM"])
+def test_an_uploaded_arpa_is_the_lm_under_each_name_that_the_library_takes(tmp_path, name):
+    entries = "-1 <unk>\n-99 <s>\n-1 </s>\n" + "".join(f"-1 {token}\n" for token in TOKENS[:5])
+    (tmp_path / name).write_text(f"\\data\\\nngram 1=8\n\n\\1-grams:\n{entries}\n\\end\\\n", "utf-8")
+    outputs = {"mine": torch.zeros(9, 4)}
+    save_transducer_file(tmp_path / "all.safetensors", outputs, Plain().state_dict(), tokens=TOKENS, blank=5)
+    assert read_upload([tmp_path / "all.safetensors", tmp_path / name], "", None).lm is not None
