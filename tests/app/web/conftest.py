@@ -51,11 +51,13 @@ class Tab:
     def show(self, name):
         self.page.get_by_role("tab", name=name).click()
 
-    def open_search_settings(self):
-        """Gradio builds the sliders as the panel opens, and can miss a value that is typed in that instant."""
-        self.click("Search settings")
-        expect(self.page.get_by_label("number input for Beam size")).to_be_visible()
-        self.page.wait_for_timeout(1000)
+    def open_panel(self, name):
+        """Gradio builds the controls as a panel first opens, and gives them their first values again a frame later."""
+        heading = self.page.get_by_role("button", name=name).first
+        heading.click()
+        expect(heading.locator("+ div").locator("input, textarea, button").filter(visible=True).first).to_be_visible()
+        for _ in range(4):
+            self.page.evaluate("new Promise(requestAnimationFrame)")
 
     def upload(self, button, *files):
         with self.page.expect_file_chooser() as chooser:

@@ -15,7 +15,7 @@ def prepare(tab):
     tab.set_hotwords("Kavita: 5")
     tab["#hotwords .cm-content"].fill("Kavita: 5\nNever")
     tab.page.get_by_role("textbox", name="Context").fill("At home.")
-    tab.open_search_settings()
+    tab.open_panel("Search settings")
     tab.page.get_by_label("number input for Beam size").fill("77")
     tab.say("ask Kavita", "go to the sea")
     tab.write("Edit: Ask", "Ask Kavita now!")
@@ -115,7 +115,7 @@ def test_a_full_storage_gives_up_rivals_before_text(open_tab, app):
 
 def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, app):
     tab = open_tab()
-    tab.click("Keep on this computer")
+    tab.open_panel("Keep on this computer")
     tab.click("Keep hotwords, settings")
     expect(tab["#keeping"]).to_contain_text(str(app.keeper.path))
     before = prepare(tab)

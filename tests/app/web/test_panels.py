@@ -14,14 +14,14 @@ def test_typed_hotwords_count_and_outlast_every_load(tab, tmp_path):
         tab.upload("Load", tmp_path / name)
         expect(tab["#hotwords table"]).to_contain_text("Anaya" if name == "a.csv" else "Apollo 13")
     assert tab.download("Download") == 'Jago\nAnaya: 2.0\n"Apollo 13"'
-    tab.open_search_settings()
+    tab.open_panel("Search settings")
     tab.page.get_by_label("number input for Hotword bonus").fill("8")
     expect(tab["#hotwords td:nth-child(2)"]).to_have_text(["8", "2", "8"])
 
 
 def test_a_saved_config_has_the_llm_or_none_of_its_options(tab, tmp_path):
     tab.set_hotwords("Anaya")
-    tab.open_search_settings()
+    tab.open_panel("Search settings")
     tab.page.get_by_label("wfst-t15").check()
     expect(tab.page.get_by_label("number input for Blank penalty")).to_have_value("90")
     (tmp_path / "off.yaml").write_text(tab.download("Save config"))
@@ -32,7 +32,7 @@ def test_a_saved_config_has_the_llm_or_none_of_its_options(tab, tmp_path):
 
 
 def test_a_number_can_be_typed_and_a_mistake_shows_beside_its_box_until_it_is_mended(tab, app):
-    tab.open_search_settings()
+    tab.open_panel("Search settings")
     box = tab.page.get_by_label("number input for Blank penalty")
     box.clear()
     box.press_sequentially("0.5", delay=200)

@@ -33,7 +33,7 @@ def test_an_idle_visitor_keeps_the_transcript_and_a_closed_one_nothing(tab, app,
     tab.type_sentence("thank you")
     expect(tab.lines).to_have_count(1)
     tab.show("Upload")
-    tab.click("Your own model")
+    tab.open_panel("Your own model")
     tab.upload("Upload a model", *write_model(tmp_path / "model", {"go": "G OW"}).iterdir())
     expect(tab["#upload-status"]).to_contain_text("Ready")
     visitor, uploads = app.visitors.get(tab.key), Path(os.environ["GRADIO_TEMP_DIR"])
@@ -79,6 +79,6 @@ def test_a_hosted_app_offers_no_path_model_name_or_microphone(open_tab, hosted, 
         assert message in json.loads(request(hosted, "POST", "/gradio_api/component_server", body)[1])["message"]
     (tmp_path / "lm.arpa").write_bytes(b"mmap lm http")
     tab.show("Upload")
-    tab.click("Your own model")
+    tab.open_panel("Your own model")
     tab.upload("Upload a model", tmp_path / "lm.arpa")
     tab.alerts("only as a plain ARPA")

@@ -79,7 +79,7 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     tab.click("Decode the phonemes")
     expect(tab.lines).to_have_text(["Call <i>Xiomara</i>"])
 
-    tab.open_search_settings()
+    tab.open_panel("Search settings")
     beam = tab.page.get_by_label("number input for Beam size")
     tab.page.get_by_label("brain-to-text").check()
     expect(beam).to_have_value("1000")
@@ -147,7 +147,7 @@ def test_a_visitors_own_model_with_either_engine(tab, app, tmp_path):
     folder = write_model(tmp_path / "model", {"ja": "J A", "nej": "N E J"})
     np.save(tmp_path / "x.npy", clean(Decoder.load(folder), "N E J SIL J A SIL"))
     tab.show("Upload")
-    tab.click("Your own model")
+    tab.open_panel("Your own model")
     tab.upload("Upload a model", *folder.iterdir())
     expect(tab["#upload-status"]).to_contain_text("Ready, with your model")
     tab.upload("Upload logits or phonemes", tmp_path / "x.npy")
