@@ -1,7 +1,6 @@
 """What the benchmarks share: the data folder's layout, and tables."""
 
 import argparse
-import csv
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam import read_logits
+from phonebeam_assets.building.recordings import read_table
 
 DOCS = Path(__file__).parent.parent / "docs"
 
@@ -26,11 +26,6 @@ def data_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("data", type=Path, help="the data folder that docs/benchmarks.md describes")
     parser.add_argument("--split", choices=["dev", "test"], default="test")
     return parser
-
-
-def read_table(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8") as table:
-        return list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def load_logits(data: Path, split: str, level: str) -> LogitSet:

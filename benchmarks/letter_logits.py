@@ -7,7 +7,8 @@ import soundfile
 import torch
 from transformers import AutoModelForCTC, AutoProcessor
 
-from common import LogitSet, read_table
+from common import LogitSet
+from phonebeam_assets.building.recordings import read_table
 
 MODEL = "facebook/wav2vec2-base-960h"
 

@@ -8,8 +8,9 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
-from common import data_parser, read_table
+from common import data_parser
 from phonebeam.transducer import Transducer, TransducerDecoder
+from phonebeam_assets.building.recordings import read_table
 
 BATCH = 16
 

@@ -24,11 +24,12 @@ class Recording(NamedTuple):
 
 def audiobooks(data: Path, split: str) -> list[Recording]:
     folder = data / "speech"
-    return [Recording(folder / split / f"{row['id']}.opus", row["text"]) for row in _rows(folder / f"{split}.tsv")]
+    rows = read_table(folder / f"{split}.tsv")
+    return [Recording(folder / split / f"{row['id']}.opus", row["text"]) for row in rows]
 
 
 def everyday_speech(data: Path, split: str) -> list[Recording]:
-    rows = _rows(data / "everyday_speech" / f"{split}.tsv")
+    rows = read_table(data / "everyday_speech" / f"{split}.tsv")
     return [Recording(data / "repositories" / row["repository"] / row["path"], row["text"]) for row in rows]
 
 
@@ -37,6 +38,6 @@ def household_sounds(data: Path, split: str) -> list[Recording]:
     return [Recording(path, "") for path in sorted(folder.glob(f"*/[{_NOISE_FOLDS[split]}]-*.ogg"))]
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
+def read_table(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8") as table:
         return list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -1,6 +1,5 @@
 """Any transformers CTC model, run on overlapping windows."""
 
-from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -9,9 +8,8 @@ import torch
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
 from phonebeam.audio.acoustic import FrameStream, blank_frame
-from phonebeam.audio.gated_stream import GatedStream
 from phonebeam.audio.samples import SAMPLE_RATE, Wave
-from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.audio.windows import FrameModel, Window, stream_of
 from phonebeam.core.acoustic_models import ACOUSTIC_MODELS
 from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
@@ -74,8 +72,6 @@ class WindowedModel:
         return logits
 
     def stream(self, live: bool) -> FrameStream:
-        model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, len(self.columns))
-        new_stream = partial(WindowedStream, model, _LIVE if live else _WHOLE)
-        if self.sample_rate != SAMPLE_RATE:  # the gate reads no other
-            return new_stream()
-        return GatedStream(new_stream, self.samples_per_frame, self._quiet)
+        quiet = self._quiet if self.sample_rate == SAMPLE_RATE else None  # the gate reads no other rate
+        model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, len(self.columns), quiet)
+        return stream_of(model, _LIVE if live else _WHOLE)

@@ -1,10 +1,13 @@
 """Audio of any length through a model that attends to all of its input."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from phonebeam.audio.acoustic import FrameStream
+from phonebeam.audio.gated_stream import GatedStream
 from phonebeam.audio.samples import Wave
 from phonebeam.core.frames import Frames
 
@@ -27,6 +30,12 @@ class FrameModel(NamedTuple):
     samples_per_frame: int
     width: int
     quiet: Frames | None = None
+
+
+def stream_of(model: FrameModel, window: Window) -> FrameStream:
+    """Behind the gate, if the model has a `quiet` frame."""
+    new_stream = partial(WindowedStream, model, window)
+    return new_stream() if model.quiet is None else GatedStream(new_stream, model.samples_per_frame, model.quiet)
 
 
 class WindowedStream:

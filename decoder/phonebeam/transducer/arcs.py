@@ -18,7 +18,7 @@ GREEDY, ALSD, AES = range(3)
 LOWEST = -1e4  # keeps differences of log-probabilities finite
 
 _NEGLIGIBLE = 20.0  # a label this far below the best adds nothing to a float32 sum
-_NOT_NUMBERS = "The transducer or its LM gave scores that are not numbers."
+NOT_NUMBERS = "The transducer or its LM gave scores that are not numbers."
 
 RULES = record_type(
     search=np.int64,
@@ -95,7 +95,7 @@ def _score_totals(logits: NDArray[np.float32], rules: Record, totals: Record) ->
         if not logits[token] < least and token != blank:  # so written that NaN gets in
             mass += math.exp(logits[token] - top)
     if math.isnan(mass + logits[blank]) or logits[blank] == math.inf:
-        raise ModelError(_NOT_NUMBERS)
+        raise ModelError(NOT_NUMBERS)
     blank_logit = max(logits[blank], LOWEST)
     totals.label_mass = top + math.log(max(mass, 1.0))
     either = merged(blank_logit, totals.label_mass, True)
@@ -138,7 +138,7 @@ def _score_durations(logits: NDArray[np.float32], scores: NDArray[np.float64]) -
     total = -math.inf
     for logit in logits:
         if not logit < math.inf:
-            raise ModelError(_NOT_NUMBERS)
+            raise ModelError(NOT_NUMBERS)
         total = merged(total, max(logit, LOWEST), True)
     for place in range(len(logits)):
         scores[place] = max(logits[place], LOWEST) - total

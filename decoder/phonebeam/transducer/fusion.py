@@ -12,7 +12,7 @@ from phonebeam.core.errors import ModelError
 from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.neural.stepped_layers import State
-from phonebeam.transducer.arcs import AES, ALSD, GREEDY, LOWEST, RULES
+from phonebeam.transducer.arcs import AES, ALSD, GREEDY, LOWEST, NOT_NUMBERS, RULES
 from phonebeam.transducer.boosting import Booster
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.seam import TokenModel
@@ -117,6 +117,6 @@ def _add_weighted(bonuses: Scores, weight: float, scores: Scores, blank: int) ->
     terms = np.maximum(scores, np.float32(LOWEST))
     terms[:, blank] = 0
     if np.isnan(terms.max()):
-        raise ModelError("The transducer or its LM gave scores that are not numbers.")
+        raise ModelError(NOT_NUMBERS)
     terms *= np.float32(weight)
     bonuses += terms

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -43,9 +43,10 @@ def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: boo
     With `isolated`, each graph runs in a process of its own, as is right for files from strangers.
     """
     network = _network(files, chosen, IsolatedGraph if isolated else OnnxGraph)
+    config = _config(files)
     with torch.inference_mode():
-        _fit_outputs(network, files)
-    network.frame_seconds = _configured_frame_seconds(files) or network.frame_seconds
+        _fit_outputs(network, config)
+    network.frame_seconds = _configured_frame_seconds(config) or network.frame_seconds
     model = Transducer(network)
     if tokenizers := [file for file in files if _SENTENCEPIECE_FILES.fullmatch(file.name.lower())]:
         model.pieces.use_sentencepiece(tokenizers[0])
@@ -101,17 +102,18 @@ def _version(files: Sequence[Path], role: str, chosen: Path | None) -> Path:
     return min(candidates, key=lambda file: (traits(file)[1] != precision, traits(file)[1]))
 
 
-def _fit_outputs(network: OnnxNetwork, files: Sequence[Path]) -> None:
+def _fit_outputs(network: OnnxNetwork, config: Mapping[str, object]) -> None:
     """Try the graphs: whether they take a batch, and whether they have the tokens' outputs and any more."""
     count = len(network.tokens)
     width = _logits(network, [network.blank]).shape[1]
     more = width - count
     # A TDT has more outputs than tokens. So has a model whose list of tokens is cut short, but it can read more.
-    is_tdt = 1 < more <= _MOST_DURATIONS and not isinstance(network, IcefallNetwork) and not _works(network, [count])
-    if (more and not is_tdt) or not _works(network, [count - 1]):
+    may_be_tdt = 1 < more <= _MOST_DURATIONS and not isinstance(network, IcefallNetwork)
+    is_tdt = may_be_tdt and not _works(network, [count], width)
+    if (more and not is_tdt) or not _works(network, [count - 1], width):
         raise ModelError(f"The tokens are not this model's: {count} are listed, and its joint has {width} outputs.")
-    network.durations = _configured_durations(files, more) if is_tdt else ()
-    network.takes_batches = _works(network, [network.blank, 1, 0])
+    network.durations = _configured_durations(config, more) if is_tdt else ()
+    network.takes_batches = _works(network, [network.blank, 1, 0], width)
 
 
 def _logits(network: OnnxNetwork, tokens: Sequence[int]) -> Tensor:
@@ -119,9 +121,9 @@ def _logits(network: OnnxNetwork, tokens: Sequence[int]) -> Tensor:
     return network.joint(torch.zeros(len(tokens), network.encoder_size), prediction)
 
 
-def _works(network: OnnxNetwork, tokens: Sequence[int]) -> bool:
+def _works(network: OnnxNetwork, tokens: Sequence[int], width: int) -> bool:
     try:
-        return _logits(network, tokens).shape[1] == _logits(network, [network.blank]).shape[1]
+        return _logits(network, tokens).shape[1] == width
     except RunawayError:
         raise
     except ModelError:
@@ -137,14 +139,14 @@ def _config(files: Sequence[Path]) -> dict[str, object]:
     return {}
 
 
-def _configured_durations(files: Sequence[Path], count: int) -> tuple[int, ...]:
+def _configured_durations(config: Mapping[str, object], count: int) -> tuple[int, ...]:
     """No export states them. Like sherpa-onnx and onnx-asr, we take 0, 1, 2 and so on, unless told otherwise."""
-    durations = _config(files).get("durations", list(range(count)))
+    durations = config.get("durations", list(range(count)))
     if not isinstance(durations, list) or len(durations) != count:
         raise ModelError(f"The durations in config.json must be a list of {count} numbers.")
     return tuple(durations)
 
 
-def _configured_frame_seconds(files: Sequence[Path]) -> float | None:
-    factor = _config(files).get("subsampling_factor")
+def _configured_frame_seconds(config: Mapping[str, object]) -> float | None:
+    factor = config.get("subsampling_factor")
     return factor * _FEATURE_SECONDS if isinstance(factor, int) else None

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.jit import Record, Records, compiled_brief, helper, inlined
+from phonebeam.core.records import with_room
 from phonebeam.transducer.arcs import AES, GREEDY, ModelScores, ScoredArcs, label_score, own_score, scored_arcs
-from phonebeam.transducer.paths import EMISSION, NONE, PATH, Pool, add, best_rows, extended_key, fill, find, new_pool
+from phonebeam.transducer.paths import NONE, PATH, Pool, add, best_rows, extended_key, fill, find, new_pool
 
 # A difference that has lasted from one checkpoint to the next is decided. Otherwise a long stream's beam would fill
 # with old doubts, and its text would never become stable.
@@ -62,7 +63,7 @@ def advance(
     pool = new_pool(capacity, shares.shape[1])
     fill(pool, paths[active_count:], shares[active_count:])
 
-    emissions = _with_room(emissions, counts[EMISSIONS], active_count + capacity)
+    emissions = with_room(emissions, counts[EMISSIONS], active_count + capacity)
     moves = _Moves(active, heard, arcs, durations, end, rule.log_add, np.empty(1, PATH), emissions, counts)
     if rule.search == GREEDY:
         _move_greedily(moves, pool)
@@ -192,16 +193,6 @@ def _agreeing(pool: Pool, rows: Rows, counts: Rows) -> Rows:
             best = row
     counts[SETTLED] = pool.paths[best].anchor
     return np.array([row for row in rows if pool.paths[row].anchor == counts[SETTLED]])
-
-
-@helper
-def _with_room(emissions: Records, used: int, more: int) -> Records:
-    if used + more <= len(emissions):
-        return emissions
-    larger = np.empty(2 * (used + more), EMISSION)
-    for place in range(used):
-        larger[place] = emissions[place]
-    return larger
 
 
 @inlined

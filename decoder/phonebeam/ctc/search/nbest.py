@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.arithmetic import kth_largest, log_add_gain
 from phonebeam.core.jit import Record, Records, helper, inlined, record_type
+from phonebeam.core.records import with_room
 from phonebeam.ctc.search.lattice import Ints, shortfalls
 from phonebeam.ctc.search.records import NONE, UNSETTLED
 
@@ -86,7 +87,7 @@ def _sentences_above(
         )
         if done == len(lattice) - 1:
             break
-        tree = _with_room(tree, tree_size, _most_entries(lattice[done + 1], lists))
+        tree = with_room(tree, tree_size, _most_entries(lattice[done + 1], lists))
         store = _without_spent_lists(store, lists, done, _most_entries(lattice[done + 1], lists))
     final = store[lists[done].first : lists[done].end]
     if len(final) > settings.wanted:
@@ -169,16 +170,6 @@ def _without_spent_lists(store: Records, lists: Records, done: int, spare: int) 
             used += 1
         own.first, own.end = first, used
     return smaller
-
-
-@helper
-def _with_room(tree: Records, size: int, spare: int) -> Records:
-    if size + spare <= len(tree):
-        return tree
-    larger = np.empty(2 * (size + spare), _SENTENCE)
-    for index in range(size):
-        larger[index] = tree[index]
-    return larger
 
 
 @inlined
