@@ -13,12 +13,16 @@ import redis
 from phonebeam.rig import Service, redis_client
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server:
     def __init__(self, folder, *flags):
         if not shutil.which("redis-server"):
             pytest.skip("needs redis-server on PATH")
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._command = [
             "redis-server",
             "--bind",

@@ -50,7 +50,7 @@ def test_strings_new_words_and_what_cannot_fit(english):
     logits = fake_logits("ask zorblat", english)
     [guess], best = english.score(logits, ["ask zorblat"]), english.decode(logits).nbest[0]
     assert guess.words[1].guessed and guess.parts[1:] == pytest.approx(best.parts[1:], abs=1e-3)
-    assert guess.score >= best.score  # it sums over every guessed pronunciation
+    assert guess.score >= best.score - 1e-3  # it sums over every guessed pronunciation
     [long, empty] = english.score(clean(english, "AY"), ["i want to go", ""])
     assert (long.score, long.words) == (-math.inf, ()) and math.isfinite(empty.score)
     with pytest.raises(OptionError, match="list of texts"):

@@ -2,13 +2,13 @@
 
 import json
 import time
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
 from phonebeam_app.web import limits
 from phonebeam_app.web.server import running
+from rig_tools import free_port
 
 
 def prepare(tab):
@@ -52,7 +52,8 @@ def test_a_reload_brings_all_back_whether_the_server_remembers_or_not(tab, app):
 
 def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # so that it is put back afterwards
-    with running(english) as (address, _):
+    port = free_port()  # another test's server would take the usual one while this one is down
+    with running(english, port=port) as (address, _):
         tab = open_tab(address)
         tab.say("thank you", "good night")
     key = tab.key
@@ -60,7 +61,7 @@ def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, 
     tab.write("Edit: Good", "good evening")
     tab.alerts("Your changes will be made")
     tab.click("Decode the sentence")  # this makes Gradio reload the page
-    with running(english, port=urlsplit(address).port):
+    with running(english, port=port):
         expect(tab["[data-key]"]).not_to_have_attribute("data-key", key)
         expect(tab.lines).to_have_text(["Thank you.", "Good evening."])
         tab.say("it works")
