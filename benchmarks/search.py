@@ -44,12 +44,10 @@ def ours(base: Decoder, **changes: Any) -> System:
         nbest = decoder.decode(logits).nbest  # reading the list is part of the work
         return time.process_time() - started, [entry.text for entry in nbest]
 
-    default = " (closed)" if "closed_vocabulary" in changes else "" if changes else " (default)"
-    return System(
-        OURS + default * ("closed_vocabulary" in changes),
-        f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}{default}",
-        run,
-    )
+    setting = f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}"
+    if "closed_vocabulary" in changes:
+        return System(f"{OURS} (closed)", f"{setting} (closed)", run)
+    return System(OURS, setting if changes else f"{setting} (default)", run)
 
 
 def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: float, skip: float = 1.0) -> System:

@@ -53,7 +53,9 @@ def tuned(system: System, speech: Speech) -> list[object]:
     while True:
         start = decoder_of(system).options
         system = system._replace(lm_alpha=start.lm_alpha, lm_beta=start.lm_beta)
-        moves = [(0, 0), (1, 0), (-1, 0), *([(0, 1), (0, -1), (1, 1), (-1, -1)] * (system.lm_type != "shallow"))]
+        moves = [(0, 0), (1, 0), (-1, 0)]
+        if system.lm_type != "shallow":
+            moves += [(0, 1), (0, -1), (1, 1), (-1, -1)]
         for more_alpha, more_beta in moves:
             alpha, beta = round(start.lm_alpha + STEP * more_alpha, 2), round(start.lm_beta + STEP * more_beta, 2)
             if min(alpha, beta) >= 0 and (other := system._replace(lm_alpha=alpha, lm_beta=beta)) not in tried:

@@ -55,7 +55,8 @@ def heat_map(heat: Heat, words: Sequence[Word]) -> str:
     for row, name in enumerate(heat.names):
         top = _TOP + _ROW * row
         parts.append(f'<text x="{_LEFT - 6}" y="{top + 11}" text-anchor="end">{escape(name[:7])}</text>')
-        parts += [f'<rect class="pb-stripe" x="{_LEFT}" y="{top}" width="{width}" height="{_ROW}"/>'] * (row % 2)
+        if row % 2:
+            parts.append(f'<rect class="pb-stripe" x="{_LEFT}" y="{top}" width="{width}" height="{_ROW}"/>')
     for row, column in np.argwhere(heat.percentages >= 100 * _FAINTEST).tolist():
         place = f'x="{_LEFT + column * cell:.1f}" y="{_TOP + _ROW * row + 1}" width="{cell:.2f}" height="{_ROW - 2}"'
         parts.append(f'<rect class="pb-cell" {place} opacity="{heat.percentages[row, column] / 100}"/>')

@@ -52,7 +52,9 @@ def to_table(evaluation: Evaluation) -> str:
         for one in evaluation.utterances
         if one.errors
     ]
-    return "".join([*wrong, "\n" * bool(wrong), *(f"{name:<26}{value}\n" for name, value in summary(evaluation))])
+    if wrong:
+        wrong.append("\n")
+    return "".join([*wrong, *(f"{name:<26}{value}\n" for name, value in summary(evaluation))])
 
 
 def to_html(evaluation: Evaluation) -> str:

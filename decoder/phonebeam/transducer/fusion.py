@@ -58,7 +58,8 @@ class Scorer:
         self.rules = rules = np.zeros(1, RULES)
         rules["search"], rules["blank"], rules["token_count"] = search, model.pieces.blank, len(model.tokens)
         rules["beam_size"], rules["beam_threshold"] = beam_size, options.beam_threshold
-        rules["labels_tried"] = min(beam_size + _MORE_LABELS_FOR_AES * (search == AES), len(model.tokens) - 1)
+        labels_tried = beam_size + _MORE_LABELS_FOR_AES if search == AES else beam_size
+        rules["labels_tried"] = min(labels_tried, len(model.tokens) - 1)
         rules["aes_margin"], rules["log_add"] = options.aes_margin, options.log_add
         rules["blank_weight"] = alpha if options.blank_scoring == "scaled" else 0.0
         rules["prunes_early"] = options.pruning == "early" and search != GREEDY
