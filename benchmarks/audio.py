@@ -17,12 +17,12 @@ from audio_runs import CHUNK, WHISPER, Remembering, in_chunks, load_whisper, str
 from common import data_parser, print_table
 from phonebeam import ACOUSTIC_MODELS, load_llm
 from phonebeam.audio import Transcriber
-from phonebeam.audio.gate import speech_span
 from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.training.error_rates import word_error_rate
-from phonebeam_assets.building.recordings import audiobooks, everyday_speech, household_sounds
+from phonebeam_assets.building.recordings import audiobooks, everyday_speech, household_sounds, single_words
+from phonebeam_assets.building.scenes import speech_span
 
-SETS = {"everyday": everyday_speech, "audiobooks": audiobooks}
+SETS = {"everyday": everyday_speech, "audiobooks": audiobooks, "words": single_words}
 QUIET_DBFS = -50
 WORDS = ("yes", "no", "help", "stop", "water", "pain", "nurse", "up", "hot", "please")
 VOICES = (
@@ -171,7 +171,7 @@ def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--models", nargs="*", choices=ACOUSTIC_MODELS, default=list(ACOUSTIC_MODELS))
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=["everyday", "audiobooks"])
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
     parser.add_argument("--llm", action="store_true", help="for accuracy: add rows with the LLM")
     parser.add_argument("--whisper", action="store_true", help=f"for accuracy: add {WHISPER}")

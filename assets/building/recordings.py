@@ -33,6 +33,10 @@ def everyday_speech(data: Path, split: str) -> list[Recording]:
     return [Recording(data / "repositories" / row["repository"] / row["path"], row["text"]) for row in rows]
 
 
+def single_words(data: Path, split: str) -> list[Recording]:
+    return [Recording(path, path.stem) for path in sorted((data / "single_words" / split).iterdir())]
+
+
 def household_sounds(data: Path, split: str) -> list[Recording]:
     folder = data / "repositories" / "karolpiczak" / "ESC-10"
     return [Recording(path, "") for path in sorted(folder.glob(f"*/[{_NOISE_FOLDS[split]}]-*.ogg"))]

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from phonebeam.audio.gate import speech_span
+from phonebeam.audio.gate import SpeechGate
 from phonebeam.audio.samples import SAMPLE_RATE, Wave
 
 from .augment import reverberate, room_noise, through_microphone, with_noise
@@ -44,6 +44,15 @@ class Scenes:
 
 def training_scenes(data: Path) -> Scenes:
     return Scenes(audiobooks(data, "train") + everyday_speech(data, "train"), household_sounds(data, "train"))
+
+
+def speech_span(wave: Wave) -> Wave:
+    """From the start of the gate's first burst to the end of its last."""
+    pieces = list(SpeechGate().push(wave, last=True))
+    spoken = [index for index, piece in enumerate(pieces) if piece.is_speech]
+    if not spoken:
+        return wave[:0]
+    return np.concatenate([piece.wave for piece in pieces[spoken[0] : spoken[-1] + 1]])
 
 
 def _cut_of(sound: Wave, rng: Generator) -> Wave:

@@ -107,12 +107,3 @@ class SpeechGate:
     def _turned_down(self, window: Wave) -> Wave:
         level, limit = float(window.std()), 2 * max(self._levels)
         return window * np.float32(limit / level) if level > limit else window
-
-
-def speech_span(wave: Wave) -> Wave:
-    """From the start of the first burst to the end of the last."""
-    pieces = list(SpeechGate().push(wave, last=True))
-    spoken = [index for index, piece in enumerate(pieces) if piece.is_speech]
-    if not spoken:
-        return wave[:0]
-    return np.concatenate([piece.wave for piece in pieces[spoken[0] : spoken[-1] + 1]])
