@@ -3,7 +3,7 @@
 import argparse
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from statistics import median
 from typing import NamedTuple
@@ -50,7 +50,15 @@ def loaded(model: str) -> Transcriber:
 def speeches(args: argparse.Namespace) -> Iterator[Speech]:
     for name in args.sets:
         recordings = SETS[name](args.data, args.split)[:: args.every]
-        yield Speech(name, [one.read() for one in recordings], [one.text for one in recordings])
+        waves = [one.read() for one in recordings]
+        yield Speech(name, said_alone(waves) if name == "words" else waves, [one.text for one in recordings])
+
+
+def said_alone(words: Iterable[Wave]) -> list[Wave]:
+    """With a second of faint noise on each side, as a microphone gives them. That makes them harder."""
+    rng = np.random.default_rng(0)
+    padded = [np.pad(wave, SAMPLE_RATE) for wave in words]
+    return [wave + rng.normal(0, 0.02 * wave.std(), len(wave)).astype(np.float32) for wave in padded]
 
 
 def at_level(wave: Wave, dbfs: float) -> Wave:
@@ -120,9 +128,7 @@ def sounds(args: argparse.Namespace) -> None:
 
 def quiet(args: argparse.Namespace) -> None:
     """Synthetic single words, which need the piper-tts package; and the sets turned down."""
-    said = [np.pad(wave, SAMPLE_RATE) for voice in VOICES for wave in synthetic_words(voice)]
-    rng = np.random.default_rng(0)
-    said = [wave + rng.normal(0, 0.02 * wave.std(), len(wave)).astype(np.float32) for wave in said]
+    said = said_alone(wave for voice in VOICES for wave in synthetic_words(voice))
     words = Speech("single words", said, list(WORDS) * len(VOICES))
 
     def rows() -> Iterator[list[object]]:

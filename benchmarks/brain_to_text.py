@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from common import print_table
 from phonebeam import Decoder, Utterance, read_utterances
@@ -11,6 +12,12 @@ from phonebeam.training import Corpus, Recipe, Source, evaluate, fit_confusions,
 from phonebeam.training.finetuning import finetune
 
 TRIALS = 16
+LONGER_LISTS: Any = {"llm_threshold": 17, "n_best": 250, "beam_size": 2000, "beam_threshold": 42}
+LLM_WEIGHTS = """
+llm_alpha: {low: 0.5, high: 3, step: 0.25}
+llm_length_penalty: {low: -3, high: 0, step: 1}
+llm_ngram_discount: {low: 1, high: 2.5, step: 0.25}
+"""
 
 
 def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
@@ -35,9 +42,9 @@ def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
     if not (work / "adapter").exists():
         print(finetune([Source("train", folder / "train.txt")], work / "adapter"))
     llm = load_llm("default", work / "adapter")
-    rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, **weights)
-    (work / "weights.yaml").write_text("llm_alpha: {low: 0, high: 3, step: 0.25}\n")
-    tuned = tune(rescored, dev[:: args.every], work / person, space=work / "weights.yaml").options
+    rescored = Decoder.load(work / "model", confusions=confusions, llm=llm, **weights, **LONGER_LISTS)
+    (work / "weights.yaml").write_text(LLM_WEIGHTS)
+    tuned = tune(rescored, dev, work / person, space=work / "weights.yaml").options
     decoder = rescored.with_options(**tuned)
     yield row(f"+ finetuned LLM: {tuned}", decoder)
     second = read_utterances(folder / f"{person}-test-second.tsv")
@@ -49,7 +56,6 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path, help="a folder that keeps the model, the adapter and the studies")
     parser.add_argument("--people", nargs="+", default=["t15", "t12"])
-    parser.add_argument("--every", type=int, default=3, help="tune the LLM's weights on every Nth utterance of dev")
     args = parser.parse_args()
     for person in args.people:
         print_table([f"{person}-test", "WER %", "95% interval", "Oracle WER %", "ms an utterance"], steps(args, person))

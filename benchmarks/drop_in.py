@@ -3,15 +3,19 @@
 Put a copy of that project on PYTHONPATH.
 """
 
+import math
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from phoneme_to_words_lm.decoder import KenLMFlashlightTextLM as Theirs
 from phoneme_to_words_lm.utils import replace_words
 
 from common import data_parser, load_logits, print_table
+from phonebeam import Decoder
 from phonebeam.io import asset_path
 from phonebeam.phoneme_to_words import KenLMFlashlightTextLM
 from phonebeam.training import word_error_rate
@@ -27,6 +31,22 @@ def within_flashlights_limit(lexicon: Path, output: Path) -> str:
             kept.append(line)
     output.write_text("\n".join(kept) + "\n", encoding="utf-8")
     return str(output)
+
+
+def print_differences(decoder: Decoder, logits: Sequence[Any], theirs: Sequence[str], ours: Sequence[str]) -> None:
+    """An exact score sums over all of a sentence's alignments, where each search sums over those in its beam."""
+    kinds = Counter[str]()
+    for frames, their_text, our_text in zip(logits, theirs, ours, strict=True):
+        their_score, our_score = (one.score for one in decoder.score(frames, [their_text, our_text]))
+        if their_text == our_text:
+            kinds["The same"] += 1
+        elif their_text == replace_words(our_text):
+            kinds["The same, but for the spellings that it replaces"] += 1
+        elif math.isclose(their_score, our_score, abs_tol=1e-3):
+            kinds["Another, with the same exact score"] += 1
+        else:
+            kinds[f"Another, with a {'better' if their_score > our_score else 'worse'} exact score than ours"] += 1
+    print_table(["Its best sentence", "Utterances"], kinds.most_common())
 
 
 def main() -> None:
@@ -48,8 +68,7 @@ def main() -> None:
     rates = [word_error_rate(data.references[:: args.every], own) for own in texts]
     rows = zip(["phoneme_to_words_lm", "Phonebeam"], rates, [1000 * spent for spent in seconds], strict=True)
     print_table([f"{args.split}-medium", "WER %", "ms an utterance"], rows)
-    for name, ours in (("as they are", texts[1]), ("in its spellings", list(map(replace_words, texts[1])))):
-        print(f"The same best sentence, {name}: {sum(map(str.__eq__, texts[0], ours)) / len(ours):.1%}")
+    print_differences(decoders[1].decoder, data.logits[:: args.every], *texts)
 
 
 if __name__ == "__main__":
