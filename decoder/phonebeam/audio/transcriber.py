@@ -10,6 +10,7 @@ from phonebeam.audio.acoustic import AcousticModel
 from phonebeam.audio.draft import Draft
 from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
+from phonebeam.audio.memory import release_free_memory
 from phonebeam.audio.phoneme_model import PHONEME_MODELS
 from phonebeam.audio.samples import Resampler
 from phonebeam.audio.windowed_model import WindowedModel, spelling_tokens
@@ -170,3 +171,4 @@ class AudioStream:
         self.session, self._partial = self._next_session, Partial()
         if result.status == Status.OK:
             self._sentences.append(Sentence.from_result(result, start * self._frame_seconds, self._frame_seconds))
+        release_free_memory()
