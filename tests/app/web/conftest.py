@@ -49,13 +49,19 @@ class Tab:
         self.page.get_by_role("button", name=name).first.click()
 
     def show(self, name):
-        self.page.get_by_role("tab", name=name).click()
+        heading = self.page.get_by_role("tab", name=name)
+        heading.click()
+        expect(heading).to_have_attribute("aria-selected", "true")
+        self._wait_until_built(self.page.get_by_role("tabpanel").first)
 
     def open_panel(self, name):
-        """Gradio builds the controls as a panel first opens, and gives them their first values again a frame later."""
         heading = self.page.get_by_role("button", name=name).first
         heading.click()
-        expect(heading.locator("+ div").locator("input, textarea, button").filter(visible=True).first).to_be_visible()
+        self._wait_until_built(heading.locator("+ div"))
+
+    def _wait_until_built(self, panel):
+        """Gradio builds the controls as a panel first opens, and gives them their first values again a frame later."""
+        expect(panel.locator("input, textarea, button").filter(visible=True).first).to_be_visible()
         for _ in range(4):
             self.page.evaluate("new Promise(requestAnimationFrame)")
 

@@ -128,7 +128,7 @@ def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, a
     app.visitors.tidy(float("inf"))
     tab = open_tab()
     assert_all_is_back(tab, app, before)
-    tab.click("Keep on this computer")
+    tab.open_panel("Keep on this computer")
     tab.click("Delete them")
     expect(tab["#keeping"]).to_contain_text("Nothing is kept")
     assert list(app.keeper.path.parent.iterdir()) == []
