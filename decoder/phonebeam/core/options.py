@@ -53,6 +53,7 @@ class Options(LlmOptions):
     closed_vocabulary: bool = option(False, "write only the lexicon's words and hotwords; on for a small lexicon")
     guess_score: float = option(-3.5, "log10 probability of any new word, before that of its sounds", -100, 100)
     unk_score: float = option(-math.inf, "added for each <unk>, which then stands for any new word", -math.inf)
+    spell_aloud: bool = option(False, 'join the names of letters anywhere, and not only after "spell" or "spelled"')
     greedy: bool = option(False, "take each frame's likeliest token, and search no others")
     sil_score: float = option(-2.0, "added for each frame of silence")
     missing_sil_score: float = option(
@@ -138,6 +139,7 @@ class OptionKeywords(LlmKeywords, total=False):
     closed_vocabulary: bool
     guess_score: float
     unk_score: float
+    spell_aloud: bool
     greedy: bool
     sil_score: float
     missing_sil_score: float
