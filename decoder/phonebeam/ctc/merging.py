@@ -61,6 +61,21 @@ def weights_for(is_present: Sequence[bool], chosen: Sequence[float]) -> list[flo
     return list((left * total / max(left.sum(), 1e-9)).tolist())
 
 
+def merge(hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry], least_size: int) -> tuple[Found, Searched]:
+    """The merged list, and the model whose frames its word times count. One that heard nothing is left out."""
+    searches = search_each(hearings, hotwords, least_size)
+    heard = [one for one in searches if one.stream.heard]
+    if not heard:
+        return searches[0].found, searches[0]
+    notices: tuple[str, ...] = ()
+    if silent := len(searches) - len(heard):
+        notices = (f"{silent} of the models heard nothing here, so this is the others' result.",)
+        gain = sum(one.hearing.weight for one in searches) / sum(one.hearing.weight for one in heard)
+        heard = [one._replace(hearing=one.hearing._replace(weight=gain * one.hearing.weight)) for one in heard]
+    found = merged(heard, pooled(heard, hotwords, least_size))
+    return found._replace(notices=notices + found.notices), heard[0]
+
+
 def search_each(hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> list[Searched]:
     size = max(_LISTED[0] // len(hearings), _LISTED[1], least_size)
     return [_search(hearing, hotwords, size) for hearing in hearings]

@@ -1,30 +1,21 @@
-"""The exact scores of given sentences, against the frames of one model or of several."""
+"""What a given sentence is scored with: a model's frames, and the sentence as the search would have it."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from phonebeam.core.corrections import PUNCTUATION
-from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames
 from phonebeam.core.options import Options
-from phonebeam.core.result import ScoredSentence, ScoreParts, Word
+from phonebeam.core.result import ScoreParts
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
 from phonebeam.ctc.pronouncing import SpokenWord, pronounce
-from phonebeam.ctc.search.aligner import Said, timed_words
+from phonebeam.ctc.search.aligner import Said
 from phonebeam.ctc.search.emissions import Emissions, EmissionStream
 from phonebeam.ctc.search.engine import Engine, Vocabulary
-from phonebeam.ctc.search.forced import Sentences, sentence_scores
 from phonebeam.ctc.search.overlay import UNIT_WEIGHT
 from phonebeam.decoding.hotwords import HotwordCache
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
-
-MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
 
 
 class Hearing(NamedTuple):
@@ -103,32 +94,3 @@ class Reader:
         for unit in [*units.of(word.pronunciations[:1]).without(units.edge).units.tolist(), units.edge]:
             score, state = score + float(table[state, unit]), (state * units.count + unit) % len(table)
         return self._options.guess_score + UNIT_WEIGHT * score - model.ngram.missing_score
-
-
-def scored_sentences(hearings: Sequence[Hearing], texts: Sequence[str], reader: Reader) -> list[ScoredSentence]:
-    """A sentence that has more sounds than the frames can hold scores minus infinity."""
-    readings = list(map(reader.read, texts))
-    sentences = hearings[0].engine.model.aligner.laid_out([reading.said for reading in readings])
-    converted = [hearing.converted() for hearing in hearings]
-    _check_size(sentences, max(len(frames.times) for frames, _ in converted))
-    acoustic: NDArray[np.float64] = np.zeros(len(texts))
-    for hearing, (frames, stream) in zip(hearings, converted, strict=True):
-        scores = sentence_scores(sentences, frames, hearing.engine.options.log_add, math.inf)
-        acoustic += hearing.weight * (scores + stream.offset)
-    found = []
-    for place, reading in enumerate(readings):
-        parts = reading.parts._replace(acoustic=float(acoustic[place]))
-        entry = ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts)
-        timed = zip(reading.words, timed_words(sentences, place, converted[0][0]), strict=False)
-        entry.words = tuple(
-            Word(text, start, end, math.exp(-max(misfit, 0) / len(text)), guessed)
-            for (text, guessed), (start, end, misfit) in timed
-        )
-        found.append(entry)
-    return found
-
-
-def _check_size(sentences: Sentences, frames: int) -> None:
-    arcs = np.concatenate([[0], np.cumsum(np.diff(sentences.first_arcs)[sentences.words])])
-    if frames * int(np.diff(arcs[sentences.starts]).max(initial=0)) > MAX_CELLS:
-        raise LogitsError(f"To be scored, frames times a sentence's sounds may not exceed {MAX_CELLS:,}. Split it.")

@@ -15,10 +15,11 @@ from phonebeam.ctc import merging
 from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.column_watch import ColumnWatch
 from phonebeam.ctc.columns import MODEL_ORDER, Columns
+from phonebeam.ctc.given_sentences import scored_sentences
 from phonebeam.ctc.heard import HeardTokens
 from phonebeam.ctc.hotwords import resolve
 from phonebeam.ctc.learning import after_correction, beside, without
-from phonebeam.ctc.scoring import Hearing, Reader, scored_sentences
+from phonebeam.ctc.scoring import Hearing, Reader
 from phonebeam.ctc.search.confidence import words_with_confidence
 from phonebeam.ctc.search.emissions import EmissionStream
 from phonebeam.ctc.search.engine import Engine, Found, Search, Vocabulary, checked_for
@@ -119,28 +120,21 @@ class Session(BaseSession[Vocabulary]):
     def finish_merged(self, hearings: Sequence[Hearing]) -> Result:
         """For the decoder: one utterance from several models. One that heard nothing is left out."""
         options = self._engine.options
-        least_size = options.n_best if self._rescorer else 0
-        searches = merging.search_each(hearings, self._given_hotwords, least_size)
-        heard = [one for one in searches if one.stream.heard]
-        if not heard:
-            frames = searches[0].stream.unpadded_frames
+        found, first = merging.merge(hearings, self._given_hotwords, options.n_best if self._rescorer else 0)
+        frames = first.stream.unpadded_frames
+        if not first.stream.heard:
             return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames)
-        notices: tuple[str, ...] = ()
-        if silent := len(searches) - len(heard):
-            notices = (f"{silent} of the models heard nothing here, so this is the others' result.",)
-            gain = sum(one.hearing.weight for one in searches) / sum(one.hearing.weight for one in heard)
-            heard = [one._replace(hearing=one.hearing._replace(weight=gain * one.hearing.weight)) for one in heard]
-        first, pool = heard[0], merging.pooled(heard, self._given_hotwords, least_size)
-        found, sounds = merging.merged(heard, pool), HeardTokens(self._engine.model.tokens)
+        sounds = HeardTokens(self._engine.model.tokens)
         sounds.add(first.frames)
-        notices += found.notices + first.stream.notices(first.hypotheses[0].parts.acoustic)
-        details = first.stream.unpadded_frames, notices, first.stream.calibration(), sounds
+        notices = found.notices + first.stream.notices(first.hypotheses[0].parts.acoustic)
+        details = frames, notices, first.stream.calibration(), sounds
         return self._conclude(found.hypotheses, partial(_words_of, found), *details, is_thrifty=options.llm_search)
 
     def score(self, hearings: Sequence[Hearing], texts: Sequence[str]) -> list[ScoredSentence]:
         """For the decoder."""
         engine = self._engine
-        entries = scored_sentences(hearings, texts, Reader(engine.model, self._hotwords.hotwords, engine.options))
+        reader = Reader(engine.model, self._hotwords.hotwords, engine.options)
+        entries = scored_sentences(hearings, texts, reader, self._given_hotwords)
         distinct = list({entry.text: entry for entry in entries if entry.text and entry.score > -math.inf}.values())
         if not (self._rescorer and distinct):
             return entries
