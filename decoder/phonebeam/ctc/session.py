@@ -15,6 +15,7 @@ from phonebeam.ctc import merging
 from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.column_watch import ColumnWatch
 from phonebeam.ctc.columns import MODEL_ORDER, Columns
+from phonebeam.ctc.fit import with_fit
 from phonebeam.ctc.given_sentences import scored_sentences
 from phonebeam.ctc.heard import HeardTokens
 from phonebeam.ctc.hotwords import resolve
@@ -126,9 +127,9 @@ class Session(BaseSession[Vocabulary]):
             return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames)
         sounds = HeardTokens(self._engine.model.tokens)
         sounds.add(first.frames)
-        notices = found.notices + first.stream.notices(first.hypotheses[0].parts.acoustic)
-        details = frames, notices, first.stream.calibration(), sounds
-        return self._conclude(found.hypotheses, partial(_words_of, found), *details, is_thrifty=options.llm_search)
+        details = frames, found.notices, first.stream.calibration(), sounds
+        result = self._conclude(found.hypotheses, partial(_words_of, found), *details, is_thrifty=options.llm_search)
+        return with_fit(result, first.hypotheses[0], first.stream, first.hearing.engine)
 
     def score(self, hearings: Sequence[Hearing], texts: Sequence[str]) -> list[ScoredSentence]:
         """For the decoder."""
@@ -234,11 +235,12 @@ class Session(BaseSession[Vocabulary]):
             return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames, notices)
         if isinstance(search, SteeredSearch):
             ranked, words, own_notices = self._finish_steered(search, emissions.offset)
-            notices += own_notices + emissions.notices(ranked.hypotheses[0].parts.acoustic)
-            return self._result(ranked, words, frames, notices, calibration, heard)
+            result = self._result(ranked, words, frames, notices + own_notices, calibration, heard)
+            return with_fit(result, ranked.hypotheses[0], emissions, self._engine)
         found = search.finish(emissions.offset)
-        notices += found.notices + emissions.notices(found.hypotheses[0].parts.acoustic)
-        return self._conclude(found.hypotheses, partial(_words_of, found), frames, notices, calibration, heard)
+        notices += found.notices
+        result = self._conclude(found.hypotheses, partial(_words_of, found), frames, notices, calibration, heard)
+        return with_fit(result, found.hypotheses[0], emissions, self._engine)
 
     def _finish_steered(self, search: SteeredSearch, offset: float) -> Ending:
         if not self._rescorer:  # the session is closing
