@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 
 from common import print_table
@@ -35,24 +34,48 @@ class Check(NamedTuple):
     tolerance: float  # of numbers among the answers
 
 
-def rescoring(device: str) -> Job:
-    """In the device's default precision, which is bfloat16 on a GPU that has it."""
-    decoder = Decoder.load(llm=load_llm(DEFAULT_LLM, device=device))
+def rescoring(llm: str, dtype: str | None, device: str) -> Job:
+    """The default precision is bfloat16 on a GPU that has it."""
+    model = load_llm(llm, device=device, dtype=dtype)
+    assert model is not None
+    decoder = Decoder.load(llm=model)
     logits = [fake_logits(text, decoder, seed=0) for text in SENTENCES]
 
     def job() -> list[Any]:
-        best = [decoder.decode(frames).nbest[0] for frames in logits]
-        return [answer for one in best for answer in (one.text, one.rescoring and one.rescoring.llm_score)]
+        answers: list[Any] = [f"shares prefixes: {model.scorer.shares_prefixes}"]
+        for frames in logits:
+            best = decoder.decode(frames).nbest[0]
+            answers += [best.text, best.rescoring and best.rescoring.llm_score]
+        return answers
 
     return job
 
 
-def finetuning(device: str) -> Job:
+def live(llm: str, device: str) -> Job:
+    """One session, in which the LLM's thread keeps its keys and values between calls."""
+    decoder = Decoder.load(llm=llm, llm_device=device)
+    logits = [fake_logits(text, decoder, seed=0) for text in SENTENCES]
+
+    def job() -> list[Any]:
+        texts = []
+        with decoder.session() as session:
+            for frames in logits:
+                for start in range(0, len(frames), 4):
+                    session.feed(frames[start : start + 4])
+                texts.append(session.finish().text)
+        return texts
+
+    return job
+
+
+def finetuning(llm: str, device: str) -> Job:
     def job() -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:
             text = Path(folder, "text.txt")
+            adapter = Path(folder, "adapter")
             text.write_text("".join(f"{first} {second}\n" for first in SENTENCES for second in SENTENCES))
-            outcome = finetune([Source("text", text)], Path(folder, "adapter"), device=device)
+            outcome = finetune([Source("text", text)], adapter, llm=llm, device=device)
+            load_llm(llm, adapter, device)
         return [math.log(outcome.before), math.log(outcome.after)]
 
     return job
@@ -78,9 +101,11 @@ def search(name: str, outputs: list[Any], options: dict[str, Any], batch: int, d
     return job
 
 
-def checks(models: list[str]) -> Iterator[Check]:
-    yield Check("LLM", rescoring, 1.0)
-    yield Check("Finetuning", finetuning, 0.3)
+def checks(llm: str, models: list[str]) -> Iterator[Check]:
+    yield Check("LLM, float32", partial(rescoring, llm, "float32"), 0.01)
+    yield Check("LLM", partial(rescoring, llm, None), 2.0)
+    yield Check("LLM, live", partial(live, llm), 0)
+    yield Check("Finetuning", partial(finetuning, llm), 0.3)
     for name in models:
         yield Check(f"Audio, {name}", partial(audio, name), 0)
         outputs = _encoder_outputs(load_transducer(name, "cpu"))
@@ -106,21 +131,27 @@ def compared(check: Check, device: str) -> list[object]:
         found, on_device = timed(check.prepare(device))
     except Exception as error:  # the other checks are still wanted
         return [check.name, f"FAILED: {error!r:.200}", on_cpu, "", ""]
-    agrees = all(
-        ours == theirs if isinstance(ours, str) else np.isclose(ours, theirs, rtol=0, atol=check.tolerance)
-        for ours, theirs in zip(found, expected, strict=True)
-    )
-    return [check.name, "agrees" if agrees else "DIFFERS", on_cpu, on_device, on_cpu / on_device]
+    pairs = zip(found, expected, strict=True)
+    differences = [(ours, theirs) for ours, theirs in pairs if not _agree(ours, theirs, check.tolerance)]
+    verdict = f"DIFFERS in {len(differences)} of {len(found)}: {differences[0]}" if differences else "agrees"
+    return [check.name, verdict, on_cpu, on_device, on_cpu / on_device]
+
+
+def _agree(ours: Any, theirs: Any, tolerance: float) -> bool:
+    if isinstance(ours, float) and isinstance(theirs, float):
+        return abs(ours - theirs) <= tolerance
+    return bool(ours == theirs)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--llm", default=DEFAULT_LLM)
     parser.add_argument("--models", nargs="+", default=["bundled", PARAKEET], help="transducers")
     args = parser.parse_args()
     if args.device != "cpu" and not torch.cuda.is_available():
         parser.error("torch finds no GPU.")
-    rows = (compared(check, args.device) for check in checks(args.models))
+    rows = (compared(check, args.device) for check in checks(args.llm, args.models))
     print_table(["Check", "Result", "CPU, s", f"{args.device}, s", "Times as fast"], rows)
 
 

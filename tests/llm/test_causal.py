@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 
+from phonebeam import load_llm
 from phonebeam.llm.causal import CausalScorer
 from phonebeam.llm.prefix_tree import PrefixTree
 from phonebeam.neural import cpu_speed
@@ -51,6 +52,24 @@ def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name, monkeypatch)
             sequences = [rng.integers(2, 4, rng.integers(1, 9)).tolist() for _ in range(rng.integers(1, 8))]
             expected = [alone(reference, context, sequence) for sequence in sequences]
             assert scorer.score(context, sequences, int(rng.integers(1, 3)), tree) == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("ignored", [None, "attention_mask", "position_ids"])
+@pytest.mark.parametrize("name", ["llama", "gpt2"])
+def test_in_any_precision_prefixes_are_shared_unless_the_model_ignores_an_input(name, ignored, dtype):
+    model = tiny(name).to(DEVICE, dtype)
+
+    def without_it(_, args, kwargs):
+        return args, {key: value for key, value in kwargs.items() if key != ignored}
+
+    model.register_forward_pre_hook(without_it, with_kwargs=True)
+    assert CausalScorer(model).shares_prefixes == (ignored is None)
+
+
+@pytest.mark.slow
+def test_the_default_llm_shares_prefixes_in_bfloat16():
+    assert load_llm("default", dtype="bfloat16").scorer.shares_prefixes
 
 
 def test_shared_prefixes_and_contexts_run_once():

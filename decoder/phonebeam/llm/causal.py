@@ -1,6 +1,7 @@
 """A causal transformer that scores token sequences, each shared prefix once."""
 
 import inspect
+import math
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ Tokens = Sequence[int]
 _TOKENS_PER_SENTENCE = 12  # turns a batch size in sentences into one in tree nodes
 _KEPT_CONTEXTS = 8
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
+_LEAST_TOLERANCE = 5e-5
+_EPSILONS_BETWEEN_SHAPES = 10
 
 
 class _Context(NamedTuple):
@@ -114,14 +117,25 @@ class CausalScorer:
 
     def _tree_matches_batch(self) -> bool:
         """Some models accept a mask and positions but ignore them, so compare."""
-        context, sequences = [5, 6, 7], [[*range(10, 22)], [30, 31, 32], [30, 33, 34, 35]]
-        plain = self._score(context, sequences, 8, PrefixTree(), False)
+        context = [5, 6, 7]
+        probes = [[30, 31, 32], [30, 33, 34, 35]]
+        filler = [*range(10, 22)]
+        plain = self._score(context, probes, 8, PrefixTree(), False)
         try:
-            shared = self._score(context, sequences, 8, PrefixTree(), True)
+            before_filler = self._score(context, [*probes, filler], 8, PrefixTree(), True)[:-1]
+            after_filler = self._score(context, [filler, *probes], 8, PrefixTree(), True)[1:]
         except (TypeError, ValueError, RuntimeError, AttributeError, IndexError):
             return False
-        tolerance = 5e-5 if self._model.dtype == torch.float32 else 1e-2
-        return all(abs(a - b) <= tolerance * abs(a) for a, b in zip(plain, shared, strict=True))
+        # In 16 bits, inputs of different shapes round very differently. The two trees have one shape, so their
+        # comparison can stay strict.
+        epsilon = torch.finfo(self._model.dtype).eps
+        ignores_order = _are_close(before_filler, after_filler, epsilon)
+        return ignores_order and _are_close(plain, before_filler, _EPSILONS_BETWEEN_SHAPES * epsilon)
+
+
+def _are_close(scores: Sequence[float], others: Sequence[float], tolerance: float) -> bool:
+    tolerance = max(tolerance, _LEAST_TOLERANCE)
+    return all(math.isclose(one, other, rel_tol=tolerance) for one, other in zip(scores, others, strict=True))
 
 
 def _parameters(model: Any) -> Any:
