@@ -91,8 +91,8 @@ class Rig:
 
 
 @contextmanager
-def serving(decoder, port, **settings):
-    service = Service(decoder, redis_client("127.0.0.1", port), **settings)
+def serving(decoder, port, client=None, **settings):
+    service = Service(decoder, client or redis_client("127.0.0.1", port), **settings)
     thread = threading.Thread(target=service.run)
     thread.start()
     try:

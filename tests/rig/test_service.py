@@ -76,6 +76,7 @@ def test_a_finalize_behind_a_backlog_takes_exactly_its_own_frames(english, redis
         ({"logits": b"abc"}, "3 bytes"),
         ({"logits": np.zeros(40, np.float32).tobytes()}, "each of 41"),
         ({"logits": np.full(41, np.nan, np.float32).tobytes()}, "NaN"),
+        ({"logits": np.linspace(-9, 4, 41).tobytes()}, "float64"),
         ({"other": 1}, "no field `logits`"),
     ],
 )
@@ -159,9 +160,27 @@ def test_hotwords_are_set_at_run_time_and_a_semicolon_breaks_nothing(rig, englis
     assert "line 1" in rig.ask("set_hotwords", "done_setting_hotwords", hotwords="Anaya 3")["error"]
     rig.redis.set("contextual_decoding_current_context", "one; two")
     final = rig.say(english.phoneme_frames("AE S K | Z AO R B L AE T | N AW |"))
-    assert (final["lm_response_final"], final["context_str"]) == ("ask Zor;blat now", "one; two")
+    assert (final["lm_response_final"], final["context_str"]) == ("ask zor;blat now", "one; two")
+    assert "Zor;blat" in final["display"] and json.loads(final["result"])["text"] == "ask Zor;blat now"
     cells = final["scoring"].split(";")
-    assert len(cells) % 5 == 0 and cells[0] == "ask Zor,blat now"
+    assert len(cells) % 5 == 0 and cells[0] == "ask zor,blat now"
+
+
+def test_partial_texts_are_in_lower_case(rig, english):
+    rig.ask("set_hotwords", "done_setting_hotwords", hotwords="Priya: {pronunciation: P R IY AH}")
+    partials = [rig.send(frame) for frame in english.phoneme_frames("AE S K | P R IY AH | T UW | K AH M | N AW |")]
+    assert partials[-1]["lm_response_partial"] == "ask priya to come now"
+    assert all(one["lm_response_partial"].startswith(one["stable"]) for one in partials)
+
+
+def test_args_has_every_key_of_the_wfst_decoder_in_its_type(rig):
+    whole = ("max_active", "min_active", "nbest", "do_opt", "rescore", "top_candidates_to_augment")
+    real = ("beam", "lattice_beam", "acoustic_scale", "ctc_blank_skip_threshold", "length_penalty", "blank_penalty")
+    args = rig.answer("args")
+    assert args["lm_path"] and all(args[name].isdecimal() for name in whole)
+    assert all(math.isfinite(float(args[name])) for name in (*real, "alpha", "score_penalty_percent"))
+    rig.update(min_active=50, lattice_beam=6.5)
+    assert rig.answer("args").items() >= {"min_active": "50", "lattice_beam": "6.5"}.items()
 
 
 def test_a_reset_drops_the_sentence(rig, frames):

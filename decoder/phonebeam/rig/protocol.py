@@ -19,6 +19,9 @@ CONTEXT_KEY = "contextual_decoding_current_context"
 
 _FRAME_TYPE = np.dtype("<f4")
 _DETAILED_SENTENCES = 20
+_HUGE = 1e5
+_MOST_MASK_SIZES = 2
+_EXTRA_FLOAT64_BITS = 2**29 - 1  # of the mantissa
 
 
 class Streams(NamedTuple):
@@ -43,17 +46,48 @@ def frames_in(fields: Mapping[str, bytes], width: int) -> Frames:
         raise LogitsError("The entry has no field `logits`.")
     if len(data) % (width * _FRAME_TYPE.itemsize):
         raise LogitsError(f"{len(data):,} bytes are no whole number of frames, each of {width} float32 values.")
-    return np.frombuffer(data, _FRAME_TYPE).reshape(-1, width).astype(np.float32)
+    frames = np.frombuffer(data, _FRAME_TYPE).reshape(-1, width)
+    if _has_wild_values(frames) or _is_widened_float32(data, width):
+        raise LogitsError("The bytes are not float32, but perhaps float64. Send logits.astype('float32').tobytes().")
+    return frames.astype(np.float32)
 
 
-def partial_fields(partial: Partial) -> Fields:
-    return {"lm_response_partial": partial.text, "stable": partial.stable_text, "in_progress": partial.word_in_progress}
+def _has_wild_values(frames: Frames) -> bool:
+    """Other types, read as float32, give huge numbers. A mask does too, but of one size and in fixed columns."""
+    is_huge = np.isfinite(frames) & (np.abs(frames) > _HUGE)
+    _, exponents = np.frexp(frames[is_huge])
+    if len(set(exponents.tolist())) > _MOST_MASK_SIZES:
+        return True
+    # Short decimals in float64 give few sizes, but only in the first half of each number.
+    return bool((is_huge != is_huge[:1]).any() and not is_huge.ravel()[1::2].any())
+
+
+def _is_widened_float32(data: bytes, width: int) -> bool:
+    """Whether these are float64 frames of round numbers, or of former float32. Their last bits are all zero."""
+    if not data or len(data) % (8 * width):
+        return False
+    has_last_bits = np.frombuffer(data, "<u4").reshape(-1, width, 2) & _EXTRA_FLOAT64_BITS != 0
+    if has_last_bits[:, :, 0].any():
+        return False
+    # Made-up float32 frames of mostly zeros can pass that test too, but each pair of them has two peaks or a few.
+    counts = has_last_bits[:, :, 1].sum(axis=1)
+    return bool(((counts == 1) | (counts > width // 2)).all())
+
+
+def partial_fields(partial: Partial, first_request: str) -> Fields:
+    """Texts are in lower case, as the WFST decoder's. `first_request` is the id of the sentence's first input."""
+    return {
+        "lm_response_partial": partial.text.lower(),
+        "stable": partial.stable_text.lower(),
+        "in_progress": partial.word_in_progress.lower(),
+        "first_request": first_request,
+    }
 
 
 def final_fields(result: Result, options: Options, context: str) -> Fields:
     details = replace(result, nbest=result.nbest[:_DETAILED_SENTENCES]).to_dict()
     return {
-        "lm_response_final": result.text,
+        "lm_response_final": result.text.lower(),
         "scoring": _scoring(result, options),
         "context_str": context,
         "display": result.display,
@@ -70,5 +104,6 @@ def _scoring(result: Result, options: Options) -> str:
         total = min(scale * entry.score, math.nextafter(total, -math.inf))
         llm = entry.rescoring.llm_score if entry.rescoring else 0.0
         ngram = scale * (entry.parts.ngram + entry.parts.hotwords)
-        cells += [entry.text.replace(";", ","), *map(repr, map(float, (entry.parts.acoustic, ngram, llm, total)))]
+        text = entry.text.lower().replace(";", ",")
+        cells += [text, *map(repr, map(float, (entry.parts.acoustic, ngram, llm, total)))]
     return ";".join(cells)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from phonebeam.core.errors import OptionError, PhonebeamError
 from phonebeam.core.result import Partial, Result, Status
-from phonebeam.core.wfst import MEANINGFUL, number_in, options_for, parameters_of
+from phonebeam.core.wfst import MEANINGFUL, WFST_PARAMETERS, number_in, options_for, parameters_of
 from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.session import Session
@@ -16,6 +16,14 @@ from phonebeam.rig.protocol import Fields, Streams, final_fields, frames_in, par
 
 Answers = list[tuple[str, Fields]]
 
+# They do nothing here, but clients read them back. The values are the WFST decoder's defaults.
+_IDLE_PARAMETERS = {
+    "min_active": 200,
+    "lattice_beam": 8.0,
+    "rescore": 0,
+    "top_candidates_to_augment": 20,
+    "score_penalty_percent": 0.01,
+}
 _MOST_REPORTED = 100
 _log = logging.getLogger("phonebeam")
 
@@ -29,7 +37,10 @@ class Responder:
         self._parameters: dict[str, float] = {}
         self._decoder = self._next_decoder = self._with_parameters(parameters)
         self._session = self._new_session()
-        self._partial, self._refused = Partial(), 0
+        self._partial = Partial()
+        self._refused = 0
+        self._first_request = ""
+        self._notices: list[str] = []
         self._result = Result("", (), (), Status.NO_FRAMES, 0)
 
     @property
@@ -39,7 +50,12 @@ class Responder:
     def args(self) -> Fields:
         decoder = self._next_decoder
         own: Fields = {"lm_path": str(decoder.model.ngram.path), "do_opt": int(decoder.llm is not None)}
-        return {**parameters_of(decoder.options), **self._parameters, **own, "hotwords": hotwords_text(self._hotwords)}
+        parameters = _IDLE_PARAMETERS | parameters_of(decoder.options) | self._parameters
+        return {**parameters, **own, "hotwords": hotwords_text(self._hotwords)}
+
+    def add_notice(self, notice: str) -> None:
+        """Give the result of the open sentence a notice."""
+        self._notices.append(notice)
 
     def answer(self, request: StreamEntry, context: str) -> Answers:
         """Whatever goes wrong, the client gets its answer."""
@@ -58,7 +74,8 @@ class Responder:
         if request.stream == streams.input:
             attempt(lambda: self._feed(request, context))
             self._refused += bool(errors)
-            answers = [(streams.partial, partial_fields(self._partial))]
+            self._first_request = self._first_request or request.name
+            answers = [(streams.partial, partial_fields(self._partial, self._first_request))]
         elif request.stream == streams.finalize:
             self._result = Result(self._partial.text, (), (), Status.OK, self._partial.frames)  # if finishing fails
             attempt(lambda: self._finish(context))
@@ -89,15 +106,18 @@ class Responder:
         if context and not self._decoder.llm:
             self._report_once("The context has no effect without an LLM.")
         self._session.set_context(context if self._decoder.llm else None)
-        self._result = result = self._session.finish()
-        if self._refused:
-            notice = f"{self._refused:,} of this sentence's inputs were refused, so it may lack words."
-            self._result = replace(result, notices=(notice, *result.notices))
-        for notice in result.notices:
+        result = self._session.finish()
+        for notice in (*self._notices, *result.notices):
             self._report_once(notice)
+        if self._refused:
+            self.add_notice(f"{self._refused:,} of this sentence's inputs were refused, so it may lack words.")
+        self._result = replace(result, notices=(*self._notices, *result.notices))
 
     def _begin(self) -> None:
-        self._partial, self._refused = Partial(), 0
+        self._partial = Partial()
+        self._refused = 0
+        self._first_request = ""
+        self._notices = []
         self._session.discard()
         self._session.set_sentences(())
         self._follow_parameters()
@@ -109,7 +129,7 @@ class Responder:
         if listed is not None:
             hotwords = parse_hotwords(listed)
             self._decoder.resolve_hotwords(hotwords)
-        known = {name: number_in(name, text) for name, text in texts.items() if name in (*MEANINGFUL, "do_opt")}
+        known = {name: number_in(name, text) for name, text in texts.items() if name in (*WFST_PARAMETERS, "do_opt")}
         self._report_idle(texts.keys() - known.keys())
         if any(self._parameters.get(name) != value for name, value in known.items()):
             self._next_decoder = self._with_parameters(known)

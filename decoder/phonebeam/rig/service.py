@@ -7,19 +7,24 @@ from collections.abc import Mapping
 from typing import Any
 
 import redis
+from redis.exceptions import NoPermissionError
 
 from phonebeam.core.errors import OptionError
 from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
-from phonebeam.rig.connection import RETRY_SECONDS, Inbox, StreamEntry, place_of
-from phonebeam.rig.protocol import Streams
+from phonebeam.rig.connection import NO_ID, RETRY_SECONDS, EntryId, Inbox, StreamEntry, latest_entry, parse_id, place_of
+from phonebeam.rig.protocol import Fields, Streams
+from phonebeam.rig.recovery import plan_recovery
 from phonebeam.rig.responder import Answers, Responder
 
 _log = logging.getLogger("phonebeam")
 
 
 class Service:
-    """`parameters` are the WFST decoder's. Requests from before `since`, a time of `time.monotonic`, are ignored."""
+    """Answers a rig's requests from `since`, a time of `time.monotonic`, and takes up an earlier service's sentence.
+
+    `parameters` are the WFST decoder's.
+    """
 
     def __init__(
         self,
@@ -31,7 +36,8 @@ class Service:
         parameters: Mapping[str, float] | None = None,
         since: float | None = None,
     ) -> None:
-        self._client, self._streams = client, streams or Streams()
+        self._client = client
+        self._streams = streams or Streams()
         if len(set(self._streams)) < len(self._streams):
             raise OptionError("Each stream needs a name of its own.")
         own = self._streams
@@ -41,10 +47,14 @@ class Service:
         self._stopping = threading.Event()
         self._unsent: Answers = []
         self._may_be_sent = False
+        self._may_use_transactions = True
+        self._was_served: bool | None = None  # whether a decoder used these streams before us
+        self._has_started = False
+        self._answered: dict[str, EntryId] = {}  # by an earlier service
         self._trouble: str | None = None  # empty while all is well
 
     def run(self) -> None:
-        """Serve until `stop`. Only a wrong password at the start raises an error."""
+        """Serve until `stop`. Only a wrong password or a forbidden stream at the start raises an error."""
         try:
             while not self._stopping.is_set():
                 try:
@@ -58,20 +68,47 @@ class Service:
         self._stopping.set()
 
     def _step(self) -> None:
-        self._send()
-        if waiting := self._inbox.earliest():
-            request = self._first_of(waiting)
-            self._unsent = self._responder.answer(request, self._inbox.context)
-            self._inbox.remove(request)
-            self._inbox.wait_past(request)
+        if not self._has_started:
+            self._start()
+        while self._unsent:
             self._send()
+        if waiting := self._inbox.earliest():
+            self._answer(self._first_of(waiting))
             return
         self._inbox.fetch()
         if self._inbox.was_emptied:
+            self._answered = {}
             self._unsent = [(self._streams.args, self._responder.args())]
         if self._trouble != "":
             self._trouble = ""
             _log.warning(f"Serving through Redis at {place_of(self._client)}.")
+
+    def _start(self) -> None:
+        """Publish our parameters, and go back to where an earlier service stopped."""
+        own = self._streams
+        if self._was_served is None:
+            self._was_served = bool(self._client.xlen(own.args))
+        try:
+            self._client.xlen(own.hotwords)
+        except NoPermissionError:  # an ACL that was written for the WFST decoder
+            self._inbox.leave_out(own.hotwords)
+            _log.warning(f"Redis forbids reading {own.hotwords}, so hotwords cannot be set through it.")
+        added: Any = self._client.xadd(own.args, dict[Any, Any](self._responder.args()))
+        start = self._inbox.start_id(parse_id(added))
+        recovery = plan_recovery(self._client, own, start, self._was_served)
+        self._inbox.start_at(start, recovery.cursors)
+        self._answered = recovery.answered
+        if recovery.notice:
+            self._responder.add_notice(recovery.notice)
+        self._has_started = True
+
+    def _answer(self, request: StreamEntry) -> None:
+        answers = self._responder.answer(request, self._inbox.context)
+        self._inbox.remove(request)
+        if request.id > self._answered.get(request.stream, NO_ID):
+            self._unsent = answers
+            self._inbox.wait_past(request)
+            self._send()
 
     def _first_of(self, tied: Mapping[str, StreamEntry]) -> StreamEntry:
         """Ids do not order two streams within a millisecond. This order loses no frame."""
@@ -83,23 +120,38 @@ class Service:
 
     def _send(self) -> None:
         """A request's answers go as one transaction. Unconfirmed, they are added again only if Redis lacks them."""
-        if self._unsent and not (self._may_be_sent and self._has_arrived()):
-            commands, self._may_be_sent = self._client.pipeline(), True
+        if self._may_be_sent:
+            self._unsent = [answer for answer in self._unsent if not self._has_arrived(*answer)]
+        if self._unsent:
+            self._may_be_sent = True
+            commands = self._client.pipeline(transaction=self._may_use_transactions)
             for stream, fields in self._unsent:
                 commands.xadd(stream, dict[Any, Any](fields))
-            for reply in commands.execute(raise_on_error=False):
+            try:
+                replies = commands.execute(raise_on_error=False)
+            except NoPermissionError:  # an ACL forbids transactions, or one of these streams
+                if not self._may_use_transactions:
+                    raise
+                self._may_use_transactions = False
+                return
+            for reply in replies:
                 if isinstance(reply, Exception):  # such as a key of another type, which trying again cannot mend
                     _log.error(f"Redis refused an answer: {reply}")
-        self._unsent, self._may_be_sent = [], False
+        self._unsent = []
+        self._may_be_sent = False
 
-    def _has_arrived(self) -> bool:
-        stream, fields = self._unsent[-1]
-        latest: Any = self._client.xrevrange(stream, count=1)
-        return any(stored.get(b"request", b"").decode() == fields.get("request", "") for _, stored in latest)
+    def _has_arrived(self, stream: str, fields: Fields) -> bool:
+        try:
+            latest = latest_entry(self._client, stream)
+        except redis.ResponseError:  # a stream that is forbidden, or a key of another type
+            return False
+        return latest is not None and latest.fields.get("request", b"").decode() == fields.get("request", "")
 
     def _wait_after(self, error: redis.RedisError) -> None:
         if isinstance(error, redis.AuthenticationError) and self._trouble is None:
             raise OptionError(f"Redis at {place_of(self._client)} wants another password.") from None
+        if isinstance(error, NoPermissionError) and self._trouble is None:
+            raise OptionError(f"Redis at {place_of(self._client)} must allow the rig's streams: {error}") from None
         if not self._trouble:
             self._trouble = type(error).__name__
             _log.warning(f"Waiting for Redis at {place_of(self._client)}: {error}")

@@ -13,7 +13,7 @@ import redis
 from phonebeam.core.errors import HotwordError, LogitsError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Hypothesis, Partial, Rescoring, Result, ScoreParts, Status, Word
-from phonebeam.rig.connection import Inbox, StreamEntry, place_of
+from phonebeam.rig.connection import Inbox, StreamEntry, entries_by_stream, latest_entry, place_of
 from phonebeam.rig.protocol import Streams, frames_in
 
 _KEPT_FRAMES = 5000
@@ -53,8 +53,8 @@ class Watcher:
     def hotwords(self) -> str:
         """The service's, as the text of a hotword file."""
         with self._reporting():
-            latest: Any = self._client.xrevrange(self._streams.args, count=1)
-        return "".join(fields.get(b"hotwords", b"").decode(errors="replace") for _, fields in latest)
+            args = latest_entry(self._client, self._streams.args)
+        return args.fields.get("hotwords", b"").decode(errors="replace") if args else ""
 
     def set_hotwords(self, text: str) -> None:
         """Ask the service to use these from its next sentence, and wait for its answer."""
@@ -63,11 +63,13 @@ class Watcher:
             request: Any = self._client.xadd(self._streams.hotwords, {"hotwords": text})
             cursor = request
             while found := self._client.xread({done: cursor}, count=1, block=_ANSWER_MILLISECONDS):
-                [(_, [(cursor, fields)])] = list[Any](found)
-                if fields.get(b"request") == request and b"error" in fields:
-                    raise HotwordError(fields[b"error"].decode(errors="replace"))
-                if fields.get(b"request") == request:
-                    return
+                [answer] = entries_by_stream(found)[done]
+                cursor = answer.name
+                if answer.fields.get("request") != request:
+                    continue
+                if "error" in answer.fields:
+                    raise HotwordError(answer.fields["error"].decode(errors="replace"))
+                return
         raise HotwordError("No answer yet. Only `phonebeam serve` takes hotwords, and it may be busy.")
 
     def _see(self, entry: StreamEntry) -> Heard | None:
