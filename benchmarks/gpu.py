@@ -108,10 +108,12 @@ def checks(llm: str, models: list[str]) -> Iterator[Check]:
     yield Check("Finetuning", partial(finetuning, llm), 0.3)
     for name in models:
         yield Check(f"Audio, {name}", partial(audio, name), 0)
-        outputs = _encoder_outputs(load_transducer(name, "cpu"))
         fusions: list[dict[str, Any]] = [{"search": kind} for kind in ("greedy", "alsd", "aes")]
         if name == "bundled":
+            outputs = [one.logits for one in SAMPLE]
             fusions += [{"lm": "bundled-ngram", "lm_type": "lodr"}, {"lm": "bundled-lstm", "lm_type": "ilme"}]
+        else:
+            outputs = _encoder_outputs(load_transducer(name, "cpu"))
         for options in fusions:
             for batch in (1, 32):
                 title = f"{name}, {', '.join(options.values())}, batch {batch}"
