@@ -69,11 +69,15 @@ def live(llm: str, device: str) -> Job:
 
 
 def finetuning(llm: str, device: str) -> Job:
+    """A sentence counts once, so it takes many different ones to train for more than a step."""
+    words = sorted({word.strip(".").lower() for sentence in SENTENCES for word in sentence.split()})[:25]
+    lines = [f"She wrote {first} and then {second}.\n" for first in words for second in words]
+
     def job() -> list[Any]:
         with tempfile.TemporaryDirectory() as folder:
             text = Path(folder, "text.txt")
             adapter = Path(folder, "adapter")
-            text.write_text("".join(f"{first} {second}\n" for first in SENTENCES for second in SENTENCES))
+            text.write_text("".join(lines))
             outcome = finetune([Source("text", text)], adapter, llm=llm, device=device)
             load_llm(llm, adapter, device)
         return [math.log(outcome.before), math.log(outcome.after)]

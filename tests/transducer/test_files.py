@@ -81,7 +81,7 @@ def test_greedy_gives_the_tokens_of_transformers_generate(tmp_path, kind):
     for part in (model, transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer), extractor):
         part.save_pretrained(tmp_path)
 
-    ours = load_transducer(tmp_path)
+    ours = load_transducer(tmp_path, "cpu")  # as theirs: a GPU rounds convolutions to TF32
     wave = np.random.default_rng(0).normal(size=48_000).astype(np.float32)
     theirs = model.generate(**extractor(wave, sampling_rate=16_000, return_tensors="pt")).sequences[0].tolist()
     text = TransducerDecoder.load(ours, search="greedy").decode(ours.encode(wave, 16_000)).text
