@@ -1,4 +1,4 @@
-"""Audio of any rate and channel count as one channel at a model's rate."""
+"""Audio of any rate and channel count as one channel, centred on zero, at a model's rate."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import soxr
 from numpy.typing import NDArray
 
 from phonebeam.audio.channels import ChannelMixer
+from phonebeam.audio.levels import NarrowPcm, OffsetRemover, Samples
 from phonebeam.core.errors import AudioError
 from phonebeam.core.frames import without_tensors
 
@@ -23,23 +24,31 @@ class Resampler:
         if not MIN_RATE <= rate <= MAX_RATE:
             raise AudioError(f"The sample rate must be from {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate}.")
         self._stream = None if rate == target_rate else soxr.ResampleStream(rate, target_rate, 1)
-        self._rate, self._mixer = rate, ChannelMixer(rate, 1)
+        self._rate = rate
+        self._narrow = NarrowPcm()
+        self._start_channels(1)
 
     def push(self, samples: Any, last: bool = False) -> Wave:
-        """[samples] or [samples, channels], as floats or as 8, 16 or 32-bit PCM. A refused chunk changes nothing."""
-        audio, before = _as_floats(samples), np.zeros(0, np.float32)
+        """[samples] or [samples, channels], as floats or as 8 to 32-bit PCM. A refused chunk changes nothing."""
+        audio = _as_floats(samples)
+        before = np.zeros(0, np.float32)
         if audio.shape[1] != self._mixer.channels:
             nothing = np.zeros((0, self._mixer.channels), np.float32)
             if len(audio):
-                before, self._mixer = self._mixer.push(nothing, True), ChannelMixer(self._rate, audio.shape[1])
+                before = self._mixer.push(nothing, True)
+                self._start_channels(audio.shape[1])
             else:
-                audio = nothing
-        wave = np.concatenate([before, self._mixer.push(audio, last)])
+                audio = nothing.astype(np.float64)
+        centred = self._offsets.push(audio) * self._narrow.gain(audio)
+        wave = np.concatenate([before, self._mixer.push(centred.astype(np.float32), last)])
         return wave if self._stream is None else np.asarray(self._stream.resample_chunk(wave, last))
 
+    def _start_channels(self, count: int) -> None:
+        self._offsets = OffsetRemover(self._rate, count)
+        self._mixer = ChannelMixer(self._rate, count)
 
-def _as_floats(samples: Any) -> Wave:
-    """[samples, channels]"""
+
+def _as_floats(samples: Any) -> Samples:
     array = np.asarray(without_tensors(samples))
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise AudioError(
@@ -49,8 +58,8 @@ def _as_floats(samples: Any) -> Wave:
         raise AudioError(f"Audio of shape {list(array.shape)} has {array.shape[1]:,} channels. Is it transposed?")
     if not (np.abs(array, dtype=np.float64) <= _LOUDEST).all():
         raise AudioError("The audio holds NaN, infinite or impossibly large samples.")
-    wave = array.astype(np.float32)
+    wave = array.astype(np.float64)
     if array.dtype.kind != "f":
         half_range = 2.0 ** (8 * array.itemsize - 1) if array.itemsize <= 4 else 2.0**15  # lists become 64-bit
-        wave = wave / np.float32(half_range) - np.float32(array.dtype.kind == "u")
+        wave = wave / half_range - (array.dtype.kind == "u")
     return wave if wave.ndim == 2 else wave[:, None]
