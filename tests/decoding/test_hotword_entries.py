@@ -37,6 +37,10 @@ def test_every_layout_of_a_list_gets_the_default_bonus(english, text):
         ("Ann: 1\nann: 2", "line 2: 'ann' repeats 'Ann'"),
         ("ann\nAnaya 3", "line 2: is the 3 in 'Anaya 3' a bonus"),
         ("Anaya 3\nXiomara 20", "line 1: is the 3"),
+        ("Room 2\nWard 2", "line 1: is the 2"),
+        ("* Room 20\n* Ward 20", "line 1: is the 20"),
+        ("- ann\n- Anaya:3", "line 2: .*seems to end in a bonus"),
+        ("ann,3\nbob,3\nTotal,4", "line 3: is 'Total' a spreadsheet's total"),
         ("ann\nSiobhan (shiv-awn)", "line 2: .*seems to hold a remark"),
         ("ann\nSiobhan\tshiv-awn", "line 2: .*neither a bonus nor a pronunciation"),
         ("ann\nb: {bonus: 2\nc", "line 2: not valid YAML"),
@@ -104,6 +108,16 @@ ANAYA, BOTH, BOOSTED = {"Anaya": None}, {"Anaya": None, "Xiomara": None}, {"Anay
         ("\u2581An ay a :3 #0.2\nXiomara: {weight: 4.5}", BOOSTED),
         ("Anaya\nSiobhan:\n  bonus: 2\nXiomara:4\nname: 1", ANAYA | {"Siobhan": 2, "Xiomara": 4, "name": 1}),
         ("Anaya 20\nXiomara 20", {"Anaya": 20, "Xiomara": 20}),
+        *(
+            (text, {"Room 2": None, "Ward 2": None})
+            for text in ("- Room 2\n- Ward 2", "```yaml\n- Room 2\n- Ward 2\n```", "- Room 2\n  - Ward 2")
+        ),
+        ("".join(f"- {name} 12\n" for name in "ABCDE"), {f"{name} 12": None for name in "ABCDE"}),
+        ("- Thanks, Ann\n- Bed (3)\n- Ann_ann\n- 'x=2'", dict.fromkeys(["Thanks, Ann", "Bed (3)", "Ann_ann", "x=2"])),
+        ("Thanks, Ann: 2\nAnaya: 3\nTotal: 5", {"Thanks, Ann": 2, "Anaya": 3, "Total": 5}),
+        *((f"word,boost\nAnaya,3\nXiomara,4.5\n{row}", BOOSTED) for row in ("Total,7.5", "TOTAL,", "Grand total,2")),
+        ("Anaya\t3\nSubtotal\t3\nXiomara\t4.5\nSubtotal\t4.5\nTotal\t7.5", BOOSTED),
+        ("Anaya,3\ntotal,3\nXiomara,4.5", BOOSTED | {"total": 3}),
         ("nvlink_nv link_n v link", {"nvlink": None}),
         *((text, {"Apollo 13": None}) for text in ('"Apollo 13"', "Apollo 13:", "- Apollo 13", "[Apollo 13]")),
         *((text, {"Apollo 13": 2}) for text in ("Apollo 13: 2", "Apollo 13\t2", "'Apollo 13': 2")),

@@ -1,5 +1,7 @@
 """Hotwords as people type them and as other toolkits list them: a line at a time, without YAML."""
 
+import itertools
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +19,10 @@ _THOUSANDS = r"(?<=\d),(?=\d{3}(?!\d))"
 # `word: 3`, `word:3`, `word :3`, `word = 3`, `word|3`, `word (3)` and `word -3`, but not the time 10:30.
 _WITH_BONUS = re.compile(rf"(.*?\S)\s*(?:(?:[=|^]|(?<!\d):|:(?!\d\d$))\s*|\s(?=[-+])|\((?=.*\)$))({_NUMBER})\)?")
 _ENDS_IN_NUMBER = re.compile(rf"(.*\S) ({_NUMBER})")
+_TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum):?", re.IGNORECASE)
+_ROUNDING = 0.05
 _LEAST_WEIGHTED_LINES = 5
+_LEAST_SHARED_WEIGHT = 10  # FunASR's usual one is 20; two names can well end in the same small number
 _LONGEST_CELL = 10 * MAX_CHARACTERS
 _LONGEST_MEAN_SOUND = 2.5  # characters
 
@@ -35,13 +40,39 @@ def entries_of(lines: Sequence[Line]) -> Iterator[tuple[int, HotwordEntry]]:
     fields = [] if header is None else [FIELD_NAMES.get(cell.strip('"').lower(), "") for cell in rows[header][1]]
     if header is not None:  # what is above it is a title
         rows = rows[header + 1 :]
-    is_weighted = _is_weighted_list([cells for _, cells in rows])
+    is_weighted = _is_weighted_list([cells for _, cells in rows]) and not _BULLET.match(rows[0][0].text.strip())
+    bonuses: list[float | None] = []
     for line, cells in rows:
         place = f"line {line.number}: "
         with located(place, HotwordError):
             records = [_by_header(fields, cells)] if len(fields) > 1 else _records(cells, line.text, is_weighted)
+            is_table = len(fields) > 1 or (len(cells) > 1 and len(records) == 1)
+            if is_table and _is_total(records[0], bonuses, is_last=line is rows[-1][0]):
+                continue
         for record in records:
+            bonuses.append(record.get("bonus"))
             yield line.number, make_entry(record.pop("text", ""), record, place)
+
+
+def _is_total(record: dict[str, Any], above: list[float | None], is_last: bool) -> bool:
+    """Whether a spreadsheet's row sums or counts the rows above it. Elsewhere "total" is a word like any other."""
+    if not above or not _TOTAL.fullmatch(record.get("text", "")):
+        return False
+    number = record.get("bonus")
+    if not isinstance(number, float):
+        return is_last
+    # A subtotal sums only the last few.
+    sums = list(itertools.accumulate(bonus or 0.0 for bonus in reversed(above)))
+    if is_last:
+        if number != len(above) and not any(math.isclose(number, own, abs_tol=_ROUNDING) for own in sums):
+            raise HotwordError(
+                f"is {record['text']!r} a spreadsheet's total? If so, remove it. "
+                f"For a hotword, move it up, or write a file of `word: bonus` lines."
+            )
+        return True
+    if record["text"].lower().startswith("sub"):
+        return any(math.isclose(number, own, abs_tol=_ROUNDING) for own in sums)
+    return len(above) > 1 and math.isclose(number, sums[-1], abs_tol=_ROUNDING)
 
 
 def _cells(line: str) -> list[str]:
@@ -63,7 +94,9 @@ def _is_weighted_list(rows: list[list[str]]) -> bool:
     if not all(match and not _WITH_BONUS.fullmatch(match[0]) for match in matches):
         return False
     words, weights = ({match[part] for match in matches if match} for part in (1, 2))
-    return len(words) == len(rows) and (len(rows) >= _LEAST_WEIGHTED_LINES or len(weights) == 1 < len(rows))
+    if len(words) < max(len(rows), 2):
+        return False
+    return len(rows) >= _LEAST_WEIGHTED_LINES or (len(weights) == 1 and _number(min(weights)) >= _LEAST_SHARED_WEIGHT)
 
 
 def _by_header(fields: list[str], cells: list[str]) -> dict[str, Any]:
@@ -90,8 +123,8 @@ def _records(cells: list[str], line: str, is_weighted: bool) -> list[dict[str, A
         elif records and "\t" in line.strip():
             raise HotwordError(f"{cell[:40]!r} is neither a bonus nor a pronunciation. Put one hotword on each line.")
         else:
-            # A YAML list's item is text, and so is a word whose bonus has a cell of its own.
-            is_literal = line.lstrip().startswith("- ") or any(re.fullmatch(_NUMBER, one) for one in cells[1:2])
+            # A word whose bonus has a cell of its own is all text.
+            is_literal = any(re.fullmatch(_NUMBER, one) for one in cells[1:2])
             records.append(_record(cell, is_literal, is_weighted))
     return records
 

@@ -34,10 +34,40 @@ def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
     with located(origin, HotwordError):
         if len(text) > MAX_BYTES:
             raise HotwordError(f"the hotwords are longer than the limit of {MAX_BYTES:,} characters.")
-        plain, structured = _sorted_lines(re.split(r"\r\n?|\n", text.replace("\xa0", " ")))
-        numbered = [*entries_of(plain), *yaml_entries(compose("\n".join(structured), HotwordError))]
-        entries = limited(entry for _, entry in sorted(numbered, key=lambda pair: pair[0]))
+        root = _yaml_collection(text)
+        numbered = yaml_entries(root) if root else _mixed_entries(text)
+        entries = limited(entry for _, entry in numbered)
     return tuple(entry._replace(place=origin + entry.place) for entry in entries)
+
+
+def _yaml_collection(text: str) -> yaml.Node | None:
+    """None unless the text is a YAML list or mapping."""
+    try:
+        root = compose(text, HotwordError)
+    except HotwordError:
+        return None
+    if not isinstance(root, yaml.CollectionNode):
+        return None
+    # YAML joins an indented line to the one above it, which is never what a list of hotwords means.
+    items = root.value if isinstance(root, yaml.SequenceNode) else [value for _, value in root.value]
+    is_folded = any(isinstance(item, yaml.ScalarNode) and _has_several_lines(item) for item in items)
+    return None if is_folded else root
+
+
+def _mixed_entries(text: str) -> list[tuple[int, HotwordEntry]]:
+    """Of plain lines, and of any YAML among them. A list's item means the same here as in a whole list."""
+    lines, structured = _sorted_lines(re.split(r"\r\n?|\n", text.replace("\xa0", " ")))
+    items = [""] * len(structured)
+    plain = []
+    for line in lines:
+        if line.text.lstrip().startswith("- ") and _yaml_collection(line.text):
+            items[line.number - 1] = line.text.lstrip()
+        else:
+            plain.append(line)
+    numbered = list(entries_of(plain))
+    for part in (structured, items):
+        numbered += yaml_entries(compose("\n".join(part), HotwordError))
+    return sorted(numbered, key=lambda pair: pair[0])
 
 
 def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
@@ -49,13 +79,15 @@ def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
     for node in items_of(root) if root else ():
         if not isinstance(node, yaml.MappingNode):
             if phrase := text_of(node, HotwordError):
-                yield _numbered(node, phrase, None)
+                # Unless it is in quotes, `- Anaya:3` is refused as a bonus that lacks its space.
+                yield _numbered(node, phrase, {} if getattr(node, "style", None) else None)
         elif _is_record(node):
             fields = _fields(node)
             yield line_of(node), make_entry("".join(fields.pop("text")), fields, f"line {line_of(node)}: ")
         else:
-            for (key, _), (phrase, value) in zip(node.value, pairs(node, HotwordError), strict=True):
-                yield _numbered(key, phrase, _fields(value) if isinstance(value, yaml.MappingNode) else _value(value))
+            for key, value in node.value:
+                fields = _fields(value) if isinstance(value, yaml.MappingNode) else _value(value)
+                yield _numbered(key, text_of(key, HotwordError), fields)
 
 
 def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
@@ -116,9 +148,13 @@ def _goes_on_below(content: str, following: list[str]) -> bool:
 
 
 def _numbered(node: yaml.Node, phrase: str, value: Any) -> tuple[int, HotwordEntry]:
-    if node.end_mark.line > node.start_mark.line:
+    if _has_several_lines(node):
         raise HotwordError(f"line {line_of(node)}: {phrase[:40]!r} runs over several lines. Start each with `- `.")
     return line_of(node), make_entry(phrase, value, f"line {line_of(node)}: ")
+
+
+def _has_several_lines(node: yaml.Node) -> bool:
+    return bool(node.end_mark.line > node.start_mark.line)
 
 
 def _field_of(key: yaml.Node) -> str | None:
