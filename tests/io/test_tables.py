@@ -91,3 +91,15 @@ def test_a_spreadsheets_encodings(tmp_path, encoding):
     (tmp_path / "x.txt").write_bytes(text.encode(encoding))
     [one] = read_utterances(tmp_path / "x.txt")
     assert (one.id, one.reference) == ("Zoë", "“No” costs €5, María")
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_a_stray_byte_spoils_no_other_letter(tmp_path, start):
+    (tmp_path / "x.txt").write_bytes(start + "id\tphonemes\ttext\nZoë\tN OW\tŁukasz, José".encode() + b" caf\xe9\n")
+    [one] = read_utterances(tmp_path / "x.txt")
+    assert (one.id, one.reference) == ("Zoë", "Łukasz, José café")
+
+
+def test_valid_text_is_not_repaired(tmp_path):
+    (tmp_path / "x.txt").write_text("id\tphonemes\nZoÃ«\tN OW\n", encoding="utf-8")
+    assert read_utterances(tmp_path / "x.txt")[0].id == "ZoÃ«"

@@ -29,9 +29,11 @@ def read_text(path: Path, error: type[PhonebeamError], max_bytes: int = MAX_TEXT
     if path.stat().st_size > max_bytes:
         raise error(f"{path} is larger than the limit of {max_bytes:,} bytes.")
     try:
-        text, _ = ftfy.guess_bytes(path.read_bytes())
+        text, encoding = ftfy.guess_bytes(path.read_bytes())
     except UnicodeDecodeError as cause:
         raise error(f"{path} is truncated or damaged at byte {cause.start}.") from cause
+    if not encoding.startswith("utf"):  # one stray byte in UTF-8 is enough for that
+        text = ftfy.fix_encoding(text)
     # Files that were joined have a byte order mark in each part.
     return _without_nul(text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n"), path, error)
 
