@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,8 @@ _HINTS = {
     "lexicon": ("lexicon",),
 }
 _SAMPLE_LINES = 200
+_WORD = re.compile(r"[^\W\d_]{3}")
+_ONLY_IN_TOKENS = re.compile(r"BLANK|SIL|sil|[_|-]|<.+>|\[.+\]|[01]|(##|[\u2581\u0120]).*")
 
 
 class ModelFile:
@@ -91,5 +94,10 @@ def _role(file: Path, hosted: bool) -> str:
         raise Problem(f"{file.name} names other files. Upload one LM, or give the folder on your own computer.")
     if role := next((role for role, hints in _HINTS.items() if any(hint in name for hint in hints)), None):
         return role
-    widths = [len(line.split()) for line in itertools.islice(read_lines(file, Problem), _SAMPLE_LINES)]
-    return "lexicon" if max(widths, default=0) > 2 else "tokens"
+    lines = [line.split() for line in itertools.islice(read_lines(file, Problem), _SAMPLE_LINES)]
+    if any(len(fields) > 2 for fields in lines):
+        return "lexicon"
+    # A list of words is a lexicon too.
+    names = [name for fields in lines for name in fields]
+    has_words = any(map(_WORD.search, names))
+    return "lexicon" if has_words and not any(map(_ONLY_IN_TOKENS.fullmatch, names)) else "tokens"

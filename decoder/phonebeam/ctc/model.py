@@ -15,11 +15,12 @@ from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
+from phonebeam.ctc.listed_words import pronounced_lexicon
 from phonebeam.ctc.pronouncing import Dictionary
 from phonebeam.ctc.search.aligner import Aligner, Said
 from phonebeam.ctc.units import Runs, Units
 from phonebeam.io.files import read_text
-from phonebeam.io.lexicon import read_lexicon, spelled_lexicon
+from phonebeam.io.lexicon import read_lexicon, read_word_list, spelled_lexicon
 from phonebeam.io.model_folder import (
     BUNDLED,
     CLOSED_FILE,
@@ -63,7 +64,8 @@ class Model(Dictionary):
     ) -> Self:
         """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files.
 
-        Tokens that spell need neither a lexicon nor an LM, and get none from the bundled model.
+        Tokens that spell need neither a lexicon nor an LM, and get none from the bundled model. A `lexicon` can be
+        a list of words alone, which are then spelled or pronounced.
         """
         path = model_folder(folder)
         columns = _tokens(path, tokens, blank, silence)
@@ -79,7 +81,9 @@ class Model(Dictionary):
                 raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
             ngram = ngram.for_words(words.words)
         capitals = {} if folder is None and (spells or lexicon is not None) and lm != BUNDLED else read_capitals(path)
-        is_own_file = isinstance(lexicon, str | PathLike) or (lexicon is None and not spells)
+        # For tokens that spell, a list only names the words that are known. For sounds, it is as good as a file.
+        is_spelled_list = lexicon is not None and Dictionary(columns, words).alphabet is not None
+        is_own_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
         is_closed = (path / CLOSED_FILE).exists() or (is_own_file and len(words) < _LEAST_OPEN_WORDS)
         return cls(columns, words, ngram, capitals, is_closed, is_own_file)
 
@@ -216,10 +220,29 @@ def _tokens(folder: Path, given: Listed | Tokens, blank: str | None, silence: st
 
 def _lexicon(folder: Path, given: Listed, tokens: Tokens) -> Lexicon:
     if given is None or isinstance(given, str | PathLike):
-        return read_lexicon(find_lexicon(folder) if given is None else user_path(given), tokens)
-    if words := spelled_lexicon(given, tokens):
+        file = find_lexicon(folder) if given is None else user_path(given)
+        listed = read_word_list(file, tokens)
+        if listed is None:
+            return read_lexicon(file, tokens)
+    else:
+        listed = list(given)
+    if source := _source_of_sounds(folder, tokens):
+        return pronounced_lexicon(listed, source, tokens)
+    if words := spelled_lexicon(listed, tokens):
         return words
-    raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file.")
+    raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
+
+
+def _source_of_sounds(folder: Path, tokens: Tokens) -> Dictionary | None:
+    """What pronounces a list of words: the folder's lexicon, or else the bundled one. None for tokens that spell."""
+    bundled = model_folder(None)
+    if folder != bundled and has_lexicon(folder) and read_word_list(find_lexicon(folder), tokens) is None:
+        own = Dictionary(tokens, read_lexicon(find_lexicon(folder), tokens))
+        if not is_arpabet(tokens.sounds):
+            return None if own.alphabet else own
+        if len(own.lexicon) >= _LEAST_OPEN_WORDS:
+            return own
+    return read_dictionary(bundled) if is_arpabet(tokens.sounds) else None
 
 
 def read_capitals(folder: Path) -> dict[str, str]:

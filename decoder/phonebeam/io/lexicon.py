@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from phonebeam.core.alphabet import Alphabet
-from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
 from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
 from phonebeam.io.files import read_text
@@ -18,27 +17,40 @@ MAX_PRONUNCIATION_TOKENS = 200
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"(^|\s)#(\s.*|$)")
 _PROBABILITY = re.compile(r"-?(\d*\.)?\d+(e[-+]?\d+)?", re.IGNORECASE)
-_NOT_WORDS = frozenset({"", "<s>", "</s>", "<unk>", "<UNK>"})
+NOT_WORDS = frozenset({"", "<s>", "</s>", "<unk>", "<UNK>"})
 
 
 def spelled_lexicon(words: Iterable[str], tokens: Tokens) -> Lexicon:
     """For tokens that spell: those of the words that they can."""
     alphabet = Alphabet(tokens.names, tokens.blank, tokens.silence)
-    return Lexicon({word: (cut,) for word in words if word not in _NOT_WORDS and (cut := alphabet.cut(word))})
+    return Lexicon({word: (cut,) for word in words if word not in NOT_WORDS and (cut := alphabet.cut(word))})
+
+
+def read_word_list(path: Path, tokens: Tokens) -> list[str] | None:
+    """The words of a file that lists them on lines or between commas. None if it gives pronunciations."""
+    items = []
+    for line in read_text(path, ModelError).split("\n"):
+        if not line.startswith(";;;"):
+            if _has_sounds(line.split()[1:], tokens):
+                return None
+            items += [item.split() for item in re.split("[,;]", _COMMENT.sub("", line)) if item.strip()]
+    # Where most lines are longer, they are pronunciations in other tokens.
+    if 2 * sum(len(words) == 1 for words in items) < len(items) or not items:
+        return None
+    return [word.strip('"') for words in items for word in words]
+
+
+def _has_sounds(names: list[str], tokens: Tokens) -> bool:
+    """One name alone may be a word, as in "plan b"."""
+    try:
+        return len(list(map(tokens.id_of, names))) > 1
+    except KeyError:
+        return False
 
 
 def read_lexicon(path: Path, tokens: Tokens) -> Lexicon:
-    """One pronunciation a line: `word P1 P2 P3 SIL`. The last SIL may be left out.
-
-    For tokens that spell, it can be a list of words alone.
-    """
+    """One pronunciation a line: `word P1 P2 P3 SIL`. The last SIL may be left out."""
     text = read_text(path, ModelError)
-    if (
-        not re.search(r"\S[ \t]+\S", text)
-        and not is_arpabet(tokens.sounds)
-        and (listed := spelled_lexicon(text.split(), tokens))
-    ):
-        return listed
     entries: dict[str, tuple[Pronunciation, ...]] = {}
     sound_id = {name: index for index, name in enumerate(tokens.names) if index not in (tokens.blank, tokens.silence)}
     ending = {} if tokens.silence is None else {tokens.names[tokens.silence]: tokens.silence}
@@ -66,7 +78,7 @@ def _read_entry(line: str, tokens: Tokens) -> tuple[str, Pronunciation]:
     """The pronunciation is empty if the line holds no word."""
     has_comment = "#" in line and "#" not in tokens.names
     word, names = _word_and_sounds(_COMMENT.sub("", line) if has_comment else line, tokens)
-    if word in _NOT_WORDS or word.startswith(";;;"):
+    if word in NOT_WORDS or word.startswith(";;;"):
         return word, ()
     if not 0 < len(names) <= MAX_PRONUNCIATION_TOKENS:
         raise ModelError(
