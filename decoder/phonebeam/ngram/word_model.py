@@ -20,10 +20,11 @@ from phonebeam.ngram.word_hashes import UNKNOWN_ID
 _FIRST_WORD = SENTENCE_END + 1
 _LOWEST_REAL_SCORE = -10.0  # toolkits write -99 or -100 for "never"
 _MISSING_WORD_MARGIN = 1.0
+_RARE_SHARE = 0.25
 
 
 class WordModel:
-    """Scores are log10. A word that no file has is ten times rarer than the rarest lexicon word.
+    """Scores are log10. A word that no file has is ten times rarer than a rare word of the lexicon.
 
     A file's own <unk> score is not used for those: it is often the mass of all unseen words together, and giving that
     to each of them would flood the output. For the same reason, a file of a mixture gives nothing to a word it lacks.
@@ -79,6 +80,11 @@ class WordModel:
         """The score of a word that the model lacks, before back-off."""
         return float(self.unigram_scores([MISSING])[0])
 
+    @property
+    def rare_score(self) -> float:
+        """The score, with no context, that a quarter of the lexicon's words do not exceed."""
+        return _rare_score(self.unigrams)
+
     def unigram_scores(self, word_ids: Sequence[int] | NDArray[np.int32]) -> NDArray[np.float64]:
         """The score of each word with no context."""
         word_ids = np.asarray(word_ids, np.int32)
@@ -127,8 +133,13 @@ def _missing_word_scores(file: NgramFile, ids: NDArray[np.int32]) -> tuple[float
     if not is_known.any():
         raise ModelError(f"{file.path} has none of the lexicon's words. Is it a word-level model of this language?")
     scores = _checked_unigrams(file, ids)
-    missing_score = max(scores[_FIRST_WORD:][is_known].min(), _LOWEST_REAL_SCORE) - _MISSING_WORD_MARGIN
+    missing_score = max(_rare_score(scores[_FIRST_WORD:][is_known]), _LOWEST_REAL_SCORE) - _MISSING_WORD_MARGIN
     return missing_score, missing_score - scores[MISSING]
+
+
+def _rare_score(scores: NDArray[np.float64]) -> float:
+    """Not the lowest, since a model's few rarest words can lie far below all the others."""
+    return float(np.quantile(scores, _RARE_SHARE, method="lower"))
 
 
 def _checked_unigrams(file: NgramFile, ids: NDArray[np.int32]) -> NDArray[np.float64]:
