@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
+from phonebeam.core.abbreviations import READ_IN_FULL, with_saints
 from phonebeam.core.english_numbers import spelled_out, with_fractions_apart
 
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc", "'"))
@@ -24,7 +25,6 @@ _MARKUP = re.compile(
     re.IGNORECASE,
 )
 _ENTITY = re.compile(r"&#?\w{2,8};")
-_TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
 # Common in English, and in no other language.
 _ENGLISH_WORDS = {
     *("the", "you", "and", "with", "what", "which", "would", "they", "this", "that", "there", "need", "please", "yes"),
@@ -38,7 +38,7 @@ _LOANWORD_SHARE = 0.01
 class Normaliser:
     """Call it for a text's words, in lower case and without punctuation. By default it is for English."""
 
-    is_english: bool = True  # numbers, symbols and titles are spelled out
+    is_english: bool = True  # numbers, symbols and abbreviations are spelled out
     keeps_accents: bool = False
     told_apart: frozenset[str] = frozenset()  # words that keep their accents in any case
     has_dotless_i: bool = False
@@ -66,12 +66,12 @@ class Normaliser:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
         if self.is_english:
-            text = spelled_out(text)
+            text = with_saints(spelled_out(text))
         if text.isascii() and not self.has_dotless_i:
             words = _ASCII_WORD.findall(text.lower())
         else:
             words = list(map(self.form_of, _any_word().findall(text)))
-        return [_TITLES.get(word, word) for word in words] if self.is_english else words
+        return [READ_IN_FULL.get(word, word) for word in words] if self.is_english else words
 
     def form_of(self, word: str) -> str:
         """One word as normalised text has it."""
@@ -83,7 +83,7 @@ ENGLISH = Normaliser()
 
 
 def spoken_words(text: str) -> list[str]:
-    """English text as lower-case words without accents or punctuation; numbers and titles are spelled out.
+    """English text as lower-case words without accents or punctuation; numbers and abbreviations are spelled out.
 
     Apostrophes inside a word stay, so "can't" and "cant" remain different words.
     """

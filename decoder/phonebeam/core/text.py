@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 # Not after a title or an initial, nor in "Jan. 5", "No. 7" or "at 3 p.m. today".
 _SENTENCE_END = re.compile(
     r"(?=[.?!\u0964\u061f])(?<![.?!]{2})"
-    r"(?<!\b[Mm]r)(?<!\b[Mm]rs)(?<!\b[DS][rt])(?<!\b[A-HJ-Z])(?!(?<=[ap]\.m)\. [a-z])"
+    r"(?<!\b[Mm]r)(?<!\b[Mm]rs)(?<!\b[DS][rt])(?<!\bMt)(?<!\bSgt)(?<!\b[A-HJ-Z])(?!(?<=[ap]\.m)\. [a-z])"
     r"(?!(?:(?<=\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sep|Oct|Nov|Dec))|(?<=\bSept)|(?<=\bNo))\. \d)"
     r"[.?!\u0964\u061f]+[\"\u201d\u2019')]*\s+"
 )

@@ -15,13 +15,15 @@ from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
 
+from phonebeam.core.abbreviations import SAID_AS_WRITTEN
 from phonebeam.core.errors import OptionError, PronunciationError, TextError
 from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.vocabulary import Pronunciation, Tokens
 from phonebeam.ctc.model import Model, model_folder, read_capitals, read_dictionary
-from phonebeam.ctc.pronouncing import Dictionary, pronounce
+from phonebeam.ctc.pronouncing import Dictionary, SpokenWord, letter_names, look_up, pronounce
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files
@@ -39,6 +41,7 @@ _LICENCES = ("LICENSE.cmudict", "LICENSE.scowl")
 _CLOSED = "While this file is here, the decoder writes only the lexicon's words and your hotwords."
 _FITTING_SENTENCES = 100_000
 _LEAST_HELD_OUT = 20
+_SAME_SOUNDS_SHARE = 0.35  # of them may differ between two ways to say one word
 _USUAL_WEIGHT, _LOWEST_WEIGHT, _HIGHEST_WEIGHT = 0.2, 0.05, 0.7
 
 Entries = dict[str, tuple[Pronunciation, ...]]
@@ -138,6 +141,8 @@ def _lexicon_for(
     entries = dict(zip(known.lexicon.words, known.lexicon.pronunciations, strict=True))
     if recipe.lexicon:  # normalised text cannot hold "a.m." or "well-known"
         entries = {word: ways for word, ways in entries.items() if known.normaliser(word) == [form_of(word)]}
+        if known.normaliser.is_english and not known.alphabet:
+            entries |= {word: _own_sounds(word, known) for word in entries if form_of(word) in SAID_AS_WRITTEN}
     if options.closed_vocabulary:
         entries = {word: ways for word, ways in entries.items() if form_of(word) in counts}
     present = set(map(form_of, entries))
@@ -155,6 +160,26 @@ def _lexicon_for(
     if left_out := sum(count for word, count in counts.items() if word not in present and word not in guessed):
         tell(f"{left_out / counts.total():.2%} of the text's words are not in the lexicon, and cannot be decoded.")
     return entries | guessed, list(guessed)
+
+
+def _own_sounds(abbreviation: str, known: Dictionary) -> tuple[Pronunciation, ...]:
+    """Without the sounds of its full form, or else "television" would be written "tv"."""
+    [written] = pronounce(abbreviation, known)
+    full_form = [look_up(word, known) for word in SAID_AS_WRITTEN[abbreviation.lower()].split()]
+    if not all(full_form):
+        return written.pronunciations
+    full_sounds = _run_together(filter(None, full_form), known.tokens)
+    own = [
+        way for way in written.pronunciations if Levenshtein.normalized_distance(way, full_sounds) > _SAME_SOUNDS_SHARE
+    ]
+    if own:
+        return tuple(own)
+    letters = letter_names(abbreviation.lower(), known)
+    return (_run_together(letters, known.tokens),) if letters else written.pronunciations
+
+
+def _run_together(words: Iterable[SpokenWord], tokens: Tokens) -> Pronunciation:
+    return tokens.pronunciation([sound for word in words for sound in tokens.spell(word.pronunciations[0])])
 
 
 def _pronunciations(word: str, known: Dictionary) -> tuple[Pronunciation, ...]:
