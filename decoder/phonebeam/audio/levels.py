@@ -27,7 +27,7 @@ class OffsetRemover:
         self._recent = joined[-size:].copy()
         self._sums = sums[-1:].copy()
         self._count += len(samples)
-        return samples - sums[1:] / counts[:, None]
+        return np.asarray(samples - sums[1:] / counts[:, None])
 
 
 class NarrowPcm:
@@ -51,7 +51,7 @@ class NarrowPcm:
         self._highest = max(self._highest, steps.max())
         widths = [width for width in _NARROW_WIDTHS if self._highest - self._lowest < 2**width]
         self._is_ruled_out = not widths or bool((steps % 1).any())
-        self._evidence += np.count_nonzero(steps % 256)
+        self._evidence += int(np.count_nonzero(steps % 256))
         if self._is_ruled_out or self._evidence < _LEAST_EVIDENCE:
             return 1.0
         return 2.0 ** (32 - widths[0])
