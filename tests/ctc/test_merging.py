@@ -21,6 +21,9 @@ def test_each_sentence_has_the_weighted_brute_force_score(tmp_path, seed):
     entries = write_random_model(tmp_path, seed, tokens)
     decoder = Decoder.load(tmp_path, **EXHAUSTIVE, **PLAIN, merge_weights=[0.7, 0.4], n_best=1000)
     arrays = [rng.normal(0, 2, (length, 4)).astype(np.float32) for length in (5, 6)]
+    for array in arrays:  # the same likeliest sounds, so that both count in full
+        path = [2, 1, 3, 0, 0, 0][: len(array)]
+        array[np.arange(len(array)), path] = array.max(axis=1) + 0.1
     whole = brute_force(arrays[0], tokens, entries, tmp_path / "lm.arpa", decoder.options)
     no_lm = decoder.with_options(lm_weight=0).options
     first, second = (brute_force(one, tokens, entries, tmp_path / "lm.arpa", no_lm) for one in arrays)
@@ -55,7 +58,98 @@ def test_a_missing_or_silent_model_never_silences_the_others(english):
         result = english.decode_merged([other, logits])
         assert result.text == TEXTS[0] and result.notices
     assert english.decode_merged([blank, blank]).status == Status.ONLY_BLANK
-    assert "different utterances" in english.decode_merged([logits, fake_logits("bananas", english)]).notices[-1]
+
+
+def clear_output(decoder, text, form, seed=0):
+    logits = fake_logits(text, decoder, 0.5, seed)
+    return logits if form == "logits" else string_of(decoder, logits[1::3])
+
+
+def string_of(decoder, logits):
+    return " ".join(decoder.model.tokens.names[token] for token in logits.argmax(axis=1))
+
+
+def failed_outputs(decoder, text, form):
+    words, rng = text.split(), np.random.default_rng(0)
+    for count in range(1, len(words)):
+        yield clear_output(decoder, " ".join(words[:count]), form)
+    for count in range(2, len(words)):
+        yield clear_output(decoder, " ".join(words[count:]), form)
+    noise = rng.normal(0, 3, (40, 41))
+    for logits in (noise, 0.03 * noise + rng.normal(0, 0.2, 41), clean(decoder, "_ _ _", 40)):
+        yield logits if form == "logits" else string_of(decoder, logits)
+
+
+def left_out(result):
+    return [notice.split(" is left out")[0] for notice in result.notices if " is left out" in notice]
+
+
+@pytest.mark.parametrize("form", ["logits", "string"])
+@pytest.mark.parametrize("count", [2, 3, 10])
+def test_a_cut_or_failed_model_is_left_out_and_named(english, form, count):
+    text = "i do not want it"
+    good = [clear_output(english, text, form, seed) for seed in range(count - 1)]
+    without = english.decode_merged([*good, None], columns="model")
+    for failed in failed_outputs(english, text, form):
+        for index in {0, count // 2, count - 1}:
+            result = english.decode_merged([*good[:index], failed, *good[index:]], columns="model")
+            assert (result.text, left_out(result)) == (text, [f"Model {index + 1}"])
+            assert [word[:3] for word in result.words] == [word[:3] for word in without.words]
+            assert result.nbest[0].score == pytest.approx(without.nbest[0].score, abs=1e-3)
+
+
+@pytest.mark.parametrize("text", TEXTS)
+def test_a_model_cut_at_any_frame_costs_no_word(english, text):
+    whole, other = (fake_logits(text, english, 1.0, seed) for seed in range(2))
+    for frame in range(1, len(other), 2):
+        for cut in (other[:frame], other[frame:]):
+            result = english.decode_merged([cut, whole], columns="model")
+            assert result.text == text
+            assert all(0 <= word.start < word.end <= result.frames for word in result.words)
+
+
+@pytest.mark.parametrize("odd", ["i do want it", "i do not want it now", "i did not want it", "the bananas are ripe"])
+def test_one_loud_model_cannot_replace_what_the_others_heard_clearly(english, odd):
+    text = "i do not want it"
+    clear = clear_output(english, text, "string")
+    loud = english.with_options(merge_weights=[0.3, 5, 0.3])
+    result = loud.decode_merged([clear, fake_logits(odd, english), clear], columns="model")
+    assert (result.text, left_out(result)) == (text, ["Model 2"])
+
+
+def test_two_models_with_different_sentences_give_one_of_them_and_quote_the_other(english):
+    result = english.decode_merged([fake_logits(text, english) for text in TEXTS[:2]])
+    [other] = set(TEXTS[:2]) - {result.text}
+    assert any(other in notice for notice in result.notices)
+    assert max(word.confidence for word in result.words) < 0.8
+
+
+@pytest.mark.parametrize("text", ["i do care", "it does matter", "thank you not very much", "i do know what to do"])
+def test_a_merge_keeps_the_negations_that_all_models_heard(english, text):
+    string = clear_output(english, text, "string")
+    assert english.decode_phonemes(string).text == text
+    faint = english.with_options(merge_weights=[0.05, 0.05]).decode_merged([string, string]).text
+    negations = [sum(word in ("no", "not") or word.endswith("n't") for word in one.split()) for one in (text, faint)]
+    assert negations[0] == negations[1]
+
+
+def test_a_model_that_marks_no_word_ends_is_not_left_out(english):
+    string = clear_output(english, "i do not know if i am to go or to be at a zoo", "string")
+    silence = english.model.tokens.names[english.model.tokens.silence]
+    assert not left_out(english.decode_merged([string, string.replace(silence, "")]))
+
+
+def test_score_and_evaluate_agree_with_the_search(english):
+    text = "i do not want it"
+    good = [fake_logits(text, english, 1.0, seed) for seed in range(2)]
+    for failed in (good[0][:6], good[0][4:], np.random.default_rng(0).normal(0, 3, (50, 41))):
+        models = tuple(Utterance("u", logits.astype(np.float32)) for logits in (failed, *good))
+        utterance = models[0]._replace(reference=text, models=models)
+        result = english.decode_merged([failed, *good], columns="model")
+        scored = english.score(utterance, [entry.text for entry in result.nbest[:3]])
+        assert [entry.score for entry in scored] == pytest.approx([entry.score for entry in result.nbest[:3]], abs=0.01)
+        assert [word[:3] for word in scored[0].words] == [word[:3] for word in result.words]
+        assert evaluate(english, [utterance]).wer == 0
 
 
 def test_what_cannot_be_merged_is_refused(english):

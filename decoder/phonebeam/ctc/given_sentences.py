@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import ScoredSentence, Word
+from phonebeam.ctc.merging import panel_of, search_each
 from phonebeam.ctc.scoring import Hearing, Reader
 from phonebeam.ctc.search.aligner import timed_words
+from phonebeam.ctc.search.emissions import Emissions, EmissionStream
 from phonebeam.ctc.search.forced import Sentences, sentence_scores
 
 MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
@@ -22,23 +24,33 @@ def scored_sentences(
     """A sentence that has more sounds than the frames can hold scores minus infinity."""
     readings = list(map(reader.read, texts))
     sentences = hearings[0].engine.model.aligner.laid_out([reading.said for reading in readings])
-    converted = [hearing.converted() for hearing in hearings]
-    _check_size(sentences, max(len(frames.times) for frames, _ in converted))
+    converted = _converted(hearings, hotwords)
+    _check_size(sentences, max(len(frames.times) for _, frames, _ in converted))
     acoustic: NDArray[np.float64] = np.zeros(len(texts))
-    for hearing, (frames, stream) in zip(hearings, converted, strict=True):
+    for hearing, frames, stream in converted:
         scores = sentence_scores(sentences, frames, hearing.engine.options.log_add, math.inf)
         acoustic += hearing.weight * (scores + stream.offset)
     found = []
     for place, reading in enumerate(readings):
         parts = reading.parts._replace(acoustic=float(acoustic[place]))
         entry = ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts)
-        timed = zip(reading.words, timed_words(sentences, place, converted[0][0]), strict=False)
+        timed = zip(reading.words, timed_words(sentences, place, converted[0][1]), strict=False)
         entry.words = tuple(
             Word(text, start, end, math.exp(-max(misfit, 0) / len(text)), guessed)
             for (text, guessed), (start, end, misfit) in timed
         )
         found.append(entry)
     return found
+
+
+def _converted(
+    hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry]
+) -> list[tuple[Hearing, Emissions, EmissionStream]]:
+    """Of several models, those that a merge would use, with the weights and frames that it would give them."""
+    if len(hearings) == 1:
+        return [(hearings[0], *hearings[0].converted())]
+    panel = panel_of(search_each(hearings, hotwords), hotwords)
+    return [(one.hearing, one.frames, one.stream) for one in panel.members.values()]
 
 
 def _check_size(sentences: Sentences, frames: int) -> None:

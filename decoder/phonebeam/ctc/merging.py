@@ -1,15 +1,17 @@
 """One utterance as several models heard it: pool their sentences, and score each against every model's frames."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Collection, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import Hypothesis, ranking
+from phonebeam.ctc.dissent import Account, Cause, account_of, dissenters, missed_at_ends, overruling
 from phonebeam.ctc.scoring import Hearing, Reader
 from phonebeam.ctc.search.aligner import Said, timed_words
 from phonebeam.ctc.search.confidence import Evidence, one_for_each_word
@@ -20,7 +22,6 @@ from phonebeam.ctc.search.numba_engine import NumbaSearch
 from phonebeam.decoding.agreement import nbest_agreement
 
 MODELS = range(2, 31)
-LEAST_LIKENESS = 0.35  # of two texts' letters; unrelated sentences have about 0.25
 
 _SHARED_WEIGHT = 0.75  # models make some of the same mistakes, so n of them weigh less than n times one
 # Each is a count of sentences for all models together, and the fewest for one.
@@ -28,7 +29,9 @@ _LISTED = (200, 10)
 _SCORED = (200, 20)
 _WIDTH = 30.0
 _WORST = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
-_DISAGREE = "The models agree on almost nothing here, so they may have heard different utterances."
+_OPEN_SCORE = -1.0
+_NEGATIONS = {"cannot", "neither", "never", "no", "nobody", "none", "nor", "not", "nothing", "nowhere", "without"}
+_QUOTED = 80  # letters
 
 
 class Searched(NamedTuple):
@@ -38,6 +41,10 @@ class Searched(NamedTuple):
     found: Found
     hypotheses: list[Hypothesis]
 
+    def account(self) -> Account:
+        account = account_of(self.frames, self.stream.offset, self.hypotheses[0], self.hearing.engine.model)
+        return account if self.stream.heard else account._replace(sounds="")
+
 
 class Pooled(NamedTuple):
     """`acoustic` has a row for each model and a column for each hypothesis."""
@@ -46,6 +53,15 @@ class Pooled(NamedTuple):
     origins: list[tuple[Searched, int]]
     said: list[list[Said]]
     acoustic: NDArray[np.float64]
+
+
+class Panel(NamedTuple):
+    """The models that have a say in one utterance, by index, with the weights that make up for the others."""
+
+    members: dict[int, Searched]
+    pool: Pooled
+    notices: tuple[str, ...]
+    is_contested: bool  # as many models heard another sentence
 
 
 def weights_for(is_present: Sequence[bool], chosen: Sequence[float]) -> list[float]:
@@ -62,18 +78,62 @@ def weights_for(is_present: Sequence[bool], chosen: Sequence[float]) -> list[flo
 
 
 def merge(hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry], least_size: int) -> tuple[Found, Searched]:
-    """The merged list, and the model whose frames its word times count. One that heard nothing is left out."""
-    searches = search_each(hearings, hotwords, least_size)
-    heard = [one for one in searches if one.stream.heard]
-    if not heard:
-        return searches[0].found, searches[0]
-    notices: tuple[str, ...] = ()
-    if silent := len(searches) - len(heard):
-        notices = (f"{silent} of the models heard nothing here, so this is the others' result.",)
-        gain = sum(one.hearing.weight for one in searches) / sum(one.hearing.weight for one in heard)
-        heard = [one._replace(hearing=one.hearing._replace(weight=gain * one.hearing.weight)) for one in heard]
-    found = merged(heard, pooled(heard, hotwords, least_size))
-    return found._replace(notices=notices + found.notices), heard[0]
+    """The merged list, and the model whose frames its word times count: the first that is not left out."""
+    panel = panel_of(search_each(hearings, hotwords, least_size), hotwords, least_size)
+    return _merged(panel), next(iter(panel.members.values()))
+
+
+def panel_of(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> Panel:
+    """Leave out the models that did not hear what the rest did, and pool the sentences of the rest."""
+    accounts = [one.account() for one in searches]
+    causes = dissenters(accounts)
+    members = _members(searches, accounts, causes)
+    pool = _pooled(list(members.values()), hotwords, least_size)
+    best = _ranked(list(members.values()), pool)[0][1].text
+    if (index := overruling({index: accounts[index] for index in members}, best)) is not None:
+        causes[index] = Cause.OTHER
+        members = _members(searches, accounts, causes)
+        pool = _pooled(list(members.values()), hotwords, least_size)
+    notices = [_notice(index + 1, causes[index], accounts[index].text) for index in sorted(causes)]
+    if 0 in causes:
+        notices.append(f"Word times count the frames of model {min(members) + 1}.")
+    rivals = sum(cause == Cause.OTHER and accounts[index].evidence > 0 for index, cause in causes.items())
+    return Panel(members, pool, tuple(notices), is_contested=rivals >= len(members))
+
+
+def _members(
+    searches: Sequence[Searched], accounts: Sequence[Account], left_out: Collection[int]
+) -> dict[int, Searched]:
+    is_member = [index not in left_out for index in range(len(searches))]
+    weights = [one.hearing.weight for one in searches]
+    if left_out:
+        weights = weights_for(is_member, weights)
+    indices = [index for index in range(len(searches)) if is_member[index]]
+    members = {}
+    for index in indices:
+        one = searches[index]
+        others = [accounts[other].sounds for other in indices if other != index]
+        missed = missed_at_ends(accounts[index].sounds, others)
+        frames = _with_open_ends(one.frames, missed, one.hearing.engine.model.tokens.blank)
+        members[index] = one._replace(hearing=one.hearing._replace(weight=weights[index]), frames=frames)
+    return members
+
+
+def _with_open_ends(frames: Emissions, counts: tuple[int, int], blank: int) -> Emissions:
+    """With so many frames before and after them that allow any sound, so that the other models decide there."""
+    if not any(counts) or not len(frames.times):
+        return frames
+    scores = np.pad(frames.scores, (counts, (0, 0)), constant_values=_OPEN_SCORE)
+    scores[: counts[0], blank] = 0
+    scores[len(scores) - counts[1] :, blank] = 0
+    return Emissions(scores, np.pad(frames.times, counts, "edge"), np.pad(frames.missing_silence, counts, "edge"))
+
+
+def _notice(number: int, cause: Cause, text: str) -> str:
+    notice = f"Model {number} is left out, since it {cause}"
+    if cause == Cause.NOTHING or not text:
+        return f"{notice}."
+    return f'{notice}: "{textwrap.shorten(text, _QUOTED, placeholder=" ...")}".'
 
 
 def search_each(hearings: Sequence[Hearing], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> list[Searched]:
@@ -91,7 +151,7 @@ def _search(hearing: Hearing, hotwords: Sequence[HotwordEntry], size: int) -> Se
     return Searched(hearing, frames, stream, found, list(found.hypotheses))
 
 
-def pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> Pooled:
+def _pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least_size: int) -> Pooled:
     """The sentences that the lists together like best. One that a list lacks counts as its last."""
     votes: dict[str, float] = {}
     origins: dict[str, tuple[Searched, int]] = {}
@@ -114,15 +174,34 @@ def pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], least
     return Pooled([one.hypotheses[place] for one, place in chosen], chosen, said, np.array(rows))
 
 
-def merged(searches: Sequence[Searched], pool: Pooled) -> Found:
-    """Word times count the frames of the first model."""
-    first, entries = searches[0], []
+def permitted(searches: Sequence[Searched], pool: Pooled) -> list[bool]:
+    """Which sentences may win: those with neither more nor fewer negations than every model heard."""
+    heard = [_count_negations(one.hypotheses[0].text) for one in searches]
+    return [min(heard) <= _count_negations(entry.text) <= max(heard) for entry in pool.hypotheses]
+
+
+def _count_negations(text: str) -> int:
+    return sum(word in _NEGATIONS or word.endswith("n't") for word in text.lower().split())
+
+
+def _ranked(searches: Sequence[Searched], pool: Pooled) -> list[tuple[int, Hypothesis]]:
+    """The pool's sentences with their indices and merged scores, from the best permitted one down."""
+    entries = []
     acoustic = np.array([one.hearing.weight for one in searches]) @ pool.acoustic
     for entry, score in zip(pool.hypotheses, acoustic.tolist(), strict=True):
         parts = entry.parts._replace(acoustic=score)
         entries.append(Hypothesis(entry.text, sum(parts), parts))
-    order = ranking(entries)[: first.hearing.engine.options.n_best]
-    hypotheses = [entries[place] for place in order]
+    may_win = permitted(searches, pool)
+    return [(index, entries[index]) for index in dropwhile(lambda index: not may_win[index], ranking(entries))]
+
+
+def _merged(panel: Panel) -> Found:
+    searches = list(panel.members.values())
+    first = searches[0]
+    pool = panel.pool
+    ranked = _ranked(searches, pool)[: first.hearing.engine.options.n_best]
+    order = [index for index, _ in ranked]
+    hypotheses = [entry for _, entry in ranked]
 
     def words_of(place: int) -> list[Evidence]:
         origin, own_place = pool.origins[order[place]]
@@ -132,16 +211,14 @@ def merged(searches: Sequence[Searched], pool: Pooled) -> Found:
         if len(timed) != len(words):  # words that are written as one
             timed = [(int(word.start * scale), int(word.end * scale), 0.0) for word in words]
         shares = nbest_agreement(hypotheses, place)
+        if panel.is_contested:
+            shares = [share / 2 for share in shares]
         return [
             word._replace(start=start, end=end, posterior=share)
             for word, (start, end, _), share in zip(words, timed, shares, strict=True)
         ]
 
-    bests = [one.hypotheses[0].text for one in searches]
-    agree = len(bests) == 1 or any(
-        Levenshtein.normalized_similarity(bests[0], text) >= LEAST_LIKENESS for text in bests[1:]
-    )
-    return Found(hypotheses, words_of, first.found.notices + (() if agree else (_DISAGREE,)))
+    return Found(hypotheses, words_of, panel.notices + first.found.notices)
 
 
 def _said(one: Searched, place: int, hotwords: Sequence[HotwordEntry]) -> list[Said]:

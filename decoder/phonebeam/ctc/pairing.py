@@ -7,9 +7,9 @@ from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.merging import LEAST_LIKENESS
 
 _SAMPLE = 20
+_LEAST_LIKENESS = 0.35  # of two texts' letters; unrelated sentences have about 0.25
 _MOST_UNLIKE = 0.35  # the share of the sample
 
 Row = list[Utterance | None]
@@ -70,7 +70,7 @@ def _check_alike(rows: Sequence[Row], names: Sequence[str], text_of: Callable[[U
         pairs = [(first, own) for row in rows if (first := row[0]) and (own := row[place])]
         texts = [(text_of(first), text_of(own)) for first, own in pairs[:: len(pairs) // _SAMPLE + 1]]
         likeness = [Levenshtein.normalized_similarity(*pair) for pair in texts if all(pair)]
-        if sum(value < LEAST_LIKENESS for value in likeness) > _MOST_UNLIKE * len(likeness):
+        if sum(value < _LEAST_LIKENESS for value in likeness) > _MOST_UNLIKE * len(likeness):
             first_text, own_text = min(filter(all, texts), key=lambda pair: Levenshtein.normalized_similarity(*pair))
             raise LogitsError(
                 f"{name} and {names[0]} hold different utterances, or hold them in another order: "

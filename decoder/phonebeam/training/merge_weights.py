@@ -28,14 +28,15 @@ def tried_weights(
         reference = decoder.normaliser(utterance.reference or "")
         present = [place for place, one in enumerate(utterance.models) if one]
         searches = merging.search_each(equal.hearings(utterance.models), hotwords)
-        heard = {place: one for place, one in zip(present, searches, strict=True) if one.stream.heard}
         for place, one in zip(present, searches, strict=True):
             own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)
             own_words[place] += len(reference)
-        pool = merging.pooled(list(heard.values()) or searches[:1], hotwords)
+        panel = merging.panel_of(searches, hotwords)
+        pool = panel.pool
         errors = [word_errors(reference, entry.text, decoder.normaliser) for entry in pool.hypotheses]
         rest = np.array([entry.score - entry.parts.acoustic for entry in pool.hypotheses])
-        pools.append((list(heard) or present[:1], pool.acoustic, rest, errors))
+        rest[np.logical_not(merging.permitted(list(panel.members.values()), pool))] = -np.inf
+        pools.append(([present[index] for index in panel.members], pool.acoustic, rest, errors))
 
     total = sum(merging.weights_for([True] * count, ()))
     candidates = [merging.weights_for([True] * count, decoder.options.merge_weights)]
