@@ -22,6 +22,7 @@ _LONGEST_TRIM = 8  # enough to reach past the mistakes near an end
 _LEAST_LIKENESS = 0.38  # unrelated sentences have about 0.2, and weak models 0.8
 _LEAST_LENGTH = 0.75  # as a share of the other model's sounds
 _LETTER_WORTH = 5.0  # a letter of real speech costs about half of this score, and one read into noise more
+_STRETCH = 5  # letters
 _END_LETTERS = 3  # the end of a sentence costs about as much as these
 _CLEAR_MISFIT = 0.2  # for each letter; a brain-to-text model usually has 0.5
 _FIRST_CHARACTER = 0x10000  # none from here on is a space
@@ -57,7 +58,9 @@ def account_of(frames: Emissions, offset: float, best: Hypothesis, model: Model)
             sounds += tokens.names[token]
         else:
             sounds += chr(_FIRST_CHARACTER + token)
-    evidence = _LETTER_WORTH * (len(best.text) + _END_LETTERS) + best.score - offset
+    # An untrained model repeats itself, so a stretch of letters counts only once.
+    letters = len({best.text[start : start + _STRETCH] for start in range(len(best.text))})
+    evidence = _LETTER_WORTH * (letters + _END_LETTERS) + best.score - offset
     return Account(" ".join(sounds.split()), best.text, offset - best.parts.acoustic, evidence)
 
 
