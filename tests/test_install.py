@@ -1,4 +1,4 @@
-"""The wheel, installed without extras into a clean environment. `make test-install` runs these."""
+"""The wheel, installed into clean environments. `make test-install` runs these."""
 
 import os
 import shutil
@@ -8,10 +8,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
+import soundfile
 
 pytestmark = pytest.mark.install
 
 ROOT = Path(__file__).parent.parent
+PYTHON = os.environ.get("PHONEBEAM_INSTALL_PYTHON") or sys.executable
 DECODE = ["decode", "--phonemes", "HH AW | AA R | Y UW"]
 # Root ignores file modes unless it gives up that right.
 AS_USER = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] if os.geteuid() == 0 else []
@@ -37,7 +39,7 @@ def wheel(tmp_path_factory):
 def programs(wheel, tmp_path_factory):
     """The `bin` folder of a read-only environment, for which nothing was compiled."""
     folder = tmp_path_factory.mktemp("environment")
-    subprocess.run([os.environ.get("PHONEBEAM_INSTALL_PYTHON") or sys.executable, "-m", "venv", folder], check=True)
+    subprocess.run([PYTHON, "-m", "venv", folder], check=True)
     subprocess.run(
         [folder / "bin" / "pip", "install", "--only-binary", ":all:", "--constraint", ROOT / "constraints.txt", wheel],
         check=True,
@@ -107,3 +109,24 @@ def test_a_missing_extra_gets_one_line_that_names_it(start, arguments, extra):
 @pytest.mark.parametrize("module", ["torch", "kenlm"])
 def test_the_base_install_lacks(start, module):
     assert f"No module named '{module}'" in start("python", "-c", f"import {module}").communicate()[1]
+
+
+def test_the_newest_versions_transcribe_a_file(wheel, tmp_path):
+    """With no constraints, as users install it. A torch that the Python has is kept, since PyPI's is gigabytes."""
+    programs = tmp_path / "environment" / "bin"
+    subprocess.run([PYTHON, "-m", "venv", "--system-site-packages", programs.parent], check=True)
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    install = [programs / "pip", "install", "--no-compile", "--only-binary", ":all:", f"{wheel}[audio]"]
+    subprocess.run(install, env=variables, check=True)
+
+    clip = ROOT / "assets" / "samples" / "synthetic_greeting.flac"
+    samples, rate = soundfile.read(clip)
+    tagged = tmp_path / "tagged.wav"
+    with soundfile.SoundFile(tagged, "w", rate, 1) as file:
+        file.title = "Zoe"
+        file.write(samples)
+    tagged.write_bytes(tagged.read_bytes().replace(b"Zoe", "Zoë".encode("latin-1"), 1))
+
+    command = [programs / "phonebeam", "transcribe", clip, tagged, "--acoustic-model", "light"]
+    output = subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert output.lower().count("how are you") == 2

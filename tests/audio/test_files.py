@@ -45,6 +45,15 @@ def test_a_variable_rate_with_no_stated_length(tmp_path, speech, ending):
         assert seconds_of(path) == pytest.approx(len(wave) / 16_000, abs=0.2)
 
 
+def test_a_tag_that_is_not_utf8(tmp_path, speech):
+    path = tmp_path / "x.wav"
+    with soundfile.SoundFile(path, "w", 16_000, 1) as file:
+        file.title = "Zoe"
+        file.write(speech)
+    path.write_bytes(path.read_bytes().replace(b"Zoe", "Zoë".encode("latin-1"), 1))
+    assert seconds_of(path) == len(speech) / 16_000
+
+
 @pytest.mark.parametrize("size", [0, 3200, 0xFFFFFFFF])
 def test_a_wav_whose_header_was_never_finished(tmp_path, speech, size):
     data = saved(tmp_path / "x.wav", speech).read_bytes()

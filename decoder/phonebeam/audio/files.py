@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -22,6 +23,8 @@ _FORMATS = "wav,w64,flac,mp3,ogg,mov,aac,matroska,aiff,caf,au,amr,asf,avi,nistsp
 _EXACT_LENGTHS = ("flac", "ogg", "mov", "matroska", "aiff")  # the others' are estimates
 _SLACK_SECONDS = 0.25
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
+# Before version 19, which needs Python 3.12 and lacks this argument, PyAV fails on a tag that is not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class AudioFile:
@@ -77,7 +80,7 @@ class AudioFile:
         options = {"format_whitelist": _FORMATS, **dict(part.options)}
         with self.path.open("rb") as file:
             source = io.BufferedReader(ByteRange(file, part.start, part.end))
-            with av.open(source, "r", container_options=options, metadata_errors="ignore") as container:
+            with av.open(source, "r", container_options=options, **_ANY_TAGS) as container:
                 if not container.streams.audio or not container.streams.audio[0].codec_context:
                     raise AudioFileError(f"{self.path} has no sound that can be read.")
                 yield container
