@@ -8,6 +8,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from phonebeam import LogitsError, ModelError
+from phonebeam.audio.samples import Resampler
 from phonebeam.transducer import TransducerDecoder, load_transducer, read_transducer_file, save_transducer_file
 from stub_transducer import TOKENS, Plain
 
@@ -81,9 +82,10 @@ def test_greedy_gives_the_tokens_of_transformers_generate(tmp_path, kind):
     for part in (model, transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer), extractor):
         part.save_pretrained(tmp_path)
 
-    ours = load_transducer(tmp_path, "cpu")  # as theirs: a GPU rounds convolutions to TF32
+    ours = load_transducer(tmp_path, "cpu")  # as theirs, since a GPU's rounding can tip a random model's ties
     wave = np.random.default_rng(0).normal(size=48_000).astype(np.float32)
-    theirs = model.generate(**extractor(wave, sampling_rate=16_000, return_tensors="pt")).sequences[0].tolist()
+    centred = Resampler(16_000, 16_000).push(wave, last=True)
+    theirs = model.generate(**extractor(centred, sampling_rate=16_000, return_tensors="pt")).sequences[0].tolist()
     text = TransducerDecoder.load(ours, search="greedy").decode(ours.encode(wave, 16_000)).text
     assert len(set(text)) > 1
     assert text == ours.pieces.text(theirs)
