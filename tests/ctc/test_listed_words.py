@@ -15,8 +15,8 @@ def sounds(decoder):
 
 
 def test_listed_words_are_pronounced_and_no_others_are_written(english):
-    decoder = Decoder.load(lexicon=["yes", "no", "my", "Zorblat", "thank you", "No", "2"])
-    assert set(sounds(decoder)) == {"yes", "no", "my", "Zorblat", "thank", "you", "two"}
+    decoder = Decoder.load(lexicon=["yes", "no", "my", "Zorblat", "thank you", "No", "2", "St. Paul"])
+    assert set(sounds(decoder)) == {"yes", "no", "my", "Zorblat", "thank", "you", "two", "saint", "Paul"}
     assert decoder.decode(fake_logits("yes my zorblat no", english)).text == "yes my Zorblat no"
     assert set(decoder.decode(fake_logits("yet nose", english)).text.split()) <= set(sounds(decoder))
 

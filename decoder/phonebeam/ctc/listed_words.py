@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from phonebeam.core.abbreviations import with_saints
 from phonebeam.core.errors import ModelError, PronunciationError
 from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
 from phonebeam.ctc.pronouncing import Dictionary, SpokenWord, pronounce
@@ -13,7 +14,8 @@ def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens
     """The listed words in `tokens`, as `source` says or guesses them. A phrase or a number gives each of its words."""
     entries: dict[str, tuple[Pronunciation, ...]] = {}
     spellings: dict[str, str] = {}
-    for written in (piece for item in listed for piece in item.split() if piece not in NOT_WORDS):
+    items = map(with_saints, listed) if source.normaliser.is_english else listed
+    for written in (piece for item in items for piece in item.split() if piece not in NOT_WORDS):
         try:
             spoken = pronounce(written, source)
         except PronunciationError as error:

@@ -228,7 +228,7 @@ def _lexicon(folder: Path, given: Listed, tokens: Tokens) -> Lexicon:
         listed = list(given)
     if source := _source_of_sounds(folder, tokens):
         return pronounced_lexicon(listed, source, tokens)
-    if words := spelled_lexicon(listed, tokens):
+    if words := spelled_lexicon((word for item in listed for word in item.split()), tokens):
         return words
     raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
 

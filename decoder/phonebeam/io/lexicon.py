@@ -37,7 +37,7 @@ def read_word_list(path: Path, tokens: Tokens) -> list[str] | None:
     # Where most lines are longer, they are pronunciations in other tokens.
     if 2 * sum(len(words) == 1 for words in items) < len(items) or not items:
         return None
-    return [word.strip('"') for words in items for word in words]
+    return [" ".join(words).strip('"') for words in items]
 
 
 def _has_sounds(names: list[str], tokens: Tokens) -> bool:
