@@ -16,6 +16,7 @@ from phonebeam.ctc.search import confidence as model
 from phonebeam.training.error_rates import word_error_rate
 
 BINS = [0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.01]
+RIDGE = 0.1
 
 
 def judged_words(results: Sequence[Result], references: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
@@ -35,16 +36,24 @@ def area_under_roc(confidence: NDArray[np.float64], right: NDArray[np.bool_]) ->
 
 
 def fit(decoder: Decoder, data: Path, levels: Sequence[str]) -> list[float]:
-    """The logistic regression's weights on dev, by Newton's method."""
+    """The logistic regression's weights on dev."""
     sets = [load_logits(data, "dev", level) for level in levels]
     with mock.patch.object(model, "features", wraps=model.features) as spy:
         results = decoder.decode_batch([logits for part in sets for logits in part.logits], workers=1)
     rows = np.vstack([model.features(*call.args) for call in spy.call_args_list])
     _, right = judged_words(results, [text for part in sets for text in part.references])
+    return logistic_weights(rows, right, np.ones(len(rows)))
+
+
+def logistic_weights(
+    rows: NDArray[np.float64], labels: NDArray[np.bool_], importance: NDArray[np.float64]
+) -> list[float]:
+    """A logistic regression by Newton's method, with a slight ridge."""
     weights = np.zeros(rows.shape[1])
-    for _ in range(20):
-        chance = 1 / (1 + np.exp(-rows @ weights))
-        weights += np.linalg.pinv((rows.T * chance * (1 - chance)) @ rows) @ rows.T @ (right - chance)
+    for _ in range(40):
+        chance = (1 + np.tanh(rows @ weights / 2)) / 2
+        curvature = (rows.T * importance * chance * (1 - chance)) @ rows + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, rows.T @ (importance * (labels - chance)) - RIDGE * weights)
     return [round(weight, 2) for weight in weights.tolist()]
 
 

@@ -17,6 +17,12 @@ BLANK, SILENCE = 0, 1
 BIASES = (-3, -1.5, 0, 1.5, 3)
 SCALES = (0.3, 1, 2, 5)
 LOST_RUN = 4  # words
+GIVEN_OPTIONS = (
+    {"lm_weight": 4.5},
+    {"lm_weight": 3.5},
+    {"blank_penalty": 9},
+    {"lm_weight": 3.6, "word_score": 0, "blank_penalty": 4.7, "sil_score": -1.8},
+)
 TRIAL_TEXT = "they can pretty much get everybody there"
 
 
@@ -74,12 +80,26 @@ def rows(decoder: Decoder, data: LogitSet) -> Iterator[list[object]]:
         yield row(name, list(map(change, data.logits)))
 
 
+def option_rows(decoder: Decoder, data: LogitSet) -> Iterator[list[object]]:
+    """A changed option should leave the other estimates at work, and cost nothing against no adapting at all."""
+    forms = data.logits, list(map(without_silences, data.logits))
+    for changes in GIVEN_OPTIONS:
+        cells: list[object] = [", ".join(f"{name} {value}" for name, value in changes.items())]
+        for inputs, extra in itertools.product(forms, ({}, {"adapt": False})):
+            results = decoder.with_options(**changes, **extra).decode_batch(inputs)
+            cells.append(word_error_rate(data.references, (result.text for result in results)))
+        yield cells
+
+
 def main() -> None:
     args, decoder = data_parser(__doc__).parse_args(), Decoder.load()
     sets = {level: load_logits(args.data, args.split, level) for level in ("hard", "medium")}
     for level, data in sets.items():
         header = ["WER % as a file", "Lost runs", "as a session", "Lost runs", "without adapt", "Lost runs"]
         print_table([f"{args.split}-{level}", *header], rows(decoder, data))
+
+    header = ["Given, on hard logits", "WER %", "without adapt", "Silence turned into blank", "without adapt"]
+    print_table(header, option_rows(decoder, sets["hard"]))
 
     trial = np.load(args.data / "brain_to_text" / "t15-one-trial.npy")
 

@@ -66,7 +66,8 @@ def test_an_adapter(folder):
 def test_a_tuned_config_keeps_its_arithmetic(folder):
     stored = read_config("tuned.yaml")
     options = Decoder.load(**stored).options
-    assert not options.adapt and (options.lm_weight, options.llm_alpha) == (stored["lm_weight"], stored["llm_alpha"])
+    assert not (options.adapts_scale or options.adapts_blank or options.adapts_sil_score)
+    assert (options.lm_weight, options.llm_alpha) == (stored["lm_weight"], stored["llm_alpha"])
 
 
 def trials():

@@ -11,6 +11,7 @@ import pytest
 
 EXHAUSTIVE = {"beam_size": 1_000_000, "beam_threshold": math.inf, "token_beam_size": 1000}
 PLAIN = {
+    "adapt": False,
     "lm_weight": 1.0,
     "word_score": 0.0,
     "sil_score": 0.0,

@@ -3,13 +3,15 @@
 import math
 import subprocess
 import sys
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from phonebeam import PRESETS, Decoder, ModelError, OptionError, Status, fake_logits, read_config
+from phonebeam import PRESETS, Decoder, ModelError, OptionError, Options, Status, Utterance, fake_logits, read_config
+from phonebeam.core.wfst import options_for, parameters_of
 from toy import EXHAUSTIVE, PLAIN, brute_force, clean, write_model, write_random_model
 
 SENTENCE = "i am not good enough for you and you must be kept from the cold"
@@ -57,14 +59,64 @@ def test_other_forms_of_frames(english, convert):
     assert (result.text, result.notices) == (SENTENCE, ())
 
 
-@pytest.mark.parametrize("weight", ["lm_weight: 4.5", "temperature: 1", f"acoustic_scale: {math.log(10) / 4.5}"])
-def test_a_weight_of_ones_own_keeps_the_frames_as_they_are(english, tmp_path, weight):
-    (tmp_path / "config.yaml").write_text(weight)
-    decoder, logits = english.with_options(**read_config(tmp_path / "config.yaml")), 3 * spiky(english, 0)
-    result, explicit = decoder.decode(logits), english.with_options(adapt=False, beam_size=250, beam_threshold=30)
-    assert result.calibration is None and result.nbest[0].parts == pytest.approx(explicit.decode(logits).nbest[0].parts)
-    assert (decoder.options.beam_size, decoder.options.beam_threshold) == (250, 30)
-    assert decoder.with_options(adapt=True).decode(logits).text == english.decode(logits).text
+UNMARKED = "P L IY Z K AO L M AY S IH S T ER IH N DH AH M AO R N IH NG"
+DEFAULTS = asdict(Options()) | {"acoustic_scale": math.log(10) / 4.5}
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_an_option_at_its_default_changes_nothing(english, name):
+    given = english.with_options(**{name: DEFAULTS[name]})
+    for logits in (3 * spiky(english, 0), clean(english, UNMARKED), fake_logits("ask Zorblat", english)):
+        assert given.decode(logits).text == english.decode(logits).text
+        assert given.decode(logits).calibration == english.decode(logits).calibration
+    assert np.array_equal(given.phoneme_frames(UNMARKED + " |", 3), english.phoneme_frames(UNMARKED + " |", 3))
+
+
+@pytest.mark.parametrize(
+    ("changes", "replaced"),
+    [
+        ({"lm_weight": 3}, {"temperature": 1, "sil_score": 0}),
+        ({"acoustic_scale": 0.325}, {"temperature": 1, "sil_score": 0}),
+        ({"temperature": 2}, {"temperature": 1, "sil_score": 0}),
+        ({"blank_penalty": 9}, {"blank_score": 0}),
+        ({"sil_score": -1}, {"sil_score": 0}),
+        ({"missing_sil_score": -0.5}, {"missing_sil_score": 0}),
+        ({"word_score": 0}, {}),
+    ],
+)
+def test_a_changed_option_replaces_only_its_own_estimate(english, changes, replaced):
+    logits = 3 * spiky(english, 0)
+    usual = english.decode(logits).calibration
+    own = english.with_options(**changes)
+    applied = own.decode(logits).calibration._asdict()
+    assert {name: applied[name] for name in replaced} == replaced
+    assert all(applied[name] != 0 for name in applied.keys() - replaced.keys())
+    assert applied["temperature"] == pytest.approx(replaced.get("temperature", usual.temperature), rel=0.05)
+    assert own.decode(clean(english, UNMARKED)).text == "please call my sister in the morning"
+    assert own.with_options(adapt=True).decode(logits).calibration[:3] == pytest.approx(usual[:3], rel=0.05)
+
+
+def test_a_biased_blank_is_moved_back_in_frames_that_keep_their_scale(english):
+    logits = spiky(english, 0) + 2 * (np.arange(41) == 0)
+    own = english.with_options(lm_weight=3)
+    shifts = [own.decode(scale * logits).calibration.blank_score for scale in (1, 3)]
+    assert shifts[1] == pytest.approx(3 * shifts[0], rel=0.1) and shifts[0] < -0.5
+
+
+def test_a_full_set_of_tuned_values_keeps_its_scores(english):
+    tuned = english.with_options(lm_weight=3.6, word_score=-1, blank_penalty=4.7, sil_score=-1.8)
+    logits = 3 * fake_logits(SENTENCE, english)
+    best, plain = (one.decode(logits).nbest[0] for one in (tuned, tuned.with_options(adapt=False)))
+    assert best.text == plain.text and best.parts == pytest.approx(plain.parts, abs=1e-3)
+    assert (tuned.options.beam_size, tuned.options.beam_threshold) == (250, 30)
+
+
+def test_a_rig_that_sends_back_the_parameters_it_was_shown_changes_nothing(english):
+    shown = {name: float(f"{value:.4g}") for name, value in parameters_of(english.options).items()}
+    shown |= {name: int(shown[name]) for name in ("max_active", "nbest")}
+    options = english.with_options(**options_for(shown, english.options)).options
+    assert not options.replaces_an_estimate
+    assert (options.llm_alpha, options.llm_ngram_discount, options.beam_size) == (1.5, 1.25, 150)
 
 
 def test_acoustic_scale_is_another_name_for_the_weight(english):
@@ -83,7 +135,7 @@ def test_only_our_own_presets_adapt(tmp_path, preset):
     assert decoder.options.adapt == (preset in ("default", "brain-to-text"))
 
 
-@pytest.mark.parametrize("changes", [{}, {"lm_weight": 4.5}])
+@pytest.mark.parametrize("changes", [{}, {"adapt": False}])
 @pytest.mark.parametrize("peak", [30, 300])
 @pytest.mark.parametrize("odd", ["K AH N T AE M ZH OY", "AH N D ER S T", "ZH NG ZH NG", "IH N F AH N T AY L"])
 def test_a_word_that_fits_nothing_costs_only_its_neighbours(english, changes, peak, odd):
@@ -118,20 +170,35 @@ def test_missing_silences_have_their_brute_force_scores(tmp_path, seed, log_add)
     assert {entry.text: entry.score for entry in decoder.decode(logits).nbest} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("changes", [{}, {"lm_weight": 4.5}])
-@pytest.mark.parametrize("filler", [0, -100, np.random.default_rng(0).normal(0, 5, 41)], ids=["0", "-100", "a frame"])
-def test_padding_without_lengths_is_left_out(english, changes, filler):
+@pytest.mark.parametrize("changes", [{}, {"adapt": False}])
+@pytest.mark.parametrize("filler", [0, -100])
+def test_constant_padding_without_lengths_is_left_out(english, changes, filler):
     decoder, logits = english.with_options(**changes), spiky(english, 0)
-    padded = np.vstack([logits, np.broadcast_to(filler, (50, 41))])
+    padded = np.vstack([logits, np.full((50, 41), filler)])
     assert decoder.decode(padded) == decoder.decode_batch(padded[None])[0] == decoder.decode(logits)
-    if np.isscalar(filler):
-        session = decoder.session()
-        assert session.feed(padded).frames == len(padded) and session.finish() == decoder.decode(logits)
-        assert decoder.decode(padded[-9:]).status == Status.NO_FRAMES
+    session = decoder.session()
+    assert session.feed(padded).frames == len(padded) and session.finish() == decoder.decode(logits)
+    assert decoder.decode(padded[-9:]).status == Status.NO_FRAMES
 
 
-def test_a_held_sound_at_the_end_of_made_up_frames_is_no_padding(english):
-    assert english.decode(clean(english, "G OW OW OW OW OW OW")).text == "go"
+@pytest.mark.parametrize("repeats", [3, 4, 5, 40])
+def test_a_held_last_sound_is_kept(english, repeats):
+    logits = fake_logits("call my sister", english)[:-5]
+    held = np.vstack([logits[:-1], logits[-1:].repeat(repeats, axis=0)])
+    [with_length] = english.decode_batch(held[None], [len(held)])
+    assert (with_length.text, with_length.notices) == ("call my sister", ())
+    assert english.decode(held).text == english.session().finish(held).text == "call my sister"
+
+
+@pytest.mark.parametrize("token", range(0, 41, 3))
+def test_a_repeated_frame_as_padding_changes_no_word_silently(english, token):
+    logits, filler = fake_logits("call my sister", english), np.random.default_rng(token).normal(0, 1, 41)
+    filler[token] += 9
+    padded = np.vstack([logits, np.tile(filler, (30, 1))])
+    [from_file] = english.decode_utterances([Utterance("padded", padded)]).outcomes
+    for result in (english.decode(padded), english.decode_batch(padded[None])[0], from_file.result):
+        assert ("give the lengths" in " ".join(result.notices)) == (token != 0)
+        assert token != 0 or result.text == "call my sister"
 
 
 FAIRSEQ = ["<s>", "<pad>", "</s>", "<unk>", "|", "G", "N", "OW"]

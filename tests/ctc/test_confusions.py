@@ -61,11 +61,10 @@ def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
 
 
 def test_a_long_word_that_is_said_exactly_is_not_overruled(english):
-    assert english.decode_phonemes("AY | N IY D | S AH K SH AH N").text == "i need suction"
-    assert (
-        english.with_options(confusion_weight=1.6).decode_phonemes("AY | N IY D | S AH K SH AH N").text
-        == "i need section"
-    )
+    said = "AY | N IY D | S AH K SH AH N"
+    assert english.decode_phonemes(said).text == "i need suction"
+    assert english.with_options(confusion_weight=1.6).decode_phonemes(said).text == "i need suction"
+    assert english.with_options(confusion_weight=1.5).decode_phonemes(said).text == "i need section"
 
 
 def test_a_file_of_exact_strings_keeps_its_sounds_and_one_with_mistakes_is_still_mended(english):

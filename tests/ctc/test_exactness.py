@@ -18,6 +18,7 @@ def test_every_sentence_has_its_brute_force_score(tmp_path, seed, tokens, log_ad
         **EXHAUSTIVE,
         n_best=10_000,
         log_add=log_add,
+        adapt=False,
         lm_weight=rng.uniform(0, 3),
         word_score=rng.uniform(-1, 2),
         sil_score=rng.uniform(-1, 1),

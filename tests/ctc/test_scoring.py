@@ -15,7 +15,7 @@ from toy import EXHAUSTIVE, brute_force, clean, write_random_model
 def test_every_sentence_has_its_brute_force_score(tmp_path, seed, tokens, log_add):
     entries, rng = write_random_model(tmp_path, seed, tokens), np.random.default_rng(seed)
     options = {"lm_weight": 1.3, "missing_sil_score": -2 if seed % 2 else -math.inf, "blank_skip_threshold": 1}
-    decoder = Decoder.load(tmp_path, log_add=log_add, **options)
+    decoder = Decoder.load(tmp_path, log_add=log_add, adapt=False, **options)
     logits = rng.normal(0, 2, (6, len(tokens))).astype(np.float32)
     expected = brute_force(logits, tokens, entries, tmp_path / "lm.arpa", decoder.options)
     found = decoder.score(logits, list(expected))

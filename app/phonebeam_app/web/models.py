@@ -14,8 +14,13 @@ _KEPT_DECODERS = 8
 
 
 def changed_options(options: Options, start: Options) -> dict[str, Any]:
-    """The values of `options` that differ from those of `start`; and `adapt`, which a weight would switch off."""
-    return {name: value for name, value in asdict(options).items() if name == "adapt" or value != getattr(start, name)}
+    """The values of `options` that differ from those of `start`, and those that say how they meet the estimates."""
+    changes = {name: value for name, value in asdict(options).items() if value != getattr(start, name)}
+    changes.pop("keep_estimates", None)
+    changes["adapt"] = options.adapt
+    if options.replaces_an_estimate:
+        changes["keep_estimates"] = False  # which giving `adapt` would switch on
+    return changes
 
 
 class Models:
@@ -36,6 +41,7 @@ class Models:
         changes = changed_options(options, decoder.options)
         if decoder.model is not self.base.model:  # it keeps the defaults that suit it
             changes = changed_options(options, Options()) | {"adapt": options.adapt and decoder.options.adapt}
+        changes["keep_estimates"] = options.keep_estimates
         return decoder.with_options(**changes).with_llm(self.llm.get() if uses_llm else None)
 
     def _decoder(self, options: Options, uses_llm: bool, engine: str | None = None) -> Decoder:

@@ -34,7 +34,9 @@ class SettingsControls:
     """Options without a slider are YAML, and differ from the server's only where that says so."""
 
     def __init__(self, models: Models) -> None:
-        self._own = own = models.base.options
+        # Moving a slider a little must change the words a little, so it leaves the server's estimates at work.
+        own = models.base.options
+        self._own = own = replace(own, keep_estimates=not own.replaces_an_estimate)
         self.context = gr.Textbox(
             label="Context",
             info="A topic, keywords or earlier sentences. Only the LLM reads it.",
@@ -95,6 +97,8 @@ class SettingsControls:
                 raise OptionError(f"{name} must be from {slider.minimum:g} to {slider.maximum:g} here.")
         changes = changed_options(options, self._own)
         others = {name: value for name, value in changes.items() if name not in (*self.sliders, "adapt")}
+        if options.adapt and options.keep_estimates and not self._own.keep_estimates:
+            others["keep_estimates"] = True
         shown = {slider: getattr(options, name) for name, slider in self.sliders.items()}
         return shown | {self.adapts: options.adapt, self.others: config_text(others).strip() if others else ""}
 

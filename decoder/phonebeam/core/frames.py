@@ -10,8 +10,6 @@ from phonebeam.core.errors import LogitsError
 
 MAX_FRAMES = 10_000_000
 
-_LEAST_REPEATS = 4
-
 Frames = NDArray[np.float32]
 Item = TypeVar("Item")
 
@@ -69,19 +67,6 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
         kind = "NaN" if np.isnan(value) else "infinite"
         raise LogitsError(f"Frame {first_frame + frame}, column {column} is {kind}.{hint}")
     return frames
-
-
-def without_repeated_ending(frames: Frames) -> Frames:
-    """The frames without padding that is one frame many times over, as a model gives for padded input.
-
-    Made-up frames can hold a sound that long, but they have few different values.
-    """
-    if len(frames) < _LEAST_REPEATS or frames[-1].tobytes() != frames[-_LEAST_REPEATS].tobytes():
-        return frames
-    differing = np.flatnonzero((frames != frames[-1]).any(axis=1))
-    if not len(differing) or len(frames) - differing[-1] <= _LEAST_REPEATS or len(np.unique(frames[-1])) in (2, 3):
-        return frames
-    return frames[: differing[-1] + 1]
 
 
 def checked_items(items: Iterable[Any], check: Callable[[Any], Item]) -> list[Item]:

@@ -9,6 +9,8 @@ from phonebeam.core.errors import OptionError
 from phonebeam.core.option_group import OptionGroup, checked_value, option
 from phonebeam.core.presets import PRESETS
 
+ROUNDING = 1e-3  # the relative error of a number that was printed and typed again
+
 _TINY = 1e-6
 _LN_10 = math.log(10)
 # Frames that are taken as they come can be sharper than the default beam is meant for.
@@ -42,10 +44,13 @@ class LlmOptions(OptionGroup):
 class Options(LlmOptions):
     """Names and units are flashlight's: n-gram scores are log10, acoustic scores are natural logs."""
 
-    adapt: bool = option(True, "adapt to the frames; off if you give lm_weight or temperature")
-    beam_size: int = option(150, "hypotheses kept after each frame; 250 without adapt, 800 with an LLM", 1, 1_000_000)
+    adapt: bool = option(True, "estimate the frames' scale, their liking for the blank, and their use of silence")
+    keep_estimates: bool = option(
+        False, "changed options add to adapt's estimates and replace none; on if you give adapt"
+    )
+    beam_size: int = option(150, "hypotheses kept after each frame; 250 unscaled, 800 with an LLM", 1, 1_000_000)
     beam_threshold: float = option(
-        24.0, "drop hypotheses this far below the best; 30 without adapt, 34 with an LLM", _TINY, math.inf
+        24.0, "drop hypotheses this far below the best; 30 unscaled, 34 with an LLM", _TINY, math.inf
     )
     token_beam_size: int = option(10, "likeliest tokens tried in each frame; 41 if an LLM is loaded", 1, 1_000_000)
     lm_weight: float = option(4.5, "weight of the n-gram score", 0)
@@ -57,7 +62,7 @@ class Options(LlmOptions):
     greedy: bool = option(False, "take each frame's likeliest token, and search no others")
     sil_score: float = option(-2.0, "added for each frame of silence")
     missing_sil_score: float = option(
-        -math.inf, "added for each word that ends without a silence; adapt raises it", -math.inf, 0
+        -math.inf, "added for each word that ends without a silence; by default estimated", -math.inf, 0
     )
     log_add: bool = option(True, "sum over a sentence's alignments instead of taking the best")
     n_best: int = option(100, "sentences returned", 1, 10_000)
@@ -86,6 +91,38 @@ class Options(LlmOptions):
         """A WFST decoder's way to state `lm_weight`."""
         return _LN_10 / self.lm_weight if self.lm_weight else math.inf
 
+    @property
+    def adapts_scale(self) -> bool:
+        """Whether the frames' scale is estimated. A changed `lm_weight` or `temperature` states it instead."""
+        return self._leaves_to_adapt("lm_weight") and self._leaves_to_adapt("temperature")
+
+    @property
+    def adapts_blank(self) -> bool:
+        """Whether the blank's bias is estimated. A changed `blank_penalty` states it instead."""
+        return self._leaves_to_adapt("blank_penalty")
+
+    @property
+    def adapts_sil_score(self) -> bool:
+        """Whether the silence gets the score that suits rescaled frames. A changed `sil_score` states it instead."""
+        return self.adapts_scale and self._leaves_to_adapt("sil_score")
+
+    @property
+    def adapts_missing_silence(self) -> bool:
+        """Whether the cost of a missing silence is estimated. A changed `missing_sil_score` states it instead."""
+        return self._leaves_to_adapt("missing_sil_score")
+
+    @property
+    def replaces_an_estimate(self) -> bool:
+        """Whether `adapt` is on, and a changed option has taken the place of one of its estimates."""
+        return self.adapt and not (self.adapts_blank and self.adapts_sil_score and self.adapts_missing_silence)
+
+    def has_default(self, name: str) -> bool:
+        """Whether a numeric option has its declared default, up to the rounding of a printed number."""
+        return math.isclose(getattr(self, name), getattr(Options, name), rel_tol=ROUNDING)
+
+    def _leaves_to_adapt(self, name: str) -> bool:
+        return self.adapt and (self.keep_estimates or self.has_default(name))
+
     @staticmethod
     def by_own_names(changes: Mapping[str, Any]) -> dict[str, Any]:
         named = dict(changes)
@@ -99,10 +136,14 @@ class Options(LlmOptions):
     def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
         if given.get("greedy", self.greedy):
             return self.with_changes(_FOR_GREEDY)
-        defaults = self.with_changes({"closed_vocabulary": True}) if "unk_score" in given else self
-        # Whoever has chosen a weight chose it for their frames as they are.
-        if self.adapt and not given.get("adapt", given.keys().isdisjoint(("lm_weight", "temperature"))):
-            defaults = defaults._at_least(_LEAST_WITHOUT_ADAPTING).with_changes({"adapt": False})
+        defaults = self
+        if given.get("adapt"):
+            defaults = defaults.with_changes({"keep_estimates": True})
+        chosen = defaults.with_changes(given)
+        if chosen.unk_score > -math.inf:
+            defaults = defaults.with_changes({"closed_vocabulary": True})
+        if self.adapt and not chosen.adapts_scale:
+            defaults = defaults._at_least(_LEAST_WITHOUT_ADAPTING)
         return defaults._at_least(_LEAST_WITH_LLM) if has_llm else defaults
 
     def _at_least(self, values: Mapping[str, float]) -> Self:
@@ -130,6 +171,7 @@ class OptionKeywords(LlmKeywords, total=False):
     """The fields of `Options` as keyword arguments."""
 
     adapt: bool
+    keep_estimates: bool
     acoustic_scale: float
     beam_size: int
     beam_threshold: float

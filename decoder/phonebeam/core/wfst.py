@@ -6,7 +6,7 @@ from typing import Any
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.option_group import checked_value
-from phonebeam.core.options import Options
+from phonebeam.core.options import ROUNDING, Options
 
 WFST_PARAMETERS = (
     *("acoustic_scale", "blank_penalty", "alpha", "beam", "max_active", "nbest", "ctc_blank_skip_threshold"),
@@ -33,7 +33,9 @@ def options_for(parameters: Mapping[str, float], present: Options) -> dict[str, 
         changes["beam_threshold"] = checked_value("beam", parameters["beam"], float, {"low": 0.01, "high": 1e6}) / scale
     if "alpha" in parameters:
         alpha = checked_value("alpha", parameters["alpha"], float, {"low": 0, "high": 1})
-        changes |= {"llm_alpha": alpha / scale, "llm_ngram_discount": math.log(10)}
+        # A rig that sends back the value that it was shown asks for no change.
+        if not math.isclose(alpha / scale, present.llm_alpha, rel_tol=ROUNDING):
+            changes |= {"llm_alpha": alpha / scale, "llm_ngram_discount": math.log(10)}
     return changes
 
 

@@ -96,7 +96,7 @@ def order_tables(model: Model) -> OrderTables | None:
     by_blank = np.zeros(size, _COLUMN)
     by_blank["first_order"] = np.searchsorted(orders["blank"], range(size))
     by_blank["order_end"] = np.searchsorted(orders["blank"], range(size), side="right")
-    return OrderTables(orders, by_blank, sounds, _pair_log_odds(model), tokens.blank, silence)
+    return OrderTables(orders, by_blank, sounds, pair_log_odds(model), tokens.blank, silence)
 
 
 class OrderEvidence:
@@ -233,7 +233,8 @@ def _log_of(count: int) -> float:
     return _LOGS[count] if count < len(_LOGS) else math.log(count)
 
 
-def _pair_log_odds(model: Model) -> NDArray[np.float64]:
+def pair_log_odds(model: Model) -> NDArray[np.float64]:
+    """How much likelier each token is after another in words than at random: [words are unmarked, token, next]."""
     tokens, size, marked = model.tokens, len(model.tokens), model.token_pairs
     boundary = tokens.blank if tokens.silence is None else tokens.silence
     # Where words run on, a word's last sound is followed by the next one's first.

@@ -25,12 +25,15 @@ from phonebeam.ctc.column_finder import ColumnFinder
 from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
 from phonebeam.ctc.confusions import Confusions
 from phonebeam.ctc.defaults import defaults_for
+from phonebeam.ctc.fit import totals_within, with_order_doubt
 from phonebeam.ctc.hotwords import resolve
 from phonebeam.ctc.inputs import Inputs
 from phonebeam.ctc.merging import weights_for
 from phonebeam.ctc.model import Listed, Model, model_folder
+from phonebeam.ctc.padding import with_padding_notice, without_padding_notice
 from phonebeam.ctc.pairing import Merged, merged_files
 from phonebeam.ctc.scoring import Hearing
+from phonebeam.ctc.search.emissions import EmissionStream
 from phonebeam.ctc.search.engine import Engine, Vocabulary, checked_for
 from phonebeam.ctc.search.engines import engine_class
 from phonebeam.ctc.search.forced import sentence_scores
@@ -74,7 +77,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
         finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
-        self._inputs = Inputs(self._engine, finder, models.confusions, "confusion_weight" in self._given)
+        self._inputs = Inputs(self._engine, finder, models.confusions)
 
     @classmethod
     def load(
@@ -197,7 +200,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """
         frames = self._inputs.whole(logits)
         order = self._inputs.order_of([frames], columns)
-        return _with_notices(self._session(hotwords, context).finish_checked(order.in_model_order(frames)), order)
+        [result] = self._finish_together([self._session(hotwords, context)], [order.in_model_order(frames)])
+        return _with_notices(result, order)
 
     def decode_batch(
         self,
@@ -216,6 +220,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         items = checked_items(unpad(padded, lengths), self._inputs.whole)
         order = self._inputs.order_of(items, columns)
         results = self._decode_checked(list(map(order.in_model_order, items)), hotwords, contexts, workers)
+        if lengths is not None:
+            results = list(map(without_padding_notice, results))
         return [_with_notices(result, order) for result in results]
 
     def decode_phonemes(self, phonemes: str, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
@@ -326,10 +332,13 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         return read, order.notices
 
     def _finish_together(self, sessions: Sequence[Session], checked: Sequence[Frames | list[Hearing]]) -> list[Result]:
-        return [
-            session.finish_merged(one) if isinstance(one, list) else session.finish_checked(one)
-            for session, one in zip(sessions, checked, strict=True)
-        ]
+        results = []
+        for session, one in zip(sessions, checked, strict=True):
+            if isinstance(one, list):
+                results.append(session.finish_merged(one))
+            else:
+                results.append(with_padding_notice(session.finish_checked(one), one, self.model.tokens))
+        return results
 
     def _sharing(self, workers: int | None) -> Sharing:
         # An LLM already uses every core, and its cache of contexts makes its last digits depend on the order.
@@ -350,6 +359,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         session.read_columns(self._inputs.finder)
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()
+        totals_within(0, 0, EmissionStream(self.model.tokens, self.options), self._engine)
         self._engine.warm_up(self._hotwords.prepared(None))
         if self.llm:
             self._warm_up_steering()
@@ -366,4 +376,6 @@ def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabu
 
 
 def _with_notices(result: Result, order: Columns) -> Result:
-    return replace(result, notices=order.notices + result.notices) if order.notices else result
+    if not order.notices:
+        return result
+    return with_order_doubt(replace(result, notices=order.notices + result.notices))

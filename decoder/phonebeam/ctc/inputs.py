@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.frames import Frames, without_repeated_ending
+from phonebeam.core.frames import Frames
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.column_finder import ColumnFinder, sample_of
 from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
@@ -18,14 +18,15 @@ from phonebeam.ctc.trust import token_trust, trust_in
 
 
 class Inputs:
-    def __init__(self, engine: Engine, finder: ColumnFinder, confusions: Confusions | None, has_weight: bool) -> None:
+    def __init__(self, engine: Engine, finder: ColumnFinder, confusions: Confusions | None) -> None:
         self._engine, self._model, self.finder, self._fitted = engine, engine.model, finder, confusions
+        options = engine.options
         # A fitted model, or a weight that the user chose, already says how far strings can be trusted.
-        self._judges_strings = engine.options.adapt and confusions is None and not has_weight
+        self._judges_strings = confusions is None and options.adapts_scale and options.has_default("confusion_weight")
 
     def whole(self, logits: Any) -> Frames:
         """A whole utterance's checked frames."""
-        return without_repeated_ending(checked_for(self._engine, logits))
+        return checked_for(self._engine, logits)
 
     def order_of(self, checked: Sequence[Frames], columns: ColumnSource) -> Columns:
         return stated_columns(columns, self._model.tokens) or self.finder.find(sample_of(checked))

@@ -25,7 +25,7 @@ from phonebeam.training.merge_weights import tried_weights
 from phonebeam.training.search_space import LLM_WEIGHTS, Measurement, Space, default_space, grid, read_space
 
 _PROBES = 3
-_STUDY_VERSION = "3"
+_STUDY_VERSION = "4"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +122,9 @@ def tune(
             tell(f"Trial {trial.number}: WER {wer:.2f}%, {measured.milliseconds:.1f} ms; {shown}")
         results = shared.results(measure)
         stages.append(_search_stage([({}, measure({})), *results], settings, words))
-        best, trials = best | _keeping_adapt(stages[-1].options, decoder), len(results)
+        trials = len(results)
+        if stages[-1].options:
+            best |= _keeping_estimates(decoder) | stages[-1].options
     if llm_space:
         chosen = decoder.with_options(**best)
         if isinstance(chosen, Decoder):  # a steered search's list depends on the very weights that are tried
@@ -144,15 +146,17 @@ def _without_llm(decoder: AnyDecoder) -> AnyDecoder:
     """The search as it is beside the LLM, and as it stays when a trial gives it a weight."""
     if not isinstance(decoder, Decoder):
         return decoder.without_llm()
-    names = ("adapt", "beam_size", "beam_threshold", "token_beam_size") if decoder.llm else ("adapt",)
-    return decoder.with_options(**{name: getattr(decoder.options, name) for name in names}).without_llm()
+    kept: dict[str, Any] = {}
+    if decoder.llm:
+        kept = {name: getattr(decoder.options, name) for name in ("beam_size", "beam_threshold", "token_beam_size")}
+    return decoder.with_options(**kept, **_keeping_estimates(decoder)).without_llm()
 
 
-def _keeping_adapt(changes: dict[str, Any], decoder: AnyDecoder) -> dict[str, Any]:
-    """A weight would switch adapting off, but it was tuned with it on."""
-    if changes and isinstance(decoder, Decoder) and decoder.options.adapt:
-        return {"adapt": True} | changes
-    return changes
+def _keeping_estimates(decoder: AnyDecoder) -> dict[str, Any]:
+    """A trial's weights would replace the estimates of a decoder that makes them all, unless `adapt` is given."""
+    if isinstance(decoder, Decoder) and decoder.options.adapt and not decoder.options.replaces_an_estimate:
+        return {"adapt": True}
+    return {}
 
 
 def _merge_stage(decoder: Decoder, data: Sequence[Utterance], hotwords: Sequence[HotwordEntry]) -> _Stage:

@@ -51,21 +51,32 @@ class Targets(NamedTuple):
 
 
 @inlined
+def median_and_spread(sounds: NDArray[np.float64]) -> tuple[float, float]:
+    """The median of a frame's sounds, and the mean height of the likelier ones above it. Reorders `sounds`."""
+    rivals = min(len(sounds) // 2 + 1, _RIVALS)
+    median = kth_largest(sounds, len(sounds), rivals)
+    height = 0.0
+    for score in sounds:
+        height += max(score - median, 0.0)
+    return median, height / (rivals - 1)
+
+
+@inlined
 def scale_for(row: NDArray[np.float64], sounds: NDArray[np.float64], estimates: Record, targets: Targets) -> float:
     """The factor for a frame whose best token scores 0. Reorders `sounds`, its scores without blank and silence.
 
     A biased blank does not move it, and neither do columns that are masked with a huge negative number.
     """
-    rivals = min(len(sounds) // 2 + 1, _RIVALS)
-    median = kth_largest(sounds, len(sounds), rivals)
-    height, highest, below = 0.0, median, 0
+    median, spread = median_and_spread(sounds)
+    highest = median
+    below = 0
     for score in sounds:
-        height, highest = height + max(score - median, 0.0), choose(score > highest, score, highest)
+        highest = choose(score > highest, score, highest)
         below += score < median
     if not below:
         estimates.cut_off_scale = _scale_of_cut_off(row, median, targets)
         return float(estimates.cut_off_scale)
-    estimates.spread = targets.spread_memory * estimates.spread + height / (rivals - 1)
+    estimates.spread = targets.spread_memory * estimates.spread + spread
     estimates.spread_weight = targets.spread_memory * estimates.spread_weight + 1
     if not estimates.spread > 0:
         return 1.0

@@ -12,6 +12,8 @@ from phonebeam.decoding.agreement import nbest_agreement
 _SEARCH_WEIGHTS = (0.81, 0.59, 0.0, 0.13, -0.32, 0.14)
 _LLM_WEIGHTS = (0.05, 0.14, 0.44, 0.16, -0.36, 0.11)
 _SOUNDS_RIGHT = (0.1, 0.65)  # for a guess: the chance of that at a posterior of 0, and what one of 1 adds
+_EVEN_MISMATCH = 26.0  # a word that falls this far below its frames' best is at most as likely right as wrong
+_MISMATCH_SLOPE = 4.0
 _SUREST = 0.999
 _LONG_UTTERANCE = 50  # words
 
@@ -41,6 +43,8 @@ def words_with_confidence(evidence: Sequence[Evidence], rescored: Sequence[Hypot
 
 
 def _word(word: Evidence, odds: float) -> Word:
+    # A word without rivals has a high posterior however badly it fits, as happens with a small lexicon.
+    odds = min(odds, _MISMATCH_SLOPE * math.log(_EVEN_MISMATCH / max(word.mismatch, 1)))
     if word.spelling is None:
         return Word(*word[:3], 1 / (1 + math.exp(-odds)))
     return Word(*word[:3], word.spelling * (_SOUNDS_RIGHT[0] + _SOUNDS_RIGHT[1] * word.posterior), word.guessed)

@@ -16,6 +16,7 @@ from phonebeam.ctc.search import calibration
 from phonebeam.ctc.search.calibration import ESTIMATES, LEAST_SOUNDS, Targets
 from phonebeam.ctc.search.logits import to_logits
 from phonebeam.ctc.search.records import NONE
+from phonebeam.ctc.search.sounds import SOUND, begin_sound, copy_sounds, extend_sound
 
 TARGETS = Targets()
 POOR_FIT = "The input fits no sentence well, so this text may be wrong."
@@ -32,6 +33,8 @@ _TALLY = record_type(
     offset="f8",  # what was subtracted from the scores, all frames together
     sounds="i8",  # times that the best token changed to another one than the blank
     best_token="i8",
+    recorded="i8",  # the count of `EmissionStream.sounds`
+    recorded_token="i8",
     heard="?",  # some frame was not plainly blank or silence
     in_blank_run="?",
     estimates=ESTIMATES,
@@ -62,14 +65,19 @@ class _EmissionSettings(NamedTuple):
     sil_score: float
     missing_sil_score: float
     blank_skip_threshold: float
-    adapts_silence: bool
-    adapts_scores: bool
+    shows_spread: bool
+    adapts_scale: bool
+    adapts_blank: bool
+    adapted_sil_score: float
+    adapts_missing_silence: bool
 
 
 class EmissionStream:
     """Converts one utterance's frames. Each depends only on those before it, so chunking changes nothing."""
 
     def __init__(self, tokens: Tokens, options: Options, first_frame: int = 0) -> None:
+        shows_spread = len(tokens) - 2 >= LEAST_SOUNDS
+        has_silence = tokens.silence is not None
         self._settings = _EmissionSettings(
             blank=tokens.blank,
             silence=NONE if tokens.silence is None else tokens.silence,
@@ -78,13 +86,17 @@ class EmissionStream:
             sil_score=options.sil_score,
             missing_sil_score=options.missing_sil_score,
             blank_skip_threshold=options.blank_skip_threshold,
-            adapts_silence=options.adapt and tokens.silence is not None,
-            adapts_scores=options.adapt and len(tokens) - 2 >= LEAST_SOUNDS,
+            shows_spread=shows_spread,
+            adapts_scale=options.adapts_scale and shows_spread,
+            adapts_blank=options.adapts_blank and shows_spread,
+            adapted_sil_score=TARGETS.sil_score * (options.adapts_sil_score and shows_spread and has_silence),
+            adapts_missing_silence=options.adapts_missing_silence and has_silence,
         )
         self._spare_blanks, self._adapts = tokens.spare_blanks, options.adapt
         self._tallies = np.zeros(1, _TALLY)
         self._tally = self._tallies[0]
         self._tally["frames"] = first_frame
+        self._sounds = np.empty(0, SOUND)
 
     @property
     def frames(self) -> int:
@@ -102,21 +114,31 @@ class EmissionStream:
     def heard(self) -> bool:
         return bool(self._tally["heard"])
 
+    @property
+    def shows_spread(self) -> bool:
+        """Whether a frame has enough tokens to show its scale, and how clear its best one is."""
+        return self._settings.shows_spread
+
+    @property
+    def sounds(self) -> Records:
+        """The runs of the best token so far, without the blank's. There are none without `shows_spread`."""
+        return self._sounds[: self._tally["recorded"]]
+
     def calibration(self) -> Calibration | None:
         """What adapting has applied so far."""
         if not self._adapts:
             return None
         *_, adapted, log_temperature, blank_score, missing_sil_score = self._tally.item()
-        if not self._settings.adapts_silence:
+        if not self._settings.adapts_missing_silence:
             missing_sil_score = 0.0
         if not adapted:
             return Calibration(1.0, 0.0, 0.0, missing_sil_score)
-        sil_score = TARGETS.sil_score if self._settings.adapts_silence else 0.0
+        sil_score = self._settings.adapted_sil_score + 0.0  # never minus zero
         return Calibration(math.exp(log_temperature / adapted), blank_score / adapted, sil_score, missing_sil_score)
 
     def forget_scores(self) -> None:
         """For a search that starts at the next frame."""
-        self._tally["offset"] = self._tally["sounds"] = 0
+        self._tally["offset"] = self._tally["sounds"] = self._tally["recorded"] = 0
 
     def notices(self, acoustic_score: float) -> tuple[str, ...]:
         """A warning if the best sentence explains the frames badly."""
@@ -126,8 +148,17 @@ class EmissionStream:
     def convert(self, frames: NDArray[np.float32]) -> Emissions:
         count, width = frames.shape
         out = Emissions(np.empty_like(frames), np.empty(count, np.int32), np.empty(count, np.float32))
-        kept = _convert(frames, self._settings, TARGETS, self._spare_blanks, self._tallies, np.empty((2, width)), out)
+        self._reserve_sounds(count)
+        scratch = np.empty((3, width))
+        kept = _convert(frames, self._settings, TARGETS, self._spare_blanks, self._tallies, self._sounds, scratch, out)
         return Emissions(out.scores[:kept], out.times[:kept], out.missing_silence[:kept])
+
+    def _reserve_sounds(self, more: int) -> None:
+        used = int(self._tally["recorded"])
+        if used + more > len(self._sounds):
+            larger = np.empty(2 * used + more, SOUND)
+            larger[:used] = self._sounds[:used]
+            self._sounds = larger
 
 
 @with_fixed_types
@@ -138,11 +169,12 @@ def _convert(
     targets: Targets,
     spare_blanks: NDArray[np.int64],
     tallies: Records,
+    sounds: Records,
     scratch: NDArray[np.float64],
     out: Emissions,
 ) -> int:
     tally, row, kept = tallies[0], scratch[0], 0
-    skips_plain_blanks = settings.blank_skip_threshold <= 0.99 and settings.temperature <= 1
+    skips_plain_blanks = settings.adapts_scale and settings.blank_skip_threshold <= 0.99 and settings.temperature <= 1
     for index in range(len(frames)):
         tally.frames += 1
         if not to_logits(frames[index], row):
@@ -151,14 +183,16 @@ def _convert(
         tally.padding = 0
         for spare in spare_blanks:
             row[settings.blank], row[spare] = max(row[settings.blank], row[spare]), min(row[settings.blank], row[spare])
-        if settings.adapts_scores:
+        if settings.adapts_scale or settings.adapts_blank:
             if tally.in_blank_run and skips_plain_blanks and _is_plainly_blank(row, settings.blank, tally.scale):
                 continue
-            _adapt(row, scratch[1], settings, targets, tally)
+            _adapt(row, scratch, settings, targets, tally)
         _log_softmax(row, settings.temperature)
         is_blank = settings.blank_skip_threshold < 1 and math.exp(row[settings.blank]) > settings.blank_skip_threshold
         if not (is_blank and tally.in_blank_run):
             _apply_penalties(row, settings, targets, tally, out.scores[kept])
+            if settings.shows_spread:
+                _record_sound(out.scores[kept], settings, tally, sounds, scratch[1])
             out.times[kept], out.missing_silence[kept] = tally.frames - 1, tally.missing_sil_score
             kept += 1
         tally.in_blank_run = is_blank
@@ -176,27 +210,37 @@ def _is_plainly_blank(row: NDArray[np.float64], blank: int, scale: float) -> boo
 
 @inlined
 def _adapt(
-    row: NDArray[np.float64], sounds: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: Record
+    row: NDArray[np.float64], scratch: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: Record
 ) -> None:
     """Rescale a frame whose best token scores 0, and shift its blank and silence. The best then scores 0 again."""
-    count, best_sound = 0, -math.inf
-    for token in range(len(row)):
-        if token != settings.blank and token != settings.silence:
-            sounds[count], best_sound = row[token], choose(row[token] > best_sound, row[token], best_sound)
-            count += 1
-    scale = calibration.scale_for(row, sounds[:count], tally.estimates, targets)
-    blank_score = calibration.blank_score_for(scale * (best_sound - row[settings.blank]), tally.estimates, targets)
-    row[settings.blank] += blank_score / scale
+    sounds = scratch[1, : copy_sounds(row, settings.blank, settings.silence, scratch[1])]
+    best_sound = -math.inf
+    for score in sounds:
+        best_sound = choose(score > best_sound, score, best_sound)
+    # The blank's bias is judged at the usual scale even if the frame keeps its own. Finding that can change a row.
+    measured = row
+    if not settings.adapts_scale:
+        measured = scratch[2]
+        for token in range(len(row)):
+            measured[token] = row[token]
+    scale = calibration.scale_for(measured, sounds, tally.estimates, targets)
+    blank_shift = 0.0
+    if settings.adapts_blank:
+        lead = scale * (best_sound - measured[settings.blank])
+        blank_shift = calibration.blank_score_for(lead, tally.estimates, targets) / scale
+    if not settings.adapts_scale:
+        scale = 1.0
+    row[settings.blank] += blank_shift
     best = max(best_sound, row[settings.blank])
     if settings.silence != NONE:
-        row[settings.silence] += targets.sil_score / scale
+        row[settings.silence] += settings.adapted_sil_score / scale
         best = max(best, row[settings.silence])
     for token in range(len(row)):
         row[token] = (row[token] - best) * scale
     tally.scale = scale
     tally.adapted += 1
     tally.log_temperature -= math.log(scale)
-    tally.blank_score += blank_score
+    tally.blank_score += blank_shift * scale
 
 
 @inlined
@@ -228,9 +272,30 @@ def _apply_penalties(
         else:
             calibration.note_sound(tally.estimates, targets)
     tally.best_token, tally.missing_sil_score = best_token, settings.missing_sil_score
-    if settings.adapts_silence:
+    if settings.adapts_missing_silence:
         tally.missing_sil_score = max(tally.missing_sil_score, calibration.missing_sil_score(tally.estimates, targets))
     best = row[best_token]
     for token in range(len(row)):
         out[token] = row[token] - best
     tally.offset += best
+
+
+@inlined
+def _record_sound(
+    scores: NDArray[np.float32],
+    settings: _EmissionSettings,
+    tally: Record,
+    sounds: Records,
+    scratch: NDArray[np.float64],
+) -> None:
+    token = tally.best_token
+    # The silence's penalties serve the search, and do not mean that it was not heard.
+    penalty = settings.sil_score + settings.adapted_sil_score
+    if token == settings.blank and settings.silence != NONE and scores[settings.silence] > penalty:
+        token = settings.silence
+    if token != settings.blank:
+        if not tally.recorded or token != tally.recorded_token:
+            begin_sound(sounds[tally.recorded], token, tally.frames - 1)
+            tally.recorded += 1
+        extend_sound(sounds[tally.recorded - 1], tally.frames - 1, scores, settings.blank, settings.silence, scratch)
+    tally.recorded_token = token
