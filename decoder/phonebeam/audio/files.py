@@ -37,7 +37,7 @@ class AudioFile:
             self._parts = parts_of(file)
         try:
             with self._opened(self._parts[0]) as container:
-                self.rate: int = container.streams.audio[0].rate
+                self.rate: int = container.streams.audio[0].codec_context.sample_rate
                 seconds = (container.duration or 0) / av.time_base
         except av.FFmpegError as error:
             raise AudioFileError(
