@@ -1,4 +1,11 @@
-"""How alike two ARPAbet sounds are."""
+"""How alike two ARPAbet sounds are, and two runs of them."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from phonebeam.core.arpabet import unstressed
+
+Sounds = Sequence[str]
 
 # Place from the lips back, manner from closed to open, and voicing.
 _CONSONANTS = {
@@ -17,13 +24,64 @@ _GLIDES = ({"ER", "R"}, {"IY", "Y"}, {"UW", "W"}, {"OW", "L"})
 
 UNRELATED = 4.0
 
+# What an edit costs. Speakers, models and spelling vary most in the vowels.
+_OTHER_VOWEL = 0.5
+_SLIGHT_EDIT = 0.7
+_PLAIN_EDIT = 1.5
+_NEAREST_CONSONANTS = 0.8
+_FAINT = {*_VOWELS, "HH", "R", "W", "Y"}
+
 
 def distance(first: str, second: str) -> float:
     """About 1 for the nearest sounds. Any token that is not ARPAbet is `UNRELATED` to all."""
-    first, second = (name.upper().rstrip("012") for name in (first, second))
+    first, second = map(unstressed, (first, second))
     if first in _VOWELS and second in _VOWELS:
         return 0.3 + 0.6 * sum(abs(a - b) for a, b in zip(_VOWELS[first], _VOWELS[second], strict=True))
     if first in _CONSONANTS and second in _CONSONANTS:
         place, manner, voicing = (abs(a - b) for a, b in zip(_CONSONANTS[first], _CONSONANTS[second], strict=True))
         return 0.3 + 0.5 * min(place, 3) + 0.5 * min(manner, 2) + 0.5 * voicing
     return 1.5 if {first, second} in _GLIDES else UNRELATED
+
+
+def edit_cost(heard: Sounds, words: Iterable[Iterable[Sounds]]) -> float:
+    """The cost of the edits that turn these words, each in whichever of its pronunciations is nearest, into `heard`."""
+    costs = [0.0]
+    for sound in heard:
+        costs.append(costs[-1] + _gap_cost(sound))
+    for pronunciations in words:
+        by_pronunciation = [_costs_after(costs, sounds, heard) for sounds in pronunciations]
+        costs = list(map(min, zip(*by_pronunciation, strict=True)))
+    return costs[-1]
+
+
+def are_alike(first: str, second: str) -> bool:
+    """Whether one sound is easily taken for the other."""
+    return _substitution_cost(first, second) < _PLAIN_EDIT
+
+
+def _costs_after(costs: list[float], sounds: Sounds, heard: Sounds) -> list[float]:
+    """`costs` has an item for each prefix of `heard`."""
+    for sound in sounds:
+        following = [costs[0] + _gap_cost(sound)]
+        for index, other in enumerate(heard):
+            substituted = costs[index] + _substitution_cost(sound, other)
+            following.append(min(substituted, costs[index + 1] + _gap_cost(sound), following[-1] + _gap_cost(other)))
+        costs = following
+    return costs
+
+
+@cache
+def _gap_cost(sound: str) -> float:
+    return _SLIGHT_EDIT if unstressed(sound) in _FAINT else _PLAIN_EDIT
+
+
+@cache
+def _substitution_cost(first: str, second: str) -> float:
+    pair = {unstressed(first), unstressed(second)}
+    if len(pair) == 1:
+        return 0.0
+    if pair <= _VOWELS.keys():
+        return _OTHER_VOWEL
+    if pair in _GLIDES or distance(first, second) <= _NEAREST_CONSONANTS:
+        return _SLIGHT_EDIT
+    return _PLAIN_EDIT

@@ -27,7 +27,7 @@ def token_bits(tokens: NDArray[np.integer]) -> NDArray[np.int64]:
 @inlined
 def is_in_mid_spelling(graph: Graph, hypothesis: Record) -> bool:
     """For one between words: whether it has spelled too few letters aloud to stop."""
-    return bool(0 <= hypothesis.phrase - graph.guessing.first_spelling < LEAST_LETTERS - 1)
+    return bool(0 < hypothesis.phrase - graph.guessing.first_spelling < LEAST_LETTERS)
 
 
 @inlined

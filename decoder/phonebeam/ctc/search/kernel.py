@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.jit import Record, compiled_in_place, inlined
 from phonebeam.ctc.search.candidates import clear_candidates, select, wait_in_place
+from phonebeam.ctc.search.exact_words import follow_best_token
 from phonebeam.ctc.search.frame import Frame, Scores, prepare_frame
 from phonebeam.ctc.search.graph import is_in_mid_spelling
 from phonebeam.ctc.search.guessing import guess_on
@@ -51,6 +52,7 @@ def advance(
                 _gather(beam, settings)
             else:
                 row = progress.frame
+                follow_best_token(scores[row], times[row] + 0, graph, beam, settings)
                 frame = prepare_frame(scores[row], times[row] + 0, missing_silence[row] + 0.0, graph, beam, settings)
                 _extend_all(frame, graph, beam, settings)
                 if graph.guessing.is_on and not progress.out_of_room:

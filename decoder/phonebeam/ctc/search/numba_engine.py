@@ -31,6 +31,9 @@ _OPEN_WORDS = 50  # in a long utterance, at least this many settled words keep t
 _QUIET_FRAMES = 5  # without a new token, after which a word may be over though no silence has come
 _LATTICE_NODES = 100_000
 _LATTICE_NODES_PER_HYPOTHESIS = 100
+# Natural logs. Adapting puts the rivals of a clear sound about 18 below it. A phoneme string has them from 4 below.
+_CLEAR_MISMATCH = 8.0
+_CLEAR_MISMATCH_UNADAPTED = 2.0
 
 _NO_SILENCE_MISSING = np.full(2, -np.inf, np.float32)
 _CUT_OFF = "The frames end inside a word, which is left out."
@@ -57,6 +60,7 @@ class NumbaEngine:
             lm_weight=options.lm_weight,
             word_score=options.word_score,
             unk_score=options.unk_score,
+            clear_mismatch=_CLEAR_MISMATCH if options.adapt else _CLEAR_MISMATCH_UNADAPTED,
             log_add=options.log_add,
             asks_python=model.ngram.has_hash_binary,
         )

@@ -3,9 +3,11 @@
 import math
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
+from phonebeam.core.english_words import NEGATIONS, SPELLING_CUES
 from phonebeam.core.jit import Records
 from phonebeam.core.options import Options
 from phonebeam.core.vocabulary import Pronunciation
@@ -22,7 +24,7 @@ from phonebeam.ctc.search.graph import (
     token_bits,
 )
 from phonebeam.ctc.search.phrases import build_automaton
-from phonebeam.ctc.search.records import LABEL, NODE, NONE, PHRASE_STATE, Graph, Guessing
+from phonebeam.ctc.search.records import LABEL, NEGATION, NODE, NONE, PHRASE_STATE, SPELLING_CUE, Graph, Guessing
 from phonebeam.ctc.search.spelling import LETTERS, first_letter_id
 from phonebeam.ctc.search.trie import Trie, build_trie
 from phonebeam.ngram.scoring import MISSING
@@ -32,7 +34,7 @@ from phonebeam.ngram.scoring import MISSING
 _HIGHEST_ESTIMATE = -2.5
 _LOWEST_ESTIMATE = -5.0  # or a guess with nearly the same sounds would outrun it
 _CREDIT_SHARE = 0.3
-# log10, for beginning to spell aloud and for each letter.
+# log10, for beginning to spell aloud with no cue, and for each letter.
 _SPELLING_SCORE = -3.5
 _LETTER_SCORE = -1.3
 _LONGEST_UNMARKED = 7
@@ -45,8 +47,14 @@ def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Opti
     if options.unk_score > -math.inf:
         nodes, labels = _with_unknown_words(model, nodes, labels)
     is_open = not options.closed_vocabulary and model.can_guess
+    word_kinds = np.zeros(len(model.lexicon), np.uint8)
+    word_kinds[_word_ids(NEGATIONS, model)] = NEGATION
     if is_open and not model.alphabet and model.respeller.is_english:
-        for root, score in ((FIRST_LETTER_ROOT, _SPELLING_SCORE + _LETTER_SCORE), (NEXT_LETTER_ROOT, _LETTER_SCORE)):
+        word_kinds[_word_ids(SPELLING_CUES, model)] = SPELLING_CUE
+        letter_scores = {NEXT_LETTER_ROOT: _LETTER_SCORE}
+        if options.spell_aloud:
+            letter_scores[FIRST_LETTER_ROOT] = _SPELLING_SCORE + _LETTER_SCORE
+        for root, score in letter_scores.items():
             letters = _placed_after(_letter_trie(model, first_letter_id(model, hotwords), score), Trie(nodes, labels))
             nodes[root] = letters.nodes[0]
             nodes, labels = (
@@ -59,8 +67,12 @@ def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Opti
     most_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight if options.lm_weight else 0
     states, arcs = build_automaton([phrase for phrase in hotwords.phrases if len(phrase.words) > 1], most_credit)
     guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
-    states = np.concatenate([states, np.zeros(LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
-    return Graph(*lexicon, nodes, labels, in_overlay, states, arcs, guessing)
+    states = np.concatenate([states, np.zeros(1 + LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
+    return Graph(*lexicon, nodes, labels, in_overlay, word_kinds, states, arcs, guessing)
+
+
+def _word_ids(texts: Iterable[str], model: Model) -> list[int]:
+    return [word for word in map(model.lexicon.find, texts) if word is not None]
 
 
 def _placed_after(trie: Trie, earlier: Trie) -> Trie:

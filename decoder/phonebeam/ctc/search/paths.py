@@ -91,4 +91,5 @@ def _new_node(beam: Beam, parent: int) -> int:
     node = beam.lattice[index]
     node.sentence, node.length = beam.lattice[parent].sentence, beam.lattice[parent].length
     node.parent, node.rival, node.word, node.boundary = parent, NONE, NONE, beam.lattice[parent].boundary
+    node.end = beam.lattice[parent].end
     return index

@@ -14,6 +14,10 @@ NONE = -1
 END_OF_SENTENCE = -2  # in place of a word, in the lattice
 UNSETTLED = -3  # likewise, for a word that sentences are to be listed without
 
+# Kinds of word. All others are 0.
+NEGATION = 1
+SPELLING_CUE = 2
+
 
 # A trie node is entered by `token`. Children are consecutive nodes, the most promising first.
 NODE = record_type(
@@ -101,14 +105,25 @@ LATTICE_NODE = record_type(
     gain="f4",  # what log-adding the rival added to the path's score
     word="i4",
     start="i4",
-    end="i4",
+    end="i4",  # a node that unites has its parent's
     ngram="f4",
     bonus="f4",
     mismatch="f4",
     boundary="f4",  # how far the token that ended the last word fell below its frame's best
 )
 
+# What the frames' best tokens spell. The word under way counts as if it ended now; the `closed_` fields leave it out.
+EXACT_WORDS = record_type(
+    token="i4",  # the latest frame's best
+    node="i4",  # where those since the last silence lead in the lexicon's trie, or NONE
+    start="i4",  # the frame since which they spell nothing but words
+    closed_start="i4",
+    negation_end="i4",  # the frame after the one in which the latest negation's last sound began
+    closed_negation_end="i4",
+)
+
 PROGRESS = record_type(
+    exact=EXACT_WORDS,
     frame="i8",  # the next row of the current chunk
     hypotheses="i8",
     leader="i8",
@@ -145,7 +160,7 @@ class Guessing(NamedTuple):
     first_node: int  # a hypothesis from here on stands in the tree of guesses
     first_letter: int  # word ids
     first_word: int
-    first_spelling: int  # the phrase state after one letter that is spelled aloud; then those after two, and more
+    first_spelling: int  # the phrase state after a spelling cue; then those after one letter, two, and more
     entry: float  # of any new word
     missing_score: float  # what the n-gram gives a word that it lacks, and which is taken off again
     weight: float  # of `ngram`
@@ -175,6 +190,7 @@ class Graph(NamedTuple):
     overlay_nodes: Records  # its first nodes are the roots that graph.py names
     overlay_labels: Records
     in_overlay: NDArray[np.bool_]  # by word id: the overlay has taken this word over
+    word_kinds: NDArray[np.uint8]  # by word id, for the lexicon's words
     phrase_states: Records
     phrase_arcs: NDArray[np.int64]  # sorted (state, word) pairs; arc i leads to state i + 1
     guessing: Guessing
@@ -190,6 +206,7 @@ class SearchSettings(NamedTuple):
     lm_weight: float
     word_score: float
     unk_score: float
+    clear_mismatch: float  # a word that falls further below its frames' best tokens is not what they say
     log_add: bool
     asks_python: bool  # the n-gram has a hash binary
 

@@ -3,9 +3,10 @@
 from phonebeam.core.arithmetic import pair
 from phonebeam.core.jit import Record, inlined
 from phonebeam.ctc.search.candidates import arrive
+from phonebeam.ctc.search.exact_words import changes_negation, contradicts_exact_words
 from phonebeam.ctc.search.graph import LEAST_LETTERS, label_at, next_phrase_state
 from phonebeam.ctc.search.paths import append_word, store
-from phonebeam.ctc.search.records import NONE, UNSETTLED, Alignment, Beam, Graph, SearchSettings
+from phonebeam.ctc.search.records import NONE, SPELLING_CUE, UNSETTLED, Alignment, Beam, Graph, SearchSettings
 from phonebeam.ngram.scoring import NgramMemory, NgramTables, memo_entry, prefetch_words, score_anew
 
 # Asking for a score is the dearest step, so a word must clear the cut-off by this much (log10) on its unigram.
@@ -16,6 +17,8 @@ _PLAIN_MISMATCH = 1.0
 # logs of their frames' best. Otherwise a large bonus would pay for words in silence, or for pieces of other words.
 _MISMATCH_PER_TOKEN = 4.0
 _BOUNDARY_MISMATCH = 7.0
+# More than any n-gram or LLM makes up for. It is finite, so that a search with no other way still ends.
+_NEGATION_PENALTY = 100.0
 
 
 @inlined
@@ -33,6 +36,7 @@ def collect_words(
     progress = beam.progress[0]
     credit = graph.phrase_states[source.phrase].credit + graph.nodes[0].lookahead
     stands_alone = max(boundary, beam.lattice[path.history].boundary) <= _BOUNDARY_MISMATCH
+    may_earn_bonus = stands_alone and not contradicts_exact_words(path.start, path.mismatch, beam, settings)
     margin = 0.0 if path.mismatch < _PLAIN_MISMATCH else _QUERY_MARGIN
     for index in range(node.first_label, node.label_end):
         label = label_at(graph, index)
@@ -42,18 +46,20 @@ def collect_words(
         if index < len(graph.labels) and graph.in_overlay[label.word]:
             continue
         if label.word >= graph.guessing.first_letter:
-            first = graph.guessing.first_spelling
+            cue = graph.guessing.first_spelling
             end = queue_word_end(source, path, label.word, label.lm_word, estimate, beam)
             end.own_score = label.estimate - graph.guessing.missing_score
             end.root, end.boundary = last_token, boundary
-            end.phrase = min(max(source.phrase + 1, first), first + LEAST_LETTERS - 1)
+            end.phrase = min(max(source.phrase + 0, cue) + 1, cue + LEAST_LETTERS)
             continue
-        heard = stands_alone and path.mismatch <= _MISMATCH_PER_TOKEN * label.token_count
+        heard = may_earn_bonus and path.mismatch <= _MISMATCH_PER_TOKEN * label.token_count
         phrase = next_phrase_state(graph, source.phrase + 0, label.word)
         if not (heard or graph.phrase_states[phrase].suppresses):
             phrase = 0
         end = queue_word_end(source, path, label.word, label.lm_word, estimate, beam)
         end.bonus = (label.bonus if heard else min(label.bonus, 0.0)) + graph.phrase_states[phrase].bonus
+        if phrase == 0 and label.word < len(graph.word_kinds) and graph.word_kinds[label.word] == SPELLING_CUE:
+            phrase = graph.guessing.first_spelling
         end.root, end.phrase, end.boundary = last_token, phrase, boundary
 
 
@@ -103,6 +109,8 @@ def enter_words(graph: Graph, beam: Beam, ngram: NgramTables, memory: NgramMemor
             end.ngram, end.next_lm_state = entry.score, entry.next_state
         end.ngram = 0.0 if end.word == UNSETTLED else end.ngram + end.own_score
         score = end.path.score + settings.lm_weight * end.ngram + settings.lm_weight * end.bonus
+        if changes_negation(end, graph, beam, settings):
+            score -= _NEGATION_PENALTY
         lookahead = settings.lm_weight * (graph.phrase_states[end.phrase].credit + graph.nodes[0].lookahead)
         if score + lookahead >= progress.cutoff:
             lm_state = 0 if end.word < 0 else end.next_lm_state + 0

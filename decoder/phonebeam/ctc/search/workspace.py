@@ -64,6 +64,7 @@ class Workspace:
         first["in_token"]["score"] = -np.inf
         self.progress["hypotheses"] = self.progress["lattice_nodes"] = self.progress["guesses"] = 1
         self.progress["width"] = width
+        self.progress["exact"]["token"] = root
         self.limit_memory()
 
     @contextmanager
