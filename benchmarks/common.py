@@ -43,6 +43,11 @@ def hotword_lists(data: Path, split: str) -> dict[str, list[str]]:
     return {record["id"]: record["hotwords"] for record in map(json.loads, lines)}
 
 
+def rare_words(data: Path, split: str) -> set[str]:
+    lines = (data / "hotwords" / f"{split}.jsonl").read_text().splitlines()
+    return {word for record in map(json.loads, lines) for word in record["spoken"]}
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A Markdown table, printed row by row as the rows are measured."""
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")

@@ -19,7 +19,7 @@ FIELD_NAMES = {
     **dict.fromkeys(("bonus", "boost", "weight", "score"), "bonus"),
     **dict.fromkeys(("pronunciation", "pronunciations", "phonemes"), "pronunciation"),
 }
-_FIELDS = ("bonus", "pronunciation")
+_FIELDS = ("bonus", "pronunciation", "heard")
 # What is left of `name: 3` when it is given as one text.
 _STRAY_BONUS = re.compile(r"([=,;\t]|(?<!\d):)\s*[-+]?\d+([.,]\d+)?$")
 _THOUSANDS = re.compile(r"\d,\d{3}$")
@@ -33,6 +33,12 @@ class HotwordEntry(NamedTuple):
     bonus: float | None = None
     pronunciations: tuple[str, ...] = ()
     place: str = ""
+    heard: tuple[str, ...] = ()  # for a lesson: the sounds of utterances that were corrected to this text
+
+    @property
+    def is_only_sentence(self) -> bool:
+        """Whether it is a corrected sentence, which does nothing as a hotword."""
+        return bool(self.heard) and not self.bonus
 
 
 def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
@@ -49,16 +55,21 @@ def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
     )
     if unknown := [name for name in fields if name not in _FIELDS]:
         raise HotwordError(f"{place}{text!r} has {unknown[0]!r}; an entry can have only bonus and pronunciation.")
-    bonus, said = fields.get("bonus"), fields.get("pronunciation", ())
+    bonus = fields.get("bonus")
     if bonus is not None and (isinstance(bonus, bool) or not isinstance(bonus, Real) or not math.isfinite(bonus)):
         raise HotwordError(f"{place}the bonus of {text!r} must be a number such as 3 or -1.5, not {bonus!r:.40}.")
-    variants = tuple(said) if isinstance(said, list | tuple) else (said,)
+    pronunciations = _checked_sounds(fields.get("pronunciation", ()), f"{place}the pronunciation of {text!r}")
+    heard = _checked_sounds(fields.get("heard", ()), f"{place}what was heard for {text!r}")
+    return HotwordEntry(text, None if bonus is None else float(bonus), pronunciations, place, heard)
+
+
+def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
+    variants = tuple(value) if isinstance(value, list | tuple) else (value,)
     if len(variants) > MAX_PRONUNCIATIONS or not all(isinstance(one, str) and one.strip() for one in variants):
         raise HotwordError(
-            f"{place}the pronunciation of {text!r} must be text such as `SH IH V AO N`, "
-            f"or a list of up to {MAX_PRONUNCIATIONS} of those."
+            f"{subject} must be text such as `SH IH V AO N`, or a list of up to {MAX_PRONUNCIATIONS} of those."
         )
-    return HotwordEntry(text, None if bonus is None else float(bonus), variants, place)
+    return variants
 
 
 def limited(entries: Iterable[HotwordEntry]) -> tuple[HotwordEntry, ...]:

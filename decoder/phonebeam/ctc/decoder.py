@@ -28,6 +28,8 @@ from phonebeam.ctc.defaults import defaults_for
 from phonebeam.ctc.fit import totals_within, with_order_doubt
 from phonebeam.ctc.hotwords import resolve
 from phonebeam.ctc.inputs import Inputs
+from phonebeam.ctc.learning import Lessons
+from phonebeam.ctc.lesson_limits import LessonLimits
 from phonebeam.ctc.merging import weights_for
 from phonebeam.ctc.model import Listed, Model, model_folder
 from phonebeam.ctc.padding import with_padding_notice, without_padding_notice
@@ -76,6 +78,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         super().__init__(models, defaults, given, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
+        self._no_lessons = Lessons(LessonLimits(self.model))
         finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
         self._inputs = Inputs(self._engine, finder, models.confusions)
 
@@ -316,7 +319,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         return Hearing(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
 
     def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> Session:
-        return Session(self._engine, self._hotwords, rescorer, rolling_context)
+        return Session(self._engine, self._hotwords, self._no_lessons, rescorer, rolling_context)
 
     def _frame_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource

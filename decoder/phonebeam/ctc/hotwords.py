@@ -1,7 +1,7 @@
 """Tie hotwords to a model: word ids, pronunciations and bonuses."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,15 @@ from phonebeam.core.errors import HotwordError, PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.vocabulary import Pronunciation
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.pronouncing import SpokenWord, look_up, other_ways, pronounce
+from phonebeam.ctc.pronouncing import (
+    SpokenWord,
+    is_acronym,
+    look_up,
+    other_ways,
+    possessive,
+    pronounce,
+    with_letter_names,
+)
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
 from phonebeam.io.lexicon import MAX_PRONUNCIATION_TOKENS
 
@@ -27,7 +35,7 @@ class HotwordSet:
     """Word ids count the lexicon's words, the unknown word, and then `new_words`."""
 
     hotwords: list[Hotword] = field(default_factory=list)
-    phrases: list[Phrase] = field(default_factory=list)
+    phrases: list[Phrase] = field(default_factory=list)  # one for each hotword, and then their other forms
     new_words: dict[str, int] = field(default_factory=dict)
     pronunciations: dict[int, dict[Pronunciation, None]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -41,7 +49,10 @@ class HotwordSet:
 def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float) -> HotwordSet:
     resolved = HotwordSet()
     seen: dict[tuple[int, ...], HotwordEntry] = {}
+    forms: list[tuple[str, list[SpokenWord], float]] = []
     for entry in entries:
+        if entry.is_only_sentence:
+            continue
         try:
             pieces = _given_pieces(entry, model) if entry.pronunciations else _spoken_pieces(entry.text, model)
         except PronunciationError as error:
@@ -51,6 +62,8 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
         if not entry.pronunciations and (default_bonus if entry.bonus is None else entry.bonus) > 0:
             names = {word.text for text, spoken in pieces for word in spoken if len(words) == 1 or text[0].isupper()}
             words = [_said_more_ways(word, model) if word.text in names else word for word in words]
+            if len(words) == 1 and is_acronym(entry.text):
+                words = [with_letter_names(words[0], model)]
         ids = tuple(_add_word(resolved, word, model) for word in words)
         if (earlier := seen.setdefault(ids, entry)) is not entry:
             if earlier[:3] == entry[:3]:
@@ -60,8 +73,28 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
         bonus = bonus_in_use(entry, default_bonus, resolved.notices)
         resolved.phrases.append(Phrase(ids, bonus, tuple((text, len(spoken)) for text, spoken in pieces)))
         resolved.hotwords.append(_describe(entry, bonus, words, model))
+        if bonus > 0 and len(words) == 1:
+            forms += ((text, spoken, bonus) for text, spoken in _other_forms(entry.text, words[0], model))
+    for text, spoken, bonus in forms:
+        ids = tuple(_add_word(resolved, word, model) for word in spoken)
+        if ids not in seen:
+            resolved.phrases.append(Phrase(ids, bonus, ((text, len(ids)),)))
     del resolved.notices[3:]
     return resolved
+
+
+def _other_forms(text: str, word: SpokenWord, model: Model) -> Iterator[tuple[str, list[SpokenWord]]]:
+    """A name's possessive, and an acronym with its letters said apart."""
+    if not model.normaliser.is_english or not text.isalpha():
+        return
+    if is_acronym(text):
+        letters = [spoken for letter in text.lower() if (spoken := look_up(letter, model))]
+        if len(letters) == len(text):
+            yield text, letters
+    # The possessive of Rose would take the place of "roses".
+    has_plural = any(model.lexicon.find(text + ending) is not None for ending in ("s", "es"))
+    if (text[0].isupper() or word.word_id is None) and not has_plural and (spoken := possessive(word, model)):
+        yield f"{text}'s", [spoken]
 
 
 def _said_more_ways(word: SpokenWord, model: Model) -> SpokenWord:

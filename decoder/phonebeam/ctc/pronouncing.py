@@ -45,6 +45,39 @@ def letter_names(letters: str, model: Dictionary) -> list[SpokenWord]:
     return names if len(names) == len(letters) else []
 
 
+def is_acronym(text: str) -> bool:
+    return text.isupper() and text.isalpha() and 1 < len(text) <= _LONGEST_ACRONYM
+
+
+def with_letter_names(word: SpokenWord, model: Dictionary) -> SpokenWord:
+    """The word, which can also be said as its letters' names in one run."""
+    names = [] if model.alphabet else letter_names(word.text.lower(), model)
+    sounds = [sound for name in names for sound in model.tokens.spell(*name.pronunciations)]
+    pronunciations = filter(None, (*word.pronunciations, model.tokens.pronunciation(sounds)))
+    return word._replace(pronunciations=tuple(dict.fromkeys(pronunciations)))
+
+
+def possessive(word: SpokenWord, model: Dictionary) -> SpokenWord | None:
+    """An English word with 's, if the model's tokens can say that."""
+    text = f"{word.text}'s"
+    pronunciations = []
+    if model.alphabet:
+        pronunciations.append(model.alphabet.cut(text))
+    elif model.respeller.is_english:
+        for sounds in map(model.tokens.spell, word.pronunciations):
+            pronunciations += model.tokens.stress_patterns([*sounds, *_possessive_ending(sounds[-1])])[:1]
+    if not any(pronunciations):
+        return None
+    known = look_up(text, model) or SpokenWord(text, None, ())
+    return known._replace(pronunciations=tuple(dict.fromkeys([*known.pronunciations, *pronunciations])))
+
+
+def _possessive_ending(last_sound: str) -> list[str]:
+    if last_sound.upper() in ("S", "Z", "SH", "ZH", "CH", "JH"):
+        return ["IH", "Z"]
+    return ["S"] if last_sound.upper() in ("P", "T", "K", "F", "TH") else ["Z"]
+
+
 def other_ways(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
     """Guessed pronunciations of a word that the lexicon has."""
     if model.alphabet or not model.respeller.is_english or len(word.text) > _LONGEST_WORD:
@@ -64,10 +97,9 @@ def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
         ways = [model.alphabet.cut(word)]
     else:
         ways = model.respeller.pronunciations(word, _GUESSES, _GUESS_MARGIN)
-        if in_capitals and len(word) <= _LONGEST_ACRONYM and (names := letter_names(word, model)):
-            ways.append(
-                model.tokens.pronunciation([s for name in names for s in model.tokens.spell(*name.pronunciations)])
-            )
-    if any(ways):
-        return SpokenWord(word, None, tuple(dict.fromkeys(ways)))
+    guess = SpokenWord(word, None, tuple(dict.fromkeys(ways)))
+    if in_capitals and len(word) <= _LONGEST_ACRONYM:
+        guess = with_letter_names(guess, model)
+    if any(guess.pronunciations):
+        return guess
     raise PronunciationError(f"{word!r} is not in the lexicon, and its pronunciation cannot be guessed.")

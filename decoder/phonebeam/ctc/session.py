@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from phonebeam.core.corrections import with_text
 from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.hotword_entry import HotwordEntry
@@ -18,8 +19,8 @@ from phonebeam.ctc.columns import MODEL_ORDER, Columns
 from phonebeam.ctc.fit import with_fit
 from phonebeam.ctc.given_sentences import scored_sentences
 from phonebeam.ctc.heard import HeardTokens
-from phonebeam.ctc.hotwords import resolve
-from phonebeam.ctc.learning import after_correction, beside, without
+from phonebeam.ctc.learning import Lessons
+from phonebeam.ctc.recall import Recall
 from phonebeam.ctc.scoring import Hearing, Reader
 from phonebeam.ctc.search.confidence import words_with_confidence
 from phonebeam.ctc.search.emissions import EmissionStream
@@ -38,19 +39,25 @@ class Session(BaseSession[Vocabulary]):
     """Takes [frames, tokens] logits. Get one from `Decoder.session`."""
 
     def __init__(
-        self, engine: Engine, hotwords: HotwordCache[Vocabulary], rescorer: Rescorer | None, rolling_context: bool
+        self,
+        engine: Engine,
+        hotwords: HotwordCache[Vocabulary],
+        lessons: Lessons,
+        rescorer: Rescorer | None,
+        rolling_context: bool,
     ) -> None:
         super().__init__(engine.options, hotwords, rescorer, rolling_context)
         self._engine, self._searched_hotwords = engine, self._hotwords
         self._given_hotwords: tuple[HotwordEntry, ...] = ()
-        self._lessons: tuple[HotwordEntry, ...] = ()
+        self._lessons = lessons
+        self._last_correction: tuple[Result, str] | None = None
         self._columns = MODEL_ORDER
         self._column_finder: ColumnFinder | None = None
         self._watch: ColumnWatch | None = None
         self._begin()
 
     def get_hotwords(self) -> tuple[Hotword, ...]:
-        lessons = set(self._lessons).difference(self._given_hotwords)
+        lessons = set(self._lessons.entries).difference(self._given_hotwords)
         return tuple(hotword for hotword in self._hotwords.active if hotword.entry not in lessons)
 
     def set_hotwords(self, hotwords: HotwordSource) -> tuple[Hotword, ...]:
@@ -62,32 +69,33 @@ class Session(BaseSession[Vocabulary]):
         if not isinstance(text, str):
             raise OptionError(f"A correction must be text, not {type(text).__name__}.")
         with self._lock:
-            known = set(self._lessons)
-            model, weight = self._engine.model, self._engine.options.lm_weight
-            self._use(self._given_hotwords, after_correction(self._lessons, result, text, model, weight))
-            if result.display in self._sentences:
-                place = len(self._sentences) - 1 - self._sentences[::-1].index(result.display)
-                self._sentences[place : place + 1] = filter(None, [" ".join(text.split())])
+            known = set(self._lessons.entries)
+            shown = result
+            if self._last_correction and self._last_correction[0] is result:
+                shown = with_text(*self._last_correction)
+            self._use(self._given_hotwords, self._lessons.after(shown, text))
+            self._last_correction = (result, text)
+            self._replace_sentence(shown.display, " ".join(text.split()))
         return tuple(lesson for lesson in self.get_learned() if lesson.entry not in known)
 
     def get_learned(self) -> tuple[Hotword, ...]:
         """What corrections have taught this session, oldest first."""
-        return tuple(resolve(self._lessons, self._engine.model, self._engine.options.hotword_bonus).hotwords)
+        return self._lessons.described()
 
     def set_learned(self, lessons: HotwordSource) -> None:
         """Replace them, for example with the file that `save_learned` wrote."""
-        self._use(self._given_hotwords, as_entries(lessons))
+        self._use(self._given_hotwords, self._lessons.replaced_by(as_entries(lessons)))
 
     def save_learned(self, path: StrPath) -> None:
         """Write them as a hotword file."""
-        write_text(user_path(path), hotwords_text(self._lessons))
+        write_text(user_path(path), hotwords_text(self._lessons.entries))
 
     def forget(self, text: str | None = None) -> None:
         """Remove every lesson that has these words, or else all of them."""
-        self._use(self._given_hotwords, () if text is None else without(self._lessons, text, self._engine.model))
+        self._use(self._given_hotwords, self._lessons.replaced_by(()) if text is None else self._lessons.without(text))
 
-    def _use(self, hotwords: tuple[HotwordEntry, ...], lessons: tuple[HotwordEntry, ...]) -> None:
-        self._hotwords = self._hotword_cache.prepared(beside(hotwords, lessons, self._engine.model))
+    def _use(self, hotwords: tuple[HotwordEntry, ...], lessons: Lessons) -> None:
+        self._hotwords = self._hotword_cache.prepared(lessons.beside(hotwords))
         self._given_hotwords, self._lessons = hotwords, lessons
 
     def discard(self) -> None:
@@ -160,6 +168,7 @@ class Session(BaseSession[Vocabulary]):
         self._emissions = EmissionStream(self._engine.model.tokens, self._engine.options, first_frame)
         self._search: Search | SteeredSearch | None = None
         self._heard = HeardTokens(self._engine.model.tokens)
+        self._recall: Recall | None = None
 
     def _checked(self, chunk: Any) -> Frames:
         return checked_for(self._engine, chunk, self._emissions.frames)
@@ -196,6 +205,10 @@ class Session(BaseSession[Vocabulary]):
         else:
             self._search.advance(emissions)
         self._heard.add(emissions)
+        if self._recall is None and self._emissions.heard:
+            self._recall = Recall(self._lessons.sentences, self._engine, self._searched_hotwords)
+        if self._recall:
+            self._recall.follow(emissions, self._heard)
 
     def _new_search(self) -> Search | SteeredSearch:
         engine, options = self._engine, self._engine.options
@@ -216,7 +229,7 @@ class Session(BaseSession[Vocabulary]):
             so_far = self._search.partial(self._emissions.frames, self._prompt())
         else:
             so_far = self._improved(self._search.partial(self._emissions.frames), self._search)
-        if self._watch and not self._watch.is_settled:
+        if (self._watch and not self._watch.is_settled) or (self._recall and self._recall.is_possible):
             return replace(so_far, stable_text="", unstable_text=so_far.text)
         return so_far
 
@@ -224,6 +237,19 @@ class Session(BaseSession[Vocabulary]):
         if self._search and self._watch and not self._watch.is_settled:
             self._watch.settle()
             self._follow(self._watch)
+        recall = self._recall
+        searched = self._finish_search()
+        result = recall.applied_to(searched) if recall else searched
+        if result is not searched:
+            self._replace_sentence(searched.display, result.display)
+        return result
+
+    def _replace_sentence(self, old: str, new: str) -> None:
+        if old in self._sentences:
+            index = len(self._sentences) - 1 - self._sentences[::-1].index(old)
+            self._sentences[index : index + 1] = filter(None, [new])
+
+    def _finish_search(self) -> Result:
         search, emissions, heard, notices = self._search, self._emissions, self._heard, self._columns.notices
         self._begin()
         if search is None:

@@ -26,7 +26,7 @@ class Hotword:
     text: str
     bonus: float
     pronunciations: tuple[str, ...]
-    source: Literal["lexicon", "given", "guessed", "spelled"]
+    source: Literal["lexicon", "given", "guessed", "spelled", "sentence"]
     entry: HotwordEntry = field(repr=False, compare=False)
 
 

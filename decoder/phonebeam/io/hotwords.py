@@ -93,8 +93,10 @@ def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
 def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
     """Plain data that YAML can write, and that gives the same entries."""
     settings: dict[str, Any] = {}
-    for text, bonus, pronunciations, _ in entries:
-        settings[text] = {"bonus": bonus, "pronunciation": list(pronunciations)} if pronunciations else bonus
+    for entry in entries:
+        sounds = {"pronunciation": list(entry.pronunciations), "heard": list(entry.heard)}
+        fields = {name: values for name, values in sounds.items() if values}
+        settings[entry.text] = {"bonus": entry.bonus, **fields} if fields else entry.bonus
     return settings
 
 

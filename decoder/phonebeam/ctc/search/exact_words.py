@@ -8,9 +8,18 @@ from numpy.typing import NDArray
 
 from phonebeam.core.arithmetic import place_of_largest
 from phonebeam.core.jit import Record, inlined
+from phonebeam.core.options import Options
 from phonebeam.ctc.search.records import END_OF_SENTENCE, NEGATION, NONE, Beam, Graph, SearchSettings
 
 _NEVER = 2**31 - 1
+
+
+def clear_mismatch(options: Options) -> float:
+    """How far below its frames' best tokens a word must fall, in natural logs, to be plainly not what they say.
+
+    Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 4.
+    """
+    return 8.0 if options.adapt else 2.0
 
 
 @inlined

@@ -38,18 +38,16 @@ def build_lexicon(model: Model) -> FlashlightLexicon:
 
 def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet) -> FlashlightLexicon:
     """Share the lexicon's trie if it has every pronunciation. flashlight cannot add to it, so else build another."""
-    for hotword, phrase in zip(hotwords.hotwords, hotwords.phrases, strict=True):
+    for hotword, phrase in zip(hotwords.hotwords, hotwords.phrases, strict=False):
         if len(phrase.words) > 1:
             raise HotwordError(f"{hotword.entry.place}{hotword.text!r} is said as several words. Use the numba engine.")
     lm_words = hotwords.lm_words(model)
     unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
     # Nothing here checks that a hotword was heard, so a larger bonus would cut other words into pieces.
     sounds = {word: min(map(len, variants)) - 1 for word, variants in hotwords.pronunciations.items()}
-    bonuses = {
-        word: min(bonus, max(_BONUS_FOR_ANY_WORD, sounds[word]), -unigrams[word])
-        for (word,), bonus, _ in hotwords.phrases
-    }
-    if any(bonuses[word] < bonus for (word,), bonus, _ in hotwords.phrases):
+    words = [phrase for phrase in hotwords.phrases if len(phrase.words) == 1]
+    bonuses = {word: min(bonus, max(_BONUS_FOR_ANY_WORD, sounds[word]), -unigrams[word]) for (word,), bonus, _ in words}
+    if any(bonuses[word] < bonus for (word,), bonus, _ in words):
         hotwords.notices[:] = [
             f"The flashlight engine limits a bonus to the word's count of sounds (at least {_BONUS_FOR_ANY_WORD:g}), "
             "and to what lifts its unigram score to 0."

@@ -15,6 +15,7 @@ from phonebeam.ctc.model import Model
 from phonebeam.ctc.search import kernel
 from phonebeam.ctc.search.emissions import Emissions
 from phonebeam.ctc.search.engine import Found, Vocabulary
+from phonebeam.ctc.search.exact_words import clear_mismatch
 from phonebeam.ctc.search.graph import word_in_progress
 from phonebeam.ctc.search.lattice import Ints, best_words, compact, live_histories
 from phonebeam.ctc.search.overlay import build_graph
@@ -29,11 +30,9 @@ _IDLE_WORKSPACES = 4
 _TIDY_INTERVAL = 512  # frames; counted from the utterance's start, so that chunking changes nothing
 _OPEN_WORDS = 50  # in a long utterance, at least this many settled words keep their alternatives
 _QUIET_FRAMES = 5  # without a new token, after which a word may be over though no silence has come
+_ROOM_FOR_HOTWORDS = 1.5  # times the beam's size, or their hypotheses would push out what was said
 _LATTICE_NODES = 100_000
 _LATTICE_NODES_PER_HYPOTHESIS = 100
-# Natural logs. Adapting puts the rivals of a clear sound about 18 below it. A phoneme string has them from 4 below.
-_CLEAR_MISMATCH = 8.0
-_CLEAR_MISMATCH_UNADAPTED = 2.0
 
 _NO_SILENCE_MISSING = np.full(2, -np.inf, np.float32)
 _CUT_OFF = "The frames end inside a word, which is left out."
@@ -60,7 +59,7 @@ class NumbaEngine:
             lm_weight=options.lm_weight,
             word_score=options.word_score,
             unk_score=options.unk_score,
-            clear_mismatch=_CLEAR_MISMATCH if options.adapt else _CLEAR_MISMATCH_UNADAPTED,
+            clear_mismatch=clear_mismatch(options),
             log_add=options.log_add,
             asks_python=model.ngram.has_hash_binary,
         )
@@ -97,7 +96,10 @@ class NumbaSearch:
     def __init__(self, engine: NumbaEngine, vocabulary: Vocabulary, workspace: Workspace, promises: bool) -> None:
         self._engine, self._vocabulary, self._workspace, self._promises = engine, vocabulary, workspace, promises
         self._graph: Graph = vocabulary.structure
-        self._settings = settings = engine.settings
+        settings = engine.settings
+        if vocabulary.hotwords.phrases:
+            settings = settings._replace(beam_size=int(_ROOM_FOR_HOTWORDS * settings.beam_size))
+        self._settings = settings
         self._speller = vocabulary.speller.reading(lambda: workspace.guesses)
         self._readout = Readout(self._speller, engine.options)
         self._until_tidy = _TIDY_INTERVAL

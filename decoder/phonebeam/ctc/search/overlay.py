@@ -34,6 +34,7 @@ from phonebeam.ngram.scoring import MISSING
 _HIGHEST_ESTIMATE = -2.5
 _LOWEST_ESTIMATE = -5.0  # or a guess with nearly the same sounds would outrun it
 _CREDIT_SHARE = 0.3
+_COMMON_SCORE = -4.5  # such a word stays in the beam unaided, and a phrase that begins with it is seldom meant
 # log10, for beginning to spell aloud with no cue, and for each letter.
 _SPELLING_SCORE = -3.5
 _LETTER_SCORE = -1.3
@@ -43,7 +44,12 @@ _PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or t
 
 
 def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Options) -> Graph:
-    nodes, labels = _hotword_trie(model, hotwords)
+    lm_words = hotwords.lm_words(model)
+    unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
+    rare_words = {word for word, unigram in unigrams.items() if unigram < _COMMON_SCORE}
+    nodes, labels = _hotword_trie(model, hotwords, lm_words, unigrams)
+    in_overlay = np.zeros(len(model.lexicon), np.bool_)
+    in_overlay[labels["word"][labels["word"] < len(in_overlay)]] = True
     if options.unk_score > -math.inf:
         nodes, labels = _with_unknown_words(model, nodes, labels)
     is_open = not options.closed_vocabulary and model.can_guess
@@ -62,10 +68,10 @@ def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Opti
                 np.concatenate([labels, letters.labels], dtype=LABEL),
             )
     nodes, labels = _placed_after(Trie(nodes, labels), lexicon)
-    in_overlay = np.zeros(len(model.lexicon), np.bool_)
-    in_overlay[[word for word in hotwords.pronunciations if word < len(in_overlay)]] = True
     most_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight if options.lm_weight else 0
-    states, arcs = build_automaton([phrase for phrase in hotwords.phrases if len(phrase.words) > 1], most_credit)
+    states, arcs = build_automaton(
+        [phrase for phrase in hotwords.phrases if len(phrase.words) > 1], rare_words, most_credit
+    )
     guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
     states = np.concatenate([states, np.zeros(1 + LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
     return Graph(*lexicon, nodes, labels, in_overlay, word_kinds, states, arcs, guessing)
@@ -124,7 +130,8 @@ def _letter_trie(model: Model, first_letter: int, score: float) -> Trie:
     return build_trie(model.units.of(list(names.values())), labels, 1, model)
 
 
-def _hotword_trie(model: Model, hotwords: HotwordSet) -> Trie:
+def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], unigrams: dict[int, float]) -> Trie:
+    """The words that need more than the lexicon's trie gives them: a bonus, look-ahead or a pronunciation."""
     bonuses = {phrase.words[0]: phrase.bonus for phrase in hotwords.phrases if len(phrase.words) == 1}
     shares: dict[int, float] = defaultdict(float)
     for phrase in hotwords.phrases:
@@ -133,10 +140,12 @@ def _hotword_trie(model: Model, hotwords: HotwordSet) -> Trie:
 
     rows: list[tuple[float, ...]] = []
     pronunciations: list[Pronunciation] = []
-    lm_words = hotwords.lm_words(model)
-    unigrams = model.ngram.unigram_scores(list(lm_words.values())).tolist()
-    for (word, lm_word), unigram in zip(lm_words.items(), unigrams, strict=True):
+    for word, lm_word in lm_words.items():
+        unigram = unigrams[word]
         bonus = bonuses.get(word, 0.0)
+        known = model.lexicon.pronunciations[word] if word < len(model.lexicon) else ()
+        if not bonus and unigram >= _COMMON_SCORE and hotwords.pronunciations[word].keys() == set(known):
+            continue
         estimate = min(unigram + bonus + shares[word], max(unigram, _HIGHEST_ESTIMATE))
         if bonus >= 0:
             estimate = max(estimate, _LOWEST_ESTIMATE)

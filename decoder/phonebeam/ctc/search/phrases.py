@@ -1,6 +1,6 @@
 """The automaton that follows phrases of several words (Aho-Corasick, over word ids)."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,10 @@ from phonebeam.ctc.hotwords import Phrase
 from phonebeam.ctc.search.records import PHRASE_STATE
 
 
-def build_automaton(phrases: Sequence[Phrase], most_credit: float) -> tuple[Records, NDArray[np.int64]]:
-    """States, and their sorted arcs. A phrase under way is credited its bonus in proportion, as look-ahead."""
+def build_automaton(
+    phrases: Sequence[Phrase], rare_words: Set[int], most_credit: float
+) -> tuple[Records, NDArray[np.int64]]:
+    """States, and their sorted arcs. As look-ahead, a phrase under way is credited its rare words' part of its bonus."""
     beginnings = {phrase.words[:length] for phrase in phrases for length in range(len(phrase.words) + 1)}
     # In this order, the arcs that lead to the states come out sorted.
     ordered = sorted(beginnings | {()}, key=lambda words: (len(words), words))
@@ -23,7 +25,8 @@ def build_automaton(phrases: Sequence[Phrase], most_credit: float) -> tuple[Reco
             state = number[phrase.words[:length]]
             suppresses[state] |= phrase.bonus < 0
             if length < len(phrase.words):
-                credit[state] = max(credit[state], min(phrase.bonus * length / len(phrase.words), most_credit))
+                share = sum(word in rare_words for word in phrase.words[:length]) / len(phrase.words)
+                credit[state] = max(credit[state], min(phrase.bonus * share, most_credit))
 
     fallback = [0] * len(ordered)
     for state, words in enumerate(ordered[1:], 1):

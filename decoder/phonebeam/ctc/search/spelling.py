@@ -16,12 +16,15 @@ from phonebeam.core.text import packed
 from phonebeam.core.vocabulary import UNKNOWN_WORD
 from phonebeam.ctc.hotwords import HotwordSet
 from phonebeam.ctc.model import Model
+from phonebeam.ctc.near_hotwords import NearHotwords
 from phonebeam.ctc.pronouncing import letter_names
 from phonebeam.ctc.search.aligner import Said
 from phonebeam.ctc.search.confidence import Evidence
 from phonebeam.ngram.scoring import MISSING
 
 LETTERS = string.ascii_lowercase
+
+_HOTWORD_SHARE = 0.9
 
 _SPACE, _NEWLINE = b" \n"
 
@@ -55,6 +58,7 @@ class Speller:
         self._spans[list(self._own_texts)] = np.stack([starts, ends], axis=1) + len(text)
         self._beginnings = {words[:length] for words in self._phrases for length in range(1, len(words))}
         self._first_words = {words[0] for words in self._phrases}
+        self._near_hotwords = NearHotwords(model, hotwords)
         self._hotwords, self._lm_words = hotwords, hotwords.lm_words(model)
         self._any_beginnings = {words[:size] for words, _, _ in hotwords.phrases for size in range(1, len(words))}
 
@@ -76,7 +80,14 @@ class Speller:
         return tuple(reversed(units))
 
     def spellings(self, guess: int) -> list[tuple[str, float]]:
-        return self._model.spellings(self.units(guess))
+        """Best first, each with its probability. A hotword with nearly these sounds comes before all others."""
+        units = self.units(guess)
+        spellings = self._model.spellings(units)
+        hotword = self._near_hotwords.nearest(units)
+        if hotword is None:
+            return spellings
+        others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text != hotword]
+        return [(hotword, _HOTWORD_SHARE), *others]
 
     def said(self, word: int) -> Said:
         model = self._model
