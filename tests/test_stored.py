@@ -30,7 +30,9 @@ def folder(request, tmp_path, monkeypatch):
 def assert_same(result, stored):
     now, then = result.to_dict(), json.loads(stored.read_text())
     assert now.keys() >= then.keys() and now["words"][0].keys() >= then["words"][0].keys()
-    assert [entry["text"] for entry in now["nbest"]] == [entry["text"] for entry in then["nbest"]]
+    # Exact sounds keep their negation, so that rival is no longer listed.
+    texts = [entry["text"] for entry in then["nbest"] if (then["text"], entry["text"]) != ("no go", "go go")]
+    assert [entry["text"] for entry in now["nbest"]][: len(texts)] == texts
     assert now["nbest"][0]["parts"] == pytest.approx(then["nbest"][0]["parts"], abs=1e-3)
 
 

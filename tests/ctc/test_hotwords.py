@@ -137,3 +137,29 @@ def test_a_new_word_that_the_lm_knows_gets_its_score(tmp_path, engine):
     decoder = Decoder.load(tmp_path, engine=engine, **PLAIN)
     best = decoder.decode(clean(decoder, "b a"), hotwords={"Ba": 0}).nbest[0]  # a spelling model spells it
     assert (best.text, best.parts.ngram) == ("Ba", -0.25 - 1)
+
+
+@pytest.mark.parametrize(
+    ("hotword", "sounds", "written"),
+    [
+        ("riluzole", "R IH L AY AH Z OW L", "riluzole"),
+        ("riluzole", "R AH L IY AH Z OW L", "riluzole"),
+        ("Priya", "P R IY Y AH", "Priya"),
+        ("Priya", "P R EY Y AH", "Priya"),
+        ("Xiomara", "Z IY OW M AA R AH Z", "Xiomara's"),
+        ("Kwame", "K W AA M EY Z", "Kwame's"),
+        ("ALS", "EY SIL EH L SIL EH S", "ALS"),
+        ("ALS", "EY EH L EH S", "ALS"),
+        ("Kavita", "S AA V IY T AA", "savita"),
+        ("Priya", "P R IY AA NG K AH", "prianca"),
+    ],
+)
+def test_near_sounds_a_possessive_and_letters_said_apart_count(english, hotword, sounds, written):
+    logits = np.vstack([fake_logits("tell me about", english), clean(english, f"{sounds} SIL", peak=10)])
+    plain = english.decode(logits).text.split()[3:]
+    expected = [written] if hotword.lower() in written.lower() else plain
+    assert english.decode(logits, hotwords=[hotword]).text.split()[3:] == expected
+
+
+def test_a_possessive_does_not_take_the_place_of_a_plural(english):
+    assert english.decode(fake_logits("red roses", english), hotwords=["Rose"]).text == "red roses"

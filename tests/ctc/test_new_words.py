@@ -85,8 +85,9 @@ def test_other_tokens_learn_their_spelling_from_the_lexicon(tmp_path):
 @pytest.mark.parametrize(
     ("typed", "text"),
     [
-        ("my name is B-A-C-L-O-F-E-N thank you", "my name is baclofen thank you"),
-        ("it is K-W-A-B-E-N-A", "it is kwabena"),
+        ("it is spelled B-A-C-L-O-F-E-N thank you", "it is spelled baclofen thank you"),
+        ("spell K-W-A-B-E-N-A", "spell kwabena"),
+        ("how do you spell tea", "how do you spell tea"),
         ("i see you are here", "i see you are here"),
         ("oh i see", "oh i see"),
         ("why are you a doctor", "why are you a doctor"),
@@ -96,9 +97,16 @@ def test_a_word_can_be_spelled_aloud(english, typed, text):
     assert english.decode(fake_logits(typed, english)).text == text
 
 
+@pytest.mark.parametrize(("typed", "joined"), [("see you jay", "cuj"), ("are you o k", "ruok"), ("B-O-B", "bob")])
+def test_letters_are_joined_without_a_cue_only_if_the_option_says_so(english, typed, joined):
+    logits = fake_logits(typed, english)
+    assert english.decode(logits).text == english.with_options(closed_vocabulary=True).decode(logits).text != joined
+    assert english.with_options(spell_aloud=True).decode(logits).text == joined
+
+
 @given(st.integers(0, 1000), st.lists(st.integers(0, 200), max_size=10))
 def test_chunks_change_nothing_and_stable_words_stay(english, seed, cuts):
-    logits = fake_logits("tell Kwabena that J-O-N needs zorblatine today", english, 2.0, seed)
+    logits = fake_logits("tell Kwabena to spell J-O-N and zorblatine today", english, 2.0, seed)
     session = english.session(columns="model")
     partials = [session.feed(chunk) for chunk in np.split(logits, sorted(cuts))]
     result = session.finish()

@@ -48,8 +48,19 @@ def apply_hotwords(visitor: Visitor, text: str) -> None:
 def replace_lines(visitor: Visitor, old: Sequence[Entry], new: Sequence[Entry], name: str) -> None:
     """Undoing it brings the old lines back, and never takes a sentence away."""
     visitor.change_lines(new, old)
+    # A sentence that is deleted must not live on as a lesson.
+    texts = {entry.result.display for entry in old}
+    lessons = [lesson for lesson in visitor.learned if lesson.source == "sentence" and lesson.text in texts]
+    if lessons:
+        _set_learned(visitor, [lesson for lesson in visitor.learned if lesson not in lessons])
+
+    def take_back() -> None:
+        visitor.change_lines(old)
+        if lessons:
+            _set_learned(visitor, [*visitor.learned, *lessons])
+
     if old:
-        visitor.undo_steps.append(UndoStep(name, partial(visitor.change_lines, old)))
+        visitor.undo_steps.append(UndoStep(name, take_back))
 
 
 def _act(visitor: Visitor, asked: Action) -> None:
@@ -71,7 +82,7 @@ def _act(visitor: Visitor, asked: Action) -> None:
             replace_lines(visitor, _up_to(visitor.transcript, asked.entry), [], "clear")
         case "unlearn":
             visitor.undo_steps.append(UndoStep("removal", partial(_set_learned, visitor, visitor.learned)))
-            _set_learned(visitor, [one for one in visitor.learned if asked.text not in ("", one.text)])
+            _change_learned(visitor, lambda session: session.forget(asked.text or None))
         case "undo" if visitor.undo_steps:
             visitor.undo_steps.pop().take_back()
         case "keep" if visitor.keeper:

@@ -105,8 +105,8 @@ def _learned(visitor: Visitor) -> str:
     rows = (
         [
             escape(one.text),
-            f"{one.bonus:g}",
-            escape(one.pronunciations[0]) if one.source == "given" else "",
+            "sentence" if one.source == "sentence" else f"{one.bonus:g}",
+            escape(one.pronunciations[0]) if one.source in ("given", "sentence") else "",
             views.button("✕", "unlearn", f"Remove: {one.text}", text=one.text),
         ]
         for one in visitor.learned[::-1][:_SHOWN_HOTWORDS]

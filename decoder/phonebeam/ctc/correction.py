@@ -54,12 +54,15 @@ class Correction:
         """Whether the sounds are near enough to the new words. If not, the user wrote something else than they said."""
         if max(edit.end - edit.start, len(edit.new)) > _MAX_MISHEARD_WORDS:
             return False
-        before = self.words[max(edit.start - 1, 0) : edit.start]
-        after = self.words[edit.end : edit.end + 1]
-        old = self.words[edit.start : edit.end]
-        heard = self._heard_between(edit.start - len(before), edit.end + len(after))
-        loss = self._cost(heard, before + edit.new + after) - self._cost(heard, before + old + after)
-        length = max(sum(len(ways[0]) for ways in self._sounds(words)) for words in (old, edit.new))
+        start = max(edit.start - 1, 0)
+        end = min(edit.end + 1, len(self.words))
+        before = self._decoded_sounds(start, edit.start)
+        old = self._decoded_sounds(edit.start, edit.end)
+        new = self._sounds(edit.new)
+        after = self._decoded_sounds(edit.end, end)
+        heard = self._heard_between(start, end)
+        loss = edit_cost(heard, before + new + after) - edit_cost(heard, before + old + after)
+        length = max(sum(len(pronunciations[0]) for pronunciations in words) for words in (old, new))
         return loss <= _MISHEARD_COST + _MISHEARD_COST_PER_SOUND * length
 
     def _typed_words(self) -> list[str]:
@@ -109,9 +112,10 @@ class Correction:
         if model.alphabet or not 2 <= len(heard) <= 2 * len(word) + 2 or not self._limits.can_sound_like(word, heard):
             return False
         old = self._result.words[edit.start : edit.end]
-        if any(one.guessed for one in old):
+        new = self._sounds([word])
+        if any(one.guessed or (not new and self._limits.is_rare(one.text)) for one in old):
             return True
-        return self._cost(heard, [word]) <= self._cost(heard, [one.text for one in old])
+        return edit_cost(heard, new) <= edit_cost(heard, self._decoded_sounds(edit.start, edit.end))
 
     def _phrase_lesson(self, edit: Edit) -> Iterator[HotwordEntry]:
         """The new words with as much of their context as it takes to make them specific."""
@@ -150,8 +154,15 @@ class Correction:
     def _sounds(self, words: list[str]) -> list[list[Sounds]]:
         return [self._limits.sounds_of(spoken) for word in words for spoken in self._limits.spoken(word)]
 
-    def _cost(self, heard: Sounds, words: list[str]) -> float:
-        return edit_cost(heard, self._sounds(words))
+    def _decoded_sounds(self, start: int, end: int) -> list[list[Sounds]]:
+        """The pronunciations of these words. One that the lexicon lacks has the sounds that were heard."""
+        sounds: list[list[Sounds]] = []
+        for index in range(start, end):
+            if self._limits.model.lexicon.find(self.words[index]) is None:
+                sounds.append([self._heard_between(index, index + 1)])
+            else:
+                sounds += self._sounds([self.words[index]])
+        return sounds
 
 
 def _storable(text: str, **fields: object) -> Iterator[HotwordEntry]:

@@ -22,7 +22,7 @@ class Lessons:
 
     def __init__(self, limits: LessonLimits, entries: Iterable[HotwordEntry] = ()) -> None:
         self._limits = limits
-        self.entries = tuple(filter(None, map(limits.limited, entries)))
+        self.entries = tuple(map(limits.limited, entries))
         self.sentences = Sentences(self.entries)
 
     def replaced_by(self, entries: Iterable[HotwordEntry]) -> "Lessons":
@@ -31,10 +31,13 @@ class Lessons:
     def after(self, result: Result, text: str) -> "Lessons":
         """With the correction of `result` to `text`. If the user had corrected it before, that is taken back."""
         kept = {self._key(lesson): lesson for lesson in self.entries}
+        correction = Correction(result, text, self._limits)
+        if not correction.edits:
+            return self
         decoded = _as_decoded(result, self._limits)
-        if decoded.text != result.text:
-            self._remove_causes(kept, Correction(result, text, self._limits), is_retraction=True)
-        correction = Correction(decoded, text, self._limits)
+        if decoded is not result:
+            self._remove_causes(kept, correction, is_retraction=True)
+            correction = Correction(decoded, text, self._limits)
         self._remove_causes(kept, correction, is_retraction=False)
         _remove_sentence(kept, " ".join(sound for sound, _ in result.heard))
         for lesson in correction.lessons():
@@ -79,7 +82,7 @@ class Lessons:
 def _as_decoded(result: Result, limits: LessonLimits) -> Result:
     """The result before any correction by `with_text` or `with_choice`, which leave the scores as they were."""
     best = max(result.nbest, key=lambda hypothesis: hypothesis.score, default=None)
-    if best is None or best.text == result.text or result.nbest[0][:2] == (result.text, best.score):
+    if best is None or best.text == result.text:
         return result
     decoded = with_text(result, best.text)
     words = (word._replace(guessed=limits.model.lexicon.find(word.text) is None) for word in decoded.words)

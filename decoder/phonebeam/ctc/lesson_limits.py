@@ -21,7 +21,7 @@ MAX_PHRASE_BONUS = 4.0
 
 _COMMON_SCORE = -4.5  # the n-gram knows such a word's contexts better than one correction does
 _RARE_SCORE = -6.0
-_TAUGHT_SCORE = -3.3  # a word's bonus makes it this likely
+_TAUGHT_SCORE = -3.7  # a word's bonus makes it this likely
 _MAX_WORD_BONUS = 5.0
 _MIN_NEW_WORD_BONUS = 3.0  # in a small model, even a word that it lacks scores as a common one
 _CONTEXT_SCORE = -3.5  # a likelier context comes up by chance
@@ -95,8 +95,8 @@ class LessonLimits:
             return True
         return edit_cost(sounds, [own]) <= _COST_PER_SOUND * len(sounds)
 
-    def _limited(self, lesson: HotwordEntry) -> HotwordEntry | None:
-        """The lesson within the limits, or None if it then cannot be pronounced."""
+    def _limited(self, lesson: HotwordEntry) -> HotwordEntry:
+        """The lesson with no false pronunciation, and no more bonus than it may have."""
         if lesson.is_only_sentence:
             return lesson
         pronunciations = lesson.pronunciations
@@ -106,7 +106,7 @@ class LessonLimits:
             most = self.word_bonus(lesson.text)
             pronunciations = tuple(filter(lambda said: self._is_true(lesson.text, said), pronunciations))
         if lesson.pronunciations and not pronunciations and not self.spoken(lesson.text):
-            return None
+            return lesson._replace(bonus=0.0)  # it has no other pronunciation
         bonus = most if lesson.bonus is None else min(lesson.bonus, most)
         return lesson._replace(bonus=bonus, pronunciations=pronunciations)
 

@@ -25,11 +25,10 @@ _GLIDES = ({"ER", "R"}, {"IY", "Y"}, {"UW", "W"}, {"OW", "L"})
 UNRELATED = 4.0
 
 # What an edit costs. Speakers, models and spelling vary most in the vowels.
-_OTHER_VOWEL = 0.5
+_VOWEL_EDIT = 0.5
 _SLIGHT_EDIT = 0.7
 _PLAIN_EDIT = 1.5
 _NEAREST_CONSONANTS = 0.8
-_FAINT = {*_VOWELS, "HH", "R", "W", "Y"}
 
 
 def distance(first: str, second: str) -> float:
@@ -72,7 +71,9 @@ def _costs_after(costs: list[float], sounds: Sounds, heard: Sounds) -> list[floa
 
 @cache
 def _gap_cost(sound: str) -> float:
-    return _SLIGHT_EDIT if unstressed(sound) in _FAINT else _PLAIN_EDIT
+    if unstressed(sound) in (*_VOWELS, "W", "Y"):
+        return _VOWEL_EDIT
+    return _SLIGHT_EDIT if unstressed(sound) in ("HH", "R") else _PLAIN_EDIT
 
 
 @cache
@@ -81,7 +82,7 @@ def _substitution_cost(first: str, second: str) -> float:
     if len(pair) == 1:
         return 0.0
     if pair <= _VOWELS.keys():
-        return _OTHER_VOWEL
+        return _VOWEL_EDIT
     if pair in _GLIDES or distance(first, second) <= _NEAREST_CONSONANTS:
         return _SLIGHT_EDIT
     return _PLAIN_EDIT

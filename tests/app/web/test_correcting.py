@@ -96,12 +96,22 @@ def test_a_correction_teaches_this_page_alone_and_can_be_saved_and_removed(app, 
     other.say("where is kweeva")
     expect(other.lines.last).not_to_contain_text("Caoimhe")
 
-    tab.page.get_by_role("button", name="Remove: ask Caoimhe now").click()
-    expect(tab["#learned tbody tr"]).to_have_count(1)
-    tab.click("Remove all")
+    tab.page.get_by_role("button", name="Remove: Caoimhe", exact=True).click()
     expect(tab["#learned"]).not_to_contain_text("Caoimhe")
     tab.click("Undo removal")
-    expect(tab["#learned tbody tr"]).to_have_count(1)
+    expect(tab["#learned"]).to_contain_text("ask Caoimhe")
+    tab.click("Remove all")
+    expect(tab["#learned table"]).to_have_count(0)
+
+
+def test_a_deleted_line_is_no_longer_a_lesson(tab):
+    tab.say("I want to see john")
+    tab.write("Type over John", "Jon")
+    expect(tab["#learned"]).to_contain_text("I want to see Jon.")
+    tab.click("Delete: I want")
+    expect(tab["#learned"]).not_to_contain_text("I want to see Jon.")
+    tab.click("Undo delete")
+    expect(tab["#learned"]).to_contain_text("I want to see Jon.")
 
 
 def test_undoing_a_correction_takes_its_lessons_back(tab):

@@ -17,9 +17,9 @@ _NEVER = 2**31 - 1
 def clear_mismatch(options: Options) -> float:
     """How far below its frames' best tokens a word must fall, in natural logs, to be plainly not what they say.
 
-    Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 4.
+    Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 5.
     """
-    return 8.0 if options.adapt else 2.0
+    return 8.0 if options.adapt else 3.5
 
 
 @inlined

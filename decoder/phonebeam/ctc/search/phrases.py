@@ -13,7 +13,7 @@ from phonebeam.ctc.search.records import PHRASE_STATE
 def build_automaton(
     phrases: Sequence[Phrase], rare_words: Set[int], most_credit: float
 ) -> tuple[Records, NDArray[np.int64]]:
-    """States, and their sorted arcs. As look-ahead, a phrase under way is credited its rare words' part of its bonus."""
+    """States, and their sorted arcs. A phrase under way gets its rare words' part of its bonus as look-ahead."""
     beginnings = {phrase.words[:length] for phrase in phrases for length in range(len(phrase.words) + 1)}
     # In this order, the arcs that lead to the states come out sorted.
     ordered = sorted(beginnings | {()}, key=lambda words: (len(words), words))

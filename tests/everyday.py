@@ -1,0 +1,28 @@
+"""Model-written everyday sentences, each with a word of it and another word that could be taken for it."""
+
+NEAR_WORDS = [
+    ("I am allergic to morphine", "morphine", "oxycodone"),
+    ("I can go home now", "can", "can't"),
+    ("I can't breathe well", "can't", "can"),
+    ("I can stand it", "can", "can't"),
+    ("I want fifty of them", "fifty", "fifteen"),
+    ("I do not want the soup", "not", "now"),
+    ("I would like some water", "would", "wouldn't"),
+    ("I want to go outside", "want", "won't"),
+    ("my left leg hurts", "leg", "lung"),
+    ("please turn the light off", "off", "on"),
+    ("give me the red one", "red", "bread"),
+    ("my back is sore today", "back", "bag"),
+    ("call my mother tomorrow", "mother", "brother"),
+    ("I feel much better", "better", "bitter"),
+    ("it is too hot in here", "hot", "hard"),
+    ("she never told me that", "never", "ever"),
+    ("move the pillow up", "pillow", "willow"),
+    ("I need my glasses", "glasses", "classes"),
+    ("we could try again later", "could", "couldn't"),
+    ("the pain is getting worse", "pain", "rain"),
+    ("see you on Friday", "on", "in"),
+    ("are you okay", "okay", "awake"),
+    ("turn on the television", "television", "telephone"),
+    ("I do want the treatment", "do", "don't"),
+]
