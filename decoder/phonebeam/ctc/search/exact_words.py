@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from phonebeam.core.arithmetic import place_of_largest
 from phonebeam.core.jit import Record, inlined
 from phonebeam.core.options import Options
-from phonebeam.ctc.search.records import END_OF_SENTENCE, NEGATION, NONE, Beam, Graph, SearchSettings
+from phonebeam.ctc.search.paths import load
+from phonebeam.ctc.search.records import END_OF_SENTENCE, NEGATION, NONE, Alignment, Beam, Graph, SearchSettings
 
 _NEVER = 2**31 - 1
 
@@ -40,6 +41,10 @@ def follow_best_token(
         exact.closed_negation_end = exact.negation_end
         exact.node = 0
         return
+    if exact.node == 0:
+        exact.clear_sound_end = 0
+    if not exact.clear_sound_end and -scores[settings.blank] > settings.clear_mismatch:
+        exact.clear_sound_end = time + 1
     if exact.node != NONE:
         exact.node = _child_of(graph.nodes[exact.node], token, graph)
     exact.start = _NEVER
@@ -51,22 +56,29 @@ def follow_best_token(
 
 
 @inlined
-def contradicts_exact_words(start: int, mismatch: float, beam: Beam, settings: SearchSettings) -> bool:
-    """Whether a word from frame `start` until now takes the frames of exact words, and has other sounds."""
-    return bool(mismatch > settings.clear_mismatch and start >= beam.progress[0].exact.start)
+def contradicts_exact_words(path: Alignment, beam: Beam, settings: SearchSettings) -> bool:
+    """Whether the word that this path ends takes the frames of exact words, and has other sounds."""
+    return bool(path.start >= beam.progress[0].exact.start and _has_other_sounds(path, beam, settings))
 
 
 @inlined
 def changes_negation(end: Record, graph: Graph, beam: Beam, settings: SearchSettings) -> bool:
     """Whether this word end adds a negation to exact words that have none, or drops an exact negation."""
     exact = beam.progress[0].exact
-    has_other_sounds = end.path.mismatch > settings.clear_mismatch
-    negation_was_said = exact.negation_end > beam.lattice[end.path.history].end
+    path = load(end.path)
+    negation_was_said = exact.negation_end > beam.lattice[path.history].end
     if end.word < 0:
         return bool(negation_was_said and end.word == END_OF_SENTENCE)
     if end.word < len(graph.word_kinds) and graph.word_kinds[end.word] == NEGATION:
-        return bool(not negation_was_said and has_other_sounds and end.path.start >= exact.start)
-    return bool(negation_was_said and (has_other_sounds or end.path.start >= exact.negation_end))
+        return bool(not negation_was_said and contradicts_exact_words(path, beam, settings))
+    return bool(negation_was_said and (path.start >= exact.negation_end or _has_other_sounds(path, beam, settings)))
+
+
+@inlined
+def _has_other_sounds(path: Alignment, beam: Beam, settings: SearchSettings) -> bool:
+    # What a path passes over between words is not part of its mismatch.
+    begins_late = beam.lattice[path.history].end < beam.progress[0].exact.clear_sound_end <= path.start
+    return bool(begins_late or path.mismatch > settings.clear_mismatch)
 
 
 @inlined

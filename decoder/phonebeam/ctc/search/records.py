@@ -118,6 +118,7 @@ EXACT_WORDS = record_type(
     node="i4",  # where those since the last silence lead in the lexicon's trie, or NONE
     start="i4",  # the frame since which they spell nothing but words
     closed_start="i4",
+    clear_sound_end="i4",  # the frame after the latest word's first clear sound, or 0
     negation_end="i4",  # the frame after the one in which the latest negation's last sound began
     closed_negation_end="i4",
 )

@@ -36,7 +36,7 @@ def collect_words(
     progress = beam.progress[0]
     credit = graph.phrase_states[source.phrase].credit + graph.nodes[0].lookahead
     stands_alone = max(boundary, beam.lattice[path.history].boundary) <= _BOUNDARY_MISMATCH
-    may_earn_bonus = stands_alone and not contradicts_exact_words(path.start, path.mismatch, beam, settings)
+    may_earn_bonus = stands_alone and not contradicts_exact_words(path, beam, settings)
     margin = 0.0 if path.mismatch < _PLAIN_MISMATCH else _QUERY_MARGIN
     for index in range(node.first_label, node.label_end):
         label = label_at(graph, index)
