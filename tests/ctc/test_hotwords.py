@@ -163,3 +163,7 @@ def test_near_sounds_a_possessive_and_letters_said_apart_count(english, hotword,
 
 def test_a_possessive_does_not_take_the_place_of_a_plural(english):
     assert english.decode(fake_logits("red roses", english), hotwords=["Rose"]).text == "red roses"
+
+
+def test_a_saint_is_no_street(english):
+    assert english.resolve_hotwords(["St. John"])[0].pronunciations[0].startswith("S EY N T | ")

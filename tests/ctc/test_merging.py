@@ -207,3 +207,8 @@ def test_the_commands(english, tmp_path, monkeypatch, capsys):
     assert main(["tune", *scored, "--output", "tuned.yaml", "--trials", "1", "--merge-weights", "1,0.5"]) == 0
     assert read_config("tuned.yaml")["merge_weights"] == [1, 0.5]
     assert main(["decode", "a.npz", "--merge"]) == 1 and "2 to 30" in capsys.readouterr().err
+
+
+def test_a_missing_model_does_not_shift_the_numbers_of_the_others(english):
+    result = english.decode_merged([None, "AY |", fake_logits("i do not want it", english)])
+    assert left_out(result) == ["Model 2"] and "Word times count the frames of model 3." in result.notices

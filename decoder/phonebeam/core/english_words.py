@@ -9,3 +9,7 @@ NEGATIONS = frozenset(
 
 # The names of letters that follow one of these are joined into a word.
 SPELLING_CUES = frozenset({"spell", "spelled", "spelling", "spelt"})
+
+
+def count_negations(text: str) -> int:
+    return sum(word in NEGATIONS for word in text.lower().split())

@@ -290,7 +290,11 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         weights = weights_for([one is not None for one in models], self.options.merge_weights)
         if not any(models):
             raise LogitsError("No model has an output.")
-        return [self._hearing(one, weight) for one, weight in zip(models, weights, strict=True) if one and weight]
+        return [
+            self._hearing(one, weight)._replace(number=number)
+            for number, (one, weight) in enumerate(zip(models, weights, strict=True), 1)
+            if one and weight
+        ]
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """The order that these utterances' logits share, with what the user should be told about it."""

@@ -3,10 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.abbreviations import with_saints
 from phonebeam.core.errors import OptionError, PronunciationError
 from phonebeam.ctc.decoder import Decoder
-from phonebeam.ctc.pronouncing import pronounce
+from phonebeam.ctc.pronouncing import pronounce_text
 
 MAX_CHARACTERS = 100_000
 _PEAK = 10.0
@@ -25,9 +24,8 @@ def fake_logits(text: str, decoder: Decoder, noise_std: float = 1.0, seed: int =
     if len(text) > MAX_CHARACTERS:
         raise PronunciationError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
     tokens = decoder.model.tokens
-    said = with_saints(text) if decoder.normaliser.is_english else text
     path = [tokens.blank]
-    for word in (word for written in said.split() for word in pronounce(written, decoder.model)):
+    for word in (word for _, spoken in pronounce_text(text, decoder.model) for word in spoken):
         for token in word.pronunciations[0]:
             path += [token] * _FRAMES_PER_TOKEN + [tokens.blank]
     logits = np.random.default_rng(seed).normal(0, noise_std, (len(path), len(tokens))).astype(np.float32)

@@ -15,7 +15,7 @@ from phonebeam.ctc.pronouncing import (
     look_up,
     other_ways,
     possessive,
-    pronounce,
+    pronounce_text,
     with_letter_names,
 )
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
@@ -106,7 +106,7 @@ def _said_more_ways(word: SpokenWord, model: Model) -> SpokenWord:
 
 
 def _spoken_pieces(text: str, model: Model) -> list[tuple[str, list[SpokenWord]]]:
-    pieces = [(piece, spoken) for piece in text.split() if (spoken := pronounce(piece, model))]
+    pieces = [(piece, spoken) for piece, spoken in pronounce_text(text, model) if spoken]
     if not pieces:
         raise PronunciationError(f"{text!r} has nothing to say aloud.")
     return pieces

@@ -12,7 +12,7 @@ from phonebeam.core.errors import PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.vocabulary import Pronunciation
 from phonebeam.ctc.model import Model
-from phonebeam.ctc.pronouncing import SpokenWord, pronounce
+from phonebeam.ctc.pronouncing import SpokenWord, pronounce_text
 from phonebeam.ctc.similarity import Sounds, are_alike, edit_cost
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING
@@ -39,7 +39,7 @@ class LessonLimits:
     def spoken(self, text: str) -> list[SpokenWord]:
         """The words that a text is said as, or none if one of them cannot be pronounced."""
         try:
-            return [word for written in text.split() for word in pronounce(written, self.model)]
+            return [word for _, spoken in pronounce_text(text, self.model) for word in spoken]
         except PronunciationError:
             return []
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.core.english_words import count_negations
 from phonebeam.core.errors import OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import Hypothesis, ranking
@@ -30,7 +31,6 @@ _SCORED = (200, 20)
 _WIDTH = 30.0
 _WORST = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
 _OPEN_SCORE = -1.0
-_NEGATIONS = {"cannot", "neither", "never", "no", "nobody", "none", "nor", "not", "nothing", "nowhere", "without"}
 _QUOTED = 80  # letters
 
 
@@ -94,9 +94,10 @@ def panel_of(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], lea
         causes[index] = Cause.OTHER
         members = _members(searches, accounts, causes)
         pool = _pooled(list(members.values()), hotwords, least_size)
-    notices = [_notice(index + 1, causes[index], accounts[index].text) for index in sorted(causes)]
+    numbers = [one.hearing.number for one in searches]
+    notices = [_notice(numbers[index], causes[index], accounts[index].text) for index in sorted(causes)]
     if 0 in causes:
-        notices.append(f"Word times count the frames of model {min(members) + 1}.")
+        notices.append(f"Word times count the frames of model {numbers[min(members)]}.")
     rivals = sum(cause == Cause.OTHER and accounts[index].evidence > 0 for index, cause in causes.items())
     return Panel(members, pool, tuple(notices), is_contested=rivals >= len(members))
 
@@ -176,12 +177,8 @@ def _pooled(searches: Sequence[Searched], hotwords: Sequence[HotwordEntry], leas
 
 def permitted(searches: Sequence[Searched], pool: Pooled) -> list[bool]:
     """Which sentences may win: those with neither more nor fewer negations than every model heard."""
-    heard = [_count_negations(one.hypotheses[0].text) for one in searches]
-    return [min(heard) <= _count_negations(entry.text) <= max(heard) for entry in pool.hypotheses]
-
-
-def _count_negations(text: str) -> int:
-    return sum(word in _NEGATIONS or word.endswith("n't") for word in text.lower().split())
+    heard = [count_negations(one.hypotheses[0].text) for one in searches]
+    return [min(heard) <= count_negations(entry.text) <= max(heard) for entry in pool.hypotheses]
 
 
 def _ranked(searches: Sequence[Searched], pool: Pooled) -> list[tuple[int, Hypothesis]]:

@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
+from phonebeam.core.abbreviations import with_saints
 from phonebeam.core.errors import PronunciationError
 from phonebeam.core.vocabulary import Pronunciation, WordList
 from phonebeam.ctc.respelling import Respeller
@@ -28,6 +29,12 @@ class SpokenWord(NamedTuple):
     text: str
     word_id: int | None  # None if the lexicon lacks it
     pronunciations: tuple[Pronunciation, ...]
+
+
+def pronounce_text(text: str, model: Dictionary) -> list[tuple[str, list[SpokenWord]]]:
+    """Each piece of a text between spaces, and the words that it is said as there."""
+    said = with_saints(text) if model.normaliser.is_english else text
+    return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), said.split(), strict=True)]
 
 
 def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from phonebeam.core.corrections import differences, with_text
-from phonebeam.core.english_words import NEGATIONS
+from phonebeam.core.english_words import count_negations
 from phonebeam.core.errors import PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import Hypothesis, Result
@@ -86,7 +86,7 @@ class Recall:
         best, *scores = sentence_scores(sentences, joined(self._blocks), True, math.inf).tolist()
         is_exact = self._is_exact(result, readings[0])
         for (start, end, new), score in zip(edits, scores, strict=True):
-            added_negations = _negations(new) - _negations(words[start:end])
+            added_negations = count_negations(" ".join(new)) - count_negations(" ".join(words[start:end]))
             if added_negations < 0 and is_exact:
                 return False
             if any(word.guessed for word in result.words[start:end]) and not added_negations:
@@ -113,7 +113,3 @@ class Recall:
     @staticmethod
     def _length(reader: Reader, words: Sequence[str]) -> int:
         return sum(len(said[0]) - 1 for said in reader.read(" ".join(words)).said)
-
-
-def _negations(words: Sequence[str]) -> int:
-    return sum(word.lower() in NEGATIONS for word in words)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from phonebeam.core.abbreviations import with_saints
 from phonebeam.core.corrections import PUNCTUATION
 from phonebeam.core.frames import Frames
 from phonebeam.core.options import Options
@@ -25,6 +26,7 @@ class Hearing(NamedTuple):
     hotwords: HotwordCache[Vocabulary]
     frames: Frames
     weight: float = 1.0
+    number: int = 1  # among merged models, missing ones included
 
     def converted(self) -> tuple[Emissions, EmissionStream]:
         stream = EmissionStream(self.engine.model.tokens, self.engine.options)
@@ -52,7 +54,8 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         model, options = self._model, self._options
-        spoken = [word for written in text.split() for word in self._spoken(written)]
+        said = with_saints(text) if model.normaliser.is_english else text
+        spoken = [word for written in said.split() for word in self._spoken(written)]
         ids = [word.word_id for word in spoken]
         ngram, state = sum(map(self._own_score, spoken)), START_STATE
         for lm_word in [*map(self._lm_word, ids), SENTENCE_END]:
