@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,10 +39,10 @@ def model_sets(data: Path, split: str) -> dict[str, tuple[list[list[Output]], li
     ten = [read_utterances(data / "brain_to_text" / "t12-ten" / f"{split}-{number}.tsv") for number in range(10)]
     strings = {f"{person}, 2": list(files_of(data, person, split).values()) for person in ("t15", "t12")}
     strings |= {"t12, 3": ten[:3], "t12, 10": ten}
-    sets = {}
+    sets: dict[str, tuple[list[list[Output]], list[str]]] = {}
     for name, files in strings.items():
-        rows = [[one.phonemes for one in row] for row in zip(*files, strict=True)]
-        sets[name] = (rows, [one.reference for one in files[0]])
+        rows: list[list[Output]] = [[one.phonemes or "" for one in row] for row in zip(*files, strict=True)]
+        sets[name] = (rows, [one.reference or "" for one in files[0]])
     medium, hard = (load_logits(data, split, level) for level in ("medium", "hard"))
     sets["logits, 2"] = ([list(pair) for pair in zip(medium.logits, hard.logits, strict=True)], medium.references)
     return sets
@@ -52,7 +53,7 @@ def failed(output: Output, failure: str, another: Output, decoder: Decoder, rng:
     if failure == "another utterance":
         return another
     is_string = isinstance(output, str)
-    steps = output.split() if is_string else output
+    steps: Any = output.split() if isinstance(output, str) else output
     if failure in CUTS:
         start, end = (round(share * len(steps)) for share in CUTS[failure])
         return " ".join(steps[start:end]) if is_string else steps[start:end]
