@@ -20,7 +20,7 @@ def clear_mismatch(options: Options) -> float:
 
     Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 5.
     """
-    return 8.0 if options.adapt else 3.5
+    return 8.0 if options.adapts_scale else 3.5
 
 
 @inlined
