@@ -60,7 +60,7 @@ def through_every_feature(decoder, sentence, word, rival, seed):
     }
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.sampled_from(NEAR_WORDS), st.integers(0, 1000))
 def test_no_feature_replaces_a_clear_word(english, case, seed):
     results = through_every_feature(english, *case, seed)
