@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -15,7 +16,7 @@ from phonebeam import DEFAULT_LLM, Decoder, Result, fake_logits, read_utterances
 from phonebeam.ctc import fit
 from robustness import BLANK, SILENCE, moved, without_silences
 
-Logits = NDArray[np.float64]
+Logits = NDArray[Any]
 Generator = np.random.Generator
 
 WIDTH = 41

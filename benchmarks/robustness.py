@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ BLANK, SILENCE = 0, 1
 BIASES = (-3, -1.5, 0, 1.5, 3)
 SCALES = (0.3, 1, 2, 5)
 LOST_RUN = 4  # words
-GIVEN_OPTIONS = (
+GIVEN_OPTIONS: tuple[dict[str, Any], ...] = (
     {"lm_weight": 4.5},
     {"lm_weight": 3.5},
     {"blank_penalty": 9},
@@ -85,8 +86,9 @@ def option_rows(decoder: Decoder, data: LogitSet) -> Iterator[list[object]]:
     forms = data.logits, list(map(without_silences, data.logits))
     for changes in GIVEN_OPTIONS:
         cells: list[object] = [", ".join(f"{name} {value}" for name, value in changes.items())]
-        for inputs, extra in itertools.product(forms, ({}, {"adapt": False})):
-            results = decoder.with_options(**changes, **extra).decode_batch(inputs)
+        given = decoder.with_options(**changes)
+        for inputs, chosen in itertools.product(forms, (given, given.with_options(adapt=False))):
+            results = chosen.decode_batch(inputs)
             cells.append(word_error_rate(data.references, (result.text for result in results)))
         yield cells
 

@@ -75,7 +75,7 @@ def speech_odds(words: Sequence[Word | Evidence], best: Hypothesis, stream: Emis
     if not words:
         return -math.inf
     totals = totals_within(words[0].start, words[-1].end, stream, engine)
-    if not totals.count:
+    if not totals.sounds:
         return -math.inf
     odds = math.inf
     features = speech_features(totals, len(words), best, stream, engine)
@@ -88,14 +88,15 @@ def speech_odds(words: Sequence[Word | Evidence], best: Hypothesis, stream: Emis
 def totals_within(start: int, end: int, stream: EmissionStream, engine: Engine) -> SoundTotals:
     model = engine.model
     boundary = model.tokens.blank if model.tokens.silence is None else model.tokens.silence
-    return sound_totals(stream.sounds, start, end, stream.unpadded_frames, boundary, _pair_odds(model))
+    totals: SoundTotals = sound_totals(stream.sounds, start, end, stream.unpadded_frames, boundary, _pair_odds(model))
+    return totals
 
 
 def speech_features(
     totals: SoundTotals, words: int, best: Hypothesis, stream: EmissionStream, engine: Engine
 ) -> SpeechFeatures:
     """None depends on the frames' scale. Sums are divided by the root of the count, as evidence grows with that."""
-    count = totals.count
+    count = totals.sounds
     mismatch = max(stream.offset - best.parts.acoustic - totals.stray_cost, 0.0)
 
     def row(*sums: float) -> tuple[float, ...]:

@@ -31,7 +31,7 @@ _LEAST_PAIR_ODDS = -1.5
 class SoundTotals(NamedTuple):
     """Sums over the sounds within a sentence, and over the strays before and after it. Silences are neither."""
 
-    count: float
+    sounds: float
     lead: float
     depth: float
     prominence: float  # depth, in spreads; about 2.7 a sound in noise of any scale
