@@ -3,9 +3,9 @@
 import sys
 from pathlib import Path
 
-from phonebeam.ctc.g2p import LetterToSound
-from phonebeam.ctc.g2p_training import train
-from phonebeam.ctc.model import Model
+from phonebeam.ctc.model.g2p import LetterToSound
+from phonebeam.ctc.model.g2p_training import train
+from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.arcs import save_arcs
 
 HOLD_OUT_ONE_IN = 40

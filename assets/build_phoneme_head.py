@@ -15,12 +15,12 @@ from building.phoneme_features import Encode, cache_states, cached_states, wav2v
 from building.phoneme_head import Example, targets_of, train_head
 from building.scenes import training_scenes
 from phonebeam.audio.conformer import Conformer
-from phonebeam.audio.encoder import load_wav2vec2
 from phonebeam.audio.head import PhonemeHead
 from phonebeam.audio.phoneme_model import AccurateModel, LightModel
-from phonebeam.core.vocabulary import Tokens
-from phonebeam.ctc.model import Model
+from phonebeam.ctc.model.model import Model
 from phonebeam.neural.eight_bits import in_eight_bits
+from phonebeam.neural.speech.encoder import load_wav2vec2
+from phonebeam.vocabulary.lexicon import Tokens
 
 
 class HeadRecipe(NamedTuple):

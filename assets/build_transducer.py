@@ -20,10 +20,10 @@ from tqdm import tqdm
 from build_samples import RATE, synthesise
 from building.phoneme_head import Example
 from building.small_transducer import ACTIVATION, train_small_transducer
-from phonebeam.audio.encoder import SAMPLES_PER_FRAME, load_wav2vec2
-from phonebeam.audio.samples import SAMPLE_RATE
 from phonebeam.core.errors import TextError
 from phonebeam.io.files import read_lines
+from phonebeam.neural.speech.encoder import SAMPLES_PER_FRAME, load_wav2vec2
+from phonebeam.neural.speech.samples import SAMPLE_RATE
 from phonebeam.training.recipe import read_recipe
 from phonebeam.transducer import load_transducer, save_transducer_file, train_token_lm
 from phonebeam.transducer.pieces import Pieces

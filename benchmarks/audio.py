@@ -17,7 +17,7 @@ from audio_runs import CHUNK, WHISPER, Remembering, in_chunks, load_whisper, str
 from common import data_parser, print_table
 from phonebeam import ACOUSTIC_MODELS, load_llm
 from phonebeam.audio import Transcriber
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 from phonebeam.training.error_rates import word_error_rate
 from phonebeam_assets.building.recordings import audiobooks, everyday_speech, household_sounds, single_words
 from phonebeam_assets.building.scenes import speech_span

@@ -11,10 +11,10 @@ from transformers import AutoProcessor, WhisperForConditionalGeneration, logging
 
 from phonebeam import Transcript
 from phonebeam.audio import Transcriber
-from phonebeam.audio.acoustic import FrameStream
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.core.frames import Frames
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
+from phonebeam.neural.speech.acoustic import FrameStream
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 
 CHUNK = 1600  # 100 ms
 WHISPER = "openai/whisper-base"

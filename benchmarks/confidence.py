@@ -12,7 +12,7 @@ from rapidfuzz.distance import Levenshtein
 
 from common import DOCS, data_parser, load_logits, print_table
 from phonebeam import DEFAULT_LLM, Decoder, Result
-from phonebeam.ctc.search import confidence as model
+from phonebeam.ctc.engines.readout import confidence as model
 from phonebeam.training.error_rates import word_error_rate
 
 BINS = [0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.01]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from common import data_parser, print_table
 from phonebeam import TextError
-from phonebeam.ctc.model import Model
+from phonebeam.ctc.model.model import Model
 from phonebeam.io import read_lines
 from phonebeam.training.corpus import sentences_of
 from phonebeam.training.word_lm import perplexity

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from common import data_parser, load_logits, print_table
 from phonebeam import Decoder, Result, Word, fake_logits, spoken_words
-from phonebeam.ctc import g2p, g2p_training
+from phonebeam.ctc.model import g2p, g2p_training
 from phonebeam.llm.loading import load_llm
 
 WORDS = 300

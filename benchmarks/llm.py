@@ -9,8 +9,8 @@ import numpy as np
 
 from common import DOCS, LogitSet, data_parser, load_logits, print_table
 from phonebeam import DEFAULT_LLM, Decoder
-from phonebeam.core.normalising import spoken_words
 from phonebeam.llm.language_model import LanguageModel, load_causal_model
+from phonebeam.text.normalising import spoken_words
 from phonebeam.training.error_rates import word_error_rate, word_errors
 
 THRESHOLDS = (3, 7, 11)

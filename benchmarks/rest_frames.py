@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from common import data_parser, load_logits, print_table
 from confidence import logistic_weights
 from phonebeam import DEFAULT_LLM, Decoder, Result, fake_logits, read_utterances
-from phonebeam.ctc import fit
+from phonebeam.ctc.scoring import fit
 from robustness import BLANK, SILENCE, moved, without_silences
 
 Logits = NDArray[Any]

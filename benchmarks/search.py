@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from common import DOCS, LogitSet, data_parser, load_logits, print_table
 from phonebeam import Decoder
-from phonebeam.ctc.search.emissions import EmissionStream
-from phonebeam.ctc.search.flashlight_model import FlashlightLexicon, build_lexicon
+from phonebeam.ctc.engines.flashlight_model import FlashlightLexicon, build_lexicon
+from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.training.error_rates import oracle_error_rate, word_error_rate
 
 OURS, PLAIN, SKIPPING = "Phonebeam", "flashlight", "flashlight, blank skipping"

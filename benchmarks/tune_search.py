@@ -12,7 +12,7 @@ from unittest import mock
 
 from common import data_parser, load_logits
 from phonebeam import Decoder
-from phonebeam.ctc.search import emissions
+from phonebeam.ctc.inputs import emissions
 from phonebeam.training import word_error_rate
 from robustness import moved, without_silences
 

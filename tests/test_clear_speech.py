@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from everyday import NEAR_WORDS
 from phonebeam import fake_logits, spoken_words
-from phonebeam.ctc.pronouncing import pronounce
+from phonebeam.ctc.model.pronouncing import pronounce
 
 
 def exact_string(decoder, text):

@@ -12,8 +12,8 @@ from phonebeam import Decoder, read_config, read_utterances
 from phonebeam.training import read_recipe, train_lm
 from phonebeam.transducer import TransducerDecoder, read_transducer_file
 from phonebeam_app.cli import main
-from phonebeam_app.web.keeper import Keeper
-from phonebeam_app.web.records import entry_of
+from phonebeam_app.web.state.disk_store import DiskStore
+from phonebeam_app.web.state.records import entry_of
 
 from_0_3 = pytest.mark.parametrize("folder", ["0.3"], indirect=True)
 
@@ -126,9 +126,9 @@ def test_a_cross_validated_study_goes_on_with_its_trials(folder, capsys):
 @pytest.mark.parametrize("folder", ["0.4"], indirect=True)
 def test_what_the_app_kept_and_a_config_with_hotwords(folder, monkeypatch):
     monkeypatch.setenv("PHONEBEAM_DATA_DIR", str(folder))
-    [entry] = map(entry_of, Keeper().lines())
+    [entry] = map(entry_of, DiskStore().lines())
     assert (entry.decoded.text, entry.result.display, entry.is_corrected) == ("go to the sea", "Go to Anaya!", True)
-    assert len(entry.decoded.nbest) > 1 and Keeper().panels() == {"beam_size": 77, "applied_hotwords": "Anaya: 5"}
+    assert len(entry.decoded.nbest) > 1 and DiskStore().panels() == {"beam_size": 77, "applied_hotwords": "Anaya: 5"}
     assert read_config("hotwords.yaml")["hotwords"][0][:3] == ("Anaya", 5, ("AH N AY AH",))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from phonebeam.audio.samples import SAMPLE_RATE
+from phonebeam.neural.speech.samples import SAMPLE_RATE
 
 Wave = NDArray[np.floating]
 

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from phonebeam.audio.encoder import LIVE, WHOLE, EncoderStream
-from phonebeam.audio.samples import Wave
+from phonebeam.neural.speech.encoder import LIVE, WHOLE, EncoderStream
+from phonebeam.neural.speech.samples import Wave
 
 from .scenes import Scenes
 

@@ -9,9 +9,9 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from phonebeam.audio.head import HeadShape, PhonemeHead
-from phonebeam.core.vocabulary import Tokens
-from phonebeam.ctc.pronouncing import Dictionary, pronounce
+from phonebeam.ctc.model.pronouncing import Dictionary, pronounce
 from phonebeam.neural.optimiser import Optimiser
+from phonebeam.vocabulary.lexicon import Tokens
 
 _SAMPLE = 300  # examples that the channels are measured on
 _LEAST_DEVIATION = 1e-3

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phonebeam.audio.files import AudioFile
-from phonebeam.audio.samples import SAMPLE_RATE, Resampler, Wave
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Resampler, Wave
 
 _NOISE_FOLDS = {"train": "123", "dev": "4", "test": "5"}
 

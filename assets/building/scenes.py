@@ -7,8 +7,8 @@ import numpy as np
 import soxr
 from numpy.random import Generator
 
-from phonebeam.audio.gate import SpeechGate
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.gate import SpeechGate
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 
 from .augment import reverberate, room_noise, through_microphone, with_noise
 from .recordings import Recording, audiobooks, everyday_speech, household_sounds

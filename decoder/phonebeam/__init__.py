@@ -1,7 +1,5 @@
 """Phonebeam turns a model's phoneme outputs into words."""
 
-from phonebeam.core.acoustic_models import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL
-from phonebeam.core.corrections import Replacement, alternatives, replacements, with_choice, with_text
 from phonebeam.core.errors import (
     AudioError,
     AudioFileError,
@@ -17,9 +15,6 @@ from phonebeam.core.errors import (
     PronunciationError,
     TextError,
 )
-from phonebeam.core.normalising import Normaliser, spoken_words
-from phonebeam.core.options import Options
-from phonebeam.core.presets import PRESETS
 from phonebeam.core.result import (
     Calibration,
     Hypothesis,
@@ -32,15 +27,13 @@ from phonebeam.core.result import (
     Word,
 )
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, TimedWord, Transcript
-from phonebeam.core.transducer_options import TRANSDUCER_PRESETS, TransducerOptions
 from phonebeam.core.utterance import Utterance
-from phonebeam.core.wfst import WFST_PARAMETERS
-from phonebeam.ctc.columns import COLUMN_ORDERS, Columns
-from phonebeam.ctc.confusions import Confusions
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.engines.registry import ENGINES
 from phonebeam.ctc.fake import fake_logits
-from phonebeam.ctc.pairing import Merged
-from phonebeam.ctc.search.engines import ENGINES
+from phonebeam.ctc.inputs.columns import COLUMN_ORDERS, Columns
+from phonebeam.ctc.inputs.confusions import Confusions
+from phonebeam.ctc.scoring.pairing import Merged
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.decoder import Decoding, Outcome
 from phonebeam.decoding.hotwords import Hotword
@@ -51,6 +44,13 @@ from phonebeam.io.references import with_references
 from phonebeam.io.subtitles import to_srt, to_vtt
 from phonebeam.io.utterances import read_utterances
 from phonebeam.llm.loading import DEFAULT_LLM, load_llm
+from phonebeam.neural.speech.acoustic_models import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL
+from phonebeam.options.ctc import Options
+from phonebeam.options.presets import PRESETS
+from phonebeam.options.transducer import TRANSDUCER_PRESETS, TransducerOptions
+from phonebeam.options.wfst import WFST_PARAMETERS
+from phonebeam.text.corrections import Replacement, alternatives, replacements, with_choice, with_text
+from phonebeam.text.normalising import Normaliser, spoken_words
 
 __all__ = [
     "ACOUSTIC_MODELS",

@@ -57,7 +57,7 @@ def test_bad_settings_give_one_message(toy, capsys, arguments, cause):
 
 
 def test_a_missing_extra_is_named(toy, capsys, monkeypatch):
-    monkeypatch.setitem(sys.modules, "phonebeam.ctc.search.flashlight_engine", None)
+    monkeypatch.setitem(sys.modules, "phonebeam.ctc.engines.flashlight_engine", None)
     assert main(["decode", "go.npy", "--engine", "flashlight"]) == 1
     assert 'pip install ".[flashlight]"' in capsys.readouterr().err
 

@@ -10,7 +10,7 @@ import soxr
 
 from phonebeam import AudioFileError
 from phonebeam.audio import AudioFile
-from phonebeam.audio.samples import Resampler
+from phonebeam.neural.speech.samples import Resampler
 
 CODECS = {"mp3": "libmp3lame", "m4a": "aac", "webm": "libopus"}
 

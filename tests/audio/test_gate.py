@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phonebeam.audio.gate import SpeechGate
-from phonebeam.audio.gated_stream import GatedStream
-from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.neural.speech.gate import SpeechGate
+from phonebeam.neural.speech.gated_stream import GatedStream
+from phonebeam.neural.speech.windows import FrameModel, Window, WindowedStream
 from phonebeam_assets.building.scenes import speech_span
 
 RATE = 16_000

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from phonebeam.audio import AudioFile
-from phonebeam.audio.samples import Resampler
+from phonebeam.neural.speech.samples import Resampler
 
 RATE = 16_000
 FORMS = {

@@ -12,8 +12,8 @@ from transformers import ParakeetEncoder, ParakeetFeatureExtractor, ParakeetTDTC
 from phonebeam import ACOUSTIC_MODELS, Decoder, ModelError
 from phonebeam.audio import Transcriber, sample_clips
 from phonebeam.audio.conformer import Conformer
-from phonebeam.audio.encoder import WHOLE, Blocks, EncoderStream
-from phonebeam.audio.windows import FrameModel, Window, WindowedStream
+from phonebeam.neural.speech.encoder import WHOLE, Blocks, EncoderStream
+from phonebeam.neural.speech.windows import FrameModel, Window, WindowedStream
 from toy import write_model
 
 pytestmark = pytest.mark.slow

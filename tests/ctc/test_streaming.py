@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phonebeam import LogitsError, fake_logits
-from phonebeam.ctc.search import kernel, numba_engine, workspace
+from phonebeam.ctc.engines import numba_engine, workspace
+from phonebeam.ctc.kernel import frame_loop as kernel
 from toy import clean
 
 SENTENCES = [

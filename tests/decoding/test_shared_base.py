@@ -20,10 +20,10 @@ from phonebeam import (
     fake_logits,
     load_llm,
 )
-from phonebeam.core.options import OptionKeywords
-from phonebeam.core.transducer_options import TransducerKeywords
-from phonebeam.ctc.search import engine as engine_module
+from phonebeam.ctc.engines import protocols as engine_module
 from phonebeam.ctc.session import Session
+from phonebeam.options.ctc import OptionKeywords
+from phonebeam.options.transducer import TransducerKeywords
 from phonebeam.training import evaluate
 from phonebeam.transducer import TransducerDecoder, read_transducer_file
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from phonebeam import Confusions, Decoder, ModelError, to_srt
-from phonebeam.core.arpabet import SOUNDS, VOWELS
 from phonebeam.core.transcript import Sentence
 from phonebeam.io.lexicon import read_lexicon
 from phonebeam.io.tokens import read_tokens
+from phonebeam.vocabulary.arpabet import SOUNDS, VOWELS
 from toy import clean, write_model
 
 

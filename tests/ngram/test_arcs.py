@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from phonebeam.ctc import g2p_training
-from phonebeam.ctc.g2p import LetterToSound
+from phonebeam.ctc.model import g2p_training
+from phonebeam.ctc.model.g2p import LetterToSound
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import END, SPECIAL_WORDS, START, follow, load_arcs, save_arcs
 from phonebeam.ngram.counts import count_ngrams, encode

@@ -92,7 +92,7 @@ def test_a_hash_binary_gives_the_tries_results_however_often_states_are_forgotte
     trie, hashed = (Decoder.load(folder, lm=BINARIES / f"{kind}.bin", lm_weight=1) for kind in ("plain", "probing"))
     inputs = [noise(0), noise(1), fake_logits(" ".join(WORDS * 2), trie, 3)]
     expected = [trie.decode(logits) for logits in inputs]
-    monkeypatch.setattr("phonebeam.ctc.search.workspace._MAX_LM_STATES", 5)
+    monkeypatch.setattr("phonebeam.ctc.engines.workspace._MAX_LM_STATES", 5)
     monkeypatch.setattr("phonebeam.ngram.scorer._FIRST_STATES", 2)
     for result, wanted in zip(map(hashed.with_options().decode, inputs), expected, strict=True):
         assert result.text == wanted.text

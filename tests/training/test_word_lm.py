@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from phonebeam import Decoder, OptionError, TextError, fake_logits
-from phonebeam.ctc.model import Model
+from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
 from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, read_recipe, train_lm, word_lm

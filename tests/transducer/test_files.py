@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from phonebeam import LogitsError, ModelError
-from phonebeam.audio.samples import Resampler
+from phonebeam.neural.speech.samples import Resampler
 from phonebeam.transducer import TransducerDecoder, load_transducer, read_transducer_file, save_transducer_file
 from stub_transducer import TOKENS, Plain
 

@@ -6,11 +6,11 @@ from typing import Any
 import gradio as gr
 
 from phonebeam import Decoder
-from phonebeam_app.web import examples, fake_tab, live_tab, panels, rig_tab
-from phonebeam_app.web.stage import Stage
 from phonebeam_app.web.studio import Studio
-from phonebeam_app.web.transducer_tab import TransducerTab
-from phonebeam_app.web.upload_tab import UploadTab
+from phonebeam_app.web.tabs import examples, fake_tab, live_tab, panels, rig_tab
+from phonebeam_app.web.tabs.transcript_panel import TranscriptPanel
+from phonebeam_app.web.tabs.transducer_tab import TransducerTab
+from phonebeam_app.web.tabs.upload_tab import UploadTab
 
 _EVENTS_AT_ONCE = 30
 _WAITING_EVENTS = 500
@@ -35,7 +35,7 @@ def build_page(decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> t
                 if not hosted:
                     with gr.Tab("Rig"):
                         rig_tab.build(studio)
-                stage = Stage(studio)
+                stage = TranscriptPanel(studio)
             with gr.Column(scale=2, min_width=300):
                 panels.build(studio)
         stage.connect(page)

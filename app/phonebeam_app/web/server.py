@@ -20,10 +20,10 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from phonebeam import Decoder
-from phonebeam_app.web import limits
 from phonebeam_app.web.page import build_page
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.uploads import SeparateUploads, delete_unread_uploads, is_upload
 from phonebeam_app.web.studio import Studio
-from phonebeam_app.web.uploads import SeparateUploads, delete_unread_uploads, is_upload
 
 _TIDY_SECONDS = 5
 _THREADS = 80
@@ -122,7 +122,7 @@ def running(
                 block_info_text_color="*neutral_600",
                 button_primary_background_fill="*primary_600",
             ),
-            css=(Path(__file__).parent / "style.css").read_text(encoding="utf-8"),
+            css=(Path(__file__).parent / "static" / "style.css").read_text(encoding="utf-8"),
         )
         try:
             yield address, studio

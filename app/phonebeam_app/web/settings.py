@@ -9,9 +9,9 @@ import gradio as gr
 
 from phonebeam import OptionError, Options
 from phonebeam.io import config_text, parse_config
-from phonebeam_app.web import limits
-from phonebeam_app.web.models import Models, changed_options
-from phonebeam_app.web.visitors import Visitor
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.models import Models, changed_options
+from phonebeam_app.web.state.visitors import Visitor
 
 # Label, lowest, highest, step and help.
 _SLIDERS = {

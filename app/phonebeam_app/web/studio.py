@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import gradio as gr
 
 from phonebeam import Decoder, PhonebeamError
-from phonebeam_app.web import limits, views
-from phonebeam_app.web.keeper import TAB_CONTROL, Keeper
-from phonebeam_app.web.messages import for_the_page
-from phonebeam_app.web.models import Models
+from phonebeam_app.web.render import views
+from phonebeam_app.web.render.messages import for_the_page
 from phonebeam_app.web.settings import SettingsControls
-from phonebeam_app.web.visitors import Visitor, Visitors
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.disk_store import TAB_CONTROL, DiskStore
+from phonebeam_app.web.state.models import Models
+from phonebeam_app.web.state.visitors import Visitor, Visitors
 
 Updates = dict[Any, Any]  # by component
 
@@ -27,7 +28,7 @@ class Event(NamedTuple):
 
 
 def script(*names: str) -> str:
-    return "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join((Path(__file__).parent / "static" / name).read_text(encoding="utf-8") for name in names)
 
 
 def view(name: str) -> gr.HTML:
@@ -41,8 +42,8 @@ class Studio:
     def __init__(self, decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> None:
         """`settings` are those that the decoder was loaded with."""
         self.models, self.hosted, self.server_settings = Models(decoder), hosted, settings
-        self.keeper = None if hosted else Keeper()
-        self.visitors = Visitors(self.models, self.keeper)
+        self.store = None if hosted else DiskStore()
+        self.visitors = Visitors(self.models, self.store)
         self.settings = SettingsControls(self.models)
         self.controls: dict[str, Any] = dict(self.settings.by_name)  # those whose values outlive a reload
         self.views: dict[str, Callable[[Visitor], str]] = {}

@@ -12,12 +12,13 @@ from typing import Any
 from pydantic import BaseModel, Field, ValidationError
 
 from phonebeam import PhonebeamError, parse_hotwords
-from phonebeam_app.web import limits, transcript, views
-from phonebeam_app.web.actions import APPLIED_HOTWORDS, LEARNED, Action, act
-from phonebeam_app.web.inspector import inspector
-from phonebeam_app.web.records import entry_of, record_of
+from phonebeam_app.web.render import transcript, views
+from phonebeam_app.web.render.inspector import inspector
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.actions import APPLIED_HOTWORDS, LEARNED, Action, act
+from phonebeam_app.web.state.records import entry_of, record_of
+from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.studio import Studio
-from phonebeam_app.web.visitors import Visitor
 
 _RESTORED = "The server had lost this page, so the transcript and the panels came back from the browser's copy."
 
@@ -79,16 +80,16 @@ def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
 
 
 def _take_lines(visitor: Visitor, stored: Stored) -> None:
-    keeper = visitor.keeper if stored.is_first_visit else None
-    records, entries = keeper.lines() if keeper else stored.lines, []
+    store = visitor.store if stored.is_first_visit else None
+    records, entries = store.lines() if store else stored.lines, []
     for record in records[: max(limits.SENTENCES + 10 - len(visitor.transcript), 0)]:
         with suppress(ValidationError):
             entries.append(entry_of(record))
     if len(entries) < len(records):
         visitor.problems["stage"] = f"{len(records) - len(entries):,} stored sentences could not be read."
-    elif entries and not keeper:
+    elif entries and not store:
         visitor.problems.setdefault("restored", _RESTORED)
-    visitor.change_lines(added=entries, save=not keeper)
+    visitor.change_lines(added=entries, save=not store)
     visitor.has_its_lines = stored.is_last
     visitor.inspected = next(reversed(visitor.transcript), None)
 
@@ -99,8 +100,8 @@ def _take_changes(studio: Studio, visitor: Visitor, asked: PageRequest) -> None:
             visitor.inspect(visitor.find(asked.reading))
     if asked.controls:
         studio.take_controls(visitor, asked.controls)
-        if visitor.keeper:
-            visitor.keeper.save_panels(
+        if visitor.store:
+            visitor.store.save_panels(
                 {name: visitor.controls[name] for name in asked.controls.keys() & visitor.controls.keys()}
             )
     for action in asked.actions:
@@ -135,11 +136,11 @@ def _news(studio: Studio, visitor: Visitor, asked: PageRequest) -> dict[str, Any
         "inspected": visitor.inspected and visitor.inspected.id,
         "hotwords": visitor.hotword_text,
         "learned": visitor.learned_text,
-        "is_kept": bool(visitor.keeper and visitor.keeper.is_on and not visitor.keeper.trouble),
+        "is_kept": bool(visitor.store and visitor.store.is_on and not visitor.store.trouble),
     }
 
 
 def _status(visitor: Visitor) -> str:
-    troubles = (visitor.problems.get("stage"), visitor.keeper and visitor.keeper.trouble)
+    troubles = (visitor.problems.get("stage"), visitor.store and visitor.store.trouble)
     restored = visitor.problems.get("restored")
     return (views.warning(restored) if restored else "") + "".join(map(views.problem, filter(None, troubles)))

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoFeatureExtractor, ParakeetEncoder
 
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
 from phonebeam.core.errors import ModelError
 from phonebeam.neural.eight_bits import in_eight_bits
 from phonebeam.neural.pretrained import loading, pretrained_model
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 
 SAMPLES_PER_STATE = 1280
 

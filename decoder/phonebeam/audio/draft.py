@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from phonebeam.audio.acoustic import FrameStream
-from phonebeam.audio.samples import Wave
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Partial
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.session import Session
+from phonebeam.neural.speech.acoustic import FrameStream
+from phonebeam.neural.speech.samples import Wave
 
 
 class Draft:

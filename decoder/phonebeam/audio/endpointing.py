@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phonebeam.audio.acoustic import has_sound
 from phonebeam.core.frames import Frames
-from phonebeam.core.vocabulary import Tokens
+from phonebeam.neural.speech.acoustic import has_sound
+from phonebeam.vocabulary.lexicon import Tokens
 
 _LEAD_SECONDS = 0.3  # kept before the first sound
 _LONG_SECONDS = 20.0  # after this, a breath is pause enough

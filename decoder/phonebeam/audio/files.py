@@ -12,11 +12,11 @@ import numpy as np
 from av.container import InputContainer
 
 from phonebeam.audio.containers import Part, parts_of
-from phonebeam.audio.samples import Wave
 from phonebeam.core.errors import AudioFileError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.io.containers import ByteRange
 from phonebeam.io.files import require_file
+from phonebeam.neural.speech.samples import Wave
 
 # FFmpeg also knows playlists, which would read other files and addresses.
 _FORMATS = "wav,w64,flac,mp3,ogg,mov,aac,matroska,aiff,caf,au,amr,asf,avi,nistsphere,wv,ape,voc,ircam"

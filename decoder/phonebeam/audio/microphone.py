@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from types import TracebackType
 from typing import Any, NamedTuple, Self
 
-from phonebeam.audio.samples import Wave
 from phonebeam.core.errors import MicrophoneError, MissingExtraError
+from phonebeam.neural.speech.samples import Wave
 
 _CHUNK_SECONDS = 0.05
 _POLL_SECONDS = 0.1

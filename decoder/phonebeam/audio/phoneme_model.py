@@ -11,19 +11,19 @@ from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 from torch import Tensor
 
-from phonebeam.audio.acoustic import FrameStream, blank_frame
 from phonebeam.audio.conformer import SAMPLES_PER_STATE, Conformer
-from phonebeam.audio.encoder import LIVE, SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
-from phonebeam.audio.gated_stream import GatedStream
 from phonebeam.audio.head import HeadShape, PhonemeHead
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
-from phonebeam.audio.windows import FrameModel, Window, WindowedStream
-from phonebeam.core.acoustic_models import ACCURATE, LIGHT, BundledModel
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import asset_path
-from phonebeam.core.vocabulary import Tokens, matching_columns
 from phonebeam.io.tokens import read_tokens
 from phonebeam.neural.eight_bits import in_eight_bits
+from phonebeam.neural.speech.acoustic import FrameStream, blank_frame
+from phonebeam.neural.speech.acoustic_models import ACCURATE, LIGHT, BundledModel
+from phonebeam.neural.speech.encoder import LIVE, SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
+from phonebeam.neural.speech.gated_stream import GatedStream
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.windows import FrameModel, Window, WindowedStream
+from phonebeam.vocabulary.lexicon import Tokens, matching_columns
 
 _DRAFT = Window(before=1.6, hop=0.48, after=0.32)
 _FINAL = Window(before=4.0, hop=16.0, after=2.0)

@@ -6,24 +6,24 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phonebeam.audio.acoustic import AcousticModel
 from phonebeam.audio.draft import Draft
 from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
 from phonebeam.audio.memory import release_free_memory
 from phonebeam.audio.phoneme_model import PHONEME_MODELS
-from phonebeam.audio.samples import Resampler
 from phonebeam.audio.windowed_model import WindowedModel, spelling_tokens
-from phonebeam.core.acoustic_models import DEFAULT_ACOUSTIC_MODEL
 from phonebeam.core.errors import AudioError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Partial, Status
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, Transcript
-from phonebeam.core.vocabulary import Tokens
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.hotwords import HotwordSource
+from phonebeam.neural.speech.acoustic import AcousticModel
+from phonebeam.neural.speech.acoustic_models import DEFAULT_ACOUSTIC_MODEL
+from phonebeam.neural.speech.samples import Resampler
+from phonebeam.vocabulary.lexicon import Tokens
 
 _FILE_CHUNK_SECONDS = 1.0
 _SHARED_TOKENS = 0.7

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForCTC, AutoTokenizer
 
-from phonebeam.audio.acoustic import FrameStream, blank_frame
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
-from phonebeam.audio.windows import FrameModel, Window, stream_of
-from phonebeam.core.acoustic_models import ACOUSTIC_MODELS
-from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import ModelError
 from phonebeam.core.frames import Frames
-from phonebeam.core.vocabulary import Tokens, matching_columns
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.neural.pretrained import loading, pretrained_model
+from phonebeam.neural.speech.acoustic import FrameStream, blank_frame
+from phonebeam.neural.speech.acoustic_models import ACOUSTIC_MODELS
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.windows import FrameModel, Window, stream_of
+from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.lexicon import Tokens, matching_columns
 
 _LIVE = Window(3.0, 1.2, 0.8)
 _WHOLE = Window(3.0, 15.0, 2.0)

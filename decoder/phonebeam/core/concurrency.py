@@ -77,7 +77,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_hold_locks, after_in_parent=_release_locks, after_in_child=_release_locks)
 
 
-class Background:
+class BackgroundThread:
     """A thread that runs one job at a time. A forked child starts idle, since it has no copy of the thread."""
 
     _job: Future[None] | None

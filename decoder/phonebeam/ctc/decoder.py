@@ -9,41 +9,41 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 import numpy as np
 
 from phonebeam.core.concurrency import usable_cores
-from phonebeam.core.display import Style
 from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.frames import Frames, checked_items, unpad
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.normalising import Normaliser
-from phonebeam.core.options import OptionKeywords, Options
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result, ScoredSentence
 from phonebeam.core.utterance import Utterance
-from phonebeam.core.vocabulary import Tokens
-from phonebeam.ctc import g2p
-from phonebeam.ctc.column_evidence import OrderTables, order_tables
-from phonebeam.ctc.column_finder import ColumnFinder
-from phonebeam.ctc.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
-from phonebeam.ctc.confusions import Confusions
-from phonebeam.ctc.defaults import defaults_for
-from phonebeam.ctc.fit import totals_within, with_order_doubt
-from phonebeam.ctc.hotwords import resolve
-from phonebeam.ctc.inputs import Inputs
-from phonebeam.ctc.learning import Lessons
-from phonebeam.ctc.lesson_limits import LessonLimits
-from phonebeam.ctc.merging import weights_for
-from phonebeam.ctc.model import Listed, Model, model_folder
-from phonebeam.ctc.padding import with_padding_notice, without_padding_notice
-from phonebeam.ctc.pairing import Merged, merged_files
-from phonebeam.ctc.scoring import Hearing
-from phonebeam.ctc.search.emissions import EmissionStream
-from phonebeam.ctc.search.engine import Engine, Vocabulary, checked_for
-from phonebeam.ctc.search.engines import engine_class
-from phonebeam.ctc.search.forced import sentence_scores
+from phonebeam.ctc.engines.protocols import Engine, Vocabulary, checked_for
+from phonebeam.ctc.engines.registry import engine_class
+from phonebeam.ctc.inputs.column_evidence import OrderTables, order_tables
+from phonebeam.ctc.inputs.column_finder import ColumnFinder
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
+from phonebeam.ctc.inputs.confusions import Confusions
+from phonebeam.ctc.inputs.emissions import EmissionStream
+from phonebeam.ctc.inputs.inputs import Inputs
+from phonebeam.ctc.kernel.forced import sentence_scores
+from phonebeam.ctc.learning.lessons import Lessons
+from phonebeam.ctc.learning.limits import LessonLimits
+from phonebeam.ctc.model import g2p
+from phonebeam.ctc.model.defaults import defaults_for
+from phonebeam.ctc.model.hotwords import resolve
+from phonebeam.ctc.model.model import Model, PathOrList, model_folder
+from phonebeam.ctc.scoring.fit import totals_within, with_order_doubt
+from phonebeam.ctc.scoring.merging import weights_for
+from phonebeam.ctc.scoring.padding import with_padding_notice, without_padding_notice
+from phonebeam.ctc.scoring.pairing import Merged, merged_files
+from phonebeam.ctc.scoring.sentence_reader import ModelOutput
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
 from phonebeam.llm.rescoring import Rescorer
+from phonebeam.options.ctc import OptionKeywords, Options
+from phonebeam.text.display import SentenceStyle
+from phonebeam.text.normalising import Normaliser
+from phonebeam.vocabulary.lexicon import Tokens
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
@@ -87,8 +87,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         cls,
         model: StrPath | None = None,
         *,
-        tokens: Listed | Tokens = None,
-        lexicon: Listed = None,
+        tokens: PathOrList | Tokens = None,
+        lexicon: PathOrList = None,
         lm: StrPath | None = None,
         blank_token: str | None = None,
         sil_token: str | None = None,
@@ -244,7 +244,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if isinstance(outputs, str) or not isinstance(outputs, Sized):
             raise LogitsError("Give a list with each model's logits or phoneme string.")
         models, notices = self._inputs.of_each_model(outputs, columns)
-        result = self._session(hotwords, context).finish_merged(self.hearings(models))
+        result = self._session(hotwords, context).finish_merged(self.outputs(models))
         return replace(result, notices=(*notices, *result.notices))
 
     def merged(self, files: Mapping[str, Sequence[Utterance]], columns: ColumnSource = "auto") -> Merged:
@@ -277,13 +277,13 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if isinstance(sentences, str) or not all(isinstance(text, str) for text in sentences):
             raise OptionError("Give the sentences as a list of texts.")
         if isinstance(logits, Utterance) and logits.models:
-            hearings = self.hearings(logits.models)
+            outputs = self.outputs(logits.models)
         else:
-            hearings = [self._hearing(self._inputs.alone(logits, columns)[0], 1.0)]
+            outputs = [self._model_output(self._inputs.alone(logits, columns)[0], 1.0)]
         with self._session(hotwords, context) as session:
-            return session.score(hearings, sentences)
+            return session.score(outputs, sentences)
 
-    def hearings(self, models: Sequence[Utterance | None]) -> list[Hearing]:
+    def outputs(self, models: Sequence[Utterance | None]) -> list[ModelOutput]:
         """For merging: the frames of each model that has any, with its weight."""
         if self.options.unk_score > -math.inf or self.options.greedy:
             raise OptionError("Models cannot be merged with unk_score or greedy.")
@@ -291,7 +291,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if not any(models):
             raise LogitsError("No model has an output.")
         return [
-            self._hearing(one, weight)._replace(number=number)
+            self._model_output(one, weight)._replace(number=number)
             for number, (one, weight) in enumerate(zip(models, weights, strict=True), 1)
             if one and weight
         ]
@@ -318,27 +318,29 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     def suited_to(self, utterance: Utterance) -> Self:
         return self if utterance.phonemes is None or utterance.models else self.for_phonemes
 
-    def _hearing(self, checked: Utterance, weight: float) -> Hearing:
+    def _model_output(self, checked: Utterance, weight: float) -> ModelOutput:
         own = self.suited_to(checked)
-        return Hearing(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
+        return ModelOutput(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
 
     def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> Session:
         return Session(self._engine, self._hotwords, self._no_lessons, rescorer, rolling_context)
 
     def _frame_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource
-    ) -> tuple[Callable[[Utterance], Frames | list[Hearing]], tuple[str, ...]]:
+    ) -> tuple[Callable[[Utterance], Frames | list[ModelOutput]], tuple[str, ...]]:
         order = self.find_columns(
             [one.logits for one in utterances if one.phonemes is None and not one.models], columns
         )
         trust = self.trust_in(utterances)
 
-        def read(utterance: Utterance) -> Frames | list[Hearing]:
-            return self.hearings(utterance.models) if utterance.models else self.frames_of(utterance, order, trust)
+        def read(utterance: Utterance) -> Frames | list[ModelOutput]:
+            return self.outputs(utterance.models) if utterance.models else self.frames_of(utterance, order, trust)
 
         return read, order.notices
 
-    def _finish_together(self, sessions: Sequence[Session], checked: Sequence[Frames | list[Hearing]]) -> list[Result]:
+    def _finish_together(
+        self, sessions: Sequence[Session], checked: Sequence[Frames | list[ModelOutput]]
+    ) -> list[Result]:
         results = []
         for session, one in zip(sessions, checked, strict=True):
             if isinstance(one, list):
@@ -356,8 +358,8 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     def _limits(self) -> tuple[str, ...]:
         return self.model.notices + self._engine.notices
 
-    def _style(self) -> Style:
-        return Style(self.model.capitals, self.normaliser.is_english)
+    def _style(self) -> SentenceStyle:
+        return SentenceStyle(self.model.capitals, self.normaliser.is_english)
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
@@ -374,7 +376,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         g2p.english().spell(["AH"])
 
     def _warm_up_steering(self) -> None:
-        frames = Hearing(self._engine, self._hotwords, checked_for(self._engine, np.eye(len(self.tokens))[:1]))
+        frames = ModelOutput(self._engine, self._hotwords, checked_for(self._engine, np.eye(len(self.tokens))[:1]))
         sentence_scores(self.model.aligner.laid_out([[]]), frames.converted()[0], True, math.inf)
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import OptionError, PronunciationError
 from phonebeam.ctc.decoder import Decoder
-from phonebeam.ctc.pronouncing import pronounce_text
+from phonebeam.ctc.model.pronouncing import pronounce_text
 
 MAX_CHARACTERS = 100_000
 _PEAK = 10.0

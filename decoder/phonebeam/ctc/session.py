@@ -6,33 +6,34 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from phonebeam.core.corrections import with_text
 from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Hypothesis, Partial, Result, ScoredSentence, ScoreParts, Status, Word
-from phonebeam.ctc import merging
-from phonebeam.ctc.column_finder import ColumnFinder
-from phonebeam.ctc.column_watch import ColumnWatch
-from phonebeam.ctc.columns import MODEL_ORDER, Columns
-from phonebeam.ctc.fit import with_fit
-from phonebeam.ctc.given_sentences import scored_sentences
-from phonebeam.ctc.heard import HeardTokens
-from phonebeam.ctc.learning import Lessons
-from phonebeam.ctc.recall import Recall
-from phonebeam.ctc.scoring import Hearing, Reader
-from phonebeam.ctc.search.confidence import words_with_confidence
-from phonebeam.ctc.search.emissions import EmissionStream
-from phonebeam.ctc.search.engine import Engine, Found, Search, Vocabulary, checked_for
-from phonebeam.ctc.search.numba_engine import NumbaEngine, NumbaSearch
-from phonebeam.ctc.steering.search import SteeredSearch
-from phonebeam.ctc.steering.steps import Ending
+from phonebeam.ctc.engines.numba_engine import NumbaEngine, NumbaSearch
+from phonebeam.ctc.engines.protocols import Engine, Search, Vocabulary, checked_for
+from phonebeam.ctc.engines.readout.confidence import words_with_confidence
+from phonebeam.ctc.engines.readout.search_result import SearchResult
+from phonebeam.ctc.engines.steered.search import SteeredSearch
+from phonebeam.ctc.engines.steered.steps import Ending
+from phonebeam.ctc.inputs.column_finder import ColumnFinder
+from phonebeam.ctc.inputs.column_watch import ColumnWatch
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns
+from phonebeam.ctc.inputs.emissions import EmissionStream
+from phonebeam.ctc.inputs.heard import HeardTokens
+from phonebeam.ctc.learning.lessons import Lessons
+from phonebeam.ctc.learning.recall import Recall
+from phonebeam.ctc.scoring import merging
+from phonebeam.ctc.scoring.fit import with_fit
+from phonebeam.ctc.scoring.given_sentences import scored_sentences
+from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
 from phonebeam.decoding.session import BaseSession
 from phonebeam.io.hotwords import hotwords_text
 from phonebeam.io.outputs import write_text
 from phonebeam.llm.rescoring import Rescorer
+from phonebeam.text.corrections import with_text
 
 
 class Session(BaseSession[Vocabulary]):
@@ -126,24 +127,24 @@ class Session(BaseSession[Vocabulary]):
         self._advance(frames)
         return self._finish()
 
-    def finish_merged(self, hearings: Sequence[Hearing]) -> Result:
+    def finish_merged(self, outputs: Sequence[ModelOutput]) -> Result:
         """For the decoder: one utterance from several models. One that heard nothing is left out."""
         options = self._engine.options
-        found, first = merging.merge(hearings, self._given_hotwords, options.n_best if self._rescorer else 0)
+        found, first = merging.merge(outputs, self._given_hotwords, options.n_best if self._rescorer else 0)
         frames = first.stream.unpadded_frames
         if not first.stream.heard:
             return Result("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames)
         sounds = HeardTokens(self._engine.model.tokens)
         sounds.add(first.frames)
         details = frames, found.notices, first.stream.calibration(), sounds
-        result = self._conclude(found.hypotheses, partial(_words_of, found), *details, is_thrifty=options.llm_search)
-        return with_fit(result, first.hypotheses[0], first.stream, first.hearing.engine)
+        result = self._conclude(found.hypotheses, partial(_words_of, found), *details, prunes=options.llm_search)
+        return with_fit(result, first.hypotheses[0], first.stream, first.output.engine)
 
-    def score(self, hearings: Sequence[Hearing], texts: Sequence[str]) -> list[ScoredSentence]:
+    def score(self, outputs: Sequence[ModelOutput], texts: Sequence[str]) -> list[ScoredSentence]:
         """For the decoder."""
         engine = self._engine
-        reader = Reader(engine.model, self._hotwords.hotwords, engine.options)
-        entries = scored_sentences(hearings, texts, reader, self._given_hotwords)
+        reader = SentenceReader(engine.model, self._hotwords.hotwords, engine.options)
+        entries = scored_sentences(outputs, texts, reader, self._given_hotwords)
         distinct = list({entry.text: entry for entry in entries if entry.text and entry.score > -math.inf}.values())
         if not (self._rescorer and distinct):
             return entries
@@ -275,5 +276,5 @@ class Session(BaseSession[Vocabulary]):
             return search.finish(offset, self._prompt())
 
 
-def _words_of(found: Found, place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
+def _words_of(found: SearchResult, place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
     return words_with_confidence(found.words_of(place), final if final[0].rescoring else ())

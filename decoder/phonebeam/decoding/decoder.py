@@ -8,16 +8,16 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from phonebeam.core.concurrency import Item, Output, map_in_order
-from phonebeam.core.display import Style
 from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.normalising import Normaliser
-from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
 from phonebeam.decoding.session import CONTEXT_UNUSED, BaseSession
 from phonebeam.llm.rescoring import Rescorer
+from phonebeam.options.ctc import LlmOptions
+from phonebeam.text.display import SentenceStyle
+from phonebeam.text.normalising import Normaliser
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
@@ -191,8 +191,8 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         """For each setting that cannot act, the reason."""
         return {}
 
-    def _style(self) -> Style:
-        return Style({}, self.normaliser.is_english)
+    def _style(self) -> SentenceStyle:
+        return SentenceStyle({}, self.normaliser.is_english)
 
     def _with_options(self, changes: Mapping[str, Any]) -> Self:
         return type(self)(self._models, self._defaults, self._given | self._defaults.by_own_names(changes), self.llm)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Generic, Self, cast
 
-from phonebeam.core.display import Style
 from phonebeam.core.errors import ClosedSessionError, OptionError
-from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Calibration, Hypothesis, Partial, Result, Status, Word
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, Prepared
 from phonebeam.llm.rescoring import Previewable, Prompt, Reranked, Rescorer
+from phonebeam.options.ctc import LlmOptions
+from phonebeam.text.display import SentenceStyle
 
 CONTEXT_UNUSED = "The context had no effect: it conditions the LLM, and none is loaded."
 
@@ -22,7 +22,7 @@ WordReader = Callable[[int, Sequence[Hypothesis]], tuple[Word, ...]]
 class BaseSession(ABC, Generic[Prepared]):
     """Feed an utterance's frames in chunks of any size, then finish it. The next feed starts another."""
 
-    style = Style({})  # the decoder sets its own
+    style = SentenceStyle({})  # the decoder sets its own
 
     def __init__(
         self, options: LlmOptions, hotwords: HotwordCache[Prepared], rescorer: Rescorer | None, rolling_context: bool
@@ -121,13 +121,11 @@ class BaseSession(ABC, Generic[Prepared]):
         notices: tuple[str, ...],
         calibration: Calibration | None = None,
         heard: Iterable[tuple[str, int]] = (),
-        is_thrifty: bool = False,
+        prunes: bool = False,
     ) -> Result:
         prompt, best = self._prompt(), hypotheses[0]
         with self._keeping(lambda: best.text):
-            ranked = (
-                self._rescorer.finish(hypotheses, prompt, is_thrifty) if self._rescorer else Reranked(hypotheses, ())
-            )
+            ranked = self._rescorer.finish(hypotheses, prompt, prunes) if self._rescorer else Reranked(hypotheses, ())
         best = ranked.hypotheses[0]
         words = words_of(best.rescoring.rank_before - 1 if best.rescoring else 0, ranked.hypotheses)
         return self._result(ranked, words, frames, notices, calibration, heard)

@@ -10,15 +10,15 @@ import yaml
 
 from phonebeam.core.errors import HotwordError, OptionError
 from phonebeam.core.hotword_entry import HotwordEntry, limited
-from phonebeam.core.option_group import OptionGroup
-from phonebeam.core.options import Options
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.io.files import read_text
 from phonebeam.io.hotwords import hotword_settings, yaml_entries
 from phonebeam.io.model_folder import BUNDLED, NO_LM
 from phonebeam.io.outputs import write_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.options.ctc import Options
+from phonebeam.options.group import OptionGroup
+from phonebeam.options.transducer import TransducerOptions
 
 _SECTION = "transducer"
 _PATHS = ("model", "lm", "tokens", "lexicon", "confusions", "hotwords")

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from phonebeam.core.arpabet import SOUNDS, is_arpabet, unstressed
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_CHARACTERS, HotwordEntry, make_entry
 from phonebeam.io.yaml_nodes import compose, located, text_of
+from phonebeam.vocabulary.arpabet import SOUNDS, is_arpabet, unstressed
 
 QUOTED = r""""(?:[^"\\]|\\.|"")*"|'(?:[^']|'')*'(?!\w)"""
 

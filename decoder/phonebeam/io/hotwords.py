@@ -7,13 +7,13 @@ from typing import Any
 
 import yaml
 
-from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_HOTWORDS, HotwordEntry, limited, make_entry
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.hotword_lines import QUOTED, Line, entries_of
 from phonebeam.io.yaml_nodes import compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.vocabulary.arpabet import is_arpabet
 
 MAX_BYTES = 5_000_000
 

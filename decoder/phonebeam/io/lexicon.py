@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from phonebeam.core.alphabet import Alphabet
 from phonebeam.core.errors import ModelError
-from phonebeam.core.vocabulary import Lexicon, Pronunciation, Tokens
 from phonebeam.io.files import read_text
 from phonebeam.io.tokens import DISAMBIGUATION_SYMBOL
+from phonebeam.vocabulary.alphabet import Alphabet
+from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Tokens
 
 MAX_PRONUNCIATION_TOKENS = 200
 

@@ -7,11 +7,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from phonebeam.core.arpabet import is_arpabet
 from phonebeam.core.errors import LogitsError
 from phonebeam.io import roles
 from phonebeam.io.files import read_text
 from phonebeam.io.layouts import MAX_UTTERANCES
+from phonebeam.vocabulary.arpabet import is_arpabet
 
 TABLE_ENDINGS = (".txt", ".csv", ".tsv")
 MAX_COLUMNS = 500

@@ -6,10 +6,10 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from phonebeam.core.alphabet import are_pieces
 from phonebeam.core.errors import ModelError
-from phonebeam.core.vocabulary import Tokens
 from phonebeam.io.files import read_text
+from phonebeam.vocabulary.alphabet import are_pieces
+from phonebeam.vocabulary.lexicon import Tokens
 
 MAX_TOKENS = 65_536
 DISAMBIGUATION_SYMBOL = re.compile(r"#(\d+|nonterm.*)")

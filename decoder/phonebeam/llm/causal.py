@@ -11,8 +11,8 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from phonebeam.core.concurrency import fork_safe_lock
-from phonebeam.core.text import shared_length
 from phonebeam.llm.prefix_tree import Node, PrefixTree
+from phonebeam.text.sentences import shared_length
 
 Tokens = Sequence[int]
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rapidfuzz.distance import Levenshtein
 
-from phonebeam.core.concurrency import Background
-from phonebeam.core.display import Style
-from phonebeam.core.options import LlmOptions
+from phonebeam.core.concurrency import BackgroundThread
 from phonebeam.core.result import Hypothesis, Partial, Rescoring, ranking
-from phonebeam.core.text import shared_length
 from phonebeam.llm.prefix_tree import PrefixTree
-from phonebeam.llm.thrift import thriftily
+from phonebeam.llm.pruning import rescore_pruned
+from phonebeam.options.ctc import LlmOptions
+from phonebeam.text.display import SentenceStyle
+from phonebeam.text.sentences import shared_length
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
@@ -52,9 +52,9 @@ class _Opinion(NamedTuple):
 class Rescorer:
     """One session's use of the LLM. Its tree of cached prefixes is touched by one thread at a time."""
 
-    def __init__(self, llm: "LanguageModel", options: LlmOptions, style: Style) -> None:
+    def __init__(self, llm: "LanguageModel", options: LlmOptions, style: SentenceStyle) -> None:
         self._llm, self._options, self.style = llm, options, style
-        self.background = Background("phonebeam-llm")
+        self.background = BackgroundThread("phonebeam-llm")
         self._tree, self._process = PrefixTree(), os.getpid()
         self._opinion: _Opinion | None = None
         self._last_asked: list[str] = []
@@ -73,13 +73,13 @@ class Rescorer:
         words = _corrected(partial.text.split(), opinion)[len(partial.stable_text.split()) :]
         return replace(partial, unstable_text=" ".join(words))
 
-    def finish(self, hypotheses: Sequence[Hypothesis], prompt: Prompt, is_thrifty: bool = False) -> Reranked:
+    def finish(self, hypotheses: Sequence[Hypothesis], prompt: Prompt, prunes: bool = False) -> Reranked:
         """The final ranking. If the LLM fails, the search's list comes back with a notice."""
         self.background.wait()
         try:
             if not hypotheses or not hypotheses[0].text:
                 return Reranked(hypotheses, ())
-            return self.rank(hypotheses, self.contenders(hypotheses), prompt, is_thrifty)
+            return self.rank(hypotheses, self.contenders(hypotheses), prompt, prunes)
         finally:
             self.end_utterance()
 
@@ -99,7 +99,7 @@ class Rescorer:
         hypotheses: Sequence[Hypothesis],
         contenders: Sequence[Hypothesis],
         prompt: Prompt,
-        is_thrifty: bool = False,
+        prunes: bool = False,
         is_open: bool = False,
     ) -> Reranked:
         """Score the contenders, or if `is_thrifty` those of them that could win. An open sentence gets no ending."""
@@ -126,8 +126,8 @@ class Rescorer:
         try:
             earlier = [*prompt.earlier, *beginning]
             tokens, was_cut = self._llm.prompt(prompt.context, earlier, self._options.llm_context_tokens)
-            skips = is_thrifty and self._options.llm_threshold < math.inf
-            entries = thriftily(contenders, scored) if skips else list(scored(range(len(contenders))).values())
+            skips = prunes and self._options.llm_threshold < math.inf
+            entries = rescore_pruned(contenders, scored) if skips else list(scored(range(len(contenders))).values())
         except Exception as error:  # whatever went wrong, the user keeps their sentence
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             return Reranked(hypotheses, (f"The LLM failed, so this is the n-gram's result ({cause}).",))

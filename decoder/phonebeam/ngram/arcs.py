@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import inlined
+from phonebeam.compiled.jit import inlined
 
 UNKNOWN, START, END = range(3)
 SPECIAL_WORDS = ("<unk>", "<s>", "</s>")

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import compiled_in_place, inlined
+from phonebeam.compiled.jit import compiled_in_place, inlined
 
 LOWEST_SCORE = -1000.0  # stands for minus infinity
 

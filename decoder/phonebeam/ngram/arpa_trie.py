@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import Records, compiled_in_place
+from phonebeam.compiled.jit import Records, compiled_in_place
 from phonebeam.ngram.arpa import Arpa, Ngrams
 from phonebeam.ngram.packed_trie import LEVEL, NO_WORD, UNIGRAM, PackedTrie, unigram_level
 from phonebeam.ngram.word_hashes import hashes_of, ids_of

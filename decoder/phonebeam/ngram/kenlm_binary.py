@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.jit import Records, compiled_in_place
 from phonebeam.core.errors import ModelError
-from phonebeam.core.jit import Records, compiled_in_place
 from phonebeam.ngram.packed_trie import LEVEL, UNIGRAM, PackedTrie, pointer_at, unigram_level
 from phonebeam.ngram.word_hashes import hash_spans
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.intrinsics import eight_bytes_at, float_from_bits, prefetch
-from phonebeam.core.jit import Record, Records, inlined, record_type
+from phonebeam.compiled.intrinsics import eight_bytes_at, float_from_bits, prefetch
+from phonebeam.compiled.jit import Record, Records, inlined, record_type
 from phonebeam.ngram.word_hashes import hashes_of, ids_of
 
 NO_WORD = -1

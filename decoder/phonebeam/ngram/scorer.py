@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import with_fixed_types
+from phonebeam.compiled.jit import with_fixed_types
 from phonebeam.ngram import scoring
 from phonebeam.ngram.hash_binary import HashBinary
 from phonebeam.ngram.kenlm_binary import damaged

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.arithmetic import pair, scramble
-from phonebeam.core.jit import Record, Records, compiled_in_place, inlined, record_type
+from phonebeam.compiled.arithmetic import pair, scramble
+from phonebeam.compiled.jit import Record, Records, compiled_in_place, inlined, record_type
 from phonebeam.ngram.packed_trie import prefetch_bigram, score_word
 from phonebeam.ngram.word_hashes import UNKNOWN_ID
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import compiled
-from phonebeam.core.text import packed
+from phonebeam.compiled.jit import compiled
+from phonebeam.text.sentences import packed
 
 UNKNOWN_ID = 0  # every other word's id is 1 more than its place among the sorted hashes
 

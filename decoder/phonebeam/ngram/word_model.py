@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.jit import Records
 from phonebeam.core.concurrency import fork_safe_lock
 from phonebeam.core.errors import ModelError
-from phonebeam.core.jit import Records
 from phonebeam.io.model_folder import empty_lm, lm_parts
 from phonebeam.ngram.kenlm_binary import damaged
 from phonebeam.ngram.model_file import NgramFile

@@ -10,8 +10,8 @@ import numpy as np
 
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames
-from phonebeam.core.options import Options
 from phonebeam.core.result import Partial, Result
+from phonebeam.options.ctc import Options
 
 Fields = Mapping[str, str | bytes | float]
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from phonebeam.core.errors import OptionError, PhonebeamError
 from phonebeam.core.result import Partial, Result, Status
-from phonebeam.core.wfst import MEANINGFUL, WFST_PARAMETERS, number_in, options_for, parameters_of
-from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.inputs.columns import ColumnSource
 from phonebeam.ctc.session import Session
 from phonebeam.io.hotwords import hotwords_text, parse_hotwords
+from phonebeam.options.wfst import MEANINGFUL, WFST_PARAMETERS, number_in, options_for, parameters_of
 from phonebeam.rig.connection import StreamEntry
 from phonebeam.rig.protocol import Fields, Streams, final_fields, frames_in, partial_fields
 

@@ -10,8 +10,8 @@ import redis
 from redis.exceptions import NoPermissionError
 
 from phonebeam.core.errors import OptionError
-from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.inputs.columns import ColumnSource
 from phonebeam.rig.connection import NO_ID, RETRY_SECONDS, EntryId, Inbox, StreamEntry, latest_entry, parse_id, place_of
 from phonebeam.rig.protocol import Fields, Streams
 from phonebeam.rig.recovery import plan_recovery

@@ -1,9 +1,9 @@
 """Measuring a decoder, and adapting it to a person. Finetuning, which loads torch, is in `training.finetuning`."""
 
+from phonebeam.options.finetuning import FinetuneOptions, Source
 from phonebeam.training.confusion_fitting import fit_confusions
 from phonebeam.training.error_rates import Edit, align, word_error_rate
 from phonebeam.training.evaluation import Evaluation, evaluate, scorable
-from phonebeam.training.finetune_options import FinetuneOptions, Source
 from phonebeam.training.fusion_tuning import tune_fusion
 from phonebeam.training.losses import Loss, why_lost
 from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe

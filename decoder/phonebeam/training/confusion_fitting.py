@@ -7,9 +7,9 @@ from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import LogitsError, PronunciationError
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.confusions import Confusions, parse_phonemes
-from phonebeam.ctc.model import Model
-from phonebeam.ctc.pronouncing import pronounce
+from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
+from phonebeam.ctc.model.model import Model
+from phonebeam.ctc.model.pronouncing import pronounce
 
 _PRIOR_COUNT = 60  # of each phoneme; rare ones stay close to what similarity says
 _MOST_VARIED_WORDS = 200

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO
 
 from phonebeam.core.errors import TextError
-from phonebeam.core.normalising import ENGLISH, Normaliser
-from phonebeam.core.text import split_sentences
 from phonebeam.io.prose import read_prose
+from phonebeam.text.normalising import ENGLISH, Normaliser
+from phonebeam.text.sentences import split_sentences
 from phonebeam.training.recipe import Recipe
 
 UNKNOWN = "_"  # stands for a word that the text does not give; no vocabulary has it

@@ -12,9 +12,9 @@ from tqdm import tqdm
 from phonebeam.core.errors import LogitsError, PronunciationError
 from phonebeam.core.frames import unpad, without_tensors
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.columns import MODEL_ORDER, ColumnSource
-from phonebeam.ctc.confusions import parse_phonemes
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, ColumnSource
+from phonebeam.ctc.inputs.confusions import parse_phonemes
 from phonebeam.decoding.decoder import Outcome
 from phonebeam.decoding.hotwords import HotwordSource, as_entries
 from phonebeam.io.layouts import utterances_in

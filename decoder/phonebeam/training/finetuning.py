@@ -17,16 +17,16 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from phonebeam.core.errors import OptionError, TextError
-from phonebeam.core.normalising import ENGLISH, Normaliser
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.text import sentence_case, sentences_with_endings
-from phonebeam.ctc.model import model_folder, read_capitals, read_dictionary
+from phonebeam.ctc.model.model import model_folder, read_capitals, read_dictionary
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files
 from phonebeam.llm.language_model import LanguageModel, load_causal_model
 from phonebeam.llm.loading import llm_name
 from phonebeam.neural.optimiser import Optimiser
-from phonebeam.training.finetune_options import Finetuned, FinetuneOptions, Source
+from phonebeam.options.finetuning import Finetuned, FinetuneOptions, Source
+from phonebeam.text.normalising import ENGLISH, Normaliser
+from phonebeam.text.sentences import sentence_case, sentences_with_endings
 
 __all__ = ["finetune"]
 

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from phonebeam.core.errors import ModelError
-from phonebeam.core.normalising import Normaliser
-from phonebeam.core.options import LlmOptions
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
+from phonebeam.options.ctc import LlmOptions
+from phonebeam.text.normalising import Normaliser
 from phonebeam.training.error_rates import word_errors
 
 # For each hypothesis: search score, LLM score, tokens, n-gram part, word errors.

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc import merging
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.scoring import merging
 from phonebeam.training.error_rates import word_errors
 
 # A weight for each of 30 models would fit the noise. So a model's own errors set its share, to one of these powers.
@@ -27,7 +27,7 @@ def tried_weights(
     for utterance in data:
         reference = decoder.normaliser(utterance.reference or "")
         present = [place for place, one in enumerate(utterance.models) if one]
-        searches = merging.search_each(equal.hearings(utterance.models), hotwords)
+        searches = merging.search_each(equal.outputs(utterance.models), hotwords)
         for place, one in zip(present, searches, strict=True):
             own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)
             own_words[place] += len(reference)

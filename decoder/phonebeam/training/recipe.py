@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import yaml
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.option_group import OptionGroup, choice, option
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.model_folder import BUNDLED
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.options.group import OptionGroup, choice, option
 
 MAX_ORDER = 6  # KenLM's
 

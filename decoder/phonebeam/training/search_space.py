@@ -7,11 +7,11 @@ import numpy as np
 import yaml
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.options import LlmOptions
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.io.files import read_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, value_of
+from phonebeam.options.ctc import LlmOptions
+from phonebeam.options.transducer import TransducerOptions
 from phonebeam.training.sweep_file import read_sweep
 
 LLM_WEIGHTS = ("llm_alpha", "llm_length_penalty", "llm_ngram_discount")

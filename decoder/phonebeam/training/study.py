@@ -15,7 +15,7 @@ from optuna.trial import TrialState
 from sqlalchemy.exc import SQLAlchemyError
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.options import LlmOptions
+from phonebeam.options.ctc import LlmOptions
 from phonebeam.training.search_space import Measurement, Range, Space, grid
 
 _OPEN_ATTEMPTS = 4

@@ -8,10 +8,10 @@ import numpy as np
 import yaml
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.options import Options
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.options.ctc import Options
 
 _PATHS = {"lexicon_path": "lexicon", "tokens_path": "tokens", "kenlm_model_path": "lm", "llm_lora_path": "llm_adapter"}
 _SAMPLERS = {"nsga2": "tpe"}

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import MissingExtraError, OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.option_group import OptionGroup, choice, option
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.columns import ColumnSource
 from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.inputs.columns import ColumnSource
 from phonebeam.decoding.hotwords import HotwordSource, as_entries
+from phonebeam.options.group import OptionGroup, choice, option
 from phonebeam.training import llm_sweep
 from phonebeam.training.cross_validation import cross_validate
 from phonebeam.training.error_rates import word_errors

@@ -17,22 +17,22 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from phonebeam.core.abbreviations import SAID_AS_WRITTEN
 from phonebeam.core.errors import OptionError, PronunciationError, TextError
-from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.core.vocabulary import Pronunciation, Tokens
-from phonebeam.ctc.model import Model, model_folder, read_capitals, read_dictionary
-from phonebeam.ctc.pronouncing import Dictionary, SpokenWord, letter_names, look_up, pronounce
+from phonebeam.ctc.model.model import Model, model_folder, read_capitals, read_dictionary
+from phonebeam.ctc.model.pronouncing import Dictionary, SpokenWord, letter_names, look_up, pronounce
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
+from phonebeam.text.abbreviations import SAID_AS_WRITTEN
+from phonebeam.text.normalising import Normaliser
 from phonebeam.training.corpus import Capitals, sentences_of, spelled, write_normalised
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
 from phonebeam.training.recipe import NgramOptions, Recipe
+from phonebeam.vocabulary.lexicon import Pronunciation, Tokens
 
 _OWN_FILES = re.compile(
     r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl)"

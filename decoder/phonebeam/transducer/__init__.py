@@ -17,7 +17,7 @@ from phonebeam.transducer.files import (
 from phonebeam.transducer.language_models import is_token_arpa, is_token_fst, load_token_lm
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.onnx_export import is_export_file, load_export
-from phonebeam.transducer.seam import TokenModel, TransducerModel
+from phonebeam.transducer.protocols import TokenModel, TransducerModel
 from phonebeam.transducer.session import TransducerSession
 from phonebeam.transducer.token_lm_training import train_token_lm
 

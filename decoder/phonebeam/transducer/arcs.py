@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.jit import Record, Records, helper, inlined, record_type
 from phonebeam.core.errors import ModelError
-from phonebeam.core.jit import Record, Records, helper, inlined, record_type
 from phonebeam.transducer.paths import merged
 
 GREEDY, ALSD, AES = range(3)

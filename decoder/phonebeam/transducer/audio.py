@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phonebeam.audio.samples import Resampler
-from phonebeam.audio.windows import FrameModel, Window, stream_of
+from phonebeam.neural.speech.samples import Resampler
+from phonebeam.neural.speech.windows import FrameModel, Window, stream_of
 
 _WINDOW = Window(before=4, hop=24, after=4)
 

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.normalising import folded, spoken_words
-from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
+from phonebeam.options.transducer import TransducerOptions
+from phonebeam.text.normalising import folded, spoken_words
 from phonebeam.transducer.pieces import Pieces
 
 START = " "  # a state is the text that may still become a hotword; inside any other word it is empty

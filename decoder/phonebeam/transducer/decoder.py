@@ -9,22 +9,22 @@ from torch import Tensor
 from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import checked_items, unpad
 from phonebeam.core.hotword_entry import HotwordEntry
-from phonebeam.core.normalising import Normaliser
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result
-from phonebeam.core.transducer_options import TransducerKeywords, TransducerOptions
 from phonebeam.core.utterance import Utterance
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
 from phonebeam.llm.rescoring import Rescorer
+from phonebeam.options.transducer import TransducerKeywords, TransducerOptions
+from phonebeam.text.normalising import Normaliser
 from phonebeam.transducer.boosting import Booster, token_index
 from phonebeam.transducer.files import ModelSource, load_transducer
 from phonebeam.transducer.fusion import Scorer
 from phonebeam.transducer.known_models import model_defaults
 from phonebeam.transducer.language_models import LmSource, load_token_lm
 from phonebeam.transducer.model import Transducer
-from phonebeam.transducer.seam import TokenModel
+from phonebeam.transducer.protocols import TokenModel
 from phonebeam.transducer.session import TransducerSession
 
 if TYPE_CHECKING:

@@ -22,10 +22,10 @@ from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.network import Network
 from phonebeam.transducer.onnx_export import load_export
 from phonebeam.transducer.parakeet import load_parakeet
-from phonebeam.transducer.seam import TransducerModel
+from phonebeam.transducer.protocols import TransducerModel
 
 if TYPE_CHECKING:
-    from phonebeam.audio.windows import FrameModel
+    from phonebeam.neural.speech.windows import FrameModel
 
 ModelSource: TypeAlias = StrPath | Transducer | TransducerModel | None
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from phonebeam.core.errors import ModelError
-from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.neural.stepped_layers import State
+from phonebeam.options.transducer import TransducerOptions
 from phonebeam.transducer.arcs import AES, ALSD, GREEDY, LOWEST, NOT_NUMBERS, RULES
 from phonebeam.transducer.boosting import Booster
 from phonebeam.transducer.model import Transducer
-from phonebeam.transducer.seam import TokenModel
+from phonebeam.transducer.protocols import TokenModel
 
 Scores = NDArray[np.float32]
 

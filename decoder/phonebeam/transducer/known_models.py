@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from phonebeam.core.transducer_options import TransducerOptions
+from phonebeam.options.transducer import TransducerOptions
 from phonebeam.transducer.pieces import Pieces
-from phonebeam.transducer.seam import TokenModel
+from phonebeam.transducer.protocols import TokenModel
 from phonebeam.transducer.token_lstm import TokenLstm
 
 _GENERAL = TransducerOptions()

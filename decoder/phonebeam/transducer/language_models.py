@@ -11,7 +11,7 @@ from phonebeam.io.model_folder import ARPA_ENDINGS
 from phonebeam.io.tensor_file import opened
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.transducer.model import Transducer
-from phonebeam.transducer.seam import TokenModel
+from phonebeam.transducer.protocols import TokenModel
 from phonebeam.transducer.token_arpa import read_token_arpa
 from phonebeam.transducer.token_fst import read_token_fst
 from phonebeam.transducer.token_lstm import TokenLstm

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from phonebeam.core.errors import AudioError, LogitsError, ModelError
 from phonebeam.core.frames import MAX_FRAMES, as_array, without_batch_axis
 from phonebeam.transducer.pieces import Pieces
-from phonebeam.transducer.seam import TransducerModel
+from phonebeam.transducer.protocols import TransducerModel
 
 if TYPE_CHECKING:
-    from phonebeam.audio.windows import FrameModel
+    from phonebeam.neural.speech.windows import FrameModel
 
 MAX_DURATION = 1000
 

@@ -15,8 +15,8 @@ from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.network import Network
 
 if TYPE_CHECKING:
-    from phonebeam.audio.samples import Wave
-    from phonebeam.audio.windows import FrameModel
+    from phonebeam.neural.speech.samples import Wave
+    from phonebeam.neural.speech.windows import FrameModel
 
 _CLASSES = {"parakeet_tdt": "ParakeetForTDT", "parakeet_rnnt": "ParakeetForRNNT"}
 _OUR_NAMES = {
@@ -58,7 +58,7 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
 
 
 def _prepared_encoder(encoder: Any, extractor: Any, device: torch.device, stride: int, width: int) -> "FrameModel":
-    from phonebeam.audio.windows import FrameModel
+    from phonebeam.neural.speech.windows import FrameModel
 
     def run(wave: "Wave") -> Frames:
         features = extractor(wave, sampling_rate=extractor.sampling_rate, return_tensors="pt").to(device)

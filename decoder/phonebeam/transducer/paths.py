@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import Record, Records, helper, inlined, record_type
+from phonebeam.compiled.jit import Record, Records, helper, inlined, record_type
 
 NONE = -1
 

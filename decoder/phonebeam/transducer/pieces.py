@@ -10,9 +10,9 @@ from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
 from phonebeam.core.errors import ModelError
-from phonebeam.core.normalising import Normaliser, without_markup
 from phonebeam.io.files import require_file
 from phonebeam.io.tokens import MAX_TOKENS
+from phonebeam.text.normalising import Normaliser, without_markup
 
 WORD_START = "\u2581"
 

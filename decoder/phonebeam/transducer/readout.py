@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from phonebeam.core.jit import Record, Records
+from phonebeam.compiled.jit import Record, Records
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, Word, ranking
-from phonebeam.core.text import shared_length
 from phonebeam.decoding.agreement import nbest_agreement
+from phonebeam.text.sentences import shared_length
 from phonebeam.transducer.paths import NONE
 from phonebeam.transducer.streams import Stream
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.jit import Record, Records, compiled_brief, helper, inlined
-from phonebeam.core.records import with_room
+from phonebeam.compiled.growing_arrays import with_room
+from phonebeam.compiled.jit import Record, Records, compiled_brief, helper, inlined
 from phonebeam.transducer.arcs import AES, GREEDY, ModelScores, ScoredArcs, label_score, own_score, scored_arcs
 from phonebeam.transducer.paths import NONE, PATH, Pool, add, best_rows, extended_key, fill, find, new_pool
 

@@ -6,10 +6,10 @@ from typing import Any
 from torch import Tensor
 
 from phonebeam.core.result import Hypothesis, Partial, Result, Status, Word
-from phonebeam.core.transducer_options import TransducerOptions
 from phonebeam.decoding.hotwords import HotwordCache
 from phonebeam.decoding.session import BaseSession
 from phonebeam.llm.rescoring import Rescorer
+from phonebeam.options.transducer import TransducerOptions
 from phonebeam.transducer.fusion import Scorer
 from phonebeam.transducer.readout import PathReadout
 from phonebeam.transducer.streams import Stream, run

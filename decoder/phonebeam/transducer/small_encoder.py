@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phonebeam.audio.encoder import SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
-from phonebeam.audio.samples import SAMPLE_RATE, Wave
-from phonebeam.audio.windows import FrameModel
 from phonebeam.core.frames import Frames
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
+from phonebeam.neural.speech.encoder import SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.windows import FrameModel
 
 LAYERS = 8
 STRIDE = 4

@@ -6,14 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from phonebeam.compiled.jit import Records, with_fixed_types
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.jit import Records, with_fixed_types
 from phonebeam.transducer import searches
 from phonebeam.transducer.fusion import Scorer, Scores
-from phonebeam.transducer.memories import Memories
 from phonebeam.transducer.paths import EMISSION, NONE, first_path
 from phonebeam.transducer.row_table import RowTable
 from phonebeam.transducer.searches import ACTIVE, FIRST_FRAME, LAST_FRAME, LIVE, SETTLED, Rows
+from phonebeam.transducer.state_cache import StateCache
 
 _NO_END = 2**62
 
@@ -28,7 +28,7 @@ class Stream:
         self.scorer = scorer
         self.frames = 0
         self.ended = False
-        self.memories: Memories | None = None
+        self.memories: StateCache | None = None
         self.zero_frame = torch.zeros(0)  # what the joint sees of an encoder frame of zeros
         self._paths, self._shares = first_path(scorer.model.pieces.blank, scorer.options.tokens_per_frame)
         self._emissions = np.empty(0, EMISSION)
@@ -101,7 +101,7 @@ def run(streams: Sequence[Stream]) -> None:
     if not stepping:
         return
     first = stepping[0]
-    memories = first.memories = first.memories or Memories(first.scorer, first.zero_frame)
+    memories = first.memories = first.memories or StateCache(first.scorer, first.zero_frame)
 
     def live() -> list[Records]:
         return [stream.live for stream in streams]

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from phonebeam.compiled.jit import compiled_brief
 from phonebeam.core.errors import ModelError
-from phonebeam.core.jit import compiled_brief
 from phonebeam.io.tensor_file import Weights, write
 from phonebeam.neural.stepped_layers import State
 from phonebeam.ngram.arcs import SPECIAL_WORDS, START, Arcs, follow, link

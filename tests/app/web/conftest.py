@@ -127,7 +127,7 @@ def open_tab(app, browser):
     yield open_one
     context.close()
     app.visitors.tidy(float("inf"))
-    app.keeper.delete()
+    app.store.delete()
     assert faults == []
 
 

@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from phonebeam import fake_logits
-from phonebeam_app.web.entries import Entry
+from phonebeam_app.web.state.entries import Entry
 
 
 def test_a_word_or_a_line_is_put_right_everywhere_and_each_step_can_be_undone(tab):

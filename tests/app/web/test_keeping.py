@@ -6,8 +6,8 @@ import time
 import pytest
 from playwright.sync_api import expect
 
-from phonebeam_app.web import limits
 from phonebeam_app.web.server import running
+from phonebeam_app.web.state import limits
 from rig_tools import free_port
 
 
@@ -47,7 +47,7 @@ def test_a_reload_brings_all_back_whether_the_server_remembers_or_not(tab, app):
     expect(tab["#transcript mark"]).to_have_text("Kavita")
     tab["#inspector tbody tr"].nth(1).get_by_role("button").click()
     expect(tab["#transcript li"].last).to_contain_text("corrected")
-    assert not app.keeper.is_on
+    assert not app.store.is_on
 
 
 def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, monkeypatch):
@@ -118,12 +118,12 @@ def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, a
     tab = open_tab()
     tab.open_panel("Keep on this computer")
     tab.click("Keep hotwords, settings")
-    expect(tab["#keeping"]).to_contain_text(str(app.keeper.path))
+    expect(tab["#keeping"]).to_contain_text(str(app.store.path))
     before = prepare(tab)
     tab.say("my secret")
     tab.click("Delete: My secret")
     expect(tab.lines).to_have_count(2)
-    assert b"secret" not in app.keeper.path.read_bytes() and app.keeper.path.stat().st_mode & 0o077 == 0
+    assert b"secret" not in app.store.path.read_bytes() and app.store.path.stat().st_mode & 0o077 == 0
     tab.page.close()
     app.visitors.tidy(float("inf"))
     tab = open_tab()
@@ -131,5 +131,5 @@ def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, a
     tab.open_panel("Keep on this computer")
     tab.click("Delete them")
     expect(tab["#keeping"]).to_contain_text("Nothing is kept")
-    assert list(app.keeper.path.parent.iterdir()) == []
+    assert list(app.store.path.parent.iterdir()) == []
     expect(open_tab().lines).to_have_count(0)

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 import phonebeam.audio
 from phonebeam import ModelError
 from phonebeam.audio import sample_clips
-from phonebeam_app.web import limits
-from phonebeam_app.web.loading import Lazy
-from phonebeam_app.web.recording import Recording
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.loading import Lazy
+from phonebeam_app.web.state.recording import Recording
 
 # Keeps what the microphone gave, before the app's own code sees it.
 WITNESS = """window.captured = [];

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from phonebeam_app.web import limits
 from phonebeam_app.web.server import running
+from phonebeam_app.web.state import limits
 from toy import write_model
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from phonebeam import PRESETS, Options
-from phonebeam_app.web.configs import loaded_config
-from phonebeam_app.web.models import Models, changed_options
 from phonebeam_app.web.settings import SettingsControls
+from phonebeam_app.web.state.configs import loaded_config
+from phonebeam_app.web.state.models import Models, changed_options
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -14,7 +14,7 @@ from phonebeam.transducer import (
     sample_file,
     save_transducer_file,
 )
-from phonebeam_app.web.transducer_files import read_upload
+from phonebeam_app.web.state.transducer_files import read_upload
 from stub_transducer import TOKENS, Plain
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from phonebeam import Decoder, fake_logits
-from phonebeam_app.web.messages import for_the_page
+from phonebeam_app.web.render.messages import for_the_page
 from toy import clean, write_model
 
 UPLOAD = "Upload logits or phonemes"

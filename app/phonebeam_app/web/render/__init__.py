@@ -1,0 +1,1 @@
+"""Results as HTML and as files to download."""

@@ -1,0 +1,79 @@
+"""Sentences as files to download."""
+
+import csv
+import io
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from phonebeam import to_srt
+from phonebeam_app.web.state.entries import Entry
+from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.visitors import Visitor
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_PAUSE_SECONDS = 0.5  # between recordings
+
+
+def download(visitor: Visitor, scope: str, ending: str) -> str:
+    """`scope` is "transcript", "learned", a tab's table or a recording. Corrections count, and times are in seconds."""
+    if scope == "learned":
+        return visitor.learned_text
+    if scope in visitor.tables:
+        return _export(visitor.tables[scope].entries, ending, with_ids=True)
+    lines = visitor.transcript
+    if scope == "transcript" and ending == "srt" and lines and lines[-1].is_from_file:
+        scope = lines[-1].take  # subtitles must fit their file
+    return _export([one for one in lines if scope in ("transcript", one.take)], ending, with_ids=False)
+
+
+def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
+    if not entries:
+        raise Problem("There is nothing to download yet.")
+    if ending == "txt" and with_ids:
+        return "".join(f"{' '.join(one.label.split())}\t{one.result.display}\n" for one in entries)
+    if ending == "txt":
+        return "".join(f"{one.result.display}\n" for one in entries if one.result.words)
+    delays = _delays(entries)
+    if ending == "srt":
+        return to_srt(one.sentence(delays[one.take]) for one in entries)
+    records = [_record(one, 0.0 if one.is_from_file else delays[one.take]) for one in entries]
+    if ending == "json":
+        return json.dumps(records, indent=1) + "\n"
+    if ending != "csv":
+        raise Problem("There is no such format.")
+    output = io.StringIO("\ufeff")  # without this mark, Excel misreads accents
+    output.seek(1)
+    writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["id", "start", "end", "text", "reference", "corrected", "problem"])
+    for one in records:
+        cells = (one.get(name) for name in ("id", "start", "end", "display", "reference", "corrected", "problem"))
+        writer.writerow(map(_as_cell, cells))
+    return output.getvalue()
+
+
+def _delays(entries: Sequence[Entry]) -> dict[str, float]:
+    """For each recording, the second at which it begins if they are laid end to end."""
+    ends: dict[str, float] = {}
+    for entry in entries:
+        ends[entry.take] = max(ends.get(entry.take, 0.0), entry.end)
+    delays, clock = {}, 0.0
+    for take, end in ends.items():
+        delays[take], clock = clock, clock + end + _PAUSE_SECONDS
+    return delays
+
+
+def _record(entry: Entry, delay: float) -> dict[str, Any]:
+    problem = entry.failure or ("cut off" if entry.is_cut else None)
+    record = {"id": entry.label, "reference": entry.reference, "corrected": entry.is_corrected, "problem": problem}
+    decoded = (entry.sentence(delay) if entry.result.words else entry.result).to_dict()
+    if not entry.has_confidence:
+        decoded["words"] = [word | {"confidence": None} for word in decoded["words"]]
+    return record | decoded
+
+
+def _as_cell(value: object) -> object:
+    """A spreadsheet would run a cell that begins like a formula."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value

@@ -1,0 +1,114 @@
+"""Small pieces of HTML. Whatever text they are given stays text."""
+
+import json
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from phonebeam import Partial, spoken_words
+from phonebeam.training import Edit
+from phonebeam_app.web.state.entries import Entry
+
+FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
+NO_WORDS = "<em>No words</em>"
+_GUESSED = "Guessed: not in the lexicon, so spelled as heard"
+
+
+def note(message: object) -> str:
+    return f'<p class="pb-note">{escape(str(message))}</p>'
+
+
+def busy(message: str) -> str:
+    return f'<p class="pb-note pb-busy" role="status">{escape(message)}</p>'
+
+
+def warning(message: object) -> str:
+    return f'<p class="pb-warning"><strong>Note:</strong> {escape(str(message))}</p>'
+
+
+def problem(message: object) -> str:
+    return f'<p class="pb-problem" role="alert">{escape(str(message))}</p>'
+
+
+def data(action: str, **details: object) -> str:
+    """The attribute that tells buttons.js what a button does."""
+    return f'data-do="{escape(json.dumps({"action": action} | details))}"'
+
+
+def button(caption: str, action: str, label: str = "", **details: object) -> str:
+    spoken = f' aria-label="{escape(label)}"' if label else ""
+    return f'<button type="button" class="pb-button" {data(action, **details)}{spoken}>{escape(caption)}</button>'
+
+
+def downloads(scope: str, subtitles_of: str = "") -> str:
+    buttons = []
+    for ending, name in FORMATS.items():
+        caption = f"{name} of {subtitles_of[:30]}" if subtitles_of and ending == "srt" else name
+        buttons.append(button(caption, "download", f"Download the {scope} as {name}", scope=scope, format=ending))
+    return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
+
+
+def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Sequence[int]) -> str:
+    """The cells are HTML already."""
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        styles = (' class="pb-left"' if column in text_columns else "" for column in range(len(header)))
+        return (
+            "<tr>"
+            + "".join(f"<{tag}{style}>{cell}</{tag}>" for style, cell in zip(styles, cells, strict=True))
+            + "</tr>"
+        )
+
+    body = "".join(row("td", cells) for cells in rows)
+    return (
+        f'<div class="pb-table" tabindex="0" role="group" aria-label="{escape(caption)}">'
+        f"<table><thead>{row('th', map(escape, header))}</thead><tbody>{body}</tbody></table></div>"
+    )
+
+
+def partial_text(partial: Partial, phonemes: Sequence[str]) -> str:
+    guess = f"{partial.word_in_progress}…" if partial.tokens_in_progress else ""
+    return (
+        f'<p class="pb-text pb-partial"><strong>{escape(partial.stable_text)}</strong> '
+        f'<span class="pb-unstable">{escape(partial.unstable_text)}</span> '
+        f'<span class="pb-guess">{escape(guess)}</span></p><p class="pb-phonemes">{escape(" ".join(phonemes))}</p>'
+    )
+
+
+def final_text(entry: Entry) -> str:
+    """The page keeps it up to date with any correction."""
+    return f'<p class="pb-text pb-final" role="status" data-text-of="{entry.id}">{marked_text(entry)}</p>'
+
+
+def marked_text(entry: Entry) -> str:
+    return " ".join(marked_words(entry)) or NO_WORDS
+
+
+def marked_words(entry: Entry) -> list[str]:
+    """The words as they are displayed, with hotwords and guesses marked."""
+    words = entry.result.display.split()
+    keys = [" ".join(spoken_words(word)) for word in words]
+    line = f" {' '.join(keys)} "
+    hits = set()
+    for phrase in {" ".join(spoken_words(hotword)) for hotword in entry.hotwords}:
+        if phrase and f" {phrase} " in line:
+            spans = (range(at, end) for at in range(len(keys)) for end in range(at + 1, at + phrase.count(" ") + 2))
+            hits |= {place for span in spans if " ".join(keys[span.start : span.stop]) == phrase for place in span}
+    shown = [
+        f'<mark title="Hotword">{escape(word)}</mark>' if at in hits else escape(word) for at, word in enumerate(words)
+    ]
+    guesses = {at for at, word in enumerate(entry.result.words) if word.guessed}
+    return [
+        f'<span class="pb-guessed" title="{_GUESSED}">{word}</span>' if at in guesses else word
+        for at, word in enumerate(shown)
+    ]
+
+
+def differences(edits: Iterable[Edit]) -> str:
+    """The decoded words. Those that differ are boxed, and a missing one leaves a gap."""
+    return " ".join(
+        escape(edit.hypothesis)
+        if edit.kind == "equal"
+        else f'<span class="pb-differs" title="Instead of: {escape(edit.reference or "nothing")}">'
+        f"{escape(edit.hypothesis or '∅')}</span>"
+        for edit in edits
+    )

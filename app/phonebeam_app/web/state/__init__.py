@@ -1,0 +1,1 @@
+"""What the server keeps for each visitor, and what changes it."""

@@ -1,0 +1,143 @@
+"""What the buttons of the transcript, the inspector and the panels do."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from pydantic import BaseModel, Field
+
+from phonebeam import Hotword, PhonebeamError, Session
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.entries import Entry
+from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.visitors import UndoStep, Visitor
+
+APPLIED_HOTWORDS = "applied_hotwords"  # beside the controls, where the panels are stored
+LEARNED = "learned"
+
+
+class Action(BaseModel):
+    """`first` and `end` are places among the words of the sentence, which the page showed as `was`."""
+
+    number: int
+    action: str
+    entry: str = ""
+    text: str = ""
+    was: str = ""
+    first: int = Field(0, ge=0)
+    end: int = Field(0, ge=0)
+
+
+def act(visitor: Visitor, asked: Action) -> None:
+    """A problem is kept for the page to show, until an action of the same place succeeds."""
+    place = "hotwords" if asked.action == "hotwords" else "stage"
+    try:
+        _act(visitor, asked)
+        visitor.problems.pop(place, None)
+    except PhonebeamError as error:
+        visitor.problems[place] = str(error)
+
+
+def apply_hotwords(visitor: Visitor, text: str) -> None:
+    visitor.set_hotwords(text)
+    visitor.problems.pop("hotwords", None)
+    if visitor.store:
+        visitor.store.save_panels({APPLIED_HOTWORDS: text})
+
+
+def replace_lines(visitor: Visitor, old: Sequence[Entry], new: Sequence[Entry], name: str) -> None:
+    """Undoing it brings the old lines back, and never takes a sentence away."""
+    visitor.change_lines(new, old)
+    # A sentence that is deleted must not live on as a lesson.
+    texts = {entry.result.display for entry in old}
+    lessons = [lesson for lesson in visitor.learned if lesson.source == "sentence" and lesson.text in texts]
+    if lessons:
+        _set_learned(visitor, [lesson for lesson in visitor.learned if lesson not in lessons])
+
+    def take_back() -> None:
+        visitor.change_lines(old)
+        if lessons:
+            _set_learned(visitor, [*visitor.learned, *lessons])
+
+    if old:
+        visitor.undo_steps.append(UndoStep(name, take_back))
+
+
+def _act(visitor: Visitor, asked: Action) -> None:
+    match asked.action:
+        case "hotwords":
+            apply_hotwords(visitor, asked.text)
+        case "inspect":
+            visitor.inspect(visitor.find(asked.entry))
+        case "follow":
+            visitor.inspected, visitor.follows_speech = next(reversed(visitor.transcript), None), True
+        case "write":
+            _correct(visitor, visitor.find(asked.entry), asked.text)
+        case "replace":
+            entry = visitor.find(asked.entry)
+            _correct(visitor, entry, _replaced(entry.result.display, asked))
+        case "delete":
+            replace_lines(visitor, [one for one in visitor.transcript if one.id == asked.entry], [], "delete")
+        case "clear":
+            replace_lines(visitor, _up_to(visitor.transcript, asked.entry), [], "clear")
+        case "unlearn":
+            visitor.undo_steps.append(UndoStep("removal", partial(_set_learned, visitor, visitor.learned)))
+            _change_learned(visitor, lambda session: session.forget(asked.text or None))
+        case "undo" if visitor.undo_steps:
+            visitor.undo_steps.pop().take_back()
+        case "keep" if visitor.store:
+            visitor.store.switch_on()
+            visitor.store.trouble = ""
+            visitor.store.save_panels(
+                visitor.controls | {APPLIED_HOTWORDS: visitor.hotword_text, LEARNED: visitor.learned_text}
+            )
+            visitor.store.save_lines(visitor.transcript)
+        case "forget" if visitor.store:
+            visitor.store.delete()
+
+
+def _up_to(lines: list[Entry], last: str) -> list[Entry]:
+    """A sentence that ended after the click was not meant."""
+    return lines[: next((place + 1 for place, entry in enumerate(lines) if entry.id == last), 0)]
+
+
+def _correct(visitor: Visitor, entry: Entry, text: str) -> None:
+    text = " ".join(limits.check_length(text, limits.CORRECTION_CHARACTERS, "The sentence").split())
+    if text != entry.result.display:
+        before, correction, learned = entry.result, entry.correction, visitor.learned
+
+        def take_back() -> None:
+            visitor.correct(entry, correction)
+            _set_learned(visitor, learned)
+
+        visitor.undo_steps.append(UndoStep("correction", take_back))
+        # Capitals that the user typed are left alone.
+        visitor.correct(entry, visitor.models.base.written(text) if text.islower() else text)
+        # An upload measures a model, so its corrections teach nothing.
+        if entry in visitor.transcript:
+            _change_learned(visitor, lambda session: session.learn(before, entry.result.display))
+    visitor.inspect(entry)
+
+
+def _set_learned(visitor: Visitor, lessons: Sequence[Hotword]) -> None:
+    _change_learned(visitor, lambda session: session.set_learned(lessons))
+
+
+def _change_learned(visitor: Visitor, change: Callable[[Session], object]) -> None:
+    visitor.change_learned(change)
+    if visitor.store:
+        visitor.store.save_panels({LEARNED: visitor.learned_text})
+
+
+def _replaced(sentence: str, asked: Action) -> str:
+    """The sentence keeps its first capital and its ending."""
+    if sentence != asked.was:
+        raise Problem("That sentence has changed since. Look at it again.")
+    words = sentence.split()
+    ending = re.search(r"[.?!]*$", sentence[-5:])
+    words[asked.first : asked.end] = asked.text.split()
+    if words and words[0].islower() and sentence[:1].isupper():
+        words[0] = words[0][0].upper() + words[0][1:]
+    if words and ending and words[-1][-1] not in ".?!":
+        words[-1] += ending[0]
+    return " ".join(words)

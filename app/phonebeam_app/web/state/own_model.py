@@ -1,0 +1,103 @@
+"""A visitor's own tokens, lexicon and LM."""
+
+import itertools
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Self
+
+from phonebeam import Decoder
+from phonebeam.io import asset_path, read_lines
+from phonebeam_app.web.state.limits import Problem
+
+_BINARY_START = b"mmap lm "
+_LM_ENDINGS = (".arpa", ".arpa.gz", ".arpa.bz2", ".arpa.xz", ".bin", ".binary", ".klm", ".kenlm", ".trie", ".lm")
+# The first that is part of a file's name decides, so lexicon_phones.txt is a lexicon.
+_HINTS = {
+    "closed": ("closed_vocabulary",),
+    "capitals": ("capital",),
+    "tokens": ("token", ".json"),
+    "lexicon": ("lexicon",),
+}
+_SAMPLE_LINES = 200
+_WORD = re.compile(r"[^\W\d_]{3}")
+_ONLY_IN_TOKENS = re.compile(r"BLANK|SIL|sil|[_|-]|<.+>|\[.+\]|[01]|(##|[\u2581\u0120]).*")
+
+
+class ModelFile:
+    """It stays in a private folder, since an LM is read as needed. That goes when this object does."""
+
+    def __init__(self, upload: Path, role: str) -> None:
+        self._folder = tempfile.TemporaryDirectory(dir=os.environ.get("GRADIO_TEMP_DIR"))
+        self.name = upload.name
+        self.path = Path(self._folder.name, "capitals.txt" if role == "capitals" else upload.name)
+        shutil.move(upload, self.path)
+
+
+class OwnModel:
+    def __init__(self, decoder: Decoder, name: str, files: Sequence[ModelFile] = ()) -> None:
+        self.name, self._files = name, files
+        self.with_engine = lru_cache(decoder.with_engine)
+
+    @classmethod
+    def from_files(cls, files: Mapping[str, ModelFile]) -> Self:
+        """The bundled model supplies whichever a model of phonemes lacks."""
+        paths = {role: file.path for role, file in files.items()}
+        folder = paths["capitals"].parent if "capitals" in paths else None
+        if folder:
+            english = asset_path("english")
+            paths = {
+                "tokens": english / "tokens.txt",
+                "lexicon": english / "lexicon.txt",
+                "lm": english / "lm.bin",
+            } | paths
+        decoder = Decoder.load(folder, tokens=paths.get("tokens"), lexicon=paths.get("lexicon"), lm=paths.get("lm"))
+        if "closed" in paths:
+            decoder = decoder.with_options(closed_vocabulary=True)
+        name = ", ".join(file.name for file in files.values())
+        if decoder.model.alphabet and not decoder.options.closed_vocabulary:
+            name += "; its tokens are taken as spelling, with weights of their own until you move a slider"
+        return cls(decoder, name, list(files.values()))
+
+
+def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:
+    """By role."""
+    files: dict[str, ModelFile] = {}
+    try:
+        for upload in map(Path, uploads):
+            if upload.name == "guessed.txt" or upload.name.startswith("LICENSE"):  # `train-lm` writes these too
+                continue
+            role = _role(upload, hosted)
+            if role in files:
+                raise Problem(f"Both {files[role].name} and {upload.name} would be the {role}. Give one of them.")
+            files[role] = ModelFile(upload, role)
+    finally:
+        for path in uploads:
+            Path(path).unlink(missing_ok=True)
+    return files
+
+
+def _role(file: Path, hosted: bool) -> str:
+    name = file.name.lower()
+    with file.open("rb") as stream:
+        start = stream.read(1000)
+    if name.endswith(_LM_ENDINGS) or start.startswith(_BINARY_START) or b"\\data\\" in start:
+        # KenLM trusts a binary's offsets, and unpacks an archive of any size.
+        if hosted and not start.lstrip().startswith((b"\\", b"#")):
+            raise Problem("A hosted app takes an LM only as a plain ARPA file.")
+        return "lm"
+    if name.endswith((".yaml", ".yml")):
+        raise Problem(f"{file.name} names other files. Upload one LM, or give the folder on your own computer.")
+    if role := next((role for role, hints in _HINTS.items() if any(hint in name for hint in hints)), None):
+        return role
+    lines = [line.split() for line in itertools.islice(read_lines(file, Problem), _SAMPLE_LINES)]
+    if any(len(fields) > 2 for fields in lines):
+        return "lexicon"
+    # A list of words is a lexicon too.
+    names = [name for fields in lines for name in fields]
+    has_words = any(map(_WORD.search, names))
+    return "lexicon" if has_words and not any(map(_ONLY_IN_TOKENS.fullmatch, names)) else "tokens"

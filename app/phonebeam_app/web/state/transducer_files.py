@@ -1,0 +1,153 @@
+"""Encoder outputs for the Transducer tab, with the model that reads them and its language models."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from phonebeam import LogitsError, ModelError, Utterance, with_references
+from phonebeam_app.commands.transducer_inputs import AUDIO_ENDINGS
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.limits import Problem
+
+if TYPE_CHECKING:
+    from phonebeam.transducer import TokenModel, Transducer
+
+_MOST_AUDIO_SECONDS = 300
+_REFERENCE_ENDINGS = (".txt", ".tsv", ".csv", ".jsonl")
+
+
+class Outputs:
+    def __init__(self, name: str, model: "Transducer", utterances: list[Utterance]) -> None:
+        self.name, self.model = name, model
+        self.utterances = [self._checked(one) for one in utterances]
+        self.is_export = False  # whether the model came by itself, and so can take other outputs
+        self.lm: TokenModel | None = None
+        self.bigram: TokenModel | None = None
+        frames = sum(len(one.logits) for one in self.utterances)
+        if len(utterances) > limits.TRANSDUCER_UTTERANCES or frames > limits.TRANSDUCER_FRAMES:
+            raise Problem(
+                f"{name} is over the limit of {limits.TRANSDUCER_UTTERANCES} utterances or "
+                f"{limits.TRANSDUCER_FRAMES:,} frames. Use `phonebeam transducer`."
+            )
+
+    def _checked(self, utterance: Utterance) -> Utterance:
+        """With time first."""
+        try:
+            return utterance._replace(logits=self.model.checked(utterance.logits).float().numpy(force=True))
+        except LogitsError as error:
+            raise Problem(f"{self.name}, {utterance.id}: {error}") from None
+
+    def bundled_lm(self, name: str, advice: str) -> "TokenModel":
+        from phonebeam.transducer import load_token_lm
+
+        try:
+            return load_token_lm(_bundled_lm(name), self.model)
+        except ModelError:
+            raise Problem(
+                f"The bundled LMs are for the bundled model's tokens, and {self.name} has others. {advice}"
+            ) from None
+
+    def lm_from(self, text: str, kind: str) -> "TokenModel":
+        from phonebeam.transducer import train_token_lm
+
+        return train_token_lm(text.splitlines(), self.model.pieces, kind)
+
+
+@cache
+def sample_outputs() -> Outputs:
+    from phonebeam.transducer import read_transducer_file, sample_file
+
+    return Outputs(
+        "the bundled sample of synthetic speech",
+        _named_model("bundled"),
+        read_transducer_file(sample_file()).utterances,
+    )
+
+
+def read_upload(files: Sequence[Path], model_name: str, before: Outputs | None) -> Outputs:
+    """The files of one upload. What they lack of an export, its outputs and its LMs is kept from `before`.
+
+    `model_name` is for outputs that come without a model. It is empty when the app is hosted.
+    """
+    from phonebeam.transducer import is_export_file, load_export, load_token_lm
+
+    export = [file for file in files if is_export_file(file)]
+    by_role = _by_role([file for file in files if file not in export])
+    if export:
+        before = Outputs("the ONNX export", load_export(export, isolated=True), [])
+        before.is_export = True
+    if "outputs" in by_role:
+        keeps_export = before is not None and before.is_export and (bool(export) or not model_name)
+        outputs = _read_outputs(by_role["outputs"], model_name, before.model if before and keeps_export else None)
+    elif before:
+        outputs = Outputs(before.name, before.model, before.utterances)
+    else:
+        raise Problem("Upload the model and its encoder outputs first, or together with these files.")
+    if before and outputs.model is before.model:
+        outputs.is_export, outputs.lm, outputs.bigram = before.is_export, before.lm, before.bigram
+    if "LM" in by_role:
+        outputs.lm = load_token_lm(by_role["LM"], outputs.model)
+    if "bigram" in by_role:
+        outputs.bigram = load_token_lm(by_role["bigram"], outputs.model)
+    if "references" in by_role:
+        outputs.utterances = with_references(outputs.utterances, by_role["references"])
+    return outputs
+
+
+def _by_role(files: Sequence[Path]) -> dict[str, Path]:
+    by_role: dict[str, Path] = {}
+    for file in files:
+        role = _role(file)
+        if by_role.setdefault(role, file) != file:
+            raise Problem(f"{by_role[role].name} and {file.name} would both be the {role}. Upload one of them.")
+    return by_role
+
+
+def _role(file: Path) -> str:
+    from phonebeam.transducer import is_token_arpa, is_token_fst
+
+    if is_token_fst(file):
+        return "bigram"
+    if is_token_arpa(file):
+        return "LM"
+    return "references" if file.suffix.lower() in _REFERENCE_ENDINGS else "outputs"
+
+
+def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> Outputs:
+    from phonebeam.transducer import read_transducer_file
+
+    if file.suffix.lower() in AUDIO_ENDINGS:
+        if export:
+            raise Problem(
+                "An ONNX export takes encoder outputs, not audio. For audio, press “Use the bundled sample” first."
+            )
+        from phonebeam.audio import AudioFile
+
+        audio, model = AudioFile(file), _named_model(model_name or "bundled")
+        if audio.seconds > _MOST_AUDIO_SECONDS:
+            raise Problem(f"{file.name} is longer than the limit of {_MOST_AUDIO_SECONDS // 60} minutes.")
+        return Outputs(
+            file.name, model, [Utterance(file.stem, model.encode_chunks(audio.chunks(1), audio.rate).numpy())]
+        )
+    utterances, own = read_transducer_file(file)
+    if not own and not export and not model_name:
+        raise Problem(
+            f"{file.name} holds only encoder outputs. Upload their model's ONNX export with them: its decoder, "
+            "joiner and tokens.txt. Or run the app on your own computer, and name their model."
+        )
+    return Outputs(file.name, own or export or _named_model(model_name), utterances)
+
+
+@lru_cache(2)
+def _named_model(name: str) -> "Transducer":
+    from phonebeam.transducer import load_transducer
+
+    return load_transducer(name)
+
+
+@cache
+def _bundled_lm(name: str) -> "TokenModel":
+    from phonebeam.transducer import load_token_lm
+
+    return load_token_lm(name, _named_model("bundled"))

@@ -1,0 +1,1 @@
+"""The tabs, and the panels beside them."""

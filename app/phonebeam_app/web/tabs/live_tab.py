@@ -1,0 +1,161 @@
+"""Speak, or play a recording, and watch the words form.
+
+Gradio's own audio stream drops chunks, so live.js sends them through a server function instead.
+"""
+
+import base64
+import time
+from typing import Any
+
+import gradio as gr
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError
+
+from phonebeam import ACOUSTIC_MODELS, PhonebeamError
+from phonebeam.io import asset_path
+from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.recording import Recording
+from phonebeam_app.web.state.visitors import Visitor
+from phonebeam_app.web.studio import Studio, script
+
+_FIRST_MODEL = "light"  # so that a first visit does not begin with a long download
+_CLIPS = {
+    "synthetic_two_sentences": "Two requests",
+    "synthetic_greeting": "A greeting",
+    "synthetic_name": "A rare name",
+}
+LEGEND = (
+    '<p class="pb-note"><strong>Bold</strong> words are settled, <span class="pb-unstable">dotted</span> ones may '
+    'still change, and the one in <span class="pb-guess">italics…</span> is being said.</p>'
+)
+
+
+class Chunk(BaseModel):
+    key: str = Field("", max_length=100)
+    name: str = Field(max_length=100)  # of its stream
+    number: int = Field(ge=0)
+    rate: int = Field(ge=8000, le=192_000)
+    pcm: str
+    last: bool
+    servers_microphone: bool
+    channels: int = Field(1, ge=1, le=8)
+    file: str = Field("", max_length=300)
+    is_muted: bool = False
+    model: str = Field(_FIRST_MODEL, max_length=100)
+
+
+def build(studio: Studio) -> None:
+    def prepare(model: Any) -> dict[str, Any]:
+        if str(model) not in ACOUSTIC_MODELS:
+            return {"state": "refused", "message": "Choose a speech model."}
+        try:
+            return {"state": "loading", "message": studio.models.transcribers[model].progress()}
+        except PhonebeamError as error:
+            return {"state": "refused", "message": str(error)}
+
+    def hear(sent: Any) -> dict[str, Any]:
+        try:
+            chunk = Chunk.model_validate(sent)
+            if not (known := studio.visitors.touch(chunk.key)) or not known.has_its_lines:
+                return {"state": "forgotten"}
+            visitor = studio.visitors.get(chunk.key)
+            if chunk.model not in ACOUSTIC_MODELS or not studio.models.transcribers[chunk.model].is_ready:
+                return prepare(chunk.model)
+            with visitor.recording_lock:
+                return _hear(studio, visitor, chunk)
+        except ValidationError:
+            return {"state": "refused", "message": "The page sent audio that the server cannot read."}
+        except PhonebeamError as error:
+            return {"state": "refused", "message": str(error)}
+
+    def sample(name: Any) -> dict[str, str]:
+        known = str(name) in _CLIPS
+        return {
+            "audio": base64.b64encode((asset_path("samples") / f"{name}.flac").read_bytes()).decode() if known else ""
+        }
+
+    studio.controls["speech_model"] = gr.Radio(
+        [(f"{name.capitalize()} ({model.size})", name) for name, model in ACOUSTIC_MODELS.items()],
+        value=_FIRST_MODEL,
+        label="Speech model",
+        info="Each is downloaded once. The accurate one makes far fewer errors. A change acts from the next recording.",
+        elem_id="speech-model",
+    )
+    gr.HTML(
+        _controls(studio.hosted),
+        elem_id="live",
+        js_on_load=script("sources.js", "recording.js", "live.js"),
+        server_functions=[prepare, hear, sample],
+    )
+
+
+def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
+    """A chunk that comes again, because its reply was lost, is answered but not decoded twice."""
+    recording = visitor.recording
+    if not recording or recording.name != chunk.name:
+        if chunk.number:
+            return {"state": "closed"}
+        if recording:
+            recording.close(is_cut=True)
+        recording = visitor.recording = _begin(studio, visitor, chunk)
+    recording.heard = time.monotonic()
+    recording.mute(chunk.is_muted)
+    if chunk.number > recording.received or (chunk.number == recording.received and not recording.is_open):
+        return {"state": "closed"}
+    if chunk.number == recording.received:
+        try:
+            visitor.check_room()
+            recording.feed(_samples(chunk))
+        except PhonebeamError:
+            recording.close(is_cut=True)
+            raise
+        recording.received += 1
+        recording.heard = time.monotonic()
+        if chunk.last:
+            recording.close()
+    shown = {"html": recording.view(), "unfinished": recording.unfinished(), "trouble": recording.trouble}
+    return {"state": "heard", "revision": visitor.transcript_revision, **shown}
+
+
+def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
+    transcriber = studio.models.transcribers[chunk.model].get()
+    if not chunk.servers_microphone:
+        return Recording(chunk.name, visitor, transcriber, chunk.rate, studio.visitors.streams, chunk.file)
+    if studio.hosted:
+        raise Problem("This server's microphone is not for visitors.")
+    from phonebeam.audio import Microphone
+
+    microphone = Microphone()
+    recording = Recording(chunk.name, visitor, transcriber, microphone.rate, studio.visitors.streams)
+    recording.listen(microphone)
+    return recording
+
+
+def _samples(chunk: Chunk) -> Any:
+    try:
+        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2").reshape(-1, chunk.channels)
+    except ValueError:
+        raise Problem("The page sent audio that the server cannot read.") from None
+    if len(samples) > limits.CHUNK_SECONDS * chunk.rate:
+        raise Problem(f"One request can hold {limits.CHUNK_SECONDS} s of audio.")
+    return samples
+
+
+def _controls(hosted: bool) -> str:
+    clips = "".join(f'<option value="{name}">{title}</option>' for name, title in _CLIPS.items())
+    own = '<button class="pb-button" data-source="server">Use the system microphone</button>'
+    return f"""
+    <div class="pb-controls">
+      <button class="pb-button pb-primary" data-part="record">● Record</button>
+      <meter data-part="level" aria-label="Input level" value="0"></meter>
+      <span class="pb-pair"><button class="pb-button" data-source="sample">Play a sample</button>
+      <select data-part="clip" aria-label="Sample of synthetic speech">{clips}</select></span>
+      <button class="pb-button" data-source="file">Decode a file…</button>{"" if hosted else own}
+      <input type="file" data-part="file" accept="audio/*,.opus,.flac,.m4a" hidden>
+      <button class="pb-button" data-part="discard" hidden>Discard the waiting audio</button>
+    </div>
+    <progress data-part="progress" aria-label="Share of the file that is decoded" hidden></progress>
+    <div class="pb-screen" data-part="text"></div>
+    <p class="pb-note" data-part="status" role="status">Press Record and speak English. Samples are synthetic.</p>
+    {LEGEND}"""

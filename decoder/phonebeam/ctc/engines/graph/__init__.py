@@ -1,0 +1,1 @@
+"""Building what the compiled search walks: the tries and the automaton of phrases."""

@@ -1,0 +1,179 @@
+"""The small trie beside the lexicon's, for hotwords, <unk> and letters that are spelled aloud."""
+
+import math
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from phonebeam.compiled.jit import NONE, Records
+from phonebeam.ctc.engines.graph.phrases import build_automaton
+from phonebeam.ctc.engines.graph.trie import Trie, build_trie
+from phonebeam.ctc.engines.readout.word_writer import LETTERS, first_letter_id
+from phonebeam.ctc.inputs.emissions import TARGETS
+from phonebeam.ctc.kernel.graph import (
+    FIRST_LETTER_ROOT,
+    LEAST_LETTERS,
+    NEXT_LETTER_ROOT,
+    OVERLAY_ROOTS,
+    UNKNOWN_ROOT,
+    token_bits,
+)
+from phonebeam.ctc.kernel.records import LABEL, NEGATION, NODE, PHRASE_STATE, SPELLING_CUE, Graph, Guessing
+from phonebeam.ctc.model.hotwords import HotwordSet
+from phonebeam.ctc.model.model import Model
+from phonebeam.ctc.model.pronouncing import letter_names
+from phonebeam.ngram.scoring import MISSING
+from phonebeam.options.ctc import Options
+from phonebeam.text.english_words import NEGATIONS, SPELLING_CUES
+from phonebeam.vocabulary.lexicon import Pronunciation
+
+# Look-ahead must keep a hotword alive without pushing out what was really said. So a bonus lifts it no higher
+# than a very common word (log10), and a phrase under way is credited no more than this share of the threshold.
+_HIGHEST_ESTIMATE = -2.5
+_LOWEST_ESTIMATE = -5.0  # or a guess with nearly the same sounds would outrun it
+_CREDIT_SHARE = 0.3
+_COMMON_SCORE = -4.5  # such a word stays in the beam unaided, and a phrase that begins with it is seldom meant
+# log10, for beginning to spell aloud with no cue, and for each letter.
+_SPELLING_SCORE = -3.5
+_LETTER_SCORE = -1.3
+_LONGEST_UNMARKED = 7
+UNIT_WEIGHT = 0.7  # a new word need not be like the lexicon's
+_PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or two words would be written as one
+
+
+def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Options) -> Graph:
+    lm_words = hotwords.lm_words(model)
+    unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
+    rare_words = {word for word, unigram in unigrams.items() if unigram < _COMMON_SCORE}
+    nodes, labels = _hotword_trie(model, hotwords, lm_words, unigrams)
+    in_overlay = np.zeros(len(model.lexicon), np.bool_)
+    in_overlay[labels["word"][labels["word"] < len(in_overlay)]] = True
+    if options.unk_score > -math.inf:
+        nodes, labels = _with_unknown_words(model, nodes, labels)
+    is_open = not options.closed_vocabulary and model.can_guess
+    word_kinds = np.zeros(len(model.lexicon), np.uint8)
+    word_kinds[_word_ids(NEGATIONS, model)] = NEGATION
+    if is_open and not model.alphabet and model.respeller.is_english:
+        word_kinds[_word_ids(SPELLING_CUES, model)] = SPELLING_CUE
+        letter_scores = {NEXT_LETTER_ROOT: _LETTER_SCORE}
+        if options.spell_aloud:
+            letter_scores[FIRST_LETTER_ROOT] = _SPELLING_SCORE + _LETTER_SCORE
+        for root, score in letter_scores.items():
+            letters = _placed_after(_letter_trie(model, first_letter_id(model, hotwords), score), Trie(nodes, labels))
+            nodes[root] = letters.nodes[0]
+            nodes, labels = (
+                np.concatenate([nodes, letters.nodes], dtype=NODE),
+                np.concatenate([labels, letters.labels], dtype=LABEL),
+            )
+    nodes, labels = _placed_after(Trie(nodes, labels), lexicon)
+    most_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight if options.lm_weight else 0
+    states, arcs = build_automaton(
+        [phrase for phrase in hotwords.phrases if len(phrase.words) > 1], rare_words, most_credit
+    )
+    guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
+    states = np.concatenate([states, np.zeros(1 + LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
+    return Graph(*lexicon, nodes, labels, in_overlay, word_kinds, states, arcs, guessing)
+
+
+def _word_ids(texts: Iterable[str], model: Model) -> list[int]:
+    return [word for word in map(model.lexicon.find, texts) if word is not None]
+
+
+def _placed_after(trie: Trie, earlier: Trie) -> Trie:
+    """The trie with the numbers that it has when it follows the other's arrays. It is changed in place."""
+    nodes = trie.nodes
+    nodes["parent"][nodes["parent"] != NONE] += len(earlier.nodes)
+    nodes["silence_child"][nodes["silence_child"] > 0] += len(earlier.nodes)
+    for field in ("first_child", "child_end"):
+        nodes[field] += len(earlier.nodes)
+    for field in ("first_label", "label_end"):
+        nodes[field] += len(earlier.labels)
+    return trie
+
+
+def _guessing(
+    model: Model, hotwords: HotwordSet, options: Options, is_open: bool, first_node: int, first_spelling: int
+) -> Guessing:
+    units, first_letter = model.units, first_letter_id(model, hotwords)
+    sil_score = options.sil_score + TARGETS.sil_score * options.adapts_sil_score
+    hot = units.of([way for ways in hotwords.pronunciations.values() for way in ways]).without(units.edge).hashes()
+    return Guessing(
+        is_on=is_open,
+        first_node=first_node,
+        first_letter=first_letter,
+        first_word=first_letter + len(LETTERS),
+        first_spelling=first_spelling,
+        entry=options.guess_score,
+        missing_score=model.ngram.missing_score,
+        weight=UNIT_WEIGHT,
+        reach=math.sqrt(options.beam_threshold),
+        pause=math.inf if model.ngram.is_empty else sil_score - _PAUSE_MARGIN,
+        ngram=model.unit_ngram if is_open else np.zeros((1, units.count), np.float32),
+        edge=units.edge,
+        longest_unmarked=sys.maxsize if model.alphabet else _LONGEST_UNMARKED,
+        has_pieces=units.letters is not None,
+        most_units=int(units.by_token.lengths.max()),
+        first_unit=np.append(units.by_token.starts, len(units.by_token.units)),
+        units=units.by_token.units,
+        opens=units.opens,
+        goes_on=units.goes_on,
+        known=model.word_hashes if is_open else hot,
+        known_hotwords=hot,
+    )
+
+
+def _letter_trie(model: Model, first_letter: int, score: float) -> Trie:
+    names = {word: name.pronunciations[0] for word, name in enumerate(letter_names(LETTERS, model), first_letter)}
+    labels = np.array([(word, MISSING, score, 0, 0) for word in names], LABEL)
+    return build_trie(model.units.of(list(names.values())), labels, 1, model)
+
+
+def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], unigrams: dict[int, float]) -> Trie:
+    """The words that need more than the lexicon's trie gives them: a bonus, look-ahead or a pronunciation."""
+    bonuses = {phrase.words[0]: phrase.bonus for phrase in hotwords.phrases if len(phrase.words) == 1}
+    shares: dict[int, float] = defaultdict(float)
+    for phrase in hotwords.phrases:
+        for word in phrase.words if len(phrase.words) > 1 else ():
+            shares[word] = max(shares[word], phrase.bonus / len(phrase.words))
+
+    rows: list[tuple[float, ...]] = []
+    pronunciations: list[Pronunciation] = []
+    for word, lm_word in lm_words.items():
+        unigram = unigrams[word]
+        bonus = bonuses.get(word, 0.0)
+        known = model.lexicon.pronunciations[word] if word < len(model.lexicon) else ()
+        if not bonus and unigram >= _COMMON_SCORE and hotwords.pronunciations[word].keys() == set(known):
+            continue
+        estimate = min(unigram + bonus + shares[word], max(unigram, _HIGHEST_ESTIMATE))
+        if bonus >= 0:
+            estimate = max(estimate, _LOWEST_ESTIMATE)
+        pronunciations += hotwords.pronunciations[word]
+        rows += [(word, lm_word, estimate, bonus, 0)] * len(hotwords.pronunciations[word])
+    return build_trie(model.units.of(pronunciations), np.array(rows, LABEL), len(OVERLAY_ROOTS), model)
+
+
+def _with_unknown_words(model: Model, nodes: Records, labels: Records) -> Trie:
+    """Add a loop that spells <unk> with any run of sounds."""
+    tokens = model.tokens
+    sounds = [token for token in range(len(tokens)) if token not in (tokens.blank, tokens.silence)]
+    ending = [] if tokens.silence is None else [tokens.silence]
+    label = np.zeros(1, LABEL)
+    label["word"], label["lm_word"], label["estimate"] = (
+        len(model.lexicon),
+        MISSING,
+        model.ngram.missing_score,
+    )
+
+    loop = np.zeros(len(sounds) + len(ending), NODE)
+    loop["token"], loop["lookahead"], loop["parent"] = sounds + ending, label["estimate"], NONE
+    inside, ends = loop[: len(sounds)], loop[-1:] if ending else loop
+    inside["first_child"], inside["child_end"] = len(nodes), len(nodes) + len(loop)
+    inside["child_tokens"] = np.bitwise_or.reduce(token_bits(loop["token"]))
+    ends["first_label"], ends["label_end"] = len(labels), len(labels) + 1
+    nodes[UNKNOWN_ROOT]["first_child"], nodes[UNKNOWN_ROOT]["child_end"] = (
+        len(nodes),
+        len(nodes) + len(sounds),
+    )
+    return Trie(np.concatenate([nodes, loop], dtype=NODE), np.concatenate([labels, label], dtype=LABEL))

@@ -1,0 +1,90 @@
+"""Pronunciations as a trie in flat arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from phonebeam.compiled.jit import NONE, Records
+from phonebeam.ctc.engines.graph.piece_graph import piece_nodes
+from phonebeam.ctc.kernel.graph import token_bits
+from phonebeam.ctc.kernel.records import LABEL, NODE
+from phonebeam.ctc.model.model import Model
+from phonebeam.ctc.model.units import Runs
+
+_LOWEST_ESTIMATE = -300.0
+
+
+class Trie(NamedTuple):
+    nodes: Records
+    labels: Records
+
+
+def lexicon_trie(model: Model) -> Trie:
+    """Every word of the lexicon, with its unigram score as its estimate."""
+    by_word = model.lexicon.pronunciations
+    words = np.repeat(np.arange(len(by_word)), np.fromiter(map(len, by_word), np.int64))
+    labels = np.zeros(len(words), LABEL)
+    labels["word"] = words
+    labels["lm_word"] = model.ngram.word_ids[words]
+    labels["estimate"] = model.ngram.unigrams[words]
+    roots = len(model.tokens)
+    trie = build_trie(model.word_units, labels, roots, model)
+    trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum()) if len(labels) else 0
+    trie.nodes[:roots] = trie.nodes[0]
+    trie.nodes["token"][:roots] = np.arange(roots)
+    return trie
+
+
+def build_trie(words: Runs, labels: Records, reserved: int, model: Model) -> Trie:
+    """One label for each word. Node 0 is the root; the other `reserved` nodes are left empty."""
+    if model.units.letters is None:
+        return _unit_trie(words, labels, reserved, model.tokens.silence)
+    letters, labels = _unit_trie(words, labels, reserved, None)
+    return Trie(piece_nodes(letters, reserved, model.units), labels)
+
+
+def _unit_trie(words: Runs, labels: Records, reserved: int, silence: int | None) -> Trie:
+    (tokens, lengths), starts = words, words.starts
+    probabilities = _probabilities(labels)
+    token_limit = tokens.max(initial=0) + 1
+
+    # Grow one depth at a time, so that the children of a node get consecutive numbers.
+    reached = np.zeros(len(lengths), np.int64)
+    layers, parents = [np.zeros(reserved, NODE)], [np.full(reserved, NONE)]
+    for depth in range(lengths.max(initial=0)):
+        growing = np.flatnonzero(lengths > depth)
+        edges, edge_of = np.unique(
+            reached[growing] * token_limit + tokens[starts[growing] + depth], return_inverse=True
+        )
+        parent, token = np.divmod(edges, token_limit)
+        lookahead = _log10(np.bincount(edge_of, probabilities[growing]))
+        order = np.lexsort((-lookahead, parent))
+        reached[growing] = sum(map(len, layers)) + np.argsort(order)[edge_of]
+        layers.append(np.zeros(len(edges), NODE))
+        layers[-1]["token"], layers[-1]["lookahead"] = token[order], lookahead[order]
+        parents.append(parent[order])
+
+    nodes = np.concatenate(layers, dtype=NODE)
+    parent = np.concatenate(parents)
+    nodes["parent"] = np.where(parent > 0, parent, NONE)
+    child_counts = np.bincount(parent[reserved:], minlength=len(nodes))
+    nodes["child_end"] = reserved + np.cumsum(child_counts)
+    nodes["first_child"] = nodes["child_end"] - child_counts
+    np.bitwise_or.at(nodes["child_tokens"], parent[reserved:], token_bits(nodes["token"][reserved:]))
+    label_counts = np.bincount(reached, minlength=len(nodes))
+    nodes["label_end"] = np.cumsum(label_counts)
+    nodes["first_label"] = nodes["label_end"] - label_counts
+    word_ends = np.flatnonzero((nodes["token"] == silence) & (label_counts > 0))
+    nodes["silence_child"][parent[word_ends]] = word_ends
+    labels = labels.copy()
+    labels["token_count"] = lengths
+    return Trie(nodes, labels[np.lexsort((labels["word"], -labels["estimate"], reached))])
+
+
+def _probabilities(labels: Records) -> NDArray[np.float64]:
+    return 10 ** np.maximum(labels["estimate"].astype(np.float64), _LOWEST_ESTIMATE)
+
+
+def _log10(probabilities: ArrayLike) -> NDArray[np.float32]:
+    return np.log10(probabilities).astype(np.float32)

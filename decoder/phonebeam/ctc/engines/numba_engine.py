@@ -1,0 +1,257 @@
+"""The built-in engine: the Python side of the compiled search."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.compiled.jit import NONE, Record, with_fixed_types
+from phonebeam.core.result import Hypothesis, Partial, ScoreParts
+from phonebeam.ctc.engines.graph.overlay import build_graph
+from phonebeam.ctc.engines.graph.trie import Trie, lexicon_trie
+from phonebeam.ctc.engines.protocols import Vocabulary
+from phonebeam.ctc.engines.readout.readout import Readout
+from phonebeam.ctc.engines.readout.search_result import SearchResult
+from phonebeam.ctc.engines.readout.word_writer import WordWriter
+from phonebeam.ctc.engines.workspace import Workspace
+from phonebeam.ctc.inputs.emissions import Emissions
+from phonebeam.ctc.kernel import frame_loop as kernel
+from phonebeam.ctc.kernel.exact_words import clear_mismatch
+from phonebeam.ctc.kernel.graph import word_in_progress
+from phonebeam.ctc.kernel.lattice import Ints, best_words, compact, live_histories
+from phonebeam.ctc.kernel.records import UNSETTLED, Graph, SearchSettings
+from phonebeam.ctc.model.hotwords import HotwordSet
+from phonebeam.ctc.model.model import Model
+from phonebeam.ngram.scorer import START_STATE
+from phonebeam.options.ctc import Options
+
+_IDLE_WORKSPACES = 4
+_TIDY_INTERVAL = 512  # frames; counted from the utterance's start, so that chunking changes nothing
+_OPEN_WORDS = 50  # in a long utterance, at least this many settled words keep their alternatives
+_QUIET_FRAMES = 5  # without a new token, after which a word may be over though no silence has come
+_ROOM_FOR_HOTWORDS = 1.5  # times the beam's size, or their hypotheses would push out what was said
+_LATTICE_NODES = 100_000
+_LATTICE_NODES_PER_HYPOTHESIS = 100
+
+_NO_SILENCE_MISSING = np.full(2, -np.inf, np.float32)
+_CUT_OFF = "The frames end inside a word, which is left out."
+
+_advance = with_fixed_types(kernel.advance)
+
+
+class NumbaEngine:
+    notices: tuple[str, ...] = ()
+    max_frames = 2_000_000_000  # times are 32-bit
+    releases_gil = True
+
+    def __init__(self, model: Model, options: Options, trie: Trie | None = None) -> None:
+        tokens = model.tokens
+        self.model, self.options = model, options
+        self.trie = trie or lexicon_trie(model)
+        self.settings = SearchSettings(
+            token_count=len(tokens),
+            blank=tokens.blank,
+            silence=NONE if tokens.silence is None else tokens.silence,
+            beam_size=options.beam_size,
+            beam_threshold=options.beam_threshold,
+            token_beam_size=options.token_beam_size,
+            lm_weight=options.lm_weight,
+            word_score=options.word_score,
+            unk_score=options.unk_score,
+            clear_mismatch=clear_mismatch(options),
+            log_add=options.log_add,
+            asks_python=model.ngram.has_hash_binary,
+        )
+        # One free silence completes a last word that has none. The last frame only marks the sentence's end.
+        self.closing_frames = np.full((1 if tokens.silence is None else 2, len(tokens)), -np.inf, np.float32)
+        if tokens.silence is not None:
+            self.closing_frames[0, tokens.silence] = 0
+        self.idle: deque[Workspace] = deque(maxlen=_IDLE_WORKSPACES)
+
+    def __reduce__(self) -> tuple[type, tuple[Model, Options]]:
+        return type(self), (self.model, self.options)
+
+    def with_options(self, options: Options) -> "NumbaEngine":
+        return NumbaEngine(self.model, options, self.trie)
+
+    def warm_up(self, vocabulary: Vocabulary) -> None:
+        search = self.start(vocabulary, promises=True)
+        search.warm_up()
+        search.finish(0.0)
+
+    def prepare(self, hotwords: HotwordSet) -> Vocabulary:
+        graph = build_graph(self.model, self.trie, hotwords, self.options)
+        return Vocabulary(hotwords, WordWriter(self.model, hotwords), graph)
+
+    def start(self, vocabulary: Vocabulary, promises: bool) -> "NumbaSearch":
+        try:
+            workspace = self.idle.pop()
+        except IndexError:
+            workspace = Workspace(self.model.ngram, len(self.model.tokens))
+        return NumbaSearch(self, vocabulary, workspace, promises)
+
+
+class NumbaSearch:
+    def __init__(self, engine: NumbaEngine, vocabulary: Vocabulary, workspace: Workspace, promises: bool) -> None:
+        self._engine, self._vocabulary, self._workspace, self._promises = engine, vocabulary, workspace, promises
+        self._graph: Graph = vocabulary.structure
+        settings = engine.settings
+        if vocabulary.hotwords.phrases:
+            settings = settings._replace(beam_size=int(_ROOM_FOR_HOTWORDS * settings.beam_size))
+        self._settings = settings
+        self._writer = vocabulary.writer.reading(lambda: workspace.guesses)
+        self._readout = Readout(self._writer, engine.options)
+        self._until_tidy = _TIDY_INTERVAL
+        self._last_time = 0
+        root, (states, count) = (
+            settings.blank if settings.silence == NONE else settings.silence,
+            self._graph.guessing.ngram.shape,
+        )
+        workspace.begin(root, settings.beam_threshold, self._graph.guessing.edge * (states - 1) // (count - 1))
+
+    def advance(self, emissions: Emissions) -> None:
+        if self._engine.options.greedy:
+            emissions = emissions._replace(scores=_only_best(emissions.scores))
+        done = 0
+        while done < len(emissions.times):
+            count = min(self._until_tidy, len(emissions.times) - done)
+            self._run(*emissions.rows(done, done + count))
+            done += count
+            self._last_time = int(emissions.times[done - 1])
+            self._until_tidy -= count
+            if self._until_tidy == 0:
+                self._until_tidy = _TIDY_INTERVAL
+                self._tidy()
+
+    def partial(self, frames: int) -> Partial:
+        nodes, settled = self._best_words()
+        words = self._workspace.lattice["word"][nodes].tolist()
+        stable, unstable = self._readout.split_text(words, settled if self._promises else 0)
+        node, guessing, model = int(self._leader()["node"]), self._graph.guessing, self._engine.model
+        if node < guessing.first_node:
+            word, tokens = word_in_progress(self._graph, node, self._settings.token_count)
+            return Partial(stable, unstable, self._writer.word(word), model.tokens.spell(tokens.tolist()), frames)
+        word = guessing.first_word + node - guessing.first_node
+        names = tuple((model.units.letters or model.tokens.names)[unit] for unit in self._writer.units(word))
+        return Partial(stable, unstable, self._writer.word(word), names, frames)
+
+    def partial_after(self, frame: int, frames: int) -> Partial:
+        """Without the words up to that frame."""
+        text = self._readout.text_after(frame, self._workspace.lattice, self._best_words()[0])
+        return replace(self.partial(frames), stable_text="", unstable_text=text)
+
+    def parts_so_far(self, offset: float) -> ScoreParts:
+        leader = self._leader()
+        score = max(float(leader[side]["score"]) for side in ("in_blank", "in_token")) + offset
+        terms = self._readout.terms(self._workspace.lattice, self._best_words()[0])
+        return ScoreParts(score - sum(terms), *terms)
+
+    def list_only(self, count: int) -> None:
+        """Fewer sentences than `n_best`."""
+        self._readout.most_listed = min(count, self._readout.most_listed)
+
+    def follow(self, lm_words: Sequence[int]) -> None:
+        """Before any frame: search for the rest of a sentence that has these words so far."""
+        workspace, state = self._workspace, START_STATE
+        for word in lm_words:
+            [state] = workspace.scorer.score([state], [word])[1]
+        workspace.hypotheses["lm_state"], workspace.lattice["length"] = state, len(lm_words)
+        self._until_tidy = self._engine.max_frames  # it is short, and all its words must stay in the lattice
+
+    def leave_open(self, latest: int) -> SearchResult:
+        """End the search, but not the sentence. Words that end after frame `latest` are not listed."""
+        workspace = self._workspace
+        self._run(self._engine.closing_frames[-1:], np.array([kernel.OPEN_TIME], np.int32), _NO_SILENCE_MISSING)
+        lattice, path = workspace.lattice, workspace.hypotheses[0]["in_token"]
+        lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
+        found = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
+        self.release()
+        return found
+
+    def is_between_words(self, frames: int) -> bool:
+        leader = self._leader()
+        path = max(leader["in_blank"], leader["in_token"], key=lambda side: float(side["score"]))
+        return bool(leader["node"] < self._settings.token_count or frames - path["end"] >= _QUIET_FRAMES)
+
+    def release(self) -> None:
+        """In place of `finish`."""
+        self._engine.idle.append(self._workspace)
+
+    def preview(self, frames: int) -> Sequence[Hypothesis]:
+        if not self.is_between_words(frames):
+            return ()
+        with self._workspace.trial():
+            return self._close(0.0).hypotheses
+
+    def finish(self, offset: float) -> SearchResult:
+        found = self._close(offset)
+        self.release()
+        return found
+
+    def warm_up(self) -> None:
+        self.partial(0)
+        self._readout.freeze(self._workspace.lattice, np.zeros(1, np.int32), 0)
+        self._tidy()
+
+    def _close(self, offset: float) -> SearchResult:
+        workspace = self._workspace
+        nodes, settled = self._best_words()
+        promised = workspace.lattice["word"][nodes[: settled if self._promises else 0]].tolist()
+        frames = self._engine.closing_frames
+        times = np.array([self._last_time, kernel.CLOSING_TIME][-len(frames) :], np.int32)
+        self._run(frames, times, _NO_SILENCE_MISSING)
+        cut_off = [_CUT_OFF] if workspace.progress["ended_inside_word"] else []
+        path = workspace.hypotheses[0]["in_token"]
+        end, score = int(path["history"]), float(path["score"])
+        found = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, promised)
+        return found._replace(notices=(*self._vocabulary.hotwords.notices, *cut_off))
+
+    def _run(self, scores: NDArray[np.float32], times: Ints, missing_silence: NDArray[np.float32]) -> None:
+        workspace, graph, settings = self._workspace, self._graph, self._settings
+        workspace.progress["frame"] = workspace.progress["queries"] = 0
+        scorer = workspace.scorer
+        while request := _advance(
+            scores, times, missing_silence, graph, workspace.beam, scorer.model.tables, scorer.memory, settings
+        ):
+            if request == kernel.NEEDS_ROOM:
+                workspace.grow()
+            else:
+                scorer.ask_hash_binaries(workspace.beam.queries[:request])
+        scorer.check_for_damage()
+
+    def _leader(self) -> Record:
+        return self._workspace.hypotheses[self._workspace.progress["leader"]]
+
+    def _best_words(self) -> tuple[Ints, int]:
+        workspace = self._workspace
+        return best_words(workspace.lattice, workspace.hypotheses, workspace.progress["leader"])
+
+    def _tidy(self) -> None:
+        """Keep memory flat: drop dead lattice nodes, and move long-settled words out of the lattice."""
+        workspace = self._workspace
+        nodes, settled = self._best_words()
+        start = 0
+        if settled >= 2 * _OPEN_WORDS:
+            start = self._readout.freeze(workspace.lattice, nodes, settled - _OPEN_WORDS)
+        width = self._settings.beam_threshold
+        budget = max(_LATTICE_NODES, _LATTICE_NODES_PER_HYPOTHESIS * self._settings.beam_size)
+        while True:
+            moved, workspace.progress["lattice_nodes"] = compact(
+                workspace.lattice, live_histories(workspace.hypotheses), width, start
+            )
+            for side in ("in_blank", "in_token"):
+                paths = workspace.hypotheses[side]
+                paths["history"] = np.where(paths["score"] > -np.inf, moved[paths["history"]], 0)
+            if len(workspace.lattice) <= budget or width == 0:
+                break
+            width, start = min(width, 100) // 2, 0
+        workspace.drop_dead_guesses(self._graph.guessing.first_node, self._graph.guessing.first_word)
+        workspace.limit_memory()
+
+
+def _only_best(scores: NDArray[np.float32]) -> NDArray[np.float32]:
+    kept = np.full_like(scores, -np.inf)
+    kept[np.arange(len(scores)), scores.argmax(axis=1)] = 0
+    return kept

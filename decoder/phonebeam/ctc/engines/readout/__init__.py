@@ -1,0 +1,1 @@
+"""From a lattice to sentences and words."""

@@ -1,0 +1,135 @@
+"""The arrays of a search and its memo of n-gram scores, reused from one utterance to the next."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from phonebeam.compiled.jit import Records
+from phonebeam.ctc.kernel.frame import OPENINGS_PER_TOKEN, SCORE_STEPS
+from phonebeam.ctc.kernel.guessing import keep_guesses
+from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE
+from phonebeam.ctc.kernel.records import (
+    ALIGNMENT,
+    GUESS,
+    HYPOTHESIS,
+    LATTICE_NODE,
+    MOVE,
+    NODE,
+    OPENING,
+    PROGRESS,
+    WORD_END,
+    Beam,
+)
+from phonebeam.ngram.scorer import NgramScorer
+from phonebeam.ngram.word_model import WordModel
+
+_MEMO_ENTRIES = 1 << 18
+_MAX_LM_STATES = 300_000
+_FIRST_CANDIDATES = 1 << 11
+_FIRST_LATTICE_NODES = 1 << 15
+_FIRST_GUESSES = 1 << 12
+_BUCKETS_PER_CANDIDATE = 4
+
+
+class Workspace:
+    """Used by one utterance at a time. What the memo holds changes the speed, never the result."""
+
+    def __init__(self, ngram: WordModel, token_count: int) -> None:
+        self.scorer = NgramScorer(ngram, _MEMO_ENTRIES)
+        self._token_count = token_count
+        hypotheses, lattice = np.zeros(_FIRST_CANDIDATES, HYPOTHESIS), np.zeros(_FIRST_LATTICE_NODES, LATTICE_NODE)
+        self._allocate(np.zeros(1, PROGRESS), hypotheses, lattice, np.zeros(_FIRST_GUESSES, GUESS))
+        self.progress = self.beam.progress[0]
+
+    @property
+    def hypotheses(self) -> Records:
+        return self.beam.hypotheses[: self.progress["hypotheses"]]
+
+    @property
+    def lattice(self) -> Records:
+        return self.beam.lattice[: self.progress["lattice_nodes"]]
+
+    @property
+    def guesses(self) -> Records:
+        return self.beam.guesses[: self.progress["guesses"]]
+
+    def begin(self, root: int, width: float, guess_state: int) -> None:
+        """Start a sentence."""
+        beam = self.beam
+        beam.progress[0] = beam.hypotheses[0] = beam.lattice[0] = beam.guesses[0] = 0
+        beam.guesses[0]["state"] = guess_state
+        first = beam.hypotheses[0]
+        first["node"] = first["token"] = root
+        first["in_token"]["score"] = -np.inf
+        self.progress["hypotheses"] = self.progress["lattice_nodes"] = self.progress["guesses"] = 1
+        self.progress["width"] = width
+        self.progress["exact"]["token"] = root
+        self.limit_memory()
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo whatever frames are run inside. They only add to the lattice, so its count is enough."""
+        progress, hypotheses = self.beam.progress.copy(), self.hypotheses.copy()
+        try:
+            yield
+        finally:
+            self.beam.progress[:] = progress
+            self.hypotheses[:] = hypotheses
+
+    def grow(self) -> None:
+        """Enlarge whatever may have run out: the n-gram's states, else the guesses or the lattice, else the rest."""
+        beam = self.beam
+        if self.scorer.make_room(len(beam.word_ends)):
+            return
+        hypotheses, lattice = beam.hypotheses, beam.lattice
+        guesses = beam.guesses
+        if self.progress["needs_guesses"]:
+            guesses, self.progress["needs_guesses"] = _doubled(guesses), False
+        elif len(lattice) - len(self.lattice) < 8 * len(hypotheses):
+            lattice = _doubled(lattice)
+        else:
+            hypotheses = _doubled(hypotheses)
+        self._allocate(beam.progress, hypotheses, lattice, guesses)
+
+    def drop_dead_guesses(self, first_node: int, first_word: int) -> None:
+        """Between frames. Hypotheses from `first_node` on stand in their tree, and words from `first_word` on."""
+        users = ((self.hypotheses["node"], first_node), (self.lattice["word"], first_word))
+        moved = np.zeros(len(self.guesses), np.int32)
+        for numbers, first in users:
+            moved[numbers[numbers >= first] - first] = 1
+        self.progress["guesses"] = keep_guesses(self.guesses, moved)
+        for numbers, first in users:
+            numbers[numbers >= first] = first + moved[numbers[numbers >= first] - first]
+
+    def limit_memory(self) -> None:
+        """Between frames, forget old n-gram states once there are many."""
+        if self.scorer.state_count > _MAX_LM_STATES:
+            self.hypotheses["lm_state"] = self.scorer.keep_only(self.hypotheses["lm_state"])
+
+    def _allocate(self, progress: Records, hypotheses: Records, lattice: Records, guesses: Records) -> None:
+        size = len(hypotheses)
+        self.beam = Beam(
+            progress=progress,
+            hypotheses=hypotheses,
+            candidates=np.zeros(size, HYPOTHESIS),
+            buckets=np.zeros(size * _BUCKETS_PER_CANDIDATE, np.int32),
+            joined=np.zeros(size, ALIGNMENT),
+            openings=np.zeros(OPENINGS_PER_TOKEN * self._token_count, OPENING),
+            sources=np.zeros(SOURCES_AT_ONCE, np.uint32),
+            moves=np.zeros(SOURCES_AT_ONCE * OPENINGS_PER_TOKEN * self._token_count, MOVE),
+            tokens_within=np.zeros(SCORE_STEPS, np.int64),
+            scratch=np.zeros(max(size, self._token_count)),
+            word_ends=np.zeros(size, WORD_END),
+            queries=np.zeros((size, 2), np.int32),
+            lattice=lattice,
+            guesses=guesses,
+            heard_tokens=np.zeros(self._token_count + 1, np.int32),
+            childless_node=np.zeros(1, NODE),
+        )
+
+
+def _doubled(records: Records) -> Records:
+    larger = np.zeros(2 * len(records), records.dtype)
+    larger[: len(records)] = records
+    return larger

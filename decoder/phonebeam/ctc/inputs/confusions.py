@@ -1,0 +1,116 @@
+"""A model of a predicted string's substitutions, insertions and deletions, which turns it into frames."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.errors import LogitsError, ModelError
+from phonebeam.core.paths import StrPath, user_path
+from phonebeam.ctc.model.model import Model
+from phonebeam.io.files import read_text
+from phonebeam.io.outputs import write_text
+from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.similarity import distance
+
+FRAMES_PER_PHONEME = 3
+MAX_PHONEMES = 100_000
+MAX_CONFUSED_TOKENS = 500
+VERSION = 1
+
+_SUBSTITUTION, _DELETION, _INSERTION = 0.07, 0.03, 0.02
+_BOUNDARY_MISTAKES = 0.05  # models find word ends much more reliably than sounds
+_UNMARKED_BOUNDARY = 0.5
+_MAX_BYTES = 20_000_000
+
+
+class Confusions:
+    """`table[said, predicted]` is a probability. The blank stands for nothing: its column holds the deletions and
+    its row the insertions."""
+
+    def __init__(self, tokens: Tokens, table: NDArray[np.float64]) -> None:
+        self.tokens, self.table = tokens, table
+
+    @classmethod
+    def from_similarity(
+        cls,
+        model: Model,
+        substitution: float = _SUBSTITUTION,
+        deletion: float = _DELETION,
+        insertion: float = _INSERTION,
+    ) -> Self:
+        """A sound is mistaken for one that is near it, and common."""
+        tokens = model.tokens
+        if len(tokens) > MAX_CONFUSED_TOKENS:
+            raise ModelError(f"Phoneme strings need a model of at most {MAX_CONFUSED_TOKENS} tokens.")
+        table = np.exp([[-distance(said, predicted) for predicted in tokens.names] for said in tokens.names])
+        uses = model.token_pairs.sum(axis=0)
+        table *= uses / uses.sum() + 0.1 / len(tokens)
+        table[:, tokens.blank] = 0
+        np.fill_diagonal(table, 0)
+        table *= substitution / np.maximum(table.sum(axis=1, keepdims=True), 1e-9)
+        table[:, tokens.blank] = deletion
+        table[tokens.blank] = insertion / len(tokens)
+        if tokens.silence is not None:
+            table[tokens.silence] *= _BOUNDARY_MISTAKES
+            table[:, tokens.silence] *= _BOUNDARY_MISTAKES
+        np.fill_diagonal(table, 0)
+        np.fill_diagonal(table, 1 - table.sum(axis=1))
+        return cls(tokens, table)
+
+    @classmethod
+    def load(cls, path: StrPath, tokens: Tokens) -> Self:
+        file = user_path(path)
+        text = read_text(file, ModelError, _MAX_BYTES)
+        try:
+            stored = json.loads(text)
+            version, names, table = stored["version"], tuple(stored["tokens"]), np.array(stored["table"], float)
+        except (ValueError, KeyError, TypeError, RecursionError, OverflowError) as error:
+            raise ModelError(f"{file} is not a file from `phonebeam fit-confusions`.") from error
+        if version != VERSION:
+            raise ModelError(f"{file} was written by a later version of Phonebeam.")
+        own = dict(tokens.wider_forms).get(len(names), range(len(names)))
+        if tuple(names[column] for column in own) != tokens.names:
+            raise ModelError(f"{file} was fitted for other tokens than this model's.")
+        if table.shape != (len(names), len(names)) or not ((table > 0) & (table <= 1)).all():
+            raise ModelError(f"{file} is damaged: its table must have a probability for each pair of tokens.")
+        return cls(tokens, table[np.ix_(own, own)])
+
+    def save(self, path: StrPath) -> None:
+        rows = [[float(f"{value:.4g}") for value in row] for row in self.table]
+        write_text(user_path(path), json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
+
+    def frames(self, predicted: Sequence[int], weight: float, trust: NDArray[np.float64]) -> NDArray[np.float32]:
+        """A frame for each predicted token, between two in which only a deleted one can be said.
+
+        `trust` has a factor on the weight for each token.
+        """
+        silence, scores = self.tokens.silence, np.log(np.maximum(self.table, 1e-12))
+        gap = scores[:, self.tokens.blank].copy()
+        # A string without word ends can have one anywhere, unless it is trusted as one word.
+        if silence is not None and silence not in predicted[1:-1] and not (trust > 1).any():
+            gap[silence] = np.log(_UNMARKED_BOUNDARY) / weight
+        frames = np.tile(gap, (FRAMES_PER_PHONEME * len(predicted), 1))
+        frames[1::FRAMES_PER_PHONEME] = scores.T[predicted]
+        return np.asarray(weight * trust.repeat(FRAMES_PER_PHONEME)[:, None] * frames, np.float32)
+
+
+def parse_phonemes(phonemes: str, tokens: Tokens) -> list[int]:
+    """Token ids, without blanks. Case, stress digits, and the commas, quotes and brackets of a list do not matter."""
+    if not isinstance(phonemes, str):
+        raise LogitsError(f"A phoneme string must be text, not {type(phonemes).__name__}.")
+    if len(phonemes) > 10 * MAX_PHONEMES or len(names := phonemes.replace("|", " | ").split()) > MAX_PHONEMES:
+        raise LogitsError(f"The string is longer than the limit of {MAX_PHONEMES:,} phonemes.")
+    ids = []
+    for name in names:
+        for part in [name] if tokens.covers(frozenset([name])) else filter(None, re.split(r"""[,;'"\[\]]""", name)):
+            try:
+                ids.append(tokens.id_of(part))
+            except KeyError:
+                raise LogitsError(
+                    f"{part[:30]!r} is not one of the model's phonemes. Write them with spaces, as in `HH AY SIL`."
+                ) from None
+    return [token for token in ids if token != tokens.blank]

@@ -1,0 +1,27 @@
+"""The likeliest tokens of an utterance's frames, kept so that a correction can be learned from."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from phonebeam.ctc.inputs.emissions import Emissions
+from phonebeam.vocabulary.lexicon import Tokens
+
+
+class HeardTokens:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens, self._best, self._times = tokens, bytearray(), bytearray()
+
+    def add(self, emissions: Emissions) -> None:
+        self._best += emissions.scores.argmax(axis=1).astype(np.int32).tobytes()
+        self._times += emissions.times.tobytes()
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return tuple, (tuple(self),)
+
+    def __iter__(self) -> Iterator[tuple[str, int]]:
+        """Each sound, and the frame in which it begins."""
+        best, tokens = np.frombuffer(self._best, np.int32), self._tokens
+        is_sound = (np.diff(best, prepend=-1) != 0) & (best != tokens.blank) & (best != tokens.silence)
+        names = map(tokens.names.__getitem__, best[is_sound].tolist())
+        return zip(names, np.frombuffer(self._times, np.int32)[is_sound].tolist(), strict=True)

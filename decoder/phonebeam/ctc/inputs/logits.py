@@ -1,0 +1,39 @@
+"""One frame as logits, whether it came as those, as probabilities or as the outputs of sigmoids."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.compiled.intrinsics import choose
+from phonebeam.compiled.jit import inlined
+
+_LOWEST_PROBABILITY = 1e-45
+_PROBABILITY_SUM_TOLERANCE = 0.02
+_LEAST_SIGMOIDS = 16  # fewer logits can all lie between 0 and 1 by chance
+_BELOW_ONE = 1 - 3e-8  # a sigmoid that rounded to 1
+
+
+@inlined
+def to_logits(frame: NDArray[np.float32], row: NDArray[np.float64]) -> bool:
+    """Write the frame's logits, the highest as 0. Returns False if all its values are equal, as padding's are."""
+    lowest, highest, total = frame[0], frame[0], np.float32(0)
+    for value in frame:
+        lowest, highest = choose(value < lowest, value, lowest), choose(value > highest, value, highest)
+        total += value
+    if lowest >= 0 and abs(total - 1) < _PROBABILITY_SUM_TOLERANCE:
+        for token in range(len(frame)):
+            row[token] = math.log(max(frame[token], _LOWEST_PROBABILITY) / highest)
+    elif lowest >= 0 and highest <= 1 and len(frame) >= _LEAST_SIGMOIDS:
+        for token in range(len(frame)):
+            row[token] = _log_odds(frame[token] + 0.0) - _log_odds(highest + 0.0)
+    else:
+        for token in range(len(frame)):
+            row[token] = np.float64(frame[token]) - highest
+    return bool(lowest < highest)
+
+
+@inlined
+def _log_odds(probability: float) -> float:
+    clipped = min(max(probability, _LOWEST_PROBABILITY), _BELOW_ONE)
+    return math.log(clipped / (1 - clipped))

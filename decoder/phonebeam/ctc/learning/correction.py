@@ -1,0 +1,171 @@
+"""One correction as evidence: which words changed, what was heard there, and what that teaches."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from phonebeam.core.errors import HotwordError
+from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry, make_entry
+from phonebeam.core.result import Result
+from phonebeam.ctc.learning.limits import MAX_PHRASE_BONUS, LessonLimits
+from phonebeam.text.corrections import PUNCTUATION, differences
+from phonebeam.text.sentences import split_sentences
+from phonebeam.vocabulary.similarity import Sounds, edit_cost
+
+MAX_PHRASE_WORDS = 7
+
+_MAX_CONTEXT_WORDS = 3  # on each side
+_PHRASE_MARGIN = 1.0  # log10, beyond what the n-gram holds against the corrected words
+# New words that fit the sounds worse than the old ones by more than this were not misheard, but reworded.
+_MISHEARD_COST = 2.2
+_MISHEARD_COST_PER_SOUND = 0.3
+_MAX_MISHEARD_WORDS = 12
+
+
+class Edit(NamedTuple):
+    """The words from `start` up to `end` were replaced by `new`."""
+
+    start: int
+    end: int
+    new: list[str]
+
+
+class Correction:
+    """The user says that `result` should have been `text`."""
+
+    def __init__(self, result: Result, text: str, limits: LessonLimits) -> None:
+        self._result = result
+        self._text = " ".join(text.split())
+        self._limits = limits
+        self.words = [word.text for word in result.words]
+        self.edits = [Edit(*edit) for edit in differences(self.words, self._typed_words())]
+
+    def lessons(self) -> Iterator[HotwordEntry]:
+        """For each edit its new words and a phrase, and last the whole sentence if it may have been misheard."""
+        for edit in self.edits:
+            for word in edit.new:
+                yield from self._word_lesson(word, edit)
+            yield from self._phrase_lesson(edit)
+        heard = " ".join(sound for sound, _ in self._result.heard)
+        if heard and self.edits and all(map(self.may_be_misheard, self.edits)):
+            yield from _storable(self._text, bonus=0.0, heard=[heard])
+
+    def may_be_misheard(self, edit: Edit) -> bool:
+        """Whether the sounds are near enough to the new words. If not, the user wrote something else than they said."""
+        if max(edit.end - edit.start, len(edit.new)) > _MAX_MISHEARD_WORDS:
+            return False
+        start = max(edit.start - 1, 0)
+        end = min(edit.end + 1, len(self.words))
+        before = self._decoded_sounds(start, edit.start)
+        old = self._decoded_sounds(edit.start, edit.end)
+        new = self._sounds(edit.new)
+        after = self._decoded_sounds(edit.end, end)
+        heard = self._heard_between(start, end)
+        loss = edit_cost(heard, before + new + after) - edit_cost(heard, before + old + after)
+        length = max(sum(len(pronunciations[0]) for pronunciations in words) for words in (old, new))
+        return loss <= _MISHEARD_COST + _MISHEARD_COST_PER_SOUND * length
+
+    def _typed_words(self) -> list[str]:
+        """The words as the decoder would write them, but with a capital that only the user gave."""
+        shown = zip(self._result.display.split(), self.words, strict=False)
+        as_decoded = {written.strip(PUNCTUATION): word for written, word in shown}
+        words = []
+        for sentence in split_sentences(self._text + " "):
+            for index, typed in enumerate(sentence.split()):
+                bare = typed.strip(PUNCTUATION) or typed
+                is_title = typed == f"{bare}." and bare.istitle() and not self._text.endswith(typed)
+                if bare in as_decoded:
+                    words.append(as_decoded[bare])
+                else:
+                    words.append(typed if is_title else self._as_written(bare, is_first=index == 0))
+        return words
+
+    def _as_written(self, word: str, is_first: bool) -> str:
+        model = self._limits.model
+        known = model.lexicon.find(word)
+        if is_first and word.istitle() and word.lower() in self.words:
+            return word.lower()
+        has_usual_capital = is_first or word.lower() in model.capitals or word.split("'")[0] == "I"
+        if known is not None and has_usual_capital:
+            return model.lexicon.words[known]
+        return word
+
+    def _word_lesson(self, word: str, edit: Edit) -> Iterator[HotwordEntry]:
+        limits = self._limits
+        bonus = limits.word_bonus(word)
+        spoken = limits.spoken(word)
+        own = [tuple(sounds) for one in spoken for sounds in limits.sounds_of(one)]
+        heard = self._heard_between(edit.start, edit.end)
+        pronunciations = []
+        if len(edit.new) == 1 and heard not in own and self._teaches_sounds(word, heard, edit):
+            # A given pronunciation takes the place of a new word's guessed ones.
+            guessed = own if all(one.word_id is None for one in spoken) else []
+            pronunciations = [" ".join(sounds) for sounds in [heard, *guessed][:MAX_PRONUNCIATIONS]]
+        if bonus and (spoken or pronunciations):
+            # "Dr. Baker" must not give every baker a capital.
+            text = word if limits.is_rare(word) else self._as_written(word, is_first=True)
+            yield from _storable(text, bonus=bonus, pronunciation=pronunciations)
+
+    def _teaches_sounds(self, word: str, heard: Sounds, edit: Edit) -> bool:
+        """Sounds are the new word's if they are near its own, and no known word that was replaced is nearer."""
+        model = self._limits.model
+        if model.alphabet or not 2 <= len(heard) <= 2 * len(word) + 2 or not self._limits.can_sound_like(word, heard):
+            return False
+        old = self._result.words[edit.start : edit.end]
+        new = self._sounds([word])
+        if any(one.guessed or (not new and self._limits.is_rare(one.text)) for one in old):
+            return True
+        return edit_cost(heard, new) <= edit_cost(heard, self._decoded_sounds(edit.start, edit.end))
+
+    def _phrase_lesson(self, edit: Edit) -> Iterator[HotwordEntry]:
+        """The new words with as much of their context as it takes to make them specific."""
+        limits = self._limits
+        index = self.edits.index(edit)
+        first = self.edits[index - 1].end if index else 0
+        last = self.edits[index + 1].start if index + 1 < len(self.edits) else len(self.words)
+        left = self.words[max(edit.start - _MAX_CONTEXT_WORDS, first) : edit.start]
+        right = self.words[edit.end : min(edit.end + _MAX_CONTEXT_WORDS, last)]
+        # A deletion shows only between two words.
+        least_right = 0 if edit.new else 1
+        contexts = [(left[len(left) - count :], right[:least_right]) for count in range(least_right, len(left) + 1)]
+        contexts += [(left, right[:count]) for count in range(least_right + 1, len(right) + 1)]
+        for before, after in contexts:
+            words = before + edit.new + after
+            phrase = " ".join(words)
+            if 1 < len(words) <= MAX_PHRASE_WORDS and all(map(limits.spoken, words)) and limits.is_specific(phrase):
+                yield from _storable(phrase, bonus=self._phrase_bonus(left, edit, right))
+                return
+
+    def _phrase_bonus(self, left: list[str], edit: Edit, right: list[str]) -> float:
+        old = self._limits.ngram_scores(" ".join(left + self.words[edit.start : edit.end] + right))
+        new = self._limits.ngram_scores(" ".join(left + edit.new + right))
+        return round(min(max(sum(old) - sum(new), 0) + _PHRASE_MARGIN, MAX_PHRASE_BONUS), 1)
+
+    def _heard_between(self, start: int, end: int) -> tuple[str, ...]:
+        """The sounds between the neighbours of these words."""
+        words = self._result.words
+        first_frame = words[start - 1].end if start else 0
+        end_frame = words[end].start if end < len(words) else self._result.frames
+        names = self._limits.model.tokens.names
+        return tuple(
+            sound for sound, frame in self._result.heard if first_frame <= frame < end_frame and sound in names
+        )
+
+    def _sounds(self, words: list[str]) -> list[list[Sounds]]:
+        return [self._limits.sounds_of(spoken) for word in words for spoken in self._limits.spoken(word)]
+
+    def _decoded_sounds(self, start: int, end: int) -> list[list[Sounds]]:
+        """The pronunciations of these words. One that the lexicon lacks has the sounds that were heard."""
+        sounds: list[list[Sounds]] = []
+        for index in range(start, end):
+            if self._limits.model.lexicon.find(self.words[index]) is None:
+                sounds.append([self._heard_between(index, index + 1)])
+            else:
+                sounds += self._sounds([self.words[index]])
+        return sounds
+
+
+def _storable(text: str, **fields: object) -> Iterator[HotwordEntry]:
+    """The lesson, unless a hotword file could not hold it."""
+    with suppress(HotwordError):
+        yield make_entry(text, fields)

@@ -1,0 +1,112 @@
+"""What corrections have taught one session. Words and phrases act as hotwords, and whole sentences are recalled."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry
+from phonebeam.core.result import Result
+from phonebeam.ctc.learning.correction import MAX_PHRASE_WORDS, Correction, Edit
+from phonebeam.ctc.learning.limits import LessonLimits
+from phonebeam.ctc.learning.recall import Sentences
+from phonebeam.ctc.model.hotwords import resolve
+from phonebeam.decoding.hotwords import Hotword
+from phonebeam.text.corrections import with_text
+
+MAX_LESSONS = 2000  # the oldest go first
+
+Key = tuple[str, ...]
+
+
+class Lessons:
+    """Never changed: each method that learns or forgets returns others. The newest of `entries` come last."""
+
+    def __init__(self, limits: LessonLimits, entries: Iterable[HotwordEntry] = ()) -> None:
+        self._limits = limits
+        self.entries = tuple(map(limits.limited, entries))
+        self.sentences = Sentences(self.entries)
+
+    def replaced_by(self, entries: Iterable[HotwordEntry]) -> "Lessons":
+        return Lessons(self._limits, entries)
+
+    def after(self, result: Result, text: str) -> "Lessons":
+        """With the correction of `result` to `text`. If the user had corrected it before, that is taken back."""
+        kept = {self._key(lesson): lesson for lesson in self.entries}
+        correction = Correction(result, text, self._limits)
+        if not correction.edits:
+            return self
+        decoded = _as_decoded(result, self._limits)
+        if decoded is not result:
+            self._remove_causes(kept, correction, is_retraction=True)
+            correction = Correction(decoded, text, self._limits)
+        self._remove_causes(kept, correction, is_retraction=False)
+        _remove_sentence(kept, " ".join(sound for sound, _ in result.heard))
+        for lesson in correction.lessons():
+            if lesson.is_only_sentence and any(one.text == lesson.text and one.bonus for one in kept.values()):
+                continue  # a file has one line for a text
+            key = self._key(lesson)
+            kept[key] = _merged(kept.pop(key), lesson) if key in kept else lesson
+        return self.replaced_by(list(kept.values())[-MAX_LESSONS:])
+
+    def without(self, text: str) -> "Lessons":
+        """Without every lesson that has these words."""
+        unwanted = f" {' '.join(self._words(text))} "
+        return self.replaced_by(one for one in self.entries if unwanted not in f" {' '.join(self._words(one.text))} ")
+
+    def beside(self, hotwords: Sequence[HotwordEntry]) -> list[HotwordEntry]:
+        """The hotwords, and the lessons that act as such. Where both have the same words, the hotword counts."""
+        lessons = [lesson for lesson in self.entries if not lesson.is_only_sentence]
+        taken = {self._words(hotword.text) for hotword in hotwords} if lessons else set()
+        return [*hotwords, *(lesson for lesson in lessons if self._words(lesson.text) not in taken)]
+
+    def described(self) -> tuple[Hotword, ...]:
+        described = {hotword.entry: hotword for hotword in resolve(self.entries, self._limits.model, 0.0).hotwords}
+        for entry in self.entries:
+            if entry.is_only_sentence:
+                described[entry] = Hotword(entry.text, 0.0, entry.heard, "sentence", entry)
+        return tuple(described[entry] for entry in self.entries if entry in described)
+
+    def _remove_causes(self, kept: dict[Key, HotwordEntry], correction: Correction, is_retraction: bool) -> None:
+        """Remove the lessons that can have led to a mistake. A rewording shows no mistake."""
+        for edit in correction.edits:
+            if is_retraction or correction.may_be_misheard(edit):
+                for phrase in _phrases_across(correction.words, edit):
+                    kept.pop(self._words(phrase), None)
+
+    def _key(self, lesson: HotwordEntry) -> Key:
+        return ("", lesson.text) if lesson.is_only_sentence else self._words(lesson.text)
+
+    def _words(self, text: str) -> Key:
+        return tuple(self._limits.model.normaliser(text)) or (text.casefold(),)
+
+
+def _as_decoded(result: Result, limits: LessonLimits) -> Result:
+    """The result before any correction by `with_text` or `with_choice`, which leave the scores as they were."""
+    best = max(result.nbest, key=lambda hypothesis: hypothesis.score, default=None)
+    if best is None or best.text == result.text:
+        return result
+    decoded = with_text(result, best.text)
+    words = (word._replace(guessed=limits.model.lexicon.find(word.text) is None) for word in decoded.words)
+    return replace(decoded, words=tuple(words))
+
+
+def _phrases_across(words: list[str], edit: Edit) -> Iterator[str]:
+    """The runs of words that reach into the edit, or across it if it only inserts."""
+    for start in range(max(edit.start - MAX_PHRASE_WORDS + 1, 0), edit.end):
+        for end in range(max(start, edit.start) + 1, min(start + MAX_PHRASE_WORDS, len(words)) + 1):
+            yield " ".join(words[start:end])
+
+
+def _remove_sentence(kept: dict[Key, HotwordEntry], heard: str) -> None:
+    """Forget what these sounds were corrected to before."""
+    for key, lesson in list(kept.items()):
+        if heard in lesson.heard:
+            kept[key] = lesson._replace(heard=tuple(other for other in lesson.heard if other != heard))
+            if lesson.is_only_sentence and not kept[key].heard:
+                del kept[key]
+
+
+def _merged(old: HotwordEntry, new: HotwordEntry) -> HotwordEntry:
+    """The same correction again adds its sounds, and no more bonus."""
+    pronunciations = tuple(dict.fromkeys(new.pronunciations + old.pronunciations))
+    heard = new.heard + old.heard
+    return new._replace(pronunciations=pronunciations[:MAX_PRONUNCIATIONS], heard=heard[:MAX_PRONUNCIATIONS])

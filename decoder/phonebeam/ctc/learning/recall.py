@@ -1,0 +1,115 @@
+"""A sentence that is misheard exactly as before comes out as the user corrected it then."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from phonebeam.core.errors import PronunciationError
+from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.result import Hypothesis, Result
+from phonebeam.ctc.engines.protocols import Engine, Vocabulary
+from phonebeam.ctc.engines.steered.steps import joined
+from phonebeam.ctc.inputs.emissions import Emissions
+from phonebeam.ctc.inputs.heard import HeardTokens
+from phonebeam.ctc.kernel.exact_words import clear_mismatch
+from phonebeam.ctc.kernel.forced import sentence_scores
+from phonebeam.ctc.scoring.sentence_reader import Reading, SentenceReader
+from phonebeam.text.corrections import differences, with_text
+from phonebeam.text.english_words import count_negations
+from phonebeam.vocabulary.similarity import edit_cost
+
+RECALLED = "These sounds were corrected before, so this is the corrected sentence."
+
+# Natural logs: how much worse misheard words can fit their frames than the words that came out instead.
+_MISHEARD_LOSS = 20.0
+_MISHEARD_LOSS_PER_SOUND = 3.0
+_MAX_FRAMES = 10_000
+
+
+class Sentences:
+    """Corrected sentences, by the sounds that were heard."""
+
+    def __init__(self, lessons: Iterable[HotwordEntry]) -> None:
+        self.by_sounds = {tuple(heard.split()): lesson.text for lesson in lessons for heard in lesson.heard}
+        self._ordered = sorted(self.by_sounds)
+
+    def has_prefix(self, sounds: tuple[str, ...]) -> bool:
+        index = bisect_left(self._ordered, sounds)
+        return index < len(self._ordered) and self._ordered[index][: len(sounds)] == sounds
+
+
+class Recall:
+    """Follows one utterance for as long as it can still be one of the sentences."""
+
+    def __init__(self, sentences: Sentences, engine: Engine, vocabulary: Vocabulary) -> None:
+        self._sentences = sentences
+        self._engine = engine
+        self._vocabulary = vocabulary
+        self._blocks: list[Emissions] = []
+        self._frames = 0
+        self.is_possible = bool(sentences.by_sounds)
+
+    def follow(self, emissions: Emissions, heard: HeardTokens) -> None:
+        """`heard` has taken these frames already."""
+        if self.is_possible:
+            self._blocks.append(emissions)
+            self._frames += len(emissions.times)
+            sounds = tuple(sound for sound, _ in heard)
+            self.is_possible = self._frames <= _MAX_FRAMES and self._sentences.has_prefix(sounds)
+
+    def applied_to(self, result: Result) -> Result:
+        """The corrected sentence, if the sounds are the same and the frames allow it. Otherwise the result."""
+        text = self.is_possible and self._sentences.by_sounds.get(tuple(sound for sound, _ in result.heard))
+        if not text or not result.text:
+            return result
+        corrected = with_text(result, text)
+        if corrected.text == result.text or not self._frames_allow(result, corrected.text.split()):
+            return result
+        # It stands in for the search's best sentence, and so has that one's score.
+        first = Hypothesis(corrected.text, result.nbest[0].score, result.nbest[0].parts)
+        others = [hypothesis for hypothesis in result.nbest if hypothesis.text != corrected.text]
+        nbest = (first, *others)[: self._engine.options.n_best]
+        return replace(corrected, nbest=nbest, notices=(*result.notices, RECALLED))
+
+    def _frames_allow(self, result: Result, corrected: list[str]) -> bool:
+        reader = SentenceReader(self._engine.model, self._vocabulary.hotwords, self._engine.options)
+        words = result.text.split()
+        edits = differences(words, corrected)
+        texts = [words, *(words[:start] + new + words[end:] for start, end, new in edits)]
+        try:
+            readings = [reader.read(" ".join(text)) for text in texts]
+        except PronunciationError:
+            return False
+        model = self._engine.model
+        sentences = model.aligner.laid_out([reading.said for reading in readings])
+        best, *scores = sentence_scores(sentences, joined(self._blocks), True, math.inf).tolist()
+        is_exact = self._is_exact(result, readings[0])
+        for (start, end, new), score in zip(edits, scores, strict=True):
+            added_negations = count_negations(" ".join(new)) - count_negations(" ".join(words[start:end]))
+            if added_negations < 0 and is_exact:
+                return False
+            if any(word.guessed for word in result.words[start:end]) and not added_negations:
+                allowed = math.inf
+            elif is_exact or added_negations:
+                allowed = clear_mismatch(self._engine.options)
+            else:
+                length = max(self._length(reader, words[start:end]), self._length(reader, new))
+                allowed = _MISHEARD_LOSS + _MISHEARD_LOSS_PER_SOUND * length
+            if best - score > allowed:
+                return False
+        return True
+
+    def _is_exact(self, result: Result, reading: Reading) -> bool:
+        """Whether the sounds are those of the decoded words. A guess has whatever sounds were heard."""
+        if any(isinstance(said, str) for said in reading.said):
+            return True  # a model of word pieces writes what it hears
+        guesses = [word for word in result.words if word.guessed]
+        heard = [sound for sound, frame in result.heard if not any(one.start <= frame < one.end for one in guesses)]
+        known = (said for said, (_, is_guess) in zip(reading.said, reading.words, strict=True) if not is_guess)
+        spell = self._engine.model.tokens.spell
+        return edit_cost(heard, ([spell(way) for way in said if not isinstance(way, str)] for said in known)) == 0
+
+    @staticmethod
+    def _length(reader: SentenceReader, words: Sequence[str]) -> int:
+        return sum(len(said[0]) - 1 for said in reader.read(" ".join(words)).said)

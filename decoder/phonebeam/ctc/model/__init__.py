@@ -1,0 +1,1 @@
+"""A model folder: its words, how they are pronounced, and hotwords."""

@@ -1,0 +1,250 @@
+"""A model folder: tokens, a lexicon and an n-gram."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.errors import MissingFileError, ModelError
+from phonebeam.core.paths import StrPath, asset_path, user_path
+from phonebeam.ctc.engines.aligner import Aligner
+from phonebeam.ctc.model.listed_words import pronounced_lexicon
+from phonebeam.ctc.model.pronouncing import Dictionary
+from phonebeam.ctc.model.units import Runs, Units
+from phonebeam.io.files import read_text
+from phonebeam.io.lexicon import read_lexicon, read_word_list, spelled_lexicon
+from phonebeam.io.model_folder import (
+    BUNDLED,
+    CLOSED_FILE,
+    NO_LM,
+    bundled_lm,
+    empty_lm,
+    find_lexicon,
+    find_lm,
+    find_tokens,
+    has_lexicon,
+    has_lm,
+)
+from phonebeam.io.tokens import named_tokens, read_tokens
+from phonebeam.ngram.scoring import MISSING
+from phonebeam.ngram.word_model import WordModel
+from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Pronunciations, Tokens
+
+_COMMON_WORDS = 3000
+_LEAST_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
+
+PathOrList = StrPath | Iterable[str] | None  # a file, or what it would list
+
+
+@dataclass(frozen=True)
+class Model(Dictionary):
+    """What is large and read-only."""
+
+    ngram: WordModel
+    capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
+    is_closed: bool = False  # by default, it writes no word that it does not know
+    has_lexicon_file: bool = True  # or else its words were spelled with its tokens
+
+    @classmethod
+    def from_folder(
+        cls,
+        folder: StrPath | None = None,
+        lm: StrPath | None = None,
+        blank: str | None = None,
+        silence: str | None = None,
+        tokens: PathOrList | Tokens = None,
+        lexicon: PathOrList = None,
+    ) -> Self:
+        """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files.
+
+        Tokens that spell need neither a lexicon nor an LM, and get none from the bundled model. A `lexicon` can be
+        a list of words alone, which are then spelled or pronounced.
+        """
+        path = model_folder(folder)
+        columns = _tokens(path, tokens, blank, silence)
+        spells = _spell(path, columns)
+        words = None if spells and lexicon is None else _lexicon(path, lexicon, columns)
+        if lm is None and spells and (folder is None or not has_lm(path)):
+            lm = NO_LM if words is None or Dictionary(columns, words).alphabet else None
+        file = find_lm(path) if lm is None else {BUNDLED: bundled_lm(), NO_LM: empty_lm()}.get(str(lm), user_path(lm))
+        ngram = WordModel.load(file, words.words if words else [])
+        if words is None:
+            words = spelled_lexicon({word for part in ngram.files for word in part.words()}, columns)
+            if not (words or ngram.is_empty):
+                raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
+            ngram = ngram.for_words(words.words)
+        capitals = {} if folder is None and (spells or lexicon is not None) and lm != BUNDLED else read_capitals(path)
+        # For tokens that spell, a list only names the words that are known. For sounds, it is as good as a file.
+        is_spelled_list = lexicon is not None and Dictionary(columns, words).alphabet is not None
+        is_own_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
+        is_closed = (path / CLOSED_FILE).exists() or (is_own_file and len(words) < _LEAST_OPEN_WORDS)
+        return cls(columns, words, ngram, capitals, is_closed, is_own_file)
+
+    def with_tokens(self, tokens: Tokens) -> Self:
+        """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
+        words = spelled_lexicon(self.lexicon.words, tokens)
+        if 2 * len(words) < len(self.lexicon):
+            return type(self)(tokens, Lexicon({}), WordModel.load(empty_lm(), []), {}, has_lexicon_file=False)
+        return type(self)(tokens, words, self.ngram.for_words(words.words), self.capitals, self.is_closed, False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What was worked out is worked out again."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    @cached_property
+    def units(self) -> Units:
+        return Units(self)
+
+    @cached_property
+    def aligner(self) -> Aligner:
+        return Aligner(self)
+
+    def said(self, ways: Iterable[Pronunciation]) -> Pronunciations:
+        """A word with these pronunciations, for the aligner."""
+        own = tuple(ways)
+        return self.alphabet.text_of(own[0]) if self.alphabet and self.alphabet.has_pieces else own
+
+    @cached_property
+    def word_units(self) -> Runs:
+        """Of every pronunciation, in the lexicon's order."""
+        return self.units.of(list(chain.from_iterable(self.lexicon.pronunciations)))
+
+    @cached_property
+    def word_hashes(self) -> NDArray[np.uint64]:
+        return self.word_units.without(self.units.edge).hashes()
+
+    @cached_property
+    def unit_ngram(self) -> NDArray[np.float32]:
+        words = self.word_units.without(self.units.edge)
+        return self.units.ngram(Runs.of([]) if self.ngram.is_empty and self.alphabet else words)
+
+    def has_word_said(self, way: Pronunciation) -> bool:
+        [wanted], hashes = self.units.of([way]).without(self.units.edge).hashes(), self.word_hashes
+        return bool(wanted in hashes[hashes.searchsorted(wanted) :][:1])
+
+    @property
+    def can_guess(self) -> bool:
+        return self.alphabet is not None or self.respeller.can_spell
+
+    def spellings(self, units: tuple[int, ...]) -> list[tuple[str, float]]:
+        """How a new word may be written, best first, each way with its probability."""
+        if self.alphabet is None:
+            return self.respeller.spellings(units)
+        return [("".join(map((self.units.letters or self.alphabet.texts).__getitem__, units)), 1.0)]
+
+    def cased(self, guess: str) -> str:
+        """In capitals, if the lexicon is."""
+        return guess.upper() if self.lexicon.words and self.lexicon.words[-1].isupper() else guess
+
+    @cached_property
+    def token_pairs(self) -> NDArray[np.float64]:
+        """How often one token follows another in common words, as [before, after] weights."""
+        size, silence = len(self.tokens), self.tokens.silence
+        counts = np.full((size, size), 1e-9)
+        for sounds, weight in self._common_words:
+            for pair in zip((self.tokens.blank if silence is None else silence, *sounds), sounds, strict=False):
+                counts[pair] += weight
+        return counts
+
+    @cached_property
+    def sound_sequences(self) -> frozenset[Pronunciation]:
+        """Every pronunciation, without its silence."""
+        end = None if self.tokens.silence is None else -1
+        return frozenset(sounds[:end] for variants in self.lexicon.pronunciations for sounds in variants)
+
+    @cached_property
+    def word_endings(self) -> NDArray[np.float64]:
+        """On the same scale, how often each token is a word's last sound."""
+        counts = np.zeros(len(self.tokens))
+        for sounds, weight in self._common_words:
+            counts[sounds[-1 if self.tokens.silence is None else -2]] += weight
+        return counts
+
+    @cached_property
+    def _common_words(self) -> list[tuple[Pronunciation, float]]:
+        words = np.argsort(-self.ngram.unigrams, kind="stable")[:_COMMON_WORDS].tolist()
+        # The weights are flattened, since rare words are said too.
+        return [(self.lexicon.pronunciations[word][0], 10 ** (self.ngram.unigrams[word] / 2)) for word in words]
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        missing = int((self.ngram.word_ids == MISSING).sum())
+        if not missing or self.ngram.is_empty:
+            return ()
+        return (
+            f"{missing:,} of the lexicon's {len(self.lexicon):,} words are not in {self.ngram.path.name}; "
+            f"each scores {self.ngram.missing_score:.1f} (log10) before back-off.",
+        )
+
+
+def model_folder(folder: StrPath | None) -> Path:
+    path = asset_path("english") if folder in (None, BUNDLED) else user_path(folder or "")
+    if not path.is_dir():
+        raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
+    if (path / "TLG.fst").exists() and not has_lm(path):
+        raise ModelError(
+            f"{path} holds a WFST (TLG.fst), which Phonebeam cannot read. Give the ARPA that it was built from with "
+            "--lm and its lexicon with --lexicon; or a folder from `phonebeam download`; or none, for the bundled one."
+        )
+    return path
+
+
+def read_dictionary(folder: Path, tokens: PathOrList = None, lexicon: PathOrList = None) -> Dictionary:
+    """`tokens` and `lexicon` are files to use instead of the folder's."""
+    columns = _tokens(folder, tokens, None, None)
+    if lexicon is None and _spell(folder, columns):
+        return Dictionary(columns, Lexicon({}))
+    return Dictionary(columns, _lexicon(folder, lexicon, columns))
+
+
+def _spell(folder: Path, tokens: Tokens) -> bool:
+    """Whether these tokens are letters or pieces that the folder has no lexicon for."""
+    return (folder == model_folder(None) or not has_lexicon(folder)) and not is_arpabet(tokens.sounds)
+
+
+def _tokens(folder: Path, given: PathOrList | Tokens, blank: str | None, silence: str | None) -> Tokens:
+    if isinstance(given, Tokens):
+        return given
+    if given is None or isinstance(given, str | PathLike):
+        return read_tokens(find_tokens(folder) if given is None else user_path(given), blank, silence)
+    names = sorted(given, key=given.__getitem__) if isinstance(given, Mapping) else given
+    return named_tokens(tuple(names), "The token list", blank, silence)
+
+
+def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
+    if given is None or isinstance(given, str | PathLike):
+        file = find_lexicon(folder) if given is None else user_path(given)
+        listed = read_word_list(file, tokens)
+        if listed is None:
+            return read_lexicon(file, tokens)
+    else:
+        listed = list(given)
+    if source := _source_of_sounds(folder, tokens):
+        return pronounced_lexicon(listed, source, tokens)
+    if words := spelled_lexicon((word for item in listed for word in item.split()), tokens):
+        return words
+    raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
+
+
+def _source_of_sounds(folder: Path, tokens: Tokens) -> Dictionary | None:
+    """What pronounces a list of words: the folder's lexicon, or else the bundled one. None for tokens that spell."""
+    bundled = model_folder(None)
+    if folder != bundled and has_lexicon(folder) and read_word_list(find_lexicon(folder), tokens) is None:
+        own = Dictionary(tokens, read_lexicon(find_lexicon(folder), tokens))
+        if not is_arpabet(tokens.sounds):
+            return None if own.alphabet else own
+        if len(own.lexicon) >= _LEAST_OPEN_WORDS:
+            return own
+    return read_dictionary(bundled) if is_arpabet(tokens.sounds) else None
+
+
+def read_capitals(folder: Path) -> dict[str, str]:
+    names = read_text(folder / "capitals.txt", ModelError).split() if (folder / "capitals.txt").exists() else []
+    return {name.lower(): name for name in names}

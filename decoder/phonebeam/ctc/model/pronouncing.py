@@ -1,0 +1,112 @@
+"""From written words to a model's tokens: by its lexicon where it can, and otherwise by guessing."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from phonebeam.core.errors import PronunciationError
+from phonebeam.ctc.model.respelling import Respeller
+from phonebeam.text.abbreviations import with_saints
+from phonebeam.vocabulary.lexicon import Pronunciation, WordList
+
+_GUESSES = 3
+_GUESS_MARGIN = 1.5  # log10
+_OTHER_WAYS_MARGIN = 2.0
+_LONGEST_WORD = 60
+_LONGEST_ACRONYM = 5
+_SPELLED_ALOUD = re.compile(r"\W*[A-Za-z](-[A-Za-z]){2,}\W*")
+
+
+class Dictionary(WordList):
+    """A word list that can also guess at other words."""
+
+    @cached_property
+    def respeller(self) -> Respeller:
+        return Respeller(self)
+
+
+class SpokenWord(NamedTuple):
+    text: str
+    word_id: int | None  # None if the lexicon lacks it
+    pronunciations: tuple[Pronunciation, ...]
+
+
+def pronounce_text(text: str, model: Dictionary) -> list[tuple[str, list[SpokenWord]]]:
+    """Each piece of a text between spaces, and the words that it is said as there."""
+    said = with_saints(text) if model.normaliser.is_english else text
+    return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), said.split(), strict=True)]
+
+
+def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
+    """The words that a piece of text without spaces is said as: one for "Zoë", three for "1984", none for "-"."""
+    if _SPELLED_ALOUD.fullmatch(written) and (names := letter_names(re.sub(r"\W", "", written).lower(), model)):
+        return names
+    texts = [written] if model.lexicon.find(written) is not None else model.normaliser(written)
+    return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
+
+
+def letter_names(letters: str, model: Dictionary) -> list[SpokenWord]:
+    """Empty unless the lexicon has them all. A letter's name is its last pronunciation: "a" is AH, then EY."""
+    found = [word for letter in letters if (word := look_up(letter, model))]
+    names = [word._replace(pronunciations=word.pronunciations[-1:]) for word in found]
+    return names if len(names) == len(letters) else []
+
+
+def is_acronym(text: str) -> bool:
+    return text.isupper() and text.isalpha() and 1 < len(text) <= _LONGEST_ACRONYM
+
+
+def with_letter_names(word: SpokenWord, model: Dictionary) -> SpokenWord:
+    """The word, which can also be said as its letters' names in one run."""
+    names = [] if model.alphabet else letter_names(word.text.lower(), model)
+    sounds = [sound for name in names for sound in model.tokens.spell(*name.pronunciations)]
+    pronunciations = filter(None, (*word.pronunciations, model.tokens.pronunciation(sounds)))
+    return word._replace(pronunciations=tuple(dict.fromkeys(pronunciations)))
+
+
+def possessive(word: SpokenWord, model: Dictionary) -> SpokenWord | None:
+    """An English word with 's, if the model's tokens can say that."""
+    text = f"{word.text}'s"
+    pronunciations = []
+    if model.alphabet:
+        pronunciations.append(model.alphabet.cut(text))
+    elif model.respeller.is_english:
+        for sounds in map(model.tokens.spell, word.pronunciations):
+            pronunciations += model.tokens.stress_patterns([*sounds, *_possessive_ending(sounds[-1])])[:1]
+    if not any(pronunciations):
+        return None
+    known = look_up(text, model) or SpokenWord(text, None, ())
+    return known._replace(pronunciations=tuple(dict.fromkeys([*known.pronunciations, *pronunciations])))
+
+
+def _possessive_ending(last_sound: str) -> list[str]:
+    if last_sound.upper() in ("S", "Z", "SH", "ZH", "CH", "JH"):
+        return ["IH", "Z"]
+    return ["S"] if last_sound.upper() in ("P", "T", "K", "F", "TH") else ["Z"]
+
+
+def other_ways(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
+    """Guessed pronunciations of a word that the lexicon has."""
+    if model.alphabet or not model.respeller.is_english or len(word.text) > _LONGEST_WORD:
+        return ()
+    return tuple(model.respeller.pronunciations(word.text.lower(), _GUESSES + 1, _OTHER_WAYS_MARGIN))
+
+
+def look_up(text: str, model: Dictionary) -> SpokenWord | None:
+    word_id = model.lexicon.find(text)
+    return None if word_id is None else SpokenWord(text, word_id, model.lexicon.pronunciations[word_id])
+
+
+def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
+    if len(word) > _LONGEST_WORD:
+        raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_LONGEST_WORD} letters.")
+    if model.alphabet:
+        ways = [model.alphabet.cut(word)]
+    else:
+        ways = model.respeller.pronunciations(word, _GUESSES, _GUESS_MARGIN)
+    guess = SpokenWord(word, None, tuple(dict.fromkeys(ways)))
+    if in_capitals and len(word) <= _LONGEST_ACRONYM:
+        guess = with_letter_names(guess, model)
+    if any(guess.pronunciations):
+        return guess
+    raise PronunciationError(f"{word!r} is not in the lexicon, and its pronunciation cannot be guessed.")

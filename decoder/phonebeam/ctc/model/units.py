@@ -1,0 +1,109 @@
+"""What words are made of in the search, and how likely a run of those is as a new word.
+
+A unit is a token, or for a model of word pieces a letter: there a word must match however it is cut.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.vocabulary.lexicon import Pronunciation, WordList
+
+HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
+_MOST_CELLS = 3_000_000
+_LONGEST_ORDER = 4
+_DISCOUNT = 0.85
+
+
+class Runs(NamedTuple):
+    """Several runs of units, one after another."""
+
+    units: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, runs: Sequence[Sequence[int]]) -> Self:
+        return cls(np.fromiter(chain.from_iterable(runs), np.int64), np.fromiter(map(len, runs), np.int64))
+
+    @property
+    def starts(self) -> NDArray[np.int64]:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def without(self, unit: int | None) -> Self:
+        is_kept = self.units != unit
+        return type(self)(self.units[is_kept], self._sums(is_kept))
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """Sorted. The search works out the same, a unit at a time."""
+        hashes, starts = np.zeros(len(self.lengths), np.uint64), self.starts
+        for depth in range(self.lengths.max(initial=0)):
+            longer = np.flatnonzero(self.lengths > depth)
+            hashes[longer] = (hashes[longer] + self.units[starts[longer] + depth].astype(np.uint64) + 1) * HASH_FACTOR
+        return np.sort(hashes)
+
+    def _sums(self, values: NDArray[np.bool_] | NDArray[np.int64]) -> NDArray[np.int64]:
+        totals = np.concatenate([[0], np.cumsum(values)])
+        return np.asarray(totals[self.starts + self.lengths] - totals[self.starts])
+
+
+class Units:
+    """`edge` is the unit at a word's edge: the silence, or the space that a word's first piece has."""
+
+    def __init__(self, model: WordList) -> None:
+        tokens, alphabet = model.tokens, model.alphabet
+        self.letters: list[str] | None = None
+        if alphabet and alphabet.has_pieces:
+            self.letters = sorted({" ", *"".join(alphabet.texts)})
+            ids = {letter: unit for unit, letter in enumerate(self.letters)}
+            self.by_token = Runs.of([[ids[letter] for letter in text] for text in alphabet.texts])
+            self.count, self.edge = len(ids), ids[" "]
+            self.opens = np.array([text.startswith(" ") for text in alphabet.texts])
+            self.goes_on = (self.by_token.lengths > 0) & ~self.opens
+        else:
+            self.by_token = Runs.of([[token] for token in range(len(tokens))])
+            self.count, self.edge = len(tokens), tokens.blank if tokens.silence is None else tokens.silence
+            is_sound = np.array(
+                [bool(text) for text in alphabet.texts] if alphabet else [name[0] not in "<[" for name in tokens.names]
+            )
+            is_sound[[tokens.blank, self.edge]] = False
+            self.opens = self.goes_on = is_sound
+
+    def of(self, pronunciations: Sequence[Pronunciation]) -> Runs:
+        runs = Runs.of(pronunciations)
+        if self.letters is None:
+            return runs
+        counts = self.by_token.lengths[runs.units]
+        places = np.repeat(self.by_token.starts[runs.units] - np.cumsum(counts) + counts, counts) + np.arange(
+            counts.sum()
+        )
+        return Runs(self.by_token.units[places], runs._sums(counts))
+
+    def ngram(self, words: Runs) -> NDArray[np.float32]:
+        """log10 scores as [state, unit], from words without their edges. With no words, every score is 0.
+
+        A state is the last few units as one number, and a word begins and ends with `edge`.
+        """
+        if not len(words.lengths):
+            return np.zeros((1, self.count), np.float32)
+        order = min(max(int(np.log(_MOST_CELLS) / np.log(self.count)), 1), _LONGEST_ORDER)
+        places = np.arange(len(words.units)) + order * np.repeat(np.arange(len(words.lengths)), words.lengths) + order
+        text = np.full(len(words.units) + order * (len(words.lengths) + 1), self.edge)
+        text[places] = words.units
+        is_scored = (text != self.edge) | (np.roll(text, 1) != self.edge)
+        cells, shares = np.zeros(len(text), np.int64), np.full((1, self.count), 1 / self.count, np.float32)
+        for depth in range(order):
+            cells += np.roll(text, depth) * self.count**depth
+            counts = np.bincount(cells[is_scored], minlength=self.count ** (depth + 1)).astype(np.float32)
+            shares = _interpolated(counts.reshape(-1, *shares.shape), shares).reshape(-1, self.count)
+        return np.log10(shares)
+
+
+def _interpolated(counts: NDArray[np.float32], shorter: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Absolute discounting."""
+    kept = np.maximum(counts - _DISCOUNT, 0)
+    totals = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return np.asarray((kept + (totals - kept.sum(axis=-1, keepdims=True)) * shorter) / totals)

@@ -1,0 +1,59 @@
+"""The exact scores of given sentences, against the frames of one model or of several."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.errors import LogitsError
+from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.result import ScoredSentence, Word
+from phonebeam.ctc.engines.aligner import timed_words
+from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
+from phonebeam.ctc.kernel.forced import Sentences, sentence_scores
+from phonebeam.ctc.scoring.merging import panel_of, search_each
+from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
+
+MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
+
+
+def scored_sentences(
+    outputs: Sequence[ModelOutput], texts: Sequence[str], reader: SentenceReader, hotwords: Sequence[HotwordEntry]
+) -> list[ScoredSentence]:
+    """A sentence that has more sounds than the frames can hold scores minus infinity."""
+    readings = list(map(reader.read, texts))
+    sentences = outputs[0].engine.model.aligner.laid_out([reading.said for reading in readings])
+    converted = _converted(outputs, hotwords)
+    _check_size(sentences, max(len(frames.times) for _, frames, _ in converted))
+    acoustic: NDArray[np.float64] = np.zeros(len(texts))
+    for output, frames, stream in converted:
+        scores = sentence_scores(sentences, frames, output.engine.options.log_add, math.inf)
+        acoustic += output.weight * (scores + stream.offset)
+    found = []
+    for place, reading in enumerate(readings):
+        parts = reading.parts._replace(acoustic=float(acoustic[place]))
+        entry = ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts)
+        timed = zip(reading.words, timed_words(sentences, place, converted[0][1]), strict=False)
+        entry.words = tuple(
+            Word(text, start, end, math.exp(-max(misfit, 0) / len(text)), guessed)
+            for (text, guessed), (start, end, misfit) in timed
+        )
+        found.append(entry)
+    return found
+
+
+def _converted(
+    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry]
+) -> list[tuple[ModelOutput, Emissions, EmissionStream]]:
+    """Of several models, those that a merge would use, with the weights and frames that it would give them."""
+    if len(outputs) == 1:
+        return [(outputs[0], *outputs[0].converted())]
+    panel = panel_of(search_each(outputs, hotwords), hotwords)
+    return [(one.output, one.frames, one.stream) for one in panel.members.values()]
+
+
+def _check_size(sentences: Sentences, frames: int) -> None:
+    arcs = np.concatenate([[0], np.cumsum(np.diff(sentences.first_arcs)[sentences.words])])
+    if frames * int(np.diff(arcs[sentences.starts]).max(initial=0)) > MAX_CELLS:
+        raise LogitsError(f"To be scored, frames times a sentence's sounds may not exceed {MAX_CELLS:,}. Split it.")

@@ -1,0 +1,99 @@
+"""What a given sentence is scored with: a model's frames, and the sentence as the search would have it."""
+
+from typing import NamedTuple
+
+from phonebeam.core.frames import Frames
+from phonebeam.core.result import ScoreParts
+from phonebeam.ctc.engines.graph.overlay import UNIT_WEIGHT
+from phonebeam.ctc.engines.protocols import Engine, Vocabulary
+from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
+from phonebeam.ctc.model.hotwords import HotwordSet
+from phonebeam.ctc.model.model import Model
+from phonebeam.ctc.model.pronouncing import SpokenWord, pronounce
+from phonebeam.decoding.hotwords import HotwordCache
+from phonebeam.ngram.scorer import START_STATE, NgramScorer
+from phonebeam.ngram.scoring import MISSING, SENTENCE_END
+from phonebeam.options.ctc import Options
+from phonebeam.text.abbreviations import with_saints
+from phonebeam.text.corrections import PUNCTUATION
+from phonebeam.vocabulary.lexicon import Pronunciations
+
+
+class ModelOutput(NamedTuple):
+    """One model's checked frames, and the search that suits them."""
+
+    engine: Engine
+    hotwords: HotwordCache[Vocabulary]
+    frames: Frames
+    weight: float = 1.0
+    number: int = 1  # among merged models, missing ones included
+
+    def converted(self) -> tuple[Emissions, EmissionStream]:
+        stream = EmissionStream(self.engine.model.tokens, self.engine.options)
+        return stream.convert(self.frames), stream
+
+
+class Reading(NamedTuple):
+    """A text as the search would have it."""
+
+    words: list[tuple[str, bool]]  # each with whether it is a guess
+    said: list[Pronunciations]
+    parts: ScoreParts  # without the acoustic one
+
+
+class SentenceReader:
+    def __init__(self, model: Model, hotwords: HotwordSet, options: Options) -> None:
+        self._model, self._hotwords, self._options = model, hotwords, options
+        self._lm_words, self._scorer = hotwords.lm_words(model), NgramScorer(model.ngram)
+        self._bonuses: dict[tuple[int | None, ...], float] = {phrase.words: phrase.bonus for phrase in hotwords.phrases}
+        self._spelled: dict[str, tuple[int, ...]] = {}  # each part of a hotword, as it is written
+        for phrase in hotwords.phrases:
+            start = 0
+            for text, count in phrase.pieces:
+                self._spelled[text.casefold()], start = phrase.words[start : start + count], start + count
+
+    def read(self, text: str) -> Reading:
+        model, options = self._model, self._options
+        said = with_saints(text) if model.normaliser.is_english else text
+        spoken = [word for written in said.split() for word in self._spoken(written)]
+        ids = [word.word_id for word in spoken]
+        ngram, state = sum(map(self._own_score, spoken)), START_STATE
+        for lm_word in [*map(self._lm_word, ids), SENTENCE_END]:
+            [score], [state] = self._scorer.score([state], [lm_word])
+            ngram += score
+        longest = max(map(len, self._bonuses), default=0)
+        runs = (ids[start : start + size] for size in range(1, longest + 1) for start in range(len(ids) - size + 1))
+        bonus = sum(self._bonuses.get(tuple(run), 0.0) for run in runs)
+        return Reading(
+            [(word.text, word.word_id is None and bool(model.lexicon)) for word in spoken],
+            [model.said(word.pronunciations) for word in spoken],
+            ScoreParts(0.0, options.lm_weight * ngram, options.lm_weight * bonus, options.word_score * len(ids), 0.0),
+        )
+
+    def _spoken(self, written: str) -> list[SpokenWord]:
+        ways = self._hotwords.pronunciations
+        for form in (written, written.strip(PUNCTUATION)):
+            if len(ids := self._spelled.get(form.casefold(), ())) == 1:
+                return [SpokenWord(form, ids[0], tuple(ways[ids[0]]))]
+        found = []
+        for word in pronounce(written, self._model):
+            own = self._hotwords.new_words.get(word.text, word.word_id)
+            text = word.text if word.word_id is None else self._model.lexicon.words[word.word_id]
+            found.append(SpokenWord(text, own, tuple(ways[own]) if own in ways else word.pronunciations))
+        return found
+
+    def _lm_word(self, word: int | None) -> int:
+        if word is None:
+            return MISSING
+        return self._lm_words[word] if word in self._lm_words else int(self._model.ngram.word_ids[word])
+
+    def _own_score(self, word: SpokenWord) -> float:
+        """What a guess gets, beyond the n-gram's score for a word that it lacks."""
+        if word.word_id is not None:
+            return 0.0
+        model, units = self._model, self._model.units
+        table, score = model.unit_ngram, 0.0
+        state = units.edge * (len(table) - 1) // (units.count - 1)
+        for unit in [*units.of(word.pronunciations[:1]).without(units.edge).units.tolist(), units.edge]:
+            score, state = score + float(table[state, unit]), (state * units.count + unit) % len(table)
+        return self._options.guess_score + UNIT_WEIGHT * score - model.ngram.missing_score

@@ -1,1 +1,0 @@
-"""The CTC lexicon search. docs/architecture.md explains how its parts fit."""

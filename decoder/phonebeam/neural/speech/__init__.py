@@ -1,0 +1,1 @@
+"""From audio samples to an encoder's frames, for both decoders."""

@@ -1,0 +1,1 @@
+"""The groups of options, their presets, and the function that resolves them."""

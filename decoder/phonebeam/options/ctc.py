@@ -1,0 +1,197 @@
+"""The settings of the lexicon search and of the LLM."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypedDict
+
+from phonebeam.core.errors import OptionError
+from phonebeam.options.group import OptionGroup, checked_value, option
+from phonebeam.options.presets import PRESETS
+
+ROUNDING = 1e-3  # the relative error of a number that was printed and typed again
+
+_TINY = 1e-6
+_LN_10 = math.log(10)
+# Frames that are taken as they come can be sharper than the default beam is meant for.
+_LEAST_WITHOUT_ADAPTING = {"beam_size": 250, "beam_threshold": 30.0}
+_FOR_GREEDY = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0, "beam_threshold": math.inf}
+# An LLM can choose only what the search kept, and beside it the search costs little.
+_LEAST_WITH_LLM = {"beam_size": 800, "beam_threshold": 34.0, "token_beam_size": 41}
+
+
+@dataclass(frozen=True, kw_only=True)
+class LlmOptions(OptionGroup):
+    llm_alpha: float = option(1.5, "weight of the LLM's score", 0)
+    llm_length_penalty: float = option(-2.0, "subtracted from the LLM's score for each token")
+    llm_threshold: float = option(
+        11.0, "rescore and return only sentences this close to the search's best", 0, math.inf
+    )
+    llm_batch_size: int = option(32, "sentences, or their worth of tokens, in one pass of the LLM", 1, 10_000)
+    llm_context_tokens: int = option(256, "most tokens of context", 1, 100_000)
+    llm_live: bool = option(True, "let the LLM work in the background while frames arrive")
+
+    def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
+        """These options as the defaults beside those that the user gave."""
+        return self
+
+    def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
+        """What rescoring adds to a hypothesis's score; for numbers or arrays."""
+        return self.llm_alpha * (llm_score - self.llm_length_penalty * tokens)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(LlmOptions):
+    """Names and units are flashlight's: n-gram scores are log10, acoustic scores are natural logs."""
+
+    adapt: bool = option(True, "estimate the frames' scale, their liking for the blank, and their use of silence")
+    keep_estimates: bool = option(
+        False, "changed options add to adapt's estimates and replace none; on if you give adapt"
+    )
+    beam_size: int = option(150, "hypotheses kept after each frame; 250 unscaled, 800 with an LLM", 1, 1_000_000)
+    beam_threshold: float = option(
+        24.0, "drop hypotheses this far below the best; 30 unscaled, 34 with an LLM", _TINY, math.inf
+    )
+    token_beam_size: int = option(10, "likeliest tokens tried in each frame; 41 if an LLM is loaded", 1, 1_000_000)
+    lm_weight: float = option(4.5, "weight of the n-gram score", 0)
+    word_score: float = option(1.0, "added for each word")
+    closed_vocabulary: bool = option(False, "write only the lexicon's words and hotwords; on for a small lexicon")
+    guess_score: float = option(-3.5, "log10 probability of any new word, before that of its sounds", -100, 100)
+    unk_score: float = option(-math.inf, "added for each <unk>, which then stands for any new word", -math.inf)
+    spell_aloud: bool = option(False, 'join the names of letters anywhere, and not only after "spell" or "spelled"')
+    greedy: bool = option(False, "take each frame's likeliest token, and search no others")
+    sil_score: float = option(-2.0, "added for each frame of silence")
+    missing_sil_score: float = option(
+        -math.inf, "added for each word that ends without a silence; by default estimated", -math.inf, 0
+    )
+    log_add: bool = option(True, "sum over a sentence's alignments instead of taking the best")
+    n_best: int = option(100, "sentences returned", 1, 10_000)
+    temperature: float = option(1.0, "divides the logits before the softmax", 0.001)
+    blank_penalty: float = option(4.0, "divides the blank's probability", _TINY, 1 / _TINY)
+    blank_skip_threshold: float = option(
+        0.98, "keep one frame of each run with a blank probability above this; 1 is off", 0.5, 1
+    )
+
+    confusion_weight: float = option(1.6, "for phoneme strings: weight of the confusion model", 0.01, 100)
+
+    hotword_bonus: float = option(3.0, "log10 bonus of hotwords that are given without one", -10, 10)
+    merge_weights: tuple[float, ...] = option((), "when models are merged: the weight of each", 0, 100)
+    llm_search: bool = option(True, "let the LLM steer the search; if off, it rescores the n-best list")
+    llm_ngram_discount: float = option(1.25, "times llm_alpha, taken off lm_weight in the final score", 0)
+
+    @classmethod
+    def from_preset(cls, name: str) -> Self:
+        """The options of one of `PRESETS`."""
+        if name not in PRESETS:
+            raise OptionError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
+        return cls(**PRESETS[name])
+
+    @property
+    def acoustic_scale(self) -> float:
+        """A WFST decoder's way to state `lm_weight`."""
+        return _LN_10 / self.lm_weight if self.lm_weight else math.inf
+
+    @property
+    def adapts_scale(self) -> bool:
+        """Whether the frames' scale is estimated. A changed `lm_weight` or `temperature` states it instead."""
+        return self._leaves_to_adapt("lm_weight") and self._leaves_to_adapt("temperature")
+
+    @property
+    def adapts_blank(self) -> bool:
+        """Whether the blank's bias is estimated. A changed `blank_penalty` states it instead."""
+        return self._leaves_to_adapt("blank_penalty")
+
+    @property
+    def adapts_sil_score(self) -> bool:
+        """Whether the silence gets the score that suits rescaled frames. A changed `sil_score` states it instead."""
+        return self.adapts_scale and self._leaves_to_adapt("sil_score")
+
+    @property
+    def adapts_missing_silence(self) -> bool:
+        """Whether the cost of a missing silence is estimated. A changed `missing_sil_score` states it instead."""
+        return self._leaves_to_adapt("missing_sil_score")
+
+    @property
+    def replaces_an_estimate(self) -> bool:
+        """Whether `adapt` is on, and a changed option has taken the place of one of its estimates."""
+        return self.adapt and not (self.adapts_blank and self.adapts_sil_score and self.adapts_missing_silence)
+
+    def has_default(self, name: str) -> bool:
+        """Whether a numeric option has its declared default, up to the rounding of a printed number."""
+        return math.isclose(getattr(self, name), getattr(Options, name), rel_tol=ROUNDING)
+
+    def _leaves_to_adapt(self, name: str) -> bool:
+        return self.adapt and (self.keep_estimates or self.has_default(name))
+
+    @staticmethod
+    def by_own_names(changes: Mapping[str, Any]) -> dict[str, Any]:
+        named = dict(changes)
+        if "acoustic_scale" in named:
+            scale = checked_value("acoustic_scale", named.pop("acoustic_scale"), float, {"low": 0.01, "high": 1000})
+            if "lm_weight" in named:
+                raise OptionError("acoustic_scale is another way to give lm_weight. Give only one of them.")
+            named["lm_weight"] = _LN_10 / scale
+        return named
+
+    def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
+        if given.get("greedy", self.greedy):
+            return self.with_changes(_FOR_GREEDY)
+        defaults = self
+        if given.get("adapt"):
+            defaults = defaults.with_changes({"keep_estimates": True})
+        chosen = defaults.with_changes(given)
+        if chosen.unk_score > -math.inf:
+            defaults = defaults.with_changes({"closed_vocabulary": True})
+        if self.adapt and not chosen.adapts_scale:
+            defaults = defaults._at_least(_LEAST_WITHOUT_ADAPTING)
+        return defaults._at_least(_LEAST_WITH_LLM) if has_llm else defaults
+
+    def _at_least(self, values: Mapping[str, float]) -> Self:
+        return self.with_changes({name: max(getattr(self, name), least) for name, least in values.items()})
+
+    def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
+        # The LLM knows much of what the n-gram does, so it takes over part of that weight, and never more than all.
+        replaced = min(self.llm_alpha * self.llm_ngram_discount, self.lm_weight)
+        replaced_share = replaced / self.lm_weight if replaced else 0.0
+        return super().llm_term(llm_score, tokens, ngram_part) - replaced_share * ngram_part
+
+
+class LlmKeywords(TypedDict, total=False):
+    """The fields of `LlmOptions` as keyword arguments, for editors and type checkers."""
+
+    llm_alpha: float
+    llm_length_penalty: float
+    llm_threshold: float
+    llm_batch_size: int
+    llm_context_tokens: int
+    llm_live: bool
+
+
+class OptionKeywords(LlmKeywords, total=False):
+    """The fields of `Options` as keyword arguments."""
+
+    adapt: bool
+    keep_estimates: bool
+    acoustic_scale: float
+    beam_size: int
+    beam_threshold: float
+    token_beam_size: int
+    lm_weight: float
+    word_score: float
+    closed_vocabulary: bool
+    guess_score: float
+    unk_score: float
+    spell_aloud: bool
+    greedy: bool
+    sil_score: float
+    missing_sil_score: float
+    log_add: bool
+    n_best: int
+    temperature: float
+    blank_penalty: float
+    blank_skip_threshold: float
+    confusion_weight: float
+    hotword_bonus: float
+    merge_weights: Sequence[float]
+    llm_search: bool
+    llm_ngram_discount: float

@@ -1,0 +1,122 @@
+"""Written text as a model's words: for references, decoded text, LM text and hotwords."""
+
+import html
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+from phonebeam.text.abbreviations import READ_IN_FULL, with_saints
+from phonebeam.text.english_numbers import spelled_out, with_fractions_apart
+
+_APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc", "'"))
+_PLAIN_LETTERS = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "\u0131": "i"}
+)
+_LATIN_ACCENT = re.compile("(?<=[a-zA-Z])[\u0300-\u036f]+")
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
+# What transcribers and toolkits write among the words, and nobody says.
+_MARKUP = re.compile(
+    r"</?[a-z][\w-]*/?>|!SIL\b|\[(?:unk|sil|[a-z_-]*noise|laugh[a-z]*|cough|music|applause|silence|inaudible)\]"
+    r"|\x1b\[[\d;]*m",  # a terminal's colours
+    re.IGNORECASE,
+)
+_ENTITY = re.compile(r"&#?\w{2,8};")
+# Common in English, and in no other language.
+_ENGLISH_WORDS = {
+    *("the", "you", "and", "with", "what", "which", "would", "they", "this", "that", "there", "need", "please", "yes"),
+    *("have", "from", "your", "how", "where", "when", "one", "two", "three", "four", "five", "seven", "eight"),
+}
+_MOST_ENGLISH_WORDS_NEEDED = 15
+_LOANWORD_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Normaliser:
+    """Call it for a text's words, in lower case and without punctuation. By default it is for English."""
+
+    is_english: bool = True  # numbers, symbols and abbreviations are spelled out
+    keeps_accents: bool = False
+    told_apart: frozenset[str] = frozenset()  # words that keep their accents in any case
+    has_dotless_i: bool = False
+
+    @classmethod
+    def for_lexicon(cls, words: Collection[str], has_english_sounds: bool) -> Self:
+        """Accents stay if the lexicon has them in more than a few loanwords, or where they tell its words apart."""
+        accented = {_lower(word) for word in words if not word.isascii() and not _lower(word).isascii()}
+        is_english = _has_english(words)
+        if len(accented) > _LOANWORD_SHARE * len(words) + is_english:
+            dotless = sum("\u0131" in word for word in accented) > _LOANWORD_SHARE * len(words)
+            return cls(is_english=False, keeps_accents=True, has_dotless_i=dotless)
+        uses = Counter(map(folded, set(map(_lower, words))) if accented else ())
+        told_apart = frozenset(word for word in accented if uses[folded(word)] > 1)
+        return cls(is_english or has_english_sounds, told_apart=told_apart)
+
+    @classmethod
+    def for_pieces(cls, pieces: Collection[str]) -> Self:
+        """For a model that spells. One that knows several languages may need both accents and English numbers."""
+        has_accents = any(letter.isalpha() and not letter.isascii() for piece in pieces for letter in piece)
+        return cls(not has_accents or _has_english(pieces), has_accents)
+
+    def __call__(self, text: str) -> list[str]:
+        text = without_markup(text)
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
+        if self.is_english:
+            text = with_saints(spelled_out(text))
+        if text.isascii() and not self.has_dotless_i:
+            words = _ASCII_WORD.findall(text.lower())
+        else:
+            words = list(map(self.form_of, _any_word().findall(text)))
+        return [READ_IN_FULL.get(word, word) for word in words] if self.is_english else words
+
+    def form_of(self, word: str) -> str:
+        """One word as normalised text has it."""
+        lower = _lower(word.replace("I", "\u0131") if self.has_dotless_i else word)
+        return lower if self.keeps_accents or lower in self.told_apart else folded(word)
+
+
+ENGLISH = Normaliser()
+
+
+def spoken_words(text: str) -> list[str]:
+    """English text as lower-case words without accents or punctuation; numbers and abbreviations are spelled out.
+
+    Apostrophes inside a word stay, so "can't" and "cant" remain different words.
+    """
+    return ENGLISH(text)
+
+
+def without_markup(text: str) -> str:
+    return _ENTITY.sub(lambda match: html.unescape(match[0]), _MARKUP.sub(" ", text))
+
+
+def folded(text: str) -> str:
+    """Without letter case, typographic apostrophes, and the accents of Latin letters."""
+    if text.isascii():
+        return text.lower()
+    apart = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES).translate(_PLAIN_LETTERS))
+    return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", apart)).lower()
+
+
+def _lower(word: str) -> str:
+    """Not `casefold`, which makes Maße and Masse one word."""
+    if word.isascii():
+        return word.lower()
+    return unicodedata.normalize("NFKC", word.translate(_APOSTROPHES)).lower().replace("i\u0307", "i")
+
+
+def _has_english(words: Iterable[str]) -> bool:
+    lower = set(map(str.lower, words))
+    return len(lower & _ENGLISH_WORDS) >= min(len(lower) / 20, _MOST_ENGLISH_WORDS_NEEDED)
+
+
+@cache
+def _any_word() -> re.Pattern[str]:
+    """To `re`, the vowel signs and joiners of many scripts are not part of a word."""
+    marks = "".join(sign for sign in map(chr, range(0x300, 0xFE00)) if unicodedata.category(sign).startswith("M"))
+    part = rf"[^\W_]+(?:[{marks}\u200c\u200d]+[^\W_]*)*"
+    return re.compile(f"{part}(?:'{part})*")

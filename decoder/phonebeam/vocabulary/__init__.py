@@ -1,0 +1,1 @@
+"""What tokens mean, and words spelled in them."""

@@ -1,0 +1,192 @@
+"""A model's tokens, and its words spelled in them."""
+
+import itertools
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.errors import ModelError
+from phonebeam.text.normalising import Normaliser
+from phonebeam.text.sentences import packed
+from phonebeam.vocabulary.alphabet import Alphabet
+from phonebeam.vocabulary.arpabet import VOWELS, is_arpabet, unstressed
+
+Pronunciation = tuple[int, ...]
+# A word's pronunciations; for a model of word pieces its letters, which can be cut in any way.
+Pronunciations = tuple[Pronunciation, ...] | str
+
+UNKNOWN_WORD = "<unk>"
+
+_MOST_STRESS_PATTERNS = 16
+_SAMPLED_WORDS = 200
+_LEAST_SPELLED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """The columns of a frame. `silence` ends every word; it is None if the model has no such token."""
+
+    names: tuple[str, ...]
+    blank: int
+    silence: int | None
+    other_blanks: tuple[int, ...] = ()  # tokens that the model may use as its blank instead
+    # A token file can list symbols that most logits lack. For logits that have them: their width, and our columns.
+    wider_forms: tuple[tuple[int, tuple[int, ...]], ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def spare_blanks(self) -> NDArray[np.int64]:
+        """`other_blanks` for compiled code."""
+        return np.array(self.other_blanks, np.int64)
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        exact = {name: index for index, name in enumerate(self.names)}
+        loose = {name.casefold(): index for name, index in exact.items()}
+        if self.silence is not None:
+            loose = dict.fromkeys(("sil", "|"), self.silence) | loose
+        return loose | exact
+
+    def pronunciation(self, names: Sequence[str]) -> Pronunciation:
+        """Token ids, ending in one silence if the model has it. Raises KeyError for a name that is no token.
+
+        Letter case and stress digits matter only where the token list itself tells them apart.
+        """
+        ids = list(map(self.id_of, names))
+        if self.blank in ids:
+            raise KeyError(names[ids.index(self.blank)])
+        while ids and ids[-1] == self.silence:
+            ids.pop()
+        while ids and ids[0] == self.silence:
+            ids.pop(0)
+        return (*ids, self.silence) if ids and self.silence is not None else tuple(ids)
+
+    def stress_patterns(self, names: Sequence[str]) -> list[Pronunciation]:
+        """The same, in the likeliest ways to stress those vowels that have no stress digit and need one."""
+        open_places = [place for place, name in enumerate(names) if name.upper() in self._stresses]
+        is_stressed = any(name.endswith("1") for name in names)
+        # A word has one main stress, and seldom more than one other.
+        mains = [-1] if is_stressed or not open_places else open_places
+        found: dict[Pronunciation, None] = {}
+        for second, main in itertools.product([-1, *open_places], mains):
+            marked = list(names)
+            for place in open_places:
+                preferred = {second: "210", main: "120"}.get(place, "021")
+                marked[place] += next(digit for digit in preferred if digit in self._stresses[names[place].upper()])
+            found[self.pronunciation(marked)] = None
+            if len(found) == _MOST_STRESS_PATTERNS:
+                break
+        return list(found)
+
+    @cached_property
+    def _stresses(self) -> dict[str, str]:
+        """For each vowel that is a token only with a stress digit, its digits."""
+        digits = {vowel: "".join(d for d in "012" if f"{vowel}{d}".lower() in self._ids) for vowel in VOWELS}
+        return {vowel: own for vowel, own in digits.items() if own and vowel.lower() not in self._ids}
+
+    @property
+    def sounds(self) -> list[str]:
+        """The names without the blank, the silence and marks such as <unk>."""
+        special = (self.blank, self.silence)
+        return [name for token, name in enumerate(self.names) if token not in special and name[0] not in "<["]
+
+    @cached_property
+    def unstressed_names(self) -> frozenset[str]:
+        return frozenset(map(unstressed, self.names))
+
+    def covers(self, names: frozenset[str]) -> bool:
+        return names <= self._ids.keys() or all(name.casefold() in self._ids for name in names)
+
+    def spell(self, pronunciation: Sequence[int]) -> tuple[str, ...]:
+        """The names of these tokens, without silences."""
+        return tuple(self.names[token] for token in pronunciation if token != self.silence)
+
+    def id_of(self, name: str) -> int:
+        if name in self._ids:
+            return self._ids[name]
+        for form in (name.casefold(), name.casefold().rstrip("012")):
+            if form in self._ids:
+                return self._ids[form]
+        raise KeyError(name)
+
+
+class Lexicon:
+    """Words in sorted order, so that ties break by text, each with one or more pronunciations."""
+
+    def __init__(self, entries: dict[str, tuple[Pronunciation, ...]]) -> None:
+        self.words = sorted(entries)
+        self.pronunciations = list(map(entries.__getitem__, self.words))
+        unusual = (word for word in self.words if not (word.isascii() and word.islower()))
+        self._by_key = {_key(word): word for word in unusual}
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @cached_property
+    def spellings(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+        """The words' bytes, and a row of start and end for each."""
+        text, starts, ends = packed(self.words)
+        return text, np.stack([starts, ends], axis=1).astype(np.int32)
+
+    def find(self, word: str) -> int | None:
+        """The word's id: in this letter case if the lexicon has it, else in any."""
+        for form in (word, word.lower(), _key(word), self._by_key.get(_key(word), "")):
+            index = bisect_left(self.words, form)
+            if index < len(self.words) and self.words[index] == form:
+                return index
+        return None
+
+
+@dataclass(frozen=True)
+class WordList:
+    """The part of a model that says how words are written and how they sound."""
+
+    tokens: Tokens
+    lexicon: Lexicon
+
+    @cached_property
+    def normaliser(self) -> Normaliser:
+        if self.alphabet and not self.lexicon.words:
+            return Normaliser.for_pieces([text.strip() for text in self.alphabet.texts])
+        return Normaliser.for_lexicon(self.lexicon.words, is_arpabet(self.tokens.sounds))
+
+    @cached_property
+    def alphabet(self) -> Alphabet | None:
+        """None unless the tokens spell the words, as letters and word pieces do."""
+        alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
+        step = len(self.lexicon) // _SAMPLED_WORDS + 1
+        sample = list(zip(self.lexicon.words[::step], self.lexicon.pronunciations[::step], strict=True))
+        spelled = sum(alphabet.text_of(ways[0]).casefold() == word.casefold() for word, ways in sample)
+        return alphabet if spelled >= _LEAST_SPELLED_SHARE * len(sample) else None
+
+
+def _key(word: str) -> str:
+    return unicodedata.normalize("NFC", word.casefold())
+
+
+def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Collection[str] = ()) -> list[int]:
+    """For each of the decoder's tokens, its column among `own`. Only `optional` ones may be left over."""
+    by_name = {token.casefold(): column for column, token in enumerate(own.names)}
+    by_name |= {token: column for column, token in enumerate(own.names)}
+    found = [by_name.get(token, by_name.get(token.casefold())) for token in wanted.names]
+    found[wanted.blank] = own.blank
+    if wanted.silence is not None:
+        found[wanted.silence] = own.silence
+    lacking = [token for token, column in zip(wanted.names, found, strict=True) if column is None]
+    columns = [column for column in found if column is not None]
+    unused = [token for column, token in enumerate(own.names) if column not in columns and token not in optional]
+    if lacking or unused:
+        only = [
+            f"only {where} has {' '.join(tokens[:8])}"
+            for where, tokens in (("tokens.txt", lacking), (name, unused))
+            if tokens
+        ]
+        raise ModelError(f"The tokens of {name} do not match the model folder's: {'; '.join(only)}.")
+    return columns

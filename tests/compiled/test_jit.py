@@ -1,0 +1,24 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+import phonebeam
+from phonebeam.compiled.jit import source_stamp
+
+
+@pytest.mark.parametrize(
+    ("module", "is_stamped"),
+    [
+        ("ngram/scoring.py", True),
+        ("core/intrinsics.py", True),  # it has no decorator, but compiled code imports from it
+        ("ctc/search/records.py", True),
+        ("training/report.py", False),
+    ],
+)
+def test_the_cache_is_renamed_when_code_or_a_constant_that_is_compiled_in_changes(tmp_path, module, is_stamped):
+    package = shutil.copytree(Path(phonebeam.__file__).parent, tmp_path / "copy", ignore=lambda *_: ["__pycache__"])
+    before = source_stamp(package)
+    with (package / module).open("a") as file:
+        file.write("CHANGED = 1\n")
+    assert (source_stamp(package) != before) == is_stamped
