@@ -32,10 +32,10 @@ def find_lexicon(folder: Path) -> Path:
     return _first_present(folder, LEXICON_FILES, "lexicon")
 
 
-def _first_present(folder: Path, names: Sequence[str], setting: str) -> Path:
+def _first_present(folder: Path, names: Sequence[str], kind: str) -> Path:
     if found := next((folder / name for name in names if (folder / name).exists()), None):
         return found
-    raise MissingFileError(f"{folder / names[0]} does not exist. Name another file with the {setting} option.")
+    raise MissingFileError(f"{folder / names[0]} does not exist. Add it, or name the {kind} file to use.")
 
 
 def has_lexicon(folder: Path) -> bool:
@@ -65,9 +65,7 @@ def choose_lm(names: Sequence[str], place: str) -> str:
         found = [name for name in found if not _is_weights(name)]
         found = [name for name in found if "_pruned" not in name or name.replace("_pruned", "_unpruned") not in found]
         if len(found) > 1:
-            raise ModelError(
-                f"{place} has several language models ({', '.join(found)}). Choose one with the lm option."
-            )
+            raise ModelError(f"{place} has several language models ({', '.join(found)}). Name the one to use.")
         if found:
             return found[0]
     raise MissingFileError(

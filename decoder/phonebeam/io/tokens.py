@@ -68,7 +68,7 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
     if blank_id is None and (has_pieces or (_SPACE in names and sum(len(name) > 1 for name in names) < 4)):
         names, blank_id = (*names, _BLANK), len(names)
     if blank_id is None:
-        raise ModelError(f"{path} has no blank token. Call it BLANK, or give its name as blank_token.")
+        raise ModelError(f"{path} has no blank token. Call it BLANK, or say which token is the blank.")
     others = (token for token, name in enumerate(names) if name.casefold() in _NEVER_SOUNDS)
     return Tokens(names, blank_id, silence_id, tuple(token for token in others if token not in (blank_id, silence_id)))
 
