@@ -11,8 +11,8 @@ from phonebeam.compiled.jit import source_stamp
     ("module", "is_stamped"),
     [
         ("ngram/scoring.py", True),
-        ("core/intrinsics.py", True),  # it has no decorator, but compiled code imports from it
-        ("ctc/search/records.py", True),
+        ("compiled/intrinsics.py", True),  # it has no decorator, but compiled code imports from it
+        ("ctc/kernel/records.py", True),
         ("training/report.py", False),
     ],
 )

@@ -20,7 +20,7 @@ Records: TypeAlias = NDArray[Any]
 NONE = -1  # in place of an index, since compiled code has no None
 
 _PACKAGE = Path(__file__).parent.parent
-_COMPILES = re.compile(rb"^@(compiled|inlined|helper)|record_type\(", re.MULTILINE)
+_COMPILES = re.compile(rb"^@(compiled|inlined|helper)|record_type\(|dtype_of\(", re.MULTILINE)
 _IMPORT = re.compile(rb"^from phonebeam\.([\w.]+) import", re.MULTILINE)
 
 
