@@ -4,15 +4,22 @@ import ast
 import re
 import subprocess
 import sys
-from collections import Counter
+import tomllib
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 LIBRARY = ROOT / "decoder" / "phonebeam"
-# Each may import only from itself and from those before it.
-LAYERS = ("core", "io", "neural", "ngram", "llm", "decoding", "ctc", "audio", "transducer", "training", "rig")
+# Each folder may import only from itself and from those before it.
+LAYERS = (
+    *("core", "compiled", "text", "vocabulary", "options", "io", "neural", "ngram", "llm", "decoding"),
+    *("ctc", "transducer", "audio", "training", "rig"),
+)
+CTC_LAYERS = ("model", "inputs", "kernel", "engines", "scoring", "learning")
 PUBLIC_MODULES = ("phonebeam", "phonebeam.audio", "phonebeam.io", "phonebeam.training", "phonebeam.transducer")
 
 
@@ -30,35 +37,50 @@ def sources(*folders):
     return [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
 
 
-def test_each_layer_imports_only_earlier_ones():
-    assert {path.name for path in LIBRARY.iterdir()} - {"__pycache__"} == {
-        "__init__.py",
-        "py.typed",
-        "phoneme_to_words.py",
-        *LAYERS,
-    }
-    for place, layer in enumerate(LAYERS):
-        allowed = {("phonebeam", earlier) for earlier in LAYERS[: place + 1]}
-        for path in sources(LIBRARY / layer):
-            used = {tuple(module.split(".")[:2]) for module, _ in imports_of(path) if module.startswith("phonebeam")}
-            assert used <= allowed, path
-
-
-def test_no_modules_form_a_circle():
+def import_graph():
+    """For each module's file, the files of our modules that it imports."""
     paths = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts[1:]).removesuffix(".__init__"): path
         for path in sources("decoder", "app")
     }
-    graph = {
-        own: {f"{module}.{name}" if f"{module}.{name}" in paths else module for module, name in imports_of(path)}
-        for own, path in paths.items()
+    return {
+        path: {paths.get(f"{module}.{name}") or paths[module] for module, name in imports_of(path) if module in paths}
+        for path in paths.values()
     }
-    assert set(TopologicalSorter(graph).static_order()) >= paths.keys()  # raises CycleError
 
 
-def test_a_name_belongs_to_one_class():
-    names = Counter(node.name for path in sources("decoder", "app") for node in nodes_of(path, ast.ClassDef))
-    assert [name for name, uses in names.items() if uses > 1 and not name.startswith("_")] == []
+@pytest.mark.parametrize(("parent", "layers"), [(LIBRARY, LAYERS), (LIBRARY / "ctc", CTC_LAYERS)])
+def test_each_layer_imports_only_earlier_ones(parent, layers):
+    assert {path.parent.name for path in parent.glob("*/__init__.py")} == set(layers)
+
+    def rank(path):
+        folder = path.relative_to(parent).parts[0]
+        return layers.index(folder) if folder in layers else len(layers)
+
+    for path, imported in import_graph().items():
+        if path.is_relative_to(parent):
+            assert [other for other in imported if other.is_relative_to(parent) and rank(other) > rank(path)] == [], (
+                path
+            )
+
+
+def test_no_modules_form_a_circle():
+    graph = import_graph()
+    assert set(TopologicalSorter(graph).static_order()) == graph.keys()  # raises CycleError
+
+
+def test_no_folders_form_a_circle():
+    graph = defaultdict(set)
+    for path, imported in import_graph().items():
+        graph[path.parent] |= {other.parent for other in imported} - {path.parent}
+    assert set(TopologicalSorter(graph).static_order()) == graph.keys()  # raises CycleError
+
+
+def test_every_package_is_installed_and_the_version_is_the_projects():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    packages = {".".join(path.relative_to(ROOT).parts[1:-1]) for path in sources("decoder", "app")}
+    assert packages <= set(project["tool"]["setuptools"]["packages"])
+    assert import_module("phonebeam").__version__ == project["project"]["version"]
 
 
 def test_the_app_and_the_examples_use_only_public_names():

@@ -33,6 +33,8 @@ from phonebeam.ctc.engines.registry import ENGINES
 from phonebeam.ctc.fake import fake_logits
 from phonebeam.ctc.inputs.columns import COLUMN_ORDERS, Columns
 from phonebeam.ctc.inputs.confusions import Confusions
+from phonebeam.ctc.inputs.inputs import FrameReader
+from phonebeam.ctc.inputs.logits import frame_probabilities
 from phonebeam.ctc.scoring.pairing import Merged
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.decoder import Decoding, Outcome
@@ -47,10 +49,13 @@ from phonebeam.llm.loading import DEFAULT_LLM, load_llm
 from phonebeam.neural.speech.acoustic_models import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL
 from phonebeam.options.ctc import Options
 from phonebeam.options.presets import PRESETS
+from phonebeam.options.resolving import OptionValue
 from phonebeam.options.transducer import TRANSDUCER_PRESETS, TransducerOptions
 from phonebeam.options.wfst import WFST_PARAMETERS
 from phonebeam.text.corrections import Replacement, alternatives, replacements, with_choice, with_text
 from phonebeam.text.normalising import Normaliser, spoken_words
+
+__version__ = "0.5.0"
 
 __all__ = [
     "ACOUSTIC_MODELS",
@@ -70,6 +75,7 @@ __all__ = [
     "Confusions",
     "Decoder",
     "Decoding",
+    "FrameReader",
     "Hotword",
     "HotwordError",
     "Hypothesis",
@@ -81,6 +87,7 @@ __all__ = [
     "ModelError",
     "Normaliser",
     "OptionError",
+    "OptionValue",
     "Options",
     "Outcome",
     "Partial",
@@ -102,6 +109,7 @@ __all__ = [
     "Word",
     "alternatives",
     "fake_logits",
+    "frame_probabilities",
     "load_llm",
     "parse_hotwords",
     "read_config",

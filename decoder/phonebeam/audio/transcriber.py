@@ -17,7 +17,7 @@ from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Partial, Status
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, Transcript
-from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.decoder import Decoder, for_bundled_acoustic_model, for_tokens
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.hotwords import HotwordSource
 from phonebeam.neural.speech.acoustic import AcousticModel
@@ -63,8 +63,9 @@ class Transcriber:
             decoder = _decoder_for(spelling_tokens(name), decoder)
             return cls(decoder, WindowedModel(name, decoder.model.tokens), pause_seconds)
         decoder = decoder or Decoder.load()
-        # Adapting would take a faint noise for a model's weak sounds, and make a word of it.
-        return cls(decoder.unadapted, PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds)
+        return cls(
+            for_bundled_acoustic_model(decoder), PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds
+        )
 
     def stream(
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
@@ -94,7 +95,7 @@ def _decoder_for(tokens: Tokens | None, decoder: Decoder | None) -> Decoder:
     own = {name.casefold() for name in tokens.sounds}
     if len(own & theirs) >= _SHARED_TOKENS * len(own | theirs):
         return decoder
-    return decoder.with_tokens(tokens)
+    return for_tokens(decoder, tokens)
 
 
 class AudioStream:

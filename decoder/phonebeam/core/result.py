@@ -1,9 +1,9 @@
 """What decoding returns. All of it is plain, immutable data."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -63,9 +63,22 @@ class Hypothesis(NamedTuple):
 
 
 class ScoredSentence(Hypothesis):
-    """A hypothesis for a given sentence. A word's `confidence` here is how well it fits its frames."""
+    """A hypothesis for a given sentence, from `decoder.score`.
 
-    words: tuple[Word, ...] = ()
+    Attributes:
+        words: Its words with their frames. A word's `confidence` here is how well it fits them.
+    """
+
+    words: tuple[Word, ...]
+
+    def __new__(cls, *fields: Any, words: tuple[Word, ...] = (), **named_fields: Any) -> Self:
+        # `words` is no item of the tuple, so that a scored sentence unpacks as a hypothesis does.
+        sentence = super().__new__(cls, *fields, **named_fields)
+        sentence.words = words
+        return sentence
+
+    def _replace(self, **changes: Any) -> Self:
+        return type(self)(**{**self._asdict(), "words": self.words, **changes})
 
 
 class Calibration(NamedTuple):
@@ -97,8 +110,34 @@ class Result:
         """The text with capitals and an ending."""
         return self.text if self.written is None else self.written
 
+    @classmethod
+    def empty(cls, frames: int = 0, notices: tuple[str, ...] = ()) -> Self:
+        """Return the result of an utterance with so many frames, in which nothing was heard."""
+        return cls("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames, notices)
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Return the result that `to_dict` gave this data for, in this version or an earlier one.
+
+        Raises:
+            KeyError: A field is missing.
+            TypeError: A field has another form.
+            ValueError: The status is unknown.
+        """
+        calibration = data.get("calibration")
+        return cls(
+            text=data["text"],
+            words=tuple(Word(**word) for word in data["words"]),
+            nbest=tuple(map(_hypothesis_from_dict, data["nbest"])),
+            status=Status(data["status"]),
+            frames=data["frames"],
+            notices=tuple(data["notices"]),
+            calibration=Calibration(**calibration) if calibration else None,
+            written=data.get("display"),
+        )
+
     def to_dict(self) -> dict[str, Any]:
-        """The same data as dictionaries and lists, ready for `json.dumps`."""
+        """Return the result as dictionaries and lists, ready for `json.dumps`, without `heard` and `llm_context`."""
         return {
             "text": self.text,
             "display": self.display,
@@ -113,6 +152,11 @@ class Result:
                 for entry in self.nbest
             ],
         }
+
+
+def _hypothesis_from_dict(data: Mapping[str, Any]) -> Hypothesis:
+    rescoring = Rescoring(**data["rescoring"]) if data.get("rescoring") else None
+    return Hypothesis(data["text"], data["score"], ScoreParts(**data["parts"]), rescoring)
 
 
 class _TupleOnceRead:
@@ -149,6 +193,10 @@ class Partial:
     def text(self) -> str:
         """The best sequence of completed words."""
         return f"{self.stable_text} {self.unstable_text}".strip()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields and `text` as a dictionary, ready for `json.dumps`."""
+        return {"text": self.text, **asdict(self), "tokens_in_progress": list(self.tokens_in_progress)}
 
 
 def ranking(hypotheses: Sequence[Hypothesis]) -> list[int]:

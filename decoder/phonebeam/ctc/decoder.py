@@ -15,14 +15,15 @@ from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result, ScoredSentence
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.engines.protocols import Engine, Vocabulary, checked_for
+from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.engines.registry import engine_class
 from phonebeam.ctc.inputs.column_evidence import OrderTables, order_tables
 from phonebeam.ctc.inputs.column_finder import ColumnFinder
-from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource
 from phonebeam.ctc.inputs.confusions import Confusions
 from phonebeam.ctc.inputs.emissions import EmissionStream
-from phonebeam.ctc.inputs.inputs import Inputs
+from phonebeam.ctc.inputs.heard import HeardTokens
+from phonebeam.ctc.inputs.inputs import FrameReader, Inputs
 from phonebeam.ctc.kernel.forced import sentence_scores
 from phonebeam.ctc.learning.lessons import Lessons
 from phonebeam.ctc.learning.limits import LessonLimits
@@ -30,17 +31,21 @@ from phonebeam.ctc.model import g2p
 from phonebeam.ctc.model.defaults import defaults_for
 from phonebeam.ctc.model.hotwords import resolve
 from phonebeam.ctc.model.model import Model, PathOrList, model_folder
-from phonebeam.ctc.scoring.fit import totals_within, with_order_doubt
-from phonebeam.ctc.scoring.merging import weights_for
+from phonebeam.ctc.scoring.fit import totals_within, with_fit, with_order_doubt
+from phonebeam.ctc.scoring.given_sentences import scored_sentences, with_llm_scores
+from phonebeam.ctc.scoring.merging import merge, weights_for
+from phonebeam.ctc.scoring.order_trials import OrderTrials
 from phonebeam.ctc.scoring.padding import with_padding_notice, without_padding_notice
 from phonebeam.ctc.scoring.pairing import Merged, merged_files
-from phonebeam.ctc.scoring.sentence_reader import ModelOutput
+from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
 from phonebeam.ctc.session import Session
+from phonebeam.ctc.utterance_search import UtteranceSearch, conclude
+from phonebeam.decoding.conversation import Conversation
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
-from phonebeam.llm.rescoring import Rescorer
 from phonebeam.options.ctc import OptionKeywords, Options
+from phonebeam.options.resolving import InputKind, OptionChoices, resolve_options
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import Normaliser
 from phonebeam.vocabulary.lexicon import Tokens
@@ -49,17 +54,13 @@ if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
 
 _MOST_THREADS = 8  # more would only wait for the part of decoding that holds the GIL
-# A phoneme string's frames are exact likelihoods, and any of their tokens may be the right one.
-_FOR_PHONEMES: OptionKeywords = {
-    "adapt": False,
-    "temperature": 1.0,
-    "blank_penalty": 1.0,
-    "sil_score": 0.0,
-    "blank_skip_threshold": 1.0,
-    "token_beam_size": 1000,
-}
-# A string does not show where its model was unsure, so more rivals must be kept. It is short, so that is cheap.
-_LEAST_FOR_PHONEMES = {"beam_size": 800, "beam_threshold": 38.0}
+
+
+class _Input(NamedTuple):
+    """One utterance's checked frames, and the decoder whose options suit them."""
+
+    decoder: "Decoder"
+    frames: Frames
 
 
 class _CtcModels(NamedTuple):
@@ -69,18 +70,18 @@ class _CtcModels(NamedTuple):
     hotwords: tuple[HotwordEntry, ...]
 
 
-class Decoder(BaseDecoder[_CtcModels, Options, Session]):
+class Decoder(BaseDecoder[_CtcModels, Options]):
     """Turns CTC logits or phoneme strings into words. Get one from `Decoder.load`."""
 
-    def __init__(
-        self, models: _CtcModels, defaults: Options, given: Mapping[str, Any], llm: "LanguageModel | None"
-    ) -> None:
-        super().__init__(models, defaults, given, llm)
+    _option_group = Options
+
+    def __init__(self, models: _CtcModels, choices: OptionChoices, llm: "LanguageModel | None") -> None:
+        super().__init__(models, choices, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
         self._no_lessons = Lessons(LessonLimits(self.model))
-        finder = ColumnFinder(self._engine, partial(_prepare_hotwords, entries=()), models.order_tables)
-        self._inputs = Inputs(self._engine, finder, models.confusions)
+        finder = ColumnFinder(self.model.tokens, models.order_tables, OrderTrials(self._engine))
+        self._inputs = Inputs(self.model, self.options, self._engine.max_frames, finder, models.confusions)
 
     @classmethod
     def load(
@@ -121,16 +122,16 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
             llm_dtype: By default, bfloat16 on a GPU that has it, and otherwise float32.
             options: Fields of `Options`. They override the preset.
         """
-        Options.from_preset(preset).with_changes(options)  # a bad option is refused before anything loads
+        choices = OptionChoices(options, preset)
+        checked = resolve_options(Options, choices).options  # a bad option is refused before anything loads
         new_engine, entries = engine_class(engine), as_entries(hotwords)
         folder = None if model is None else model_folder(model)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)  # fails before the wait for compiling
         loaded = Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon)
-        defaults = defaults_for(loaded, preset)
-        search = new_engine(loaded, defaults.with_changes(options))
+        search = new_engine(loaded, checked)
         if confusions is not None and not isinstance(confusions, Confusions):
             confusions = Confusions.load(confusions, search.model.tokens)
-        decoder = cls(_CtcModels(search, confusions, order_tables(search.model), entries), defaults, options, rescoring)
+        decoder = cls(_CtcModels(search, confusions, order_tables(search.model), entries), choices, rescoring)
         decoder._warm_up()
         return decoder._announced()
 
@@ -150,17 +151,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     @cached_property
     def for_phonemes(self) -> Self:
         """This decoder without the options that adjust or skip a model's frames, and with a wider default beam."""
-        wider = {
-            name: max(getattr(self.options, name), least)
-            for name, least in _LEAST_FOR_PHONEMES.items()
-            if name not in self._given
-        }
-        return self._with_options({**wider, **_FOR_PHONEMES})
-
-    @cached_property
-    def unadapted(self) -> Self:
-        """For frames that the weights were tuned on: this decoder without `adapt`, unless the user asked for that."""
-        return self if "adapt" in self._given else self.with_options(adapt=False)
+        return self._for_input(InputKind.PHONEME_STRINGS)
 
     def with_options(self, **changes: Unpack[OptionKeywords]) -> Self:
         """A decoder with other options that shares this one's models, and so loads nothing."""
@@ -169,14 +160,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
     def with_engine(self, engine: str) -> Self:
         """A decoder with another of `ENGINES` that shares this one's models."""
         models = self._models._replace(engine=engine_class(engine)(self.model, self.options))
-        return type(self)(models, self._defaults, self._given, self.llm)
-
-    def with_tokens(self, tokens: Tokens) -> Self:
-        """A decoder with this one's words, n-gram and LLM, for a model of letters or word pieces."""
-        model = self.model.with_tokens(tokens)
-        defaults = defaults_for(model, "default")
-        models = _CtcModels(type(self._engine)(model, defaults), None, None, self.hotwords)
-        return type(self)(models, defaults, self._given, self.llm)
+        return type(self)(models, self._choices, self.llm)
 
     def session(
         self,
@@ -190,9 +174,9 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
         With `columns` at "auto", no word is stable until the first sounds have shown their order.
         """
-        session = self._session(hotwords, context, rolling_context)
-        session.read_columns(stated_columns(columns, self.model.tokens) or self._inputs.finder)
-        return session
+        conversation = self._conversation(context, rolling_context)
+        order = self._inputs.stream_order(columns)
+        return Session(self._engine, conversation, self._hotwords, self._entries(hotwords), self._no_lessons, order)
 
     def decode(
         self, logits: Any, *, hotwords: HotwordSource = None, context: str | None = None, columns: ColumnSource = "auto"
@@ -203,7 +187,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """
         frames = self._inputs.whole(logits)
         order = self._inputs.order_of([frames], columns)
-        [result] = self._finish_together([self._session(hotwords, context)], [order.in_model_order(frames)])
+        result = self._decode_frames(order.in_model_order(frames), self._conversation(context), self._entries(hotwords))
         return _with_notices(result, order)
 
     def decode_batch(
@@ -222,7 +206,9 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         """
         items = checked_items(unpad(padded, lengths), self._inputs.whole)
         order = self._inputs.order_of(items, columns)
-        results = self._decode_checked(list(map(order.in_model_order, items)), hotwords, contexts, workers)
+        results = self._decode_checked(
+            [_Input(self, order.in_model_order(item)) for item in items], hotwords, contexts, workers
+        )
         if lengths is not None:
             results = list(map(without_padding_notice, results))
         return [_with_notices(result, order) for result in results]
@@ -244,7 +230,7 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if isinstance(outputs, str) or not isinstance(outputs, Sized):
             raise LogitsError("Give a list with each model's logits or phoneme string.")
         models, notices = self._inputs.of_each_model(outputs, columns)
-        result = self._session(hotwords, context).finish_merged(self.outputs(models))
+        result = self._decode_outputs(model_outputs(self, models), self._conversation(context), self._entries(hotwords))
         return replace(result, notices=(*notices, *result.notices))
 
     def merged(self, files: Mapping[str, Sequence[Utterance]], columns: ColumnSource = "auto") -> Merged:
@@ -277,77 +263,85 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
         if isinstance(sentences, str) or not all(isinstance(text, str) for text in sentences):
             raise OptionError("Give the sentences as a list of texts.")
         if isinstance(logits, Utterance) and logits.models:
-            outputs = self.outputs(logits.models)
+            outputs = model_outputs(self, logits.models)
         else:
             outputs = [self._model_output(self._inputs.alone(logits, columns)[0], 1.0)]
-        with self._session(hotwords, context) as session:
-            return session.score(outputs, sentences)
-
-    def outputs(self, models: Sequence[Utterance | None]) -> list[ModelOutput]:
-        """For merging: the frames of each model that has any, with its weight."""
-        if self.options.unk_score > -math.inf or self.options.greedy:
-            raise OptionError("Models cannot be merged with unk_score or greedy.")
-        weights = weights_for([one is not None for one in models], self.options.merge_weights)
-        if not any(models):
-            raise LogitsError("No model has an output.")
-        return [
-            self._model_output(one, weight)._replace(number=number)
-            for number, (one, weight) in enumerate(zip(models, weights, strict=True), 1)
-            if one and weight
-        ]
+        entries = self._entries(hotwords)
+        conversation = self._conversation(context)
+        reader = SentenceReader(self.model, self._hotwords.prepared(entries).hotwords, self.options)
+        scored = scored_sentences(outputs, sentences, reader, entries)
+        if conversation.rescorer:
+            return with_llm_scores(scored, conversation.rescorer, conversation.prompt())
+        return scored
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """The order that these utterances' logits share, with what the user should be told about it."""
         return self._inputs.find_columns(arrays, columns)
 
-    def phoneme_frames(self, phonemes: str, trust: float | None = None) -> Frames:
-        """Three frames for each phoneme, for a session of `for_phonemes`.
+    def phoneme_frames(self, phonemes: str) -> Frames:
+        """Return three frames for each phoneme of a string, to feed to a session of `for_phonemes`."""
+        return self._inputs.phoneme_frames(phonemes, None)
 
-        `trust` is from `trust_in`. By default it is judged from this string alone.
+    def frame_reader(self, utterances: Sequence[Utterance], columns: ColumnSource = "auto") -> FrameReader:
+        """Return a reader of the frames that `decode_utterances` would search for each of these utterances.
+
+        Their column order, and how far phoneme strings can be trusted, are judged from all of them together.
+        A phoneme string's frames are for `for_phonemes`.
         """
-        return self._inputs.phoneme_frames(phonemes, trust)
+        return self._inputs.reader(utterances, columns)
 
-    def trust_in(self, utterances: Sequence[Utterance]) -> float:
-        """How far these utterances' phoneme strings can be trusted: 1 for a usual model's, up to 5 for exact ones."""
-        return self._inputs.trust_in(utterances)
+    def _for_input(self, kind: InputKind) -> Self:
+        return type(self)(self._models, self._choices._replace(input_kind=kind), self.llm)
 
-    def frames_of(self, utterance: Utterance, columns: Columns, trust: float | None = None) -> Frames:
-        """An utterance's frames, checked and in the model's order. A phoneme string's are `phoneme_frames`."""
-        return self._inputs.frames_of(utterance, columns, trust)
+    def _model_defaults(self, chosen: Options) -> Mapping[str, Any]:
+        return defaults_for(self._models.engine.model)
 
-    def suited_to(self, utterance: Utterance) -> Self:
-        return self if utterance.phonemes is None or utterance.models else self.for_phonemes
+    def _model_output(self, checked: Utterance, weight: float, number: int = 1) -> ModelOutput:
+        decoder = decoder_for(self, checked)
+        frames = self._inputs.frames_of(checked, MODEL_ORDER, None)
+        return ModelOutput(decoder._engine, decoder._hotwords, frames, weight, number)
 
-    def _model_output(self, checked: Utterance, weight: float) -> ModelOutput:
-        own = self.suited_to(checked)
-        return ModelOutput(own._engine, own._hotwords, self.frames_of(checked, MODEL_ORDER), weight)
-
-    def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> Session:
-        return Session(self._engine, self._hotwords, self._no_lessons, rescorer, rolling_context)
-
-    def _frame_reader(
+    def _input_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource
-    ) -> tuple[Callable[[Utterance], Frames | list[ModelOutput]], tuple[str, ...]]:
-        order = self.find_columns(
-            [one.logits for one in utterances if one.phonemes is None and not one.models], columns
-        )
-        trust = self.trust_in(utterances)
+    ) -> tuple[Callable[[Utterance], _Input | list[ModelOutput]], tuple[str, ...]]:
+        reader = self.frame_reader(utterances, columns)
 
-        def read(utterance: Utterance) -> Frames | list[ModelOutput]:
-            return self.outputs(utterance.models) if utterance.models else self.frames_of(utterance, order, trust)
+        def read(utterance: Utterance) -> _Input | list[ModelOutput]:
+            if utterance.models:
+                return model_outputs(self, utterance.models)
+            return _Input(decoder_for(self, utterance), reader.read(utterance))
 
-        return read, order.notices
+        return read, reader.notices
 
-    def _finish_together(
-        self, sessions: Sequence[Session], checked: Sequence[Frames | list[ModelOutput]]
+    def _decode_together(
+        self,
+        inputs: Sequence[_Input | list[ModelOutput]],
+        conversations: Sequence[Conversation],
+        hotwords: tuple[HotwordEntry, ...],
     ) -> list[Result]:
         results = []
-        for session, one in zip(sessions, checked, strict=True):
-            if isinstance(one, list):
-                results.append(session.finish_merged(one))
+        for checked, conversation in zip(inputs, conversations, strict=True):
+            if isinstance(checked, _Input):
+                results.append(checked.decoder._decode_frames(checked.frames, conversation, hotwords))
             else:
-                results.append(with_padding_notice(session.finish_checked(one), one, self.model.tokens))
+                results.append(self._decode_outputs(checked, conversation, hotwords))
         return results
+
+    def _decode_frames(self, frames: Frames, conversation: Conversation, hotwords: tuple[HotwordEntry, ...]) -> Result:
+        utterance = UtteranceSearch(self._engine, conversation)
+        utterance.advance(frames, self._hotwords.prepared(hotwords))
+        return with_padding_notice(utterance.finish(), frames, self.model.tokens)
+
+    def _decode_outputs(
+        self, outputs: Sequence[ModelOutput], conversation: Conversation, hotwords: tuple[HotwordEntry, ...]
+    ) -> Result:
+        searched, first = merge(outputs, hotwords, self.options.n_best if self.llm else 0)
+        if not first.stream.heard:
+            return Result.empty(first.stream.unpadded_frames)
+        heard = HeardTokens(self.model.tokens)
+        heard.add(first.frames)
+        result = conclude(conversation, searched, first.stream, heard, prunes=self.options.llm_search)
+        return with_fit(result, first.hypotheses[0], first.stream, first.output.engine)
 
     def _sharing(self, workers: int | None) -> Sharing:
         # An LLM already uses every core, and its cache of contexts makes its last digits depend on the order.
@@ -363,21 +357,44 @@ class Decoder(BaseDecoder[_CtcModels, Options, Session]):
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
-        session = self._new_session(None, False)
-        session.style = self._style()
-        session.read_columns(self._inputs.finder)
+        session = self.without_llm().session(hotwords=()) if self.llm else self.session(hotwords=())
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()
         totals_within(0, 0, EmissionStream(self.model.tokens, self.options), self._engine)
         self._engine.warm_up(self._hotwords.prepared(None))
         if self.llm:
-            self._warm_up_steering()
+            frames = ModelOutput(self._engine, self._hotwords, self._inputs.whole(np.eye(len(self.tokens))[:1]))
+            sentence_scores(self._engine.aligner.laid_out([[]]), frames.converted()[0], True, math.inf)
         g2p.english().guess("a", 1, 0)
         g2p.english().spell(["AH"])
 
-    def _warm_up_steering(self) -> None:
-        frames = ModelOutput(self._engine, self._hotwords, checked_for(self._engine, np.eye(len(self.tokens))[:1]))
-        sentence_scores(self.model.aligner.laid_out([[]]), frames.converted()[0], True, math.inf)
+
+def decoder_for(decoder: Decoder, utterance: Utterance) -> Decoder:
+    """The decoder whose options suit this utterance's frames."""
+    return decoder if utterance.phonemes is None or utterance.models else decoder.for_phonemes
+
+
+def for_bundled_acoustic_model(decoder: Decoder) -> Decoder:
+    return decoder._for_input(InputKind.BUNDLED_ACOUSTIC_MODEL)
+
+
+def for_tokens(decoder: Decoder, tokens: Tokens) -> Decoder:
+    """A decoder with this one's words, n-gram and LLM, for a model of letters or word pieces."""
+    engine = type(decoder._engine)(decoder.model.with_tokens(tokens), Options())
+    models = _CtcModels(engine, None, None, decoder.hotwords)
+    return Decoder(models, OptionChoices(decoder._choices.given), decoder.llm)
+
+
+def model_outputs(decoder: Decoder, models: Sequence[Utterance | None]) -> list[ModelOutput]:
+    """For merging: the frames of each model that has any, with its weight."""
+    options = decoder.options
+    if options.unk_score > -math.inf or options.greedy:
+        raise OptionError("Models cannot be merged with unk_score or greedy.")
+    weights = weights_for([model is not None for model in models], options.merge_weights)
+    if not any(models):
+        raise LogitsError("No model has an output.")
+    numbered = enumerate(zip(models, weights, strict=True), 1)
+    return [decoder._model_output(model, weight, number) for number, (model, weight) in numbered if model and weight]
 
 
 def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabulary:

@@ -12,10 +12,10 @@ from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
+from phonebeam.decoding.conversation import CONTEXT_UNUSED, Conversation
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
-from phonebeam.decoding.session import CONTEXT_UNUSED, BaseSession
 from phonebeam.llm.rescoring import Rescorer
-from phonebeam.options.ctc import LlmOptions
+from phonebeam.options.resolving import AnyOptions, OptionChoices, OptionValue, resolve_options
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import Normaliser
 
@@ -34,8 +34,6 @@ class _Loaded(Protocol):
 
 
 AnyModels = TypeVar("AnyModels", bound=_Loaded)
-AnyOptions = TypeVar("AnyOptions", bound=LlmOptions)
-AnySession = TypeVar("AnySession", bound=BaseSession[Any])
 
 
 class Outcome(NamedTuple):
@@ -66,27 +64,35 @@ class Sharing(NamedTuple):
     group_size: int
 
 
-class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
+class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
     """Holds what is large and read-only. Any number of threads and sessions can share one, and it can be pickled."""
 
+    _option_group: type[AnyOptions]
     _hotwords: HotwordCache[Any]
 
-    def __init__(
-        self, models: AnyModels, defaults: AnyOptions, given: Mapping[str, Any], llm: "LanguageModel | None"
-    ) -> None:
-        """`given` holds the options that the user chose. The defaults of the others depend on them and on the LLM."""
-        self._models, self._defaults, self._given, self.llm = models, defaults, defaults.by_own_names(given), llm
-        self.options: AnyOptions = defaults.as_defaults_for(self._given, llm is not None).with_changes(given)
+    def __init__(self, models: AnyModels, choices: OptionChoices, llm: "LanguageModel | None") -> None:
+        self._models = models
+        self._choices = choices._replace(given=self._option_group.by_own_names(choices.given))
+        self.llm = llm
+        """The LLM in use, or None."""
+        self._resolved = resolve_options(self._option_group, choices, self._model_defaults, llm is not None)
+        self.options: AnyOptions = self._resolved.options
+        """The options in use."""
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), (self._models, self._defaults, self._given, self.llm)
+        return type(self), (self._models, self._choices, self.llm)
+
+    @property
+    def option_values(self) -> tuple[OptionValue, ...]:
+        """Each option's name, its value, and where that came from."""
+        return self._resolved.values
 
     @property
     def notices(self) -> tuple[str, ...]:
         """What the user should know: limits of the model, and each chosen option that cannot act."""
         reasons = self._idle_settings()
         if not self.llm:
-            reasons |= {name: "no LLM is loaded" for name in self._given if name.startswith("llm_")}
+            reasons |= {name: "no LLM is loaded" for name in self._choices.given if name.startswith("llm_")}
         idle = (f"{name} has no effect: {reasons[name]}." for name in self._chosen_settings() if name in reasons)
         return (*self._limits(), *idle)
 
@@ -106,7 +112,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
 
     def with_llm(self, llm: "LanguageModel | None") -> Self:
         """The decoder that `load` would give with this LLM from `load_llm`. It shares this one's models."""
-        return type(self)(self._models, self._defaults, self._given, llm)
+        return type(self)(self._models, self._choices, llm)
 
     def without_llm(self) -> Self:
         return self.with_llm(None)
@@ -131,16 +137,15 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         each sentence joins the context of the next. `workers` is the count of utterances decoded at once.
         """
         entries, said = self._entries(hotwords), list(earlier or ())
-        frames_of, notices = self._frame_reader(utterances, columns)
+        read_input, notices = self._input_reader(utterances, columns)
         rolls = earlier is not None and self.llm is not None
         if not self.llm and (context or earlier is not None or any(one.context for one in utterances)):
             notices += (CONTEXT_UNUSED,)
 
-        def session_for(utterance: Utterance) -> AnySession:
-            own_context = (utterance.context or context) if self.llm else None
-            session = self.suited_to(utterance)._session(entries, own_context, rolls)
-            session.set_sentences(said[-self.options.llm_context_tokens :])
-            return session
+        def conversation_for(utterance: Utterance) -> Conversation:
+            conversation = self._conversation((utterance.context or context) if self.llm else None, rolls)
+            conversation.sentences = list(filter(None, said[-self.options.llm_context_tokens :]))
+            return conversation
 
         def decode_group(group: Sequence[Utterance]) -> list[Outcome]:
             began = time.perf_counter()
@@ -148,10 +153,11 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
             frames = {}
             for place, utterance in enumerate(group):
                 try:
-                    frames[place] = frames_of(utterance)
+                    frames[place] = read_input(utterance)
                 except LogitsError as error:
                     results[place] = error
-            finished = self._finish_together([session_for(group[place]) for place in frames], list(frames.values()))
+            conversations = [conversation_for(group[place]) for place in frames]
+            finished = self._decode_together(list(frames.values()), conversations, entries)
             results.update(zip(frames, finished, strict=True))
             if rolls:
                 said.extend(result.display for result in finished if result.text)
@@ -161,22 +167,21 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         sharing = self._sharing(1 if rolls else _checked_workers(workers))
         return Decoding(_in_groups(decode_group, utterances, sharing), notices)
 
-    def suited_to(self, utterance: Utterance) -> Self:
-        """The decoder whose sessions take this utterance's frames."""
-        return self
+    @abstractmethod
+    def _model_defaults(self, chosen: AnyOptions) -> Mapping[str, Any]:
+        """The values that suit the model, for the options that the user has chosen."""
 
     @abstractmethod
-    def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> AnySession: ...
-
-    @abstractmethod
-    def _frame_reader(
+    def _input_reader(
         self, utterances: Sequence[Utterance], columns: Any
     ) -> tuple[Callable[[Utterance], Any], tuple[str, ...]]:
-        """A function that gives each of these utterances' checked frames, and any notices about them all."""
+        """A function that gives each of these utterances' checked input, and any notices about them all."""
 
     @abstractmethod
-    def _finish_together(self, sessions: Sequence[AnySession], checked: Sequence[Any]) -> list[Result]:
-        """Give each new session a whole utterance's checked frames."""
+    def _decode_together(
+        self, inputs: Sequence[Any], conversations: Sequence[Conversation], hotwords: tuple[HotwordEntry, ...]
+    ) -> list[Result]:
+        """Decode whole utterances, each from its checked input."""
 
     @abstractmethod
     def _sharing(self, workers: int | None) -> Sharing: ...
@@ -185,7 +190,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         return ()
 
     def _chosen_settings(self) -> Sequence[str]:
-        return list(self._given)
+        return list(self._choices.given)
 
     def _idle_settings(self) -> dict[str, str]:
         """For each setting that cannot act, the reason."""
@@ -195,7 +200,8 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         return SentenceStyle({}, self.normaliser.is_english)
 
     def _with_options(self, changes: Mapping[str, Any]) -> Self:
-        return type(self)(self._models, self._defaults, self._given | self._defaults.by_own_names(changes), self.llm)
+        given = {**self._choices.given, **self._option_group.by_own_names(changes)}
+        return type(self)(self._models, self._choices._replace(given=given), self.llm)
 
     def _entries(self, hotwords: HotwordSource) -> tuple[HotwordEntry, ...]:
         return self.hotwords if hotwords is None else as_entries(hotwords)
@@ -206,14 +212,12 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
             logging.getLogger("phonebeam").warning(notice)
         return self
 
-    def _session(self, hotwords: HotwordSource, context: str | None, rolling_context: bool = False) -> AnySession:
+    def _conversation(self, context: str | None, rolls: bool = False) -> Conversation:
         style = self._style()
         rescorer = Rescorer(self.llm, self.options, style) if self.llm else None
-        session = self._new_session(rescorer, rolling_context)
-        session.style = style
-        session.set_hotwords(self.hotwords if hotwords is None else hotwords)
-        session.set_context(context)
-        return session
+        conversation = Conversation(self.options, style, rescorer, rolls)
+        conversation.set_context(context)
+        return conversation
 
     def _decode_checked(
         self,
@@ -229,8 +233,8 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions, AnySession]):
         self._hotwords.prepared(entries)  # once, and not by each thread
 
         def decode_group(places: Sequence[int]) -> list[Result]:
-            sessions = [self._session(entries, texts[place]) for place in places]
-            return self._finish_together(sessions, [items[place] for place in places])
+            conversations = [self._conversation(texts[place]) for place in places]
+            return self._decode_together([items[place] for place in places], conversations, entries)
 
         threads, group_size = self._sharing(_checked_workers(workers))
         if threads > 1:

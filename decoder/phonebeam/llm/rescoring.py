@@ -1,16 +1,13 @@
-"""Reranking a session's n-best lists with an LLM, also while frames still arrive."""
+"""Reranking a session's n-best lists with an LLM."""
 
 import math
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple, Protocol
-
-from rapidfuzz.distance import Levenshtein
+from typing import TYPE_CHECKING, NamedTuple
 
 from phonebeam.core.concurrency import BackgroundThread
-from phonebeam.core.result import Hypothesis, Partial, Rescoring, ranking
+from phonebeam.core.result import Hypothesis, Rescoring, ranking
 from phonebeam.llm.prefix_tree import PrefixTree
 from phonebeam.llm.pruning import rescore_pruned
 from phonebeam.options.ctc import LlmOptions
@@ -22,11 +19,6 @@ if TYPE_CHECKING:
 
 _SCORED_WORDS = 150  # beyond this, a beginning that all hypotheses share is left out
 _OWN_ENDING = re.compile(r"(?<=[^\s.?!])[.?!]+$")  # from a model that punctuates
-
-
-class Previewable(Protocol):
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
-        """The n-best list if the utterance ended now, or an empty one."""
 
 
 class Prompt(NamedTuple):
@@ -42,13 +34,6 @@ class Reranked(NamedTuple):
     context: str | None = None  # as far as it fitted
 
 
-class _Opinion(NamedTuple):
-    """What the LLM made of an unfinished utterance."""
-
-    searched: list[str]
-    preferred: list[str]
-
-
 class Rescorer:
     """One session's use of the LLM. Its tree of cached prefixes is touched by one thread at a time."""
 
@@ -56,22 +41,6 @@ class Rescorer:
         self._llm, self._options, self.style = llm, options, style
         self.background = BackgroundThread("phonebeam-llm")
         self._tree, self._process = PrefixTree(), os.getpid()
-        self._opinion: _Opinion | None = None
-        self._last_asked: list[str] = []
-
-    def improve(self, partial: Partial, search: Previewable, prompt: Prompt) -> Partial:
-        """Apply the LLM's latest opinion, and ask for a new one if it is idle. Never waits."""
-        if not self._options.llm_live:
-            return partial
-        if self.background.is_idle and (hypotheses := search.preview(partial.frames)):
-            texts = [hypothesis.text for hypothesis in self.contenders(hypotheses)]
-            if texts != self._last_asked:
-                self._last_asked = texts
-                self.background.submit(lambda: self._form_opinion(hypotheses, prompt))
-        if (opinion := self._opinion) is None:
-            return partial
-        words = _corrected(partial.text.split(), opinion)[len(partial.stable_text.split()) :]
-        return replace(partial, unstable_text=" ".join(words))
 
     def finish(self, hypotheses: Sequence[Hypothesis], prompt: Prompt, prunes: bool = False) -> Reranked:
         """The final ranking. If the LLM fails, the search's list comes back with a notice."""
@@ -84,7 +53,7 @@ class Rescorer:
             self.end_utterance()
 
     def end_utterance(self) -> None:
-        self._last_asked, self._opinion, self._tree = [], None, PrefixTree()
+        self._tree = PrefixTree()
 
     def close(self) -> None:
         self.background.close()
@@ -138,10 +107,10 @@ class Rescorer:
         """As the LLM reads it, without an ending."""
         return self.style.cased(_OWN_ENDING.sub("", text))
 
-    def _form_opinion(self, hypotheses: Sequence[Hypothesis], prompt: Prompt) -> None:
-        if hypotheses[0].text:
-            reranked = self.rank(hypotheses, self.contenders(hypotheses), prompt).hypotheses
-            self._opinion = _Opinion(hypotheses[0].text.split(), reranked[0].text.split())
+
+def index_before_rescoring(hypothesis: Hypothesis) -> int:
+    """For the first of a final list: its index in the search's list."""
+    return hypothesis.rescoring.rank_before - 1 if hypothesis.rescoring else 0
 
 
 def in_order(entries: Sequence[Hypothesis]) -> list[Hypothesis]:
@@ -162,12 +131,3 @@ def _split_shared_beginning(texts: list[str]) -> tuple[list[str], list[str]]:
         return [], texts
     cut = min(cut, *(min(shared_length(sentences[0], words), len(words) - 1) for words in sentences))
     return [" ".join(sentences[0][:cut])], [" ".join(words[cut:]) for words in sentences]
-
-
-def _corrected(words: list[str], opinion: _Opinion) -> list[str]:
-    """Make the LLM's changes, as far as `words` still begin as they did when it was asked."""
-    agreed = shared_length(words, opinion.searched)
-    for change in reversed(Levenshtein.opcodes(opinion.searched, opinion.preferred)):
-        if change.tag != "equal" and change.src_end <= agreed:
-            words[change.src_start : change.src_end] = opinion.preferred[change.dest_start : change.dest_end]
-    return words

@@ -13,11 +13,6 @@ ROUNDING = 1e-3  # the relative error of a number that was printed and typed aga
 
 _TINY = 1e-6
 _LN_10 = math.log(10)
-# Frames that are taken as they come can be sharper than the default beam is meant for.
-_LEAST_WITHOUT_ADAPTING = {"beam_size": 250, "beam_threshold": 30.0}
-_FOR_GREEDY = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0, "beam_threshold": math.inf}
-# An LLM can choose only what the search kept, and beside it the search costs little.
-_LEAST_WITH_LLM = {"beam_size": 800, "beam_threshold": 34.0, "token_beam_size": 41}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,11 +24,17 @@ class LlmOptions(OptionGroup):
     )
     llm_batch_size: int = option(32, "sentences, or their worth of tokens, in one pass of the LLM", 1, 10_000)
     llm_context_tokens: int = option(256, "most tokens of context", 1, 100_000)
-    llm_live: bool = option(True, "let the LLM work in the background while frames arrive")
+    llm_live: bool = option(True, "let an LLM that steers the search work while frames arrive")
 
-    def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
-        """These options as the defaults beside those that the user gave."""
-        return self
+    @classmethod
+    def preset_values(cls, name: str | None) -> Mapping[str, Any]:
+        """Return the values that the preset of this name sets. No name sets none."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_preset(cls, name: str) -> Self:
+        """Return the defaults, with the values of the preset of this name."""
+        return cls(**cls.preset_values(name))
 
     def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
         """What rescoring adds to a hypothesis's score; for numbers or arrays."""
@@ -80,11 +81,11 @@ class Options(LlmOptions):
     llm_ngram_discount: float = option(1.25, "times llm_alpha, taken off lm_weight in the final score", 0)
 
     @classmethod
-    def from_preset(cls, name: str) -> Self:
-        """The options of one of `PRESETS`."""
-        if name not in PRESETS:
+    def preset_values(cls, name: str | None) -> Mapping[str, Any]:
+        """Return the values that one of `PRESETS` sets. No name sets none."""
+        if name is not None and name not in PRESETS:
             raise OptionError(f"There is no preset {name!r}. Choose from: {', '.join(PRESETS)}.")
-        return cls(**PRESETS[name])
+        return PRESETS[name or "default"]
 
     @property
     def acoustic_scale(self) -> float:
@@ -132,22 +133,6 @@ class Options(LlmOptions):
                 raise OptionError("acoustic_scale is another way to give lm_weight. Give only one of them.")
             named["lm_weight"] = _LN_10 / scale
         return named
-
-    def as_defaults_for(self, given: Mapping[str, Any], has_llm: bool) -> Self:
-        if given.get("greedy", self.greedy):
-            return self.with_changes(_FOR_GREEDY)
-        defaults = self
-        if given.get("adapt"):
-            defaults = defaults.with_changes({"keep_estimates": True})
-        chosen = defaults.with_changes(given)
-        if chosen.unk_score > -math.inf:
-            defaults = defaults.with_changes({"closed_vocabulary": True})
-        if self.adapt and not chosen.adapts_scale:
-            defaults = defaults._at_least(_LEAST_WITHOUT_ADAPTING)
-        return defaults._at_least(_LEAST_WITH_LLM) if has_llm else defaults
-
-    def _at_least(self, values: Mapping[str, float]) -> Self:
-        return self.with_changes({name: max(getattr(self, name), least) for name, least in values.items()})
 
     def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
         # The LLM knows much of what the n-gram does, so it takes over part of that weight, and never more than all.

@@ -1,8 +1,9 @@
 """The settings of the transducer searches. Apart from their package, so that reading them loads no torch."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 from phonebeam.core.errors import OptionError
 from phonebeam.options.ctc import LlmKeywords, LlmOptions
@@ -48,11 +49,13 @@ class TransducerOptions(LlmOptions):
         super().__post_init__()
 
     @classmethod
-    def from_preset(cls, name: str) -> Self:
-        """The options of one of `TRANSDUCER_PRESETS`."""
+    def preset_values(cls, name: str | None) -> Mapping[str, Any]:
+        """Return the values that one of `TRANSDUCER_PRESETS` sets. No name sets none."""
+        if not name:
+            return {}
         if name.lower() not in TRANSDUCER_PRESETS:
             raise OptionError(f"There is no preset {name!r} for transducers, only: {', '.join(TRANSDUCER_PRESETS)}.")
-        return cls(**TRANSDUCER_PRESETS[name.lower()])
+        return TRANSDUCER_PRESETS[name.lower()]
 
     @property
     def tokens_per_frame(self) -> int:
@@ -60,7 +63,7 @@ class TransducerOptions(LlmOptions):
 
     def idle_settings(self, has_lm: bool) -> dict[str, str]:
         """For each setting that cannot act, the reason."""
-        reasons: dict[str, str] = {}
+        reasons = {"llm_live": "the LLM rescores a transducer's list when the utterance ends"}
         if self.search == "greedy":
             reasons |= dict.fromkeys(_BEAM_ONLY, "greedy search has no beam")
         if self.search != "aes":

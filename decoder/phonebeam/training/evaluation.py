@@ -12,7 +12,7 @@ from tqdm import tqdm
 from phonebeam.core.errors import LogitsError, PronunciationError
 from phonebeam.core.frames import unpad, without_tensors
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.decoder import Decoder, decoder_for
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, ColumnSource
 from phonebeam.ctc.inputs.confusions import parse_phonemes
 from phonebeam.decoding.decoder import Outcome
@@ -150,12 +150,12 @@ def evaluate(
     bar = tqdm(outcomes, total=len(utterances), unit=" utterances", disable=None if progress else True, leave=False)
     if not isinstance(decoder, Decoder):
         return Evaluation(tuple(_scored(decoder, outcome, None) for outcome in bar), notices)
-    trust = decoder.trust_in(utterances)
+    reader = decoder.frame_reader(utterances, MODEL_ORDER)
 
     def loss_of(outcome: Outcome) -> Loss | None:
         one = outcome.utterance
-        source = one if one.models else decoder.frames_of(one, MODEL_ORDER, trust)
-        return why_lost(decoder.suited_to(one), source, one.reference or "", outcome.required(), hotwords)
+        source = one if one.models else reader.read(one)
+        return why_lost(decoder_for(decoder, one), source, one.reference or "", outcome.required(), hotwords)
 
     return Evaluation(tuple(_scored(decoder, outcome, loss_of(outcome)) for outcome in bar), notices)
 
@@ -172,14 +172,14 @@ def scorable(
         notices = (f"{lacking:,} of {len(utterances):,} utterances have no reference, and are left out.",)
     if not isinstance(decoder, Decoder):
         return kept, notices
-    order = decoder.find_columns([one.logits for one in kept if one.phonemes is None], columns)
+    reader = decoder.frame_reader(kept, columns)
     for place, one in enumerate(kept):
         try:
-            frames = decoder.frames_of(one, order)
+            frames = reader.read(one)
         except LogitsError as error:
             raise LogitsError(f"{one.id}: {error}") from None
         kept[place] = one._replace(logits=frames) if one.phonemes is None else one
-    return kept, notices + order.notices
+    return kept, notices + reader.notices
 
 
 def decode_scorable(

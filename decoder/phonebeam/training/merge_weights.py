@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.decoder import Decoder
+from phonebeam.ctc.decoder import Decoder, model_outputs
 from phonebeam.ctc.scoring import merging
 from phonebeam.training.error_rates import word_errors
 
@@ -27,7 +27,7 @@ def tried_weights(
     for utterance in data:
         reference = decoder.normaliser(utterance.reference or "")
         present = [place for place, one in enumerate(utterance.models) if one]
-        searches = merging.search_each(equal.outputs(utterance.models), hotwords)
+        searches = merging.search_each(model_outputs(equal, utterance.models), hotwords)
         for place, one in zip(present, searches, strict=True):
             own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)
             own_words[place] += len(reference)

@@ -12,10 +12,11 @@ from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
+from phonebeam.decoding.conversation import Conversation
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
-from phonebeam.llm.rescoring import Rescorer
+from phonebeam.options.resolving import OptionChoices, resolve_options
 from phonebeam.options.transducer import TransducerKeywords, TransducerOptions
 from phonebeam.text.normalising import Normaliser
 from phonebeam.transducer.boosting import Booster, token_index
@@ -25,7 +26,9 @@ from phonebeam.transducer.known_models import model_defaults
 from phonebeam.transducer.language_models import LmSource, load_token_lm
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.protocols import TokenModel
-from phonebeam.transducer.session import TransducerSession
+from phonebeam.transducer.readout import PathReadout
+from phonebeam.transducer.session import TransducerSession, finish_streams
+from phonebeam.transducer.streams import Stream
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
@@ -40,20 +43,13 @@ class _TransducerModels(NamedTuple):
     hotwords: tuple[HotwordEntry, ...]
 
 
-class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, TransducerSession]):
+class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
     """Turns a transducer's encoder outputs into words. Get one from `TransducerDecoder.load`."""
 
-    def __init__(
-        self,
-        models: _TransducerModels,
-        defaults: TransducerOptions,
-        given: Mapping[str, Any],
-        llm: "LanguageModel | None",
-    ) -> None:
-        chosen = defaults.with_changes(given)
-        wants_rivals = llm is not None or chosen.beam_size > TransducerOptions.beam_size
-        defaults = defaults.with_changes(model_defaults(models.transducer.pieces, models.lm, chosen, wants_rivals))
-        super().__init__(models, defaults, given, llm)
+    _option_group = TransducerOptions
+
+    def __init__(self, models: _TransducerModels, choices: OptionChoices, llm: "LanguageModel | None") -> None:
+        super().__init__(models, choices, llm)
         options = self.options
         self.model, self.lm, self.lodr_lm, _ = models
         if options.lm_type == "lodr" and self.lm is None:
@@ -92,13 +88,13 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
             hotwords: For every call and session that gives none of its own.
             options: Fields of `TransducerOptions`.
         """
-        defaults = TransducerOptions.from_preset(preset) if preset else TransducerOptions()
-        defaults.with_changes(options)  # a bad option is refused before anything loads
+        choices = OptionChoices(options, preset)
+        resolve_options(TransducerOptions, choices)  # a bad option is refused before anything loads
         transducer = load_transducer(model, device)
         external, bigram = (None if source is None else load_token_lm(source, transducer) for source in (lm, lodr_lm))
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)
         models = _TransducerModels(transducer, external, bigram, as_entries(hotwords))
-        return cls(models, defaults, options, rescoring)._announced()
+        return cls(models, choices, rescoring)._announced()
 
     @property
     def normaliser(self) -> Normaliser:
@@ -112,7 +108,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         self, *, hotwords: HotwordSource = None, context: str | None = None, rolling_context: bool = False
     ) -> TransducerSession:
         """Start a stream. With `rolling_context`, each finished sentence joins the context of the next."""
-        return self._session(hotwords, context, rolling_context)
+        return TransducerSession(self._conversation(context, rolling_context), self._hotwords, self._entries(hotwords))
 
     def decode(self, encoder_outputs: Any, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
         """Decode one utterance's [frames, width] encoder outputs."""
@@ -133,24 +129,31 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions, Transd
         items = checked_items(unpad(self.model.with_time_first(padded), lengths), self.model.checked)
         return self._decode_checked(items, hotwords, contexts, workers)
 
-    def _new_session(self, rescorer: Rescorer | None, rolling_context: bool) -> TransducerSession:
-        return TransducerSession(self.options, self._hotwords, rescorer, rolling_context)
+    def _model_defaults(self, chosen: TransducerOptions) -> Mapping[str, Any]:
+        wants_rivals = self.llm is not None or chosen.beam_size > TransducerOptions.beam_size
+        return model_defaults(self._models.transducer.pieces, self._models.lm, chosen, wants_rivals)
 
-    def _frame_reader(
+    def _input_reader(
         self, utterances: Sequence[Utterance], columns: Any
     ) -> tuple[Callable[[Utterance], Tensor], tuple[str, ...]]:
         """Encoder outputs have no column order."""
         return lambda utterance: self.model.checked(utterance.logits), ()
 
-    def _finish_together(self, sessions: Sequence[TransducerSession], checked: Sequence[Tensor]) -> list[Result]:
-        return TransducerSession.finish_together(sessions, checked)
+    def _decode_together(
+        self, inputs: Sequence[Tensor], conversations: Sequence[Conversation], hotwords: tuple[HotwordEntry, ...]
+    ) -> list[Result]:
+        scorer = self._hotwords.prepared(hotwords)
+        streams = [Stream(scorer) for _ in inputs]
+        for stream, outputs in zip(streams, inputs, strict=True):
+            stream.append(outputs)
+        return finish_streams(streams, [PathReadout(stream) for stream in streams], conversations)
 
     def _sharing(self, workers: int | None) -> Sharing:
         return Sharing(threads=1, group_size=workers or max(_MOST_ROWS // self.options.beam_size, 1))
 
     def _chosen_settings(self) -> Sequence[str]:
         lms = [name for name in ("lm", "lodr_lm") if getattr(self._models, name) is not None]
-        return [*lms, *self._given]
+        return [*lms, *self._choices.given]
 
     def _idle_settings(self) -> dict[str, str]:
         return self.options.idle_settings(has_lm=self.lm is not None)

@@ -36,9 +36,6 @@ class PathReadout:
         pairs = list(by_text.values())
         return [pairs[place] for place in ranking([hypothesis for hypothesis, _ in pairs])]
 
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
-        return [hypothesis for hypothesis, _ in self.nbest(self._stream.live)]
-
     def partial(self, promises: bool) -> Partial:
         """A word is stable once every path has it and has begun another."""
         self._read_settled()

@@ -5,11 +5,10 @@ from typing import Any
 
 from torch import Tensor
 
-from phonebeam.core.result import Hypothesis, Partial, Result, Status, Word
-from phonebeam.decoding.hotwords import HotwordCache
+from phonebeam.core.result import Hypothesis, Partial, Result, Word
+from phonebeam.decoding.conversation import Conversation
+from phonebeam.decoding.hotwords import HotwordCache, HotwordSource
 from phonebeam.decoding.session import BaseSession
-from phonebeam.llm.rescoring import Rescorer
-from phonebeam.options.transducer import TransducerOptions
 from phonebeam.transducer.fusion import Scorer
 from phonebeam.transducer.readout import PathReadout
 from phonebeam.transducer.streams import Stream, run
@@ -18,24 +17,9 @@ from phonebeam.transducer.streams import Stream, run
 class TransducerSession(BaseSession[Scorer]):
     """Takes [frames, width] encoder outputs. Get one from `TransducerDecoder.session`."""
 
-    def __init__(
-        self,
-        options: TransducerOptions,
-        hotwords: HotwordCache[Scorer],
-        rescorer: Rescorer | None,
-        rolling_context: bool,
-    ) -> None:
-        super().__init__(options, hotwords, rescorer, rolling_context)
+    def __init__(self, conversation: Conversation, cache: HotwordCache[Scorer], hotwords: HotwordSource) -> None:
+        super().__init__(conversation, cache, hotwords)
         self._begin()
-
-    @staticmethod
-    def finish_together(sessions: "Sequence[TransducerSession]", checked: Sequence[Tensor]) -> list[Result]:
-        """For the decoder: a whole utterance for each of some new sessions with the same hotwords."""
-        for session, outputs in zip(sessions, checked, strict=True):
-            session._advance(outputs)
-            session._stream.ended = True
-        run([session._stream for session in sessions])
-        return [session._finish() for session in sessions]
 
     def _begin(self) -> None:
         self._stream = Stream(self._hotwords)
@@ -51,19 +35,33 @@ class TransducerSession(BaseSession[Scorer]):
 
     def _partial(self) -> Partial:
         run([self._stream])
-        return self._improved(self._readout.partial(promises=self._rescorer is None), self._readout)
+        return self._readout.partial(promises=self._conversation.rescorer is None)
 
     def _finish(self) -> Result:
-        stream, readout = self._stream, self._readout
+        stream = self._stream
+        readout = self._readout
         self._begin()
+        return finish_streams([stream], [readout], [self._conversation])[0]
+
+
+def finish_streams(
+    streams: Sequence[Stream], readouts: Sequence[PathReadout], conversations: Sequence[Conversation]
+) -> list[Result]:
+    """End utterances that have the same hotwords. They share each call of the joint."""
+    for stream in streams:
         stream.ended = True
-        run([stream])
-        if not stream.frames:
-            return Result("", (), (), Status.NO_FRAMES, 0)
-        pairs = readout.nbest(stream.finished)
+    run(list(streams))
+    return list(map(_result_of, streams, readouts, conversations))
 
-        def words_of(place: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
-            return readout.words(pairs[place][1], final)
 
-        notices = tuple(stream.scorer.booster.notices if stream.scorer.booster else ())
-        return self._conclude([hypothesis for hypothesis, _ in pairs], words_of, stream.frames, notices)
+def _result_of(stream: Stream, readout: PathReadout, conversation: Conversation) -> Result:
+    if not stream.frames:
+        return Result.empty()
+    pairs = readout.nbest(stream.finished)
+
+    def words_of(index: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
+        return readout.words(pairs[index][1], final)
+
+    decision = conversation.decide([hypothesis for hypothesis, _ in pairs], words_of)
+    notices = tuple(stream.scorer.booster.notices) if stream.scorer.booster else ()
+    return conversation.conclude(decision, stream.frames, notices)

@@ -38,7 +38,7 @@ def loaded_config(text: str, server_settings: Mapping[str, Any]) -> LoadedConfig
         raise OptionError("It has no settings for the lexicon search.")
     start = Options.from_preset(stored.pop("preset", "default"))
     given = {name: stored.pop(name) for name in stored.keys() & _OPTIONS}
-    options = start.as_defaults_for(given, has_llm=False).with_changes(given)
+    options = start.with_changes(given)
     hotwords = stored.pop("hotwords") if isinstance(stored.get("hotwords"), tuple) else ()
     own = _servers_own(server_settings)
     own["llm"] = own.get("llm") or "default"

@@ -5,7 +5,7 @@ from functools import partial
 from html import escape
 from typing import Any, NamedTuple
 
-from phonebeam import Columns, Decoder, Hotword, Utterance
+from phonebeam import Decoder, FrameReader, Hotword, Utterance
 from phonebeam_app.web.render import views
 from phonebeam_app.web.render.messages import for_the_page
 from phonebeam_app.web.state.entries import Entry, coverage, error_rate
@@ -28,14 +28,17 @@ class DecodedUpload(NamedTuple):
 
     upload: Upload
     decoder: Decoder
-    columns: Columns
-    trust: float
+    reader: FrameReader
     entries: list[Entry]
     source: str  # the file, the engine and the model, in words
     hotwords: Sequence[Hotword]
 
     def frames(self, entry: Entry) -> Any:
-        return self.decoder.frames_of(self.utterance(entry), self.columns, self.trust)
+        return self.reader.read(self.utterance(entry))
+
+    def decoder_for(self, entry: Entry) -> Decoder:
+        utterance = self.utterance(entry)
+        return self.decoder if utterance.phonemes is None or utterance.models else self.decoder.for_phonemes
 
     def utterance(self, entry: Entry) -> Utterance:
         return self.upload.utterances[self.entries.index(entry)]

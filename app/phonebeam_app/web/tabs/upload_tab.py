@@ -217,7 +217,10 @@ class UploadTab:
         with_llm = ", and the LLM" if decoder.llm else ""
         how = f"the {event.values[self._engine]} engine and {_model_name(visitor)}{with_llm}"
         source = f"From {upload.name}, with {how}."
-        show(visitor, DecodedUpload(upload, decoder, columns, decoder.trust_in(utterances), entries, source, hotwords))
+        show(
+            visitor,
+            DecodedUpload(upload, decoder, decoder.frame_reader(utterances, columns), entries, source, hotwords),
+        )
         summary = (
             f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms, with {how}."
         )
@@ -235,8 +238,7 @@ class UploadTab:
         if entry not in decoded.entries:
             raise Problem("That result is no longer kept.")
         visitor.inspect(entry)
-        utterance = decoded.utterance(entry)
-        decoder = decoded.decoder.suited_to(utterance)
+        decoder = decoded.decoder_for(entry)
         session = decoder.session(hotwords=visitor.hotwords, context=entry.decoded.llm_context, columns="model")
         result = yield from replay(decoded.frames(entry), decoder, session, self._screen)
         is_same = result.text == entry.decoded.text
@@ -267,7 +269,7 @@ def _loss(visitor: Visitor, entry: Entry) -> str:
         return ""
     utterance = decoded.utterance(entry)
     source = utterance if utterance.models else decoded.frames(entry)
-    loss = why_lost(decoded.decoder.suited_to(utterance), source, entry.reference, entry.decoded, decoded.hotwords)
+    loss = why_lost(decoded.decoder_for(entry), source, entry.reference, entry.decoded, decoded.hotwords)
     return str(loss or "")
 
 

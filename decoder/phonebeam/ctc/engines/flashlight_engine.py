@@ -1,7 +1,6 @@
 """flashlight-text's LexiconDecoder behind Phonebeam's interface."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, ranking
+from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.flashlight_model import (
     HOMOPHONE_LIMIT,
     FlashlightLexicon,
@@ -17,7 +17,7 @@ from phonebeam.ctc.engines.flashlight_model import (
     build_lexicon,
     with_hotwords,
 )
-from phonebeam.ctc.engines.protocols import Vocabulary
+from phonebeam.ctc.engines.protocols import NO_SCORE, Vocabulary
 from phonebeam.ctc.engines.readout.confidence import WordEvidence, one_for_each_word
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.engines.readout.word_writer import WordWriter
@@ -36,6 +36,7 @@ class FlashlightEngine:
 
     def __init__(self, model: Model, options: Options, lexicon: FlashlightLexicon | None = None) -> None:
         self.model, self.options = model, options
+        self.aligner = Aligner(model)
         self._lexicon = lexicon or build_lexicon(model)
         self.max_frames = _MEMORY_LIMIT // min(options.beam_size, 5000)
         self.notices: tuple[str, ...] = (
@@ -66,7 +67,7 @@ class FlashlightEngine:
         lexicon = with_hotwords(self._lexicon, self.model, hotwords) if hotwords.phrases else self._lexicon
         return Vocabulary(hotwords, WordWriter(self.model, hotwords), lexicon)
 
-    def start(self, vocabulary: Vocabulary, promises: bool) -> "FlashlightSearch":
+    def start(self, vocabulary: Vocabulary, reports_stable: bool, n_best: int | None = None) -> "FlashlightSearch":
         return FlashlightSearch(self, vocabulary)
 
 
@@ -106,8 +107,11 @@ class FlashlightSearch:
     def partial(self, frames: int) -> Partial:
         return Partial(unstable_text=self._text(np.array(self._decoder.get_best_hypothesis(0).words)), frames=frames)
 
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
-        return ()
+    def parts_so_far(self, offset: float) -> ScoreParts:
+        return NO_SCORE
+
+    def abandon(self) -> None:
+        """flashlight frees its memory with this object."""
 
     def finish(self, offset: float) -> SearchResult:
         # One free silence completes a last word that has none.

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.jit import NONE, Record, with_fixed_types
-from phonebeam.core.result import Hypothesis, Partial, ScoreParts
+from phonebeam.core.result import Partial, ScoreParts
+from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.graph.overlay import build_graph
 from phonebeam.ctc.engines.graph.trie import Trie, lexicon_trie
 from phonebeam.ctc.engines.protocols import Vocabulary
@@ -49,6 +50,7 @@ class NumbaEngine:
     def __init__(self, model: Model, options: Options, trie: Trie | None = None) -> None:
         tokens = model.tokens
         self.model, self.options = model, options
+        self.aligner = Aligner(model)
         self.trie = trie or lexicon_trie(model)
         self.settings = SearchSettings(
             token_count=len(tokens),
@@ -77,7 +79,7 @@ class NumbaEngine:
         return NumbaEngine(self.model, options, self.trie)
 
     def warm_up(self, vocabulary: Vocabulary) -> None:
-        search = self.start(vocabulary, promises=True)
+        search = self.start(vocabulary, reports_stable=True)
         search.warm_up()
         search.finish(0.0)
 
@@ -85,17 +87,29 @@ class NumbaEngine:
         graph = build_graph(self.model, self.trie, hotwords, self.options)
         return Vocabulary(hotwords, WordWriter(self.model, hotwords), graph)
 
-    def start(self, vocabulary: Vocabulary, promises: bool) -> "NumbaSearch":
+    def start(self, vocabulary: Vocabulary, reports_stable: bool, n_best: int | None = None) -> "NumbaSearch":
         try:
             workspace = self.idle.pop()
         except IndexError:
             workspace = Workspace(self.model.ngram, len(self.model.tokens))
-        return NumbaSearch(self, vocabulary, workspace, promises)
+        return NumbaSearch(self, vocabulary, workspace, reports_stable, n_best)
 
 
 class NumbaSearch:
-    def __init__(self, engine: NumbaEngine, vocabulary: Vocabulary, workspace: Workspace, promises: bool) -> None:
-        self._engine, self._vocabulary, self._workspace, self._promises = engine, vocabulary, workspace, promises
+    def __init__(
+        self,
+        engine: NumbaEngine,
+        vocabulary: Vocabulary,
+        workspace: Workspace,
+        reports_stable: bool,
+        n_best: int | None,
+    ) -> None:
+        self._engine, self._vocabulary, self._workspace, self._reports_stable = (
+            engine,
+            vocabulary,
+            workspace,
+            reports_stable,
+        )
         self._graph: Graph = vocabulary.structure
         settings = engine.settings
         if vocabulary.hotwords.phrases:
@@ -103,6 +117,8 @@ class NumbaSearch:
         self._settings = settings
         self._writer = vocabulary.writer.reading(lambda: workspace.guesses)
         self._readout = Readout(self._writer, engine.options)
+        if n_best is not None:
+            self._readout.most_listed = min(n_best, engine.options.n_best)
         self._until_tidy = _TIDY_INTERVAL
         self._last_time = 0
         root, (states, count) = (
@@ -128,7 +144,7 @@ class NumbaSearch:
     def partial(self, frames: int) -> Partial:
         nodes, settled = self._best_words()
         words = self._workspace.lattice["word"][nodes].tolist()
-        stable, unstable = self._readout.split_text(words, settled if self._promises else 0)
+        stable, unstable = self._readout.split_text(words, settled if self._reports_stable else 0)
         node, guessing, model = int(self._leader()["node"]), self._graph.guessing, self._engine.model
         if node < guessing.first_node:
             word, tokens = word_in_progress(self._graph, node, self._settings.token_count)
@@ -148,10 +164,6 @@ class NumbaSearch:
         terms = self._readout.terms(self._workspace.lattice, self._best_words()[0])
         return ScoreParts(score - sum(terms), *terms)
 
-    def list_only(self, count: int) -> None:
-        """Fewer sentences than `n_best`."""
-        self._readout.most_listed = min(count, self._readout.most_listed)
-
     def follow(self, lm_words: Sequence[int]) -> None:
         """Before any frame: search for the rest of a sentence that has these words so far."""
         workspace, state = self._workspace, START_STATE
@@ -167,7 +179,7 @@ class NumbaSearch:
         lattice, path = workspace.lattice, workspace.hypotheses[0]["in_token"]
         lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
         found = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
-        self.release()
+        self.abandon()
         return found
 
     def is_between_words(self, frames: int) -> bool:
@@ -175,30 +187,13 @@ class NumbaSearch:
         path = max(leader["in_blank"], leader["in_token"], key=lambda side: float(side["score"]))
         return bool(leader["node"] < self._settings.token_count or frames - path["end"] >= _QUIET_FRAMES)
 
-    def release(self) -> None:
-        """In place of `finish`."""
+    def abandon(self) -> None:
         self._engine.idle.append(self._workspace)
 
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
-        if not self.is_between_words(frames):
-            return ()
-        with self._workspace.trial():
-            return self._close(0.0).hypotheses
-
     def finish(self, offset: float) -> SearchResult:
-        found = self._close(offset)
-        self.release()
-        return found
-
-    def warm_up(self) -> None:
-        self.partial(0)
-        self._readout.freeze(self._workspace.lattice, np.zeros(1, np.int32), 0)
-        self._tidy()
-
-    def _close(self, offset: float) -> SearchResult:
         workspace = self._workspace
         nodes, settled = self._best_words()
-        promised = workspace.lattice["word"][nodes[: settled if self._promises else 0]].tolist()
+        promised = workspace.lattice["word"][nodes[: settled if self._reports_stable else 0]].tolist()
         frames = self._engine.closing_frames
         times = np.array([self._last_time, kernel.CLOSING_TIME][-len(frames) :], np.int32)
         self._run(frames, times, _NO_SILENCE_MISSING)
@@ -206,7 +201,13 @@ class NumbaSearch:
         path = workspace.hypotheses[0]["in_token"]
         end, score = int(path["history"]), float(path["score"])
         found = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, promised)
+        self.abandon()
         return found._replace(notices=(*self._vocabulary.hotwords.notices, *cut_off))
+
+    def warm_up(self) -> None:
+        self.partial(0)
+        self._readout.freeze(self._workspace.lattice, np.zeros(1, np.int32), 0)
+        self._tidy()
 
     def _run(self, scores: NDArray[np.float32], times: Ints, missing_silence: NDArray[np.float32]) -> None:
         workspace, graph, settings = self._workspace, self._graph, self._settings

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from phonebeam.core.errors import LogitsError
-from phonebeam.core.frames import Frames, as_array, checked_frames
-from phonebeam.core.result import Hypothesis, Partial
+from phonebeam.core.result import Partial, ScoreParts
+from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.engines.readout.word_writer import WordWriter
 from phonebeam.ctc.inputs.emissions import Emissions
@@ -13,6 +12,8 @@ from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.options.ctc import Options
+
+NO_SCORE = ScoreParts(0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 class Vocabulary(NamedTuple):
@@ -34,11 +35,14 @@ class Search(Protocol):
 
     def partial(self, frames: int) -> Partial: ...
 
-    def preview(self, frames: int) -> Sequence[Hypothesis]:
-        """The n-best list if the utterance ended now; empty in the middle of a word, or if the engine cannot tell."""
+    def parts_so_far(self, offset: float) -> ScoreParts:
+        """The score of the best path, or `NO_SCORE` if the search cannot tell."""
 
     def finish(self, offset: float) -> SearchResult:
         """End the utterance. `offset` is added to every acoustic score."""
+
+    def abandon(self) -> None:
+        """End the utterance with no result."""
 
 
 class Engine(Protocol):
@@ -46,6 +50,7 @@ class Engine(Protocol):
 
     model: Model
     options: Options
+    aligner: Aligner
     notices: tuple[str, ...]
     max_frames: int
     releases_gil: bool
@@ -59,21 +64,8 @@ class Engine(Protocol):
 
     def prepare(self, hotwords: HotwordSet) -> Vocabulary: ...
 
-    def start(self, vocabulary: Vocabulary, promises: bool) -> Search:
-        """Without `promises`, a word is called stable only once every sentence of the n-best list must have it."""
+    def start(self, vocabulary: Vocabulary, reports_stable: bool, n_best: int | None = None) -> Search:
+        """Without `reports_stable`, a word is called stable only once every sentence of the n-best list must have it.
 
-
-def checked_for(engine: Engine, logits: Any, frames_so_far: int = 0) -> Frames:
-    """Logits as frames that this engine can add to an utterance."""
-    tokens = engine.model.tokens
-    if tokens.wider_forms:
-        logits = as_array(logits)
-        if logits.ndim and (own := dict(tokens.wider_forms).get(logits.shape[-1])):
-            logits = logits.take(own, axis=-1)
-    frames = checked_frames(logits, len(tokens), frames_so_far)
-    if frames_so_far + len(frames) > engine.max_frames:
-        raise LogitsError(
-            f"This engine takes at most {engine.max_frames:,} frames in one utterance. "
-            "Call finish at a pause, or split the input."
-        )
-    return frames
+        With `n_best`, the search need list no more sentences than that.
+        """

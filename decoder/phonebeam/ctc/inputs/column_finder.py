@@ -1,20 +1,15 @@
 """The order of a user's columns, worked out from what the lexicon can explain."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from phonebeam.compiled.jit import NONE
 from phonebeam.core.frames import Frames, Item
-from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.inputs.column_evidence import Candidate, OrderEvidence, OrderTables
 from phonebeam.ctc.inputs.columns import COLUMN_ORDERS, GUESSED_ORDER, MODEL_ORDER, Columns, order_with
-from phonebeam.ctc.inputs.emissions import EmissionStream
-from phonebeam.ctc.scoring.fit import speech_odds
+from phonebeam.vocabulary.lexicon import Tokens
 
 _SAMPLED_UTTERANCES = 20
 _SAMPLED_FRAMES = 1000
@@ -24,11 +19,11 @@ _CLOSE_SCORE = 8.0
 # Among many orders, one makes a word of almost any stray spikes. So a new order needs these log-odds of speech.
 _ODDS_FOR_USUAL_ORDER = 3.0
 _ODDS_FOR_ANY_ORDER = 9.0
-_STATE_IT = "State the order, or give the logits' token list, with `columns`."
+_STATE_IT = "State the order of the columns."
 _NONE_FITS = f"None of the usual column orders fits the lexicon, so this text may be wrong. {_STATE_IT}"
 
 
-class _Attempt(NamedTuple):
+class OrderTrial(NamedTuple):
     """What the search made of some utterances in one order."""
 
     order: Columns
@@ -39,6 +34,10 @@ class _Attempt(NamedTuple):
     may_guess: bool = False
 
 
+# Searches a sample of utterances in an order. The flag says whether it may write guessed words.
+TryOrder = Callable[[Columns, Sequence[Frames], bool], OrderTrial]
+
+
 def sample_of(utterances: Sequence[Item]) -> Sequence[Item]:
     """Enough of a file's utterances to tell their order, from all over the file."""
     return utterances[:: max(len(utterances) // _SAMPLED_UTTERANCES, 1)]
@@ -47,8 +46,10 @@ def sample_of(utterances: Sequence[Item]) -> Sequence[Item]:
 class ColumnFinder:
     """Goes by the likeliest columns. Only if those leave doubt does the search try the orders that contend."""
 
-    def __init__(self, engine: Engine, prepare: Callable[[Engine], Vocabulary], tables: OrderTables | None) -> None:
-        self._engine, self._prepare, self.tables = engine, prepare, tables
+    def __init__(self, tokens: Tokens, tables: OrderTables | None, try_order: TryOrder) -> None:
+        self.tables = tables
+        self._tokens = tokens
+        self._try_order = try_order
         self._orders: dict[tuple[int, int], Columns] = {}
 
     def find(self, utterances: Sequence[Frames]) -> Columns:
@@ -85,48 +86,20 @@ class ColumnFinder:
     def order_of(self, candidate: Candidate) -> Columns:
         place = blank, silence = candidate[:2]
         if place not in self._orders:
-            self._orders[place] = order_with(blank, None if silence == NONE else silence, self._engine.model.tokens)
+            self._orders[place] = order_with(blank, None if silence == NONE else silence, self._tokens)
         return self._orders[place]
 
-    @cached_property
-    def _open(self) -> tuple[Engine, Vocabulary]:
-        return self._engine, self._prepare(self._engine)
-
-    @cached_property
-    def _closed(self) -> tuple[Engine, Vocabulary]:
-        engine = self._engine.with_options(replace(self._engine.options, closed_vocabulary=True, greedy=False))
-        return engine, self._prepare(engine)
-
     def _is_usual(self, order: Columns) -> bool:
-        tokens = self._engine.model.tokens
+        tokens = self._tokens
         if order.indices is not None and tokens.silence is None:
             return order.indices[tokens.blank] in (0, len(tokens) - 1)
         return order is MODEL_ORDER or order.name in COLUMN_ORDERS
 
-    def _attempt(self, candidate: Candidate, sample: Sequence[Frames]) -> _Attempt:
-        """Any frames fit as guessed words, so only a usual order may have those, and they do not count as a fit."""
+    def _attempt(self, candidate: Candidate, sample: Sequence[Frames]) -> OrderTrial:
+        """Any frames fit as guessed words, so only a usual order may have those."""
         order = self.order_of(candidate)
-        attempt = _searched(*self._closed, order, sample)
-        if not self._engine.options.closed_vocabulary and self._is_usual(order):
-            attempt = _searched(*self._open, order, sample)._replace(fits=attempt.fits, may_guess=True)
-        return attempt._replace(score=attempt.score + _EVIDENCE_WEIGHT * candidate.total)
-
-
-def _searched(engine: Engine, vocabulary: Vocabulary, order: Columns, sample: Sequence[Frames]) -> _Attempt:
-    texts = []
-    score = 0.0
-    fitting = 0
-    odds = -math.inf
-    for frames in sample:
-        emissions, search = EmissionStream(engine.model.tokens, engine.options), engine.start(vocabulary, promises=True)
-        search.advance(emissions.convert(order.in_model_order(frames)))
-        found = search.finish(emissions.offset)
-        best = found.hypotheses[0]
-        texts.append(best.text)
-        score += best.score - emissions.offset
-        fitting += not emissions.notices(best.parts.acoustic)
-        odds = max(odds, speech_odds(found.words_of(0), best, emissions, engine))
-    return _Attempt(order, tuple(texts), score, 2 * fitting > len(sample), odds)
+        trial = self._try_order(order, sample, self._is_usual(order))
+        return trial._replace(score=trial.score + _EVIDENCE_WEIGHT * candidate.total)
 
 
 def _announced(order: Columns) -> Columns:

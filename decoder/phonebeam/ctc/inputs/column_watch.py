@@ -1,4 +1,6 @@
-"""A stream's column order, worked out from its first frames while they are held for decoding again."""
+"""A stream's column order: stated, or worked out from its first frames while they are held for decoding again."""
+
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,35 +13,84 @@ _MOST_CHANGES = 400  # of the likeliest column; if the order is not clear by the
 _MOST_HELD_FRAMES = 100_000
 
 
-class ColumnWatch:
-    """For one utterance. Until it is settled, `order` is a guess, and no word may be promised."""
+class HeldFrames(NamedTuple):
+    """Frames to decode again, as they came, because their order has turned out to be another."""
 
-    def __init__(self, finder: ColumnFinder, tables: OrderTables, favourite: Candidate | None) -> None:
-        self._finder, self._evidence = finder, OrderEvidence(tables, favourite)
-        self.favourite, self.is_settled = favourite, False
-        self.order: Columns = finder.order_of(self._evidence.leader())
-        self.first_held = self._frames = 0
-        self._held: list[Frames] = []
+    first_frame: int
+    frames: Frames
 
-    def held(self) -> Frames:
-        """The frames from `first_held` on, as they came."""
-        return np.concatenate(self._held)
+
+class ColumnOrder(Protocol):
+    """For one utterance. Until it is settled, `order` is a guess, and no word may be called stable."""
+
+    order: Columns
+    is_settled: bool
+
+    def see(self, frames: Frames) -> HeldFrames | None:
+        """Take the next frames. If that changes the order, return them with the earlier ones."""
+
+    def settle(self) -> HeldFrames | None:
+        """Take the best order for the frames so far. If that is another, return them."""
+
+    def for_next_utterance(self) -> "ColumnOrder": ...
+
+
+class StatedOrder:
+    is_settled = True
+
+    def __init__(self, order: Columns) -> None:
+        self.order = order
 
     def see(self, frames: Frames) -> None:
-        if self._frames - self.first_held > _MOST_HELD_FRAMES and self._evidence.changes <= 1:
-            self._held, self.first_held = [], self._frames  # nothing has been said yet
+        return None
+
+    def settle(self) -> None:
+        return None
+
+    def for_next_utterance(self) -> "StatedOrder":
+        return self
+
+
+class ColumnWatch:
+    """`favourite` is the order that an earlier utterance showed clearly."""
+
+    def __init__(self, finder: ColumnFinder, tables: OrderTables, favourite: Candidate | None = None) -> None:
+        self._finder = finder
+        self._tables = tables
+        self._favourite = favourite
+        self._evidence = OrderEvidence(tables, favourite)
+        self._held: list[Frames] = []
+        self._first_held = 0
+        self._frames = 0
+        self.order = finder.order_of(self._evidence.leader())
+        self.is_settled = False
+
+    def see(self, frames: Frames) -> HeldFrames | None:
+        if self.is_settled or not len(frames):
+            return None
+        if self._frames - self._first_held > _MOST_HELD_FRAMES and self._evidence.changes <= 1:
+            self._held = []  # nothing has been said yet
+            self._first_held = self._frames
         self._held.append(frames.copy())  # the caller may reuse its buffer
         self._frames += len(frames)
         self._evidence.see(frames, until_clear=True)
-        self.order = self._finder.order_of(self._evidence.leader())
-        is_overdue = self._evidence.changes > _MOST_CHANGES or (
-            self._evidence.changes > 1 and self._frames - self.first_held > 2 * _MOST_HELD_FRAMES
-        )
-        if self._evidence.is_clear or is_overdue:
-            self.settle()
+        holds_too_much = self._evidence.changes > 1 and self._frames - self._first_held > 2 * _MOST_HELD_FRAMES
+        if self._evidence.is_clear or self._evidence.changes > _MOST_CHANGES or holds_too_much:
+            return self.settle()
+        return self._change_to(self._finder.order_of(self._evidence.leader()))
 
-    def settle(self) -> None:
-        """Take the best order for the frames so far."""
-        self.order, self.is_settled = self._finder.choose(self._evidence, [self.held()]), True
+    def settle(self) -> HeldFrames | None:
+        if self.is_settled or not self._held:
+            return None
+        self.is_settled = True
         if self._evidence.is_clear:
-            self.favourite = self._evidence.leader()
+            self._favourite = self._evidence.leader()
+        return self._change_to(self._finder.choose(self._evidence, [np.concatenate(self._held)]))
+
+    def for_next_utterance(self) -> "ColumnWatch":
+        return ColumnWatch(self._finder, self._tables, self._favourite)
+
+    def _change_to(self, order: Columns) -> HeldFrames | None:
+        is_new = order.indices != self.order.indices
+        self.order = order
+        return HeldFrames(self._first_held, np.concatenate(self._held)) if is_new else None

@@ -34,7 +34,7 @@ class Columns(NamedTuple):
 ColumnSource: TypeAlias = StrPath | Sequence[str] | Columns
 
 MODEL_ORDER = Columns("model")
-GUESSED_ORDER = "That is a guess: state the order, or give the logits' token list, with `columns`."
+GUESSED_ORDER = "That is a guess: state the order of the columns."
 
 
 def stated_columns(source: ColumnSource, tokens: Tokens) -> Columns | None:

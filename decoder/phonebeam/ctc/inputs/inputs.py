@@ -1,32 +1,64 @@
 """From what a user gives, logits or a phoneme string, to checked frames in the model's column order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phonebeam.core.errors import LogitsError
-from phonebeam.core.frames import Frames
+from phonebeam.core.frames import Frames, as_array, checked_frames
 from phonebeam.core.utterance import Utterance
-from phonebeam.ctc.engines.protocols import Engine, checked_for
 from phonebeam.ctc.inputs.column_finder import ColumnFinder, sample_of
+from phonebeam.ctc.inputs.column_watch import ColumnOrder, ColumnWatch, StatedOrder
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
 from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.inputs.trust import token_trust, trust_in
+from phonebeam.ctc.model.model import Model
+from phonebeam.options.ctc import Options
+from phonebeam.vocabulary.lexicon import Tokens
+
+
+class FrameReader(NamedTuple):
+    """What `decoder.frame_reader` returns.
+
+    Attributes:
+        read: Returns one of the utterances' frames, checked and in the model's column order.
+        notices: What the user should be told about the utterances as a whole.
+    """
+
+    read: Callable[[Utterance], Frames]
+    notices: tuple[str, ...]
+
+
+def checked_logits(logits: Any, tokens: Tokens, max_frames: int, frames_so_far: int = 0) -> Frames:
+    """Logits as frames that can be added to an utterance of at most `max_frames`."""
+    if tokens.wider_forms:
+        logits = as_array(logits)
+        if logits.ndim and (columns := dict(tokens.wider_forms).get(logits.shape[-1])):
+            logits = logits.take(columns, axis=-1)
+    frames = checked_frames(logits, len(tokens), frames_so_far)
+    if frames_so_far + len(frames) > max_frames:
+        raise LogitsError(f"This engine takes at most {max_frames:,} frames in one utterance. End it at a pause.")
+    return frames
 
 
 class Inputs:
-    def __init__(self, engine: Engine, finder: ColumnFinder, confusions: Confusions | None) -> None:
-        self._engine, self._model, self.finder, self._fitted = engine, engine.model, finder, confusions
-        options = engine.options
+    def __init__(
+        self, model: Model, options: Options, max_frames: int, finder: ColumnFinder, confusions: Confusions | None
+    ) -> None:
+        self._model = model
+        self._options = options
+        self._max_frames = max_frames
+        self.finder = finder
+        self._fitted = confusions
         # A fitted model, or a weight that the user chose, already says how far strings can be trusted.
         self._judges_strings = confusions is None and options.adapts_scale and options.has_default("confusion_weight")
 
     def whole(self, logits: Any) -> Frames:
         """A whole utterance's checked frames."""
-        return checked_for(self._engine, logits)
+        return checked_logits(logits, self._model.tokens, self._max_frames)
 
     def order_of(self, checked: Sequence[Frames], columns: ColumnSource) -> Columns:
         return stated_columns(columns, self._model.tokens) or self.finder.find(sample_of(checked))
@@ -40,14 +72,24 @@ class Inputs:
                 usable.append(self.whole(array))
         return self.finder.find(usable)
 
+    def stream_order(self, columns: ColumnSource) -> ColumnOrder:
+        if stated := stated_columns(columns, self._model.tokens):
+            return StatedOrder(stated)
+        return ColumnWatch(self.finder, self.finder.tables) if self.finder.tables else StatedOrder(MODEL_ORDER)
+
+    def reader(self, utterances: Sequence[Utterance], columns: ColumnSource) -> FrameReader:
+        logits = [utterance.logits for utterance in utterances if utterance.phonemes is None and not utterance.models]
+        order = self.find_columns(logits, columns)
+        return FrameReader(partial(self.frames_of, columns=order, trust=self._trust_in(utterances)), order.notices)
+
     def phoneme_frames(self, phonemes: str, trust: float | None) -> Frames:
         tokens = parse_phonemes(phonemes, self._model.tokens)
         factors = np.ones(len(tokens))
         if self._judges_strings:
             factors = token_trust(tokens, trust or trust_in([tokens], self._model), self._model)
-        return self._confusions.frames(tokens, self._engine.options.confusion_weight, factors)
+        return self._confusions.frames(tokens, self._options.confusion_weight, factors)
 
-    def trust_in(self, utterances: Sequence[Utterance]) -> float:
+    def _trust_in(self, utterances: Sequence[Utterance]) -> float:
         strings = []
         for utterance in utterances if self._judges_strings else ():
             if utterance.phonemes is not None:
@@ -57,7 +99,7 @@ class Inputs:
 
     def frames_of(self, utterance: Utterance, columns: Columns, trust: float | None) -> Frames:
         if utterance.phonemes is not None:
-            return checked_for(self._engine, self.phoneme_frames(utterance.phonemes, trust))
+            return self.whole(self.phoneme_frames(utterance.phonemes, trust))
         return (MODEL_ORDER if utterance.models else columns).in_model_order(self.whole(utterance.logits))
 
     def checked(self, utterance: Utterance, order: Columns) -> Utterance:

@@ -1,12 +1,14 @@
 """One frame as logits, whether it came as those, as probabilities or as the outputs of sigmoids."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.intrinsics import choose
-from phonebeam.compiled.jit import inlined
+from phonebeam.compiled.jit import compiled, inlined
+from phonebeam.core.frames import as_array, checked_frames
 
 _LOWEST_PROBABILITY = 1e-45
 _PROBABILITY_SUM_TOLERANCE = 0.02
@@ -37,3 +39,23 @@ def to_logits(frame: NDArray[np.float32], row: NDArray[np.float64]) -> bool:
 def _log_odds(probability: float) -> float:
     clipped = min(max(probability, _LOWEST_PROBABILITY), _BELOW_ONE)
     return math.log(clipped / (1 - clipped))
+
+
+def frame_probabilities(logits: Any) -> NDArray[np.float64]:
+    """Return each frame's probabilities, as the decoder reads it before adapting.
+
+    Args:
+        logits: [frames, tokens] logits, log-probabilities, probabilities or the outputs of sigmoids.
+    """
+    array = as_array(logits)
+    frames = checked_frames(array, array.shape[-1] if array.ndim else 0)
+    probabilities = np.exp(_frames_to_logits(frames))
+    return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
+
+
+@compiled
+def _frames_to_logits(frames: NDArray[np.float32]) -> NDArray[np.float64]:
+    rows = np.empty(frames.shape)
+    for index in range(len(frames)):
+        to_logits(frames[index], rows[index])
+    return rows

@@ -24,16 +24,28 @@ class Lessons:
         self._limits = limits
         self.entries = tuple(map(limits.limited, entries))
         self.sentences = Sentences(self.entries)
+        self._last_correction: tuple[Result, str] | None = None
 
     def replaced_by(self, entries: Iterable[HotwordEntry]) -> "Lessons":
         return Lessons(self._limits, entries)
 
+    def as_last_corrected(self, result: Result) -> Result:
+        """The result as the user sees it, if it is the one that these lessons last learned from."""
+        if self._last_correction and self._last_correction[0] is result:
+            return with_text(*self._last_correction)
+        return result
+
     def after(self, result: Result, text: str) -> "Lessons":
         """With the correction of `result` to `text`. If the user had corrected it before, that is taken back."""
+        lessons = self.replaced_by(self._entries_after(self.as_last_corrected(result), text))
+        lessons._last_correction = (result, text)
+        return lessons
+
+    def _entries_after(self, result: Result, text: str) -> Sequence[HotwordEntry]:
         kept = {self._key(lesson): lesson for lesson in self.entries}
         correction = Correction(result, text, self._limits)
         if not correction.edits:
-            return self
+            return self.entries
         decoded = _as_decoded(result, self._limits)
         if decoded is not result:
             self._remove_causes(kept, correction, is_retraction=True)
@@ -45,7 +57,7 @@ class Lessons:
                 continue  # a file has one line for a text
             key = self._key(lesson)
             kept[key] = _merged(kept.pop(key), lesson) if key in kept else lesson
-        return self.replaced_by(list(kept.values())[-MAX_LESSONS:])
+        return list(kept.values())[-MAX_LESSONS:]
 
     def without(self, text: str) -> "Lessons":
         """Without every lesson that has these words."""

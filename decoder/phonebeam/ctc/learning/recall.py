@@ -39,6 +39,9 @@ class Sentences:
         return index < len(self._ordered) and self._ordered[index][: len(sounds)] == sounds
 
 
+NO_SENTENCES = Sentences(())
+
+
 class Recall:
     """Follows one utterance for as long as it can still be one of the sentences."""
 
@@ -81,8 +84,7 @@ class Recall:
             readings = [reader.read(" ".join(text)) for text in texts]
         except PronunciationError:
             return False
-        model = self._engine.model
-        sentences = model.aligner.laid_out([reading.said for reading in readings])
+        sentences = self._engine.aligner.laid_out([reading.said for reading in readings])
         best, *scores = sentence_scores(sentences, joined(self._blocks), True, math.inf).tolist()
         is_exact = self._is_exact(result, readings[0])
         for (start, end, new), score in zip(edits, scores, strict=True):

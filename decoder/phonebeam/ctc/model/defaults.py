@@ -1,8 +1,9 @@
-"""The options that suit a model, before the user's own."""
+"""The options that suit a model, before any preset and the user's own."""
+
+from typing import Any
 
 from phonebeam.ctc.model.model import Model
 from phonebeam.options.ctc import Options
-from phonebeam.options.presets import PRESETS
 
 _AS_THEY_ARE = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0}
 # A model that spells knows much of the language itself, so an LM must weigh less.
@@ -11,15 +12,16 @@ _WITHOUT_LM = _AS_THEY_ARE | {"lm_weight": 1.2, "word_score": 0.0, "guess_score"
 _BUNDLED_RARE_SCORE = -6.3
 
 
-def defaults_for(model: Model, preset: str) -> Options:
-    defaults = Options()
-    if model.alphabet and not model.is_closed:
-        defaults = defaults.with_changes(_WITHOUT_LM if model.ngram.is_empty else _FOR_SPELLING)
-    elif model.lexicon.words and not model.is_closed:
-        defaults = defaults.with_changes({"guess_score": defaults.guess_score - _rarer_by(model)})
-    defaults = defaults.with_changes(PRESETS[preset])
-    if model.is_closed or not model.lexicon.words:
-        return defaults.with_changes({"closed_vocabulary": model.is_closed})
+def defaults_for(model: Model) -> dict[str, Any]:
+    if model.is_closed:
+        return {"closed_vocabulary": True}
+    defaults: dict[str, Any] = {}
+    if model.alphabet:
+        defaults |= _WITHOUT_LM if model.ngram.is_empty else _FOR_SPELLING
+    elif model.lexicon.words:
+        defaults["guess_score"] = Options.guess_score - _rarer_by(model)
+    if not model.lexicon.words:
+        defaults["closed_vocabulary"] = False
     return defaults
 
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
-from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.model.listed_words import pronounced_lexicon
 from phonebeam.ctc.model.pronouncing import Dictionary
 from phonebeam.ctc.model.units import Runs, Units
@@ -101,10 +100,6 @@ class Model(Dictionary):
     @cached_property
     def units(self) -> Units:
         return Units(self)
-
-    @cached_property
-    def aligner(self) -> Aligner:
-        return Aligner(self)
 
     def said(self, ways: Iterable[Pronunciation]) -> Pronunciations:
         """A word with these pronunciations, for the aligner."""

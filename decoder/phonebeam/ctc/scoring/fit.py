@@ -15,7 +15,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.result import Hypothesis, Result, Word
-from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.protocols import Engine
 from phonebeam.ctc.engines.readout.confidence import WordEvidence
 from phonebeam.ctc.inputs.column_evidence import pair_log_odds
@@ -23,6 +22,7 @@ from phonebeam.ctc.inputs.columns import GUESSED_ORDER
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.ctc.inputs.sounds import SoundTotals, sound_totals
 from phonebeam.ctc.model.model import Model
+from phonebeam.vocabulary.lexicon import Lexicon
 
 NO_SPEECH = "The frames look more like rest or noise than like speech, so any words here may be wrong."
 
@@ -38,8 +38,8 @@ _USUAL_END = -2.5
 _MOST_PHONEMES = 500
 _NO_PAIRS = np.zeros((2, 0, 0))
 
-# A model cannot be a key, so its aligner stands for it.
-_pair_odds_of: WeakKeyDictionary[Aligner, NDArray[np.float64]] = WeakKeyDictionary()
+# A model cannot be a key, so its lexicon stands for it.
+_pair_odds_of: WeakKeyDictionary[Lexicon, NDArray[np.float64]] = WeakKeyDictionary()
 
 
 class SpeechFeatures(NamedTuple):
@@ -133,9 +133,9 @@ def _familiarity(words: int, best: Hypothesis, engine: Engine) -> float:
 def _pair_odds(model: Model) -> NDArray[np.float64]:
     if not _has_phonemes(model):
         return _NO_PAIRS
-    if model.aligner not in _pair_odds_of:
-        _pair_odds_of[model.aligner] = pair_log_odds(model)
-    return _pair_odds_of[model.aligner]
+    if model.lexicon not in _pair_odds_of:
+        _pair_odds_of[model.lexicon] = pair_log_odds(model)
+    return _pair_odds_of[model.lexicon]
 
 
 def _has_phonemes(model: Model) -> bool:

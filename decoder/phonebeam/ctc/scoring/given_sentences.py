@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.errors import LogitsError
+from phonebeam.core.errors import LogitsError, ModelError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import ScoredSentence, Word
 from phonebeam.ctc.engines.aligner import timed_words
@@ -14,6 +14,7 @@ from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
 from phonebeam.ctc.kernel.forced import Sentences, sentence_scores
 from phonebeam.ctc.scoring.merging import panel_of, search_each
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
+from phonebeam.llm.rescoring import Prompt, Rescorer
 
 MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
 
@@ -23,7 +24,7 @@ def scored_sentences(
 ) -> list[ScoredSentence]:
     """A sentence that has more sounds than the frames can hold scores minus infinity."""
     readings = list(map(reader.read, texts))
-    sentences = outputs[0].engine.model.aligner.laid_out([reading.said for reading in readings])
+    sentences = outputs[0].engine.aligner.laid_out([reading.said for reading in readings])
     converted = _converted(outputs, hotwords)
     _check_size(sentences, max(len(frames.times) for _, frames, _ in converted))
     acoustic: NDArray[np.float64] = np.zeros(len(texts))
@@ -57,3 +58,16 @@ def _check_size(sentences: Sentences, frames: int) -> None:
     arcs = np.concatenate([[0], np.cumsum(np.diff(sentences.first_arcs)[sentences.words])])
     if frames * int(np.diff(arcs[sentences.starts]).max(initial=0)) > MAX_CELLS:
         raise LogitsError(f"To be scored, frames times a sentence's sounds may not exceed {MAX_CELLS:,}. Split it.")
+
+
+def with_llm_scores(sentences: list[ScoredSentence], rescorer: Rescorer, prompt: Prompt) -> list[ScoredSentence]:
+    """The sentences in the same order, with the LLM's part added to each that the frames can hold."""
+    distinct = {sentence.text: sentence for sentence in sentences if sentence.text and sentence.score > -math.inf}
+    if not distinct:
+        return sentences
+    candidates = sorted(distinct.values(), key=lambda sentence: -sentence.score)
+    ranked = rescorer.rank(candidates, candidates, prompt)
+    if not ranked.hypotheses[0].rescoring:
+        raise ModelError(ranked.notices[0])
+    by_text = {hypothesis.text: hypothesis for hypothesis in ranked.hypotheses}
+    return [ScoredSentence(*by_text.get(sentence.text, sentence), words=sentence.words) for sentence in sentences]

@@ -12,7 +12,6 @@ from phonebeam.core.errors import OptionError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.core.result import Hypothesis, ranking
 from phonebeam.ctc.engines.aligner import timed_words
-from phonebeam.ctc.engines.numba_engine import NumbaSearch
 from phonebeam.ctc.engines.readout.confidence import WordEvidence, one_for_each_word
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
@@ -149,9 +148,7 @@ def search_each(
 
 def _search(output: ModelOutput, hotwords: Sequence[HotwordEntry], size: int) -> SearchedOutput:
     frames, stream = output.converted()
-    running = output.engine.start(output.hotwords.prepared(hotwords), promises=False)
-    if isinstance(running, NumbaSearch):
-        running.list_only(size)
+    running = output.engine.start(output.hotwords.prepared(hotwords), reports_stable=False, n_best=size)
     running.advance(frames)
     found = running.finish(stream.offset)
     return SearchedOutput(output, frames, stream, found, list(found.hypotheses))
@@ -172,7 +169,7 @@ def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry]
     )
     chosen = [origins[text] for text in texts]
     said = [_said(one, place, hotwords) for one, place in chosen]
-    sentences = searches[0].output.engine.model.aligner.laid_out(said)
+    sentences = searches[0].output.engine.aligner.laid_out(said)
     rows = []
     for one in searches:
         scores = sentence_scores(sentences, one.frames, one.output.engine.options.log_add, _WIDTH)
@@ -208,7 +205,7 @@ def _merged(panel: Panel) -> SearchResult:
     def words_of(place: int) -> list[WordEvidence]:
         origin, own_place = pool.origins[order[place]]
         words = one_for_each_word(origin.found.words_of(own_place))
-        timed = timed_words(first.output.engine.model.aligner.laid_out([pool.said[order[place]]]), 0, first.frames)
+        timed = timed_words(first.output.engine.aligner.laid_out([pool.said[order[place]]]), 0, first.frames)
         scale = first.stream.frames / origin.stream.frames
         if len(timed) != len(words):  # words that are written as one
             timed = [(int(word.start * scale), int(word.end * scale), 0.0) for word in words]

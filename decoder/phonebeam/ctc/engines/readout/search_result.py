@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from phonebeam.core.result import Hypothesis, ScoreParts
 from phonebeam.ctc.engines.readout.confidence import WordEvidence
+from phonebeam.decoding.conversation import Decision
 from phonebeam.vocabulary.lexicon import Pronunciations
 
 
@@ -27,3 +28,4 @@ class SearchResult(NamedTuple):
     notices: tuple[str, ...] = ()
     pronunciations_of: Callable[[int], list[Pronunciations]] | None = None  # by place too, if the engine can tell
     prefix_of: Callable[[int, int], Prefix] | None = None  # by place, and the frame by which it must end
+    decision: Decision | None = None  # if the search has had the LLM rank its list

@@ -8,11 +8,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from phonebeam.core.result import Partial, Word
+from phonebeam.core.result import Partial, ScoreParts, Word
 from phonebeam.ctc.engines.numba_engine import NumbaEngine, NumbaSearch
-from phonebeam.ctc.engines.protocols import Vocabulary
-from phonebeam.ctc.engines.steered.steps import Ending, Settled, Steps, joined
+from phonebeam.ctc.engines.protocols import NO_SCORE, Vocabulary
+from phonebeam.ctc.engines.readout.search_result import SearchResult
+from phonebeam.ctc.engines.steered.steps import Settled, Steps, joined
 from phonebeam.ctc.inputs.emissions import Emissions
+from phonebeam.decoding.conversation import Conversation
 from phonebeam.llm.rescoring import Prompt, Rescorer
 
 _FIRST_BLOCK = 28  # sounds
@@ -20,7 +22,10 @@ _BLOCK = 16
 
 
 class SteeredSearch:
-    def __init__(self, engine: NumbaEngine, vocabulary: Vocabulary, rescorer: Rescorer) -> None:
+    def __init__(
+        self, engine: NumbaEngine, vocabulary: Vocabulary, rescorer: Rescorer, conversation: Conversation
+    ) -> None:
+        self._conversation = conversation
         self._engine, self._vocabulary, self._rescorer = engine, vocabulary, rescorer
         self._steps = Steps(engine, vocabulary)
         width = len(engine.model.tokens)
@@ -36,56 +41,60 @@ class SteeredSearch:
         self._quick: NumbaSearch | None = None
         self._unseen: list[Emissions] = []
 
-    def advance(self, frames: Emissions, prompt: Prompt) -> None:
+    def advance(self, frames: Emissions) -> None:
         if not len(frames.times):
             return
         self._unseen.append(frames)
         sounds, start = self._sounds + self._steps.sounds_until(frames, self._last_token), 0
         while (last := int(sounds.searchsorted(self._block_end))) < len(sounds):
             block = joined([*self._rest, frames.rows(start, last + 1)])
-            self._blocks.append((self._block_count, block, prompt))
+            self._blocks.append((self._block_count, block, self._conversation.prompt()))
             self._block_count, self._rest, start = self._block_count + 1, [], last + 1
             self._block_end = sounds[last] + _BLOCK
         self._rest.append(frames.rows(start))
         self._sounds, self._last_token = int(sounds[-1]), int(frames.scores[-1].argmax())
 
-    def partial(self, frames: int, prompt: Prompt) -> Partial:
-        quick = self._quick = self._quick or self._engine.start(self._vocabulary, promises=False)
+    def partial(self, frames: int) -> Partial:
+        quick = self._quick = self._quick or self._engine.start(self._vocabulary, reports_stable=False)
         for unseen in self._unseen:
             quick.advance(unseen)
         self._unseen.clear()
         if self._engine.options.llm_live and self._rescorer.background.is_idle:
-            self._keep_busy(quick.is_between_words(frames), prompt)
+            self._keep_busy(quick.is_between_words(frames), self._conversation.prompt())
         (steps, settled), (previewed_at, previewed) = self._state, self._previewed
         likely = previewed if previewed_at == steps else settled.likely
         partial = quick.partial_after(max((word.end for word in (*settled.words[-1:], *likely)), default=0), frames)
         unstable = " ".join([*(word.text for word in likely), partial.unstable_text]).strip()
         return replace(partial, stable_text=" ".join(word.text for word in settled.words), unstable_text=unstable)
 
-    def finish(self, offset: float, prompt: Prompt) -> Ending:
-        self._rescorer.background.wait()
-        try:
-            self._catch_up()
-            return self._steps.ending(self._state[1], joined(self._rest), offset, self._rescorer, prompt)
-        finally:
-            self._end()
+    def parts_so_far(self, offset: float) -> ScoreParts:
+        return NO_SCORE
 
-    def finish_alone(self, offset: float) -> Ending:
-        """Without the LLM, and without waiting for it."""
-        self._end()
-        blocks, (steps, settled) = list(self._blocks.copy()), self._state
-        rest = joined([*(block for number, block, _ in blocks if number >= steps), *self._rest])
-        return self._steps.ending(settled, rest, offset, None, Prompt("", ()))
+    def finish(self, offset: float) -> SearchResult:
+        if self._conversation.rescorer is None:  # the session is closing
+            return self._finish_without_llm(offset)
+        with self._conversation.keeping(lambda: self._finish_without_llm(offset).hypotheses[0].text):
+            self._rescorer.background.wait()
+            self._catch_up()
+            prompt = self._conversation.prompt()
+            searched = self._steps.ending(self._state[1], joined(self._rest), offset, self._rescorer, prompt)
+        self.abandon()
+        return searched
 
     def abandon(self) -> None:
         self._is_wanted = False
-
-    def _end(self) -> None:
-        self.abandon()
         self._rescorer.end_utterance()
         if self._quick:
-            self._quick.release()
+            self._quick.abandon()
             self._quick = None
+
+    def _finish_without_llm(self, offset: float) -> SearchResult:
+        """It does not wait for the LLM's thread either."""
+        self.abandon()
+        blocks = list(self._blocks.copy())
+        steps, settled = self._state
+        rest = joined([*(block for number, block, _ in blocks if number >= steps), *self._rest])
+        return self._steps.ending(settled, rest, offset, None, Prompt("", ()))
 
     def _keep_busy(self, may_be_over: bool, prompt: Prompt) -> None:
         asked = self._block_count, self._sounds, prompt

@@ -14,7 +14,8 @@ from phonebeam.ctc.engines.readout.search_result import Prefix, SearchResult
 from phonebeam.ctc.engines.steered.rivals import Rival, with_latest, with_rivals
 from phonebeam.ctc.inputs.emissions import Emissions
 from phonebeam.ctc.kernel.forced import sentence_scores
-from phonebeam.llm.rescoring import Prompt, Reranked, Rescorer
+from phonebeam.decoding.conversation import Decision
+from phonebeam.llm.rescoring import Prompt, Reranked, Rescorer, index_before_rescoring
 
 # In sounds, which mean the same at any frame rate.
 _UNHEARD = 3  # the LLM does not see words that end this late, since the next frames often change them
@@ -44,12 +45,6 @@ class Settled(NamedTuple):
         return [word.text for word in self.words[max(len(self.words) - least, 0) // step * step :]]
 
 
-class Ending(NamedTuple):
-    ranked: Reranked
-    words: tuple[Word, ...]
-    notices: tuple[str, ...]
-
-
 class Steps:
     def __init__(self, engine: NumbaEngine, vocabulary: Vocabulary) -> None:
         self._engine, self._vocabulary = engine, vocabulary
@@ -69,7 +64,7 @@ class Steps:
         ranked = _ranked(found, settled, rescorer, prompt, is_open=True)
         best, words = ranked.hypotheses[0], _words(found, ranked)
         assert found.prefix_of
-        beginning = found.prefix_of(_place_of(best), still_open)
+        beginning = found.prefix_of(index_before_rescoring(best), still_open)
         count, read = beginning.words, len(settled.read_words)
         # Frames with no word in them must go too, or noise would make the open stretch grow without end.
         end = beginning.end or min(still_open if sounds[-1] > 4 * _OPEN else 0, beginning.next_start or still_open)
@@ -96,7 +91,7 @@ class Steps:
 
     def ending(
         self, settled: Settled, block: Emissions, offset: float, rescorer: Rescorer | None, prompt: Prompt
-    ) -> Ending:
+    ) -> SearchResult:
         found = self._search(settled, joined([settled.frames, block])).finish(offset)
         ranked = _ranked(found, settled, rescorer, prompt, is_open=False)
         words = settled.words + _words(found, ranked)
@@ -104,16 +99,17 @@ class Steps:
             unread = [word.text for word in settled.words[: len(settled.words) - len(settled.read_words)]]
             whole = with_rivals(ranked.hypotheses, unread, settled.rivals, rescorer, self._engine.options.n_best)
             ranked = ranked._replace(hypotheses=whole)
-        return Ending(ranked._replace(notices=settled.failure or ranked.notices), words, found.notices)
+        decision = Decision(ranked._replace(notices=settled.failure or ranked.notices), words)
+        return SearchResult(ranked.hypotheses, found.words_of, found.notices, decision=decision)
 
     def _search(self, settled: Settled, frames: Emissions) -> NumbaSearch:
-        search = self._engine.start(self._vocabulary, promises=False)
+        search = self._engine.start(self._vocabulary, reports_stable=False)
         search.follow(settled.lm_words)
         search.advance(frames)
         return search
 
     def _parts(self, beginning: Prefix, frames: Emissions, cut: int) -> ScoreParts:
-        sentences = self._engine.model.aligner.laid_out([beginning.said])
+        sentences = self._engine.aligner.laid_out([beginning.said])
         own = frames.rows(0, cut)
         [acoustic] = sentence_scores(sentences, own, self._engine.options.log_add, _ALIGNMENT_WIDTH).tolist()
         # Neighbouring words take their times from different alignments, and can leave each other too few frames.
@@ -156,14 +152,12 @@ def _ranked(
     return rescorer.rank(hypotheses, contenders or hypotheses[:1], prompt, prunes=True, is_open=is_open)
 
 
-def _place_of(entry: Hypothesis) -> int:
-    return entry.rescoring.rank_before - 1 if entry.rescoring else 0
-
-
 def _words(found: SearchResult, ranked: Reranked) -> tuple[Word, ...]:
     """The best sentence's words in the open stretch."""
     best = ranked.hypotheses[0]
     rescored = [
-        entry._replace(text=found.hypotheses[_place_of(entry)].text) for entry in ranked.hypotheses if best.rescoring
+        entry._replace(text=found.hypotheses[index_before_rescoring(entry)].text)
+        for entry in ranked.hypotheses
+        if best.rescoring
     ]
-    return words_with_confidence(found.words_of(_place_of(best)), rescored)
+    return words_with_confidence(found.words_of(index_before_rescoring(best)), rescored)

@@ -1,0 +1,105 @@
+"""One utterance's way from frames, checked and in the model's order, to its result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from phonebeam.core.frames import Frames
+from phonebeam.core.result import Hypothesis, Partial, Result, ScoreParts, Word
+from phonebeam.ctc.engines.numba_engine import NumbaEngine
+from phonebeam.ctc.engines.protocols import NO_SCORE, Engine, Search, Vocabulary
+from phonebeam.ctc.engines.readout.confidence import words_with_confidence
+from phonebeam.ctc.engines.readout.search_result import SearchResult
+from phonebeam.ctc.engines.steered.search import SteeredSearch
+from phonebeam.ctc.inputs.emissions import EmissionStream
+from phonebeam.ctc.inputs.heard import HeardTokens
+from phonebeam.ctc.learning.recall import NO_SENTENCES, Recall, Sentences
+from phonebeam.ctc.scoring.fit import with_fit
+from phonebeam.decoding.conversation import Conversation, Decision
+
+
+class UtteranceSearch:
+    """`first_frame` is the number of the first frame that it is given."""
+
+    def __init__(self, engine: Engine, conversation: Conversation, first_frame: int = 0) -> None:
+        self.emissions = EmissionStream(engine.model.tokens, engine.options, first_frame)
+        self._engine = engine
+        self._conversation = conversation
+        self._heard = HeardTokens(engine.model.tokens)
+        self._vocabulary: Vocabulary | None = None
+        self._search: Search | None = None
+        self._recall: Recall | None = None
+
+    def advance(self, frames: Frames, vocabulary: Vocabulary, corrected: Sentences = NO_SENTENCES) -> None:
+        """`vocabulary` and `corrected` are taken up until the first sound, since blanks may come long before it."""
+        if not len(frames):
+            return
+        is_waiting = not self.emissions.heard
+        if self._search is None or (is_waiting and vocabulary is not self._vocabulary):
+            self.abandon()
+            self._search = self._start_search(vocabulary)
+            self._vocabulary = vocabulary
+            self.emissions.forget_scores()
+        emissions = self.emissions.convert(frames)
+        self._search.advance(emissions)
+        self._heard.add(emissions)
+        if is_waiting and self.emissions.heard:
+            self._recall = Recall(corrected, self._engine, vocabulary)
+        if self._recall:
+            self._recall.follow(emissions, self._heard)
+
+    def partial(self, may_be_stable: bool) -> Partial:
+        if self._search is None or not self.emissions.heard:
+            return Partial(frames=self.emissions.frames)
+        partial = self._search.partial(self.emissions.frames)
+        if may_be_stable and not (self._recall and self._recall.is_possible):
+            return partial
+        return replace(partial, stable_text="", unstable_text=partial.text)
+
+    def parts_so_far(self) -> ScoreParts:
+        return self._search.parts_so_far(self.emissions.offset) if self._search else NO_SCORE
+
+    def abandon(self) -> None:
+        if self._search:
+            self._search.abandon()
+
+    def finish(self, notices: tuple[str, ...] = ()) -> Result:
+        emissions = self.emissions
+        if self._search is None:
+            return Result.empty()
+        if not emissions.heard:
+            self._search.abandon()
+            return Result.empty(emissions.unpadded_frames, notices)
+        searched = self._search.finish(emissions.offset)
+        result = conclude(self._conversation, searched, emissions, self._heard, notices)
+        result = with_fit(result, searched.hypotheses[0], emissions, self._engine)
+        recalled = self._recall.applied_to(result) if self._recall else result
+        if recalled is not result:
+            self._conversation.replace_sentence(result.display, recalled.display)
+        return recalled
+
+    def _start_search(self, vocabulary: Vocabulary) -> Search:
+        engine = self._engine
+        rescorer = self._conversation.rescorer
+        can_steer = engine.options.llm_search and not engine.options.greedy and engine.options.unk_score == -math.inf
+        if rescorer and can_steer and isinstance(engine, NumbaEngine):
+            return SteeredSearch(engine, vocabulary, rescorer, self._conversation)
+        return engine.start(vocabulary, reports_stable=rescorer is None)
+
+
+def conclude(
+    conversation: Conversation,
+    searched: SearchResult,
+    emissions: EmissionStream,
+    heard: HeardTokens,
+    notices: tuple[str, ...] = (),
+    prunes: bool = False,
+) -> Result:
+    """The result of a search, ranked by the LLM unless the search has had that done already."""
+
+    def words_of(index: int, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
+        return words_with_confidence(searched.words_of(index), final if final[0].rescoring else ())
+
+    decision: Decision = searched.decision or conversation.decide(searched.hypotheses, words_of, prunes)
+    notices += searched.notices
+    return conversation.conclude(decision, emissions.unpadded_frames, notices, emissions.calibration(), heard)
