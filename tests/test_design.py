@@ -59,9 +59,8 @@ def test_each_layer_imports_only_earlier_ones(parent, layers):
 
     for path, imported in import_graph().items():
         if path.is_relative_to(parent):
-            assert [other for other in imported if other.is_relative_to(parent) and rank(other) > rank(path)] == [], (
-                path
-            )
+            later = [other for other in imported if other.is_relative_to(parent) and rank(other) > rank(path)]
+            assert later == [], path
 
 
 def test_no_modules_form_a_circle():

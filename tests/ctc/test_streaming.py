@@ -121,7 +121,7 @@ def test_a_long_utterance_keeps_its_words_in_a_small_lattice(english, monkeypatc
     partials, sizes = [], []
     for chunk in np.array_split(logits, 200):
         partials.append(session.feed(chunk))
-        sizes.append(len(session._search._workspace.lattice))
+        sizes.append(len(session._utterance._search._workspace.lattice))
     result = session.finish()
     assert max(sizes[100:]) < 1.5 * max(sizes[:60])
     assert_well_formed(result, len(logits))

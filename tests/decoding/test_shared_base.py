@@ -20,8 +20,9 @@ from phonebeam import (
     fake_logits,
     load_llm,
 )
-from phonebeam.ctc.engines import protocols as engine_module
+from phonebeam.ctc.inputs import inputs as inputs_module
 from phonebeam.ctc.session import Session
+from phonebeam.ctc.utterance_search import UtteranceSearch
 from phonebeam.options.ctc import OptionKeywords
 from phonebeam.options.transducer import TransducerKeywords
 from phonebeam.training import evaluate
@@ -92,10 +93,13 @@ def test_closing_keeps_the_words_and_ends_the_llms_thread(decoder_and_frames, ll
     (decoder, frames), before = decoder_and_frames, set(threading.enumerate())
     with decoder.with_llm(llm).session() as session:
         session.feed(frames)
-        [worker] = set(threading.enumerate()) - before
+        workers = set(threading.enumerate()) - before
     session.close()
-    worker.join(30)
-    assert not worker.is_alive() and session.sentences == (decoder.decode(frames).display,)
+    assert len(workers) == (1 if isinstance(session, Session) else 0)  # only a steered search runs the LLM live
+    for worker in workers:
+        worker.join(30)
+        assert not worker.is_alive()
+    assert session.sentences == (decoder.decode(frames).display,)
     for call in (session.feed, session.finish):
         with pytest.raises(ClosedSessionError):
             call(frames)
@@ -104,8 +108,10 @@ def test_closing_keeps_the_words_and_ends_the_llms_thread(decoder_and_frames, ll
 def test_any_count_of_workers_gives_the_same_results_in_order(english, monkeypatch):
     inputs = [fake_logits(TEXTS[seed % 4], english, 3, seed) for seed in range(150)]
     utterances = [Utterance(str(seed), logits, TEXTS[seed % 4]) for seed, logits in enumerate(inputs)]
-    expected, threads, finish = [english.decode(one, columns="model") for one in inputs], set(), Session.finish_checked
-    monkeypatch.setattr(Session, "finish_checked", lambda *given: threads.add(threading.get_ident()) or finish(*given))
+    expected = [english.decode(logits, columns="model") for logits in inputs]
+    threads = set()
+    finish = UtteranceSearch.finish
+    monkeypatch.setattr(UtteranceSearch, "finish", lambda *given: threads.add(threading.get_ident()) or finish(*given))
     monkeypatch.setattr("phonebeam.ctc.decoder.usable_cores", lambda: 3)
     assert english.decode_batch(inputs) == expected and len(threads) > 1
     assert english.decode_batch(inputs, workers=1) == expected
@@ -113,8 +119,8 @@ def test_any_count_of_workers_gives_the_same_results_in_order(english, monkeypat
 
 
 def test_frames_are_checked_once(english, monkeypatch):
-    calls, check, logits = [], engine_module.checked_frames, fake_logits("good morning", english)
-    monkeypatch.setattr(engine_module, "checked_frames", lambda *given: calls.append(1) or check(*given))
+    calls, check, logits = [], inputs_module.checked_frames, fake_logits("good morning", english)
+    monkeypatch.setattr(inputs_module, "checked_frames", lambda *given: calls.append(1) or check(*given))
     english.decode(logits)
     english.decode_batch([logits, logits])
     assert len(calls) == 3

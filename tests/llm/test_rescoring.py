@@ -148,7 +148,7 @@ def test_live_rescoring_improves_partials_and_never_holds_up_feed(with_llm, flou
     assert partials[-1].text == searched and not passes
     may_run.set()
     for _ in range(2):
-        session._rescorer.background.wait()
+        session._conversation.rescorer.background.wait()
         partial = session.feed(blank)
     assert (partial.stable_text, partial.text) == ("", offline.text)
 
@@ -170,7 +170,7 @@ def test_previews_leave_the_search_as_it_was(with_llm):
     assert len(offline.nbest) < len(decoder.without_llm().decode(logits).nbest)
     quiet = decoder.with_options(llm_live=False).session()
     quiet.feed(logits)
-    assert quiet._rescorer.background._job is None
+    assert quiet._conversation.rescorer.background._job is None
 
 
 def test_a_very_long_utterance_is_rescored_at_its_end(with_llm):

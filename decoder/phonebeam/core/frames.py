@@ -48,9 +48,7 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
     if array.shape == (0,):
         array = array.reshape(0, width)
     if array.ndim != 2:
-        hint = {1: " A single frame needs both axes too.", 3: " That is a batch, and not one utterance."}.get(
-            array.ndim, ""
-        )
+        hint = {1: " Give a single frame as frame[None].", 3: " Give a batch to decode_batch."}.get(array.ndim, "")
         raise LogitsError(f"Logits must have the shape [frames, {width}], not {list(array.shape)}.{hint}")
     if array.shape[1] != width:
         if array.shape[0] == width:

@@ -79,7 +79,7 @@ class Transducer:
         if shape == [0]:
             return frames.reshape(0, width or 0)
         if frames.ndim != 2 or width not in (None, shape[1]):
-            hint = {3: " That is a batch, and not one utterance."}.get(frames.ndim, "")
+            hint = {3: " Give a batch to decode_batch."}.get(frames.ndim, "")
             hint = " They look transposed." if frames.ndim == 2 and shape[0] == width else hint
             if self._may_have_time_last and not hint:
                 hint = " NeMo puts time last, and a padded batch must be transposed before it is saved."

@@ -17,7 +17,7 @@ def live(decoder, logits, cuts, waits=False, **settings):
     for chunk in np.array_split(logits, cuts):
         partials.append(session.feed(chunk))
         if waits:
-            session._rescorer.background.wait()
+            session._conversation.rescorer.background.wait()
     return partials, session.finish()
 
 
@@ -86,9 +86,9 @@ def test_a_failure_in_mid_sentence_keeps_the_promise_and_the_rest(with_llm, monk
     logits, session = fake_logits(LONG, with_llm), with_llm.session(columns="model")
     for chunk in np.array_split(logits[:200], 4):
         session.feed(chunk)
-        session._rescorer.background.wait()
+        session._conversation.rescorer.background.wait()
     stable = session.feed(logits[200:201]).stable_text
-    session._rescorer.background.wait()
+    session._conversation.rescorer.background.wait()
     monkeypatch.setattr(with_llm.llm.scorer._model, "forward", lambda **_: 1 / 0)
     result = session.finish(logits[201:])
     assert stable and result.text.startswith(stable) and result.text.endswith("home this evening")

@@ -73,7 +73,7 @@ def test_a_session_follows_a_change_of_order_and_holds_no_endless_silence(englis
     for order in COLUMN_ORDERS[::-1]:
         for _ in range(20):
             session.feed(clean(english, "_ " * 100)[:, LAYOUTS[order]])
-        assert len(session._watch.held()) <= 600
+        assert sum(map(len, session._columns._held)) <= 600
         result = session.finish(logits[:, LAYOUTS[order]])
         assert (result.text, result.words[0].start, result.frames) == (SENTENCE, 2001, 2000 + len(logits))
 
