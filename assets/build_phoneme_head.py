@@ -49,7 +49,8 @@ def encoder_of(recipe: HeadRecipe) -> Encode:
 
 
 def trained(recipe: HeadRecipe, model: Model, data: Path, cache: Path) -> PhonemeHead:
-    scenes, shape = training_scenes(data), recipe.model.shape
+    scenes = training_scenes(data)
+    shape = recipe.model.shape
     texts = [recording.text for recording in scenes.recordings]
     with_speech = recipe.speech_scenes or len(texts)
     numbers = [number for number, text in enumerate(texts) if number < with_speech or not text]
@@ -74,7 +75,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
     args = parser.parse_args()
-    recipe, model = RECIPES[args.model], Model.from_folder()
+    recipe = RECIPES[args.model]
+    model = Model.from_folder()
     save(trained(recipe, model, args.data, args.cache), recipe, model.tokens)
 
 

@@ -5,7 +5,6 @@ The sample needs `piper` on PATH and --voice, as build_samples.py does.
 """
 
 import argparse
-import csv
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,7 @@ from tqdm import tqdm
 
 from build_samples import RATE, synthesise
 from building.phoneme_head import Example
+from building.recordings import read_table
 from building.small_transducer import ACTIVATION, train_small_transducer
 from phonebeam.core.errors import TextError
 from phonebeam.io.files import read_lines
@@ -33,7 +33,8 @@ FOLDER = Path(__file__).parent / "transducer"
 PARTS = ("model", "bigram", "ngram", "lstm", "sample")
 TOKENS = 128
 EVERY = 2  # utterance; half of the speech is enough for a model to try things on
-CTC_EPOCHS, EPOCHS = 3, 9
+CTC_EPOCHS = 3
+EPOCHS = 9
 TEXTS = ("fiction_standardebooks", "fiction_litbank", "common_voice", "aac_train")
 SAMPLE = {
     "kitchen": "The kettle was already boiling when she came down to the kitchen.",
@@ -108,8 +109,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=", ".join(PARTS))
     parser.add_argument("--voice", default="en_US-ljspeech-medium.onnx")
     args = parser.parse_args()
-    with (args.data / "speech" / "train.tsv").open(encoding="utf-8") as table:
-        rows = list(csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE))
+    rows = read_table(args.data / "speech" / "train.tsv")
     transcripts = [row["text"] for row in rows]
     pieces = make_pieces(transcripts)
     if "model" in args.parts:

@@ -12,7 +12,7 @@ from phonebeam import spoken_words
 from phonebeam.io import read_prose, text_files
 
 _CARE_TEXTS = ("mts_dialog", "primock57", "aac_train")
-_LEAST_CARE_USES = 2  # a word that no list has and that is seen once is often a slip
+_MIN_CARE_USES = 2  # a word that no list has and that is seen once is often a slip
 _WORD = re.compile(r"[a-z]{4,}('s)?")  # shorter ones are mostly abbreviations
 
 
@@ -23,14 +23,16 @@ def listed(path: Path) -> set[str]:
 
 def main() -> None:
     data = Path(sys.argv[1])
-    anywhere, in_care = set[str](), Counter[str]()
+    anywhere = set[str]()
+    in_care = Counter[str]()
     for file in text_files([data / "text"]):
         counts = Counter(word for line in read_prose(file) for word in spoken_words(line))
         anywhere |= counts.keys()
-        in_care += counts if file.name.startswith(_CARE_TEXTS) else Counter()
+        if file.name.startswith(_CARE_TEXTS):
+            in_care += counts
     words = {word for word in listed(data / "american-english") if not word.endswith("'s")}
     words |= listed(data / "american-english-large") & anywhere
-    words |= {word for word, count in in_care.items() if count >= _LEAST_CARE_USES}
+    words |= {word for word, count in in_care.items() if count >= _MIN_CARE_USES}
     (data / "more_words.txt").write_text("".join(f"{word}\n" for word in sorted(filter(_WORD.fullmatch, words))))
 
 

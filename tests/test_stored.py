@@ -28,7 +28,8 @@ def folder(request, tmp_path, monkeypatch):
 
 
 def assert_same(result, stored):
-    now, then = result.to_dict(), json.loads(stored.read_text())
+    now = result.to_dict()
+    then = json.loads(stored.read_text())
     assert now.keys() >= then.keys() and now["words"][0].keys() >= then["words"][0].keys()
     # Exact sounds keep their negation, so that rival is no longer listed.
     texts = [entry["text"] for entry in then["nbest"] if (then["text"], entry["text"]) != ("no go", "go go")]
@@ -56,7 +57,8 @@ def test_kenlm_binaries(folder, name):
 
 def test_a_mixture_that_names_the_bundled_model_takes_todays(folder):
     decoder = Decoder.load("model", lm="with_bundled/mixture.yaml", n_best=3)
-    then, now = json.loads((folder / "with_bundled_result.json").read_text()), decoder.decode_phonemes("N OW | G OW")
+    then = json.loads((folder / "with_bundled_result.json").read_text())
+    now = decoder.decode_phonemes("N OW | G OW")
     assert now.text == then["text"] and now.nbest[0].score == pytest.approx(then["nbest"][0]["score"], abs=0.5)
 
 
@@ -110,7 +112,8 @@ def test_a_recipe_trains_the_same_model(folder):
 @from_0_3
 def test_a_config_that_adapts_and_its_result(folder):
     decoder = Decoder.load(**read_config("adapting.yaml"))
-    result, stored = decoder.decode(read_utterances("trials.npz")[0].logits), folder / "adapting_result.json"
+    result = decoder.decode(read_utterances("trials.npz")[0].logits)
+    stored = folder / "adapting_result.json"
     assert decoder.options.adapt and decoder.options.acoustic_scale == pytest.approx(0.5)
     assert_same(result, stored)
     assert result.to_dict()["calibration"].keys() >= json.loads(stored.read_text())["calibration"].keys()

@@ -24,7 +24,8 @@ def room_noise(length: int, rng: Generator) -> Wave:
     if rng.random() < 0.25:
         pitch = rng.choice([50, 60, rng.uniform(80, 400)])
         noise += sum(rng.uniform(0, 3) / k * np.sin(2 * np.pi * pitch * k * seconds) for k in range(1, 7))
-    for _ in range(rng.poisson(seconds[-1]) if rng.random() < 0.35 else 0):
+    events = rng.poisson(seconds[-1]) if rng.random() < 0.35 else 0
+    for _ in range(events):
         start = rng.integers(length)
         span = seconds[: min(int(rng.uniform(0.01, 0.4) * SAMPLE_RATE), length - start)]
         beep = np.sin(2 * np.pi * rng.uniform(300, 3000) * span)

@@ -1,5 +1,6 @@
 """Train a phoneme head with CTC on cached encoder states."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from phonebeam.neural.optimiser import Optimiser
 from phonebeam.vocabulary.lexicon import Tokens
 
 _SAMPLE = 300  # examples that the channels are measured on
-_LEAST_DEVIATION = 1e-3
+_MIN_DEVIATION = 1e-3
 _BATCH = 4
 _LEARNING_RATE = 2e-3
 _CHANNEL_DROPOUT = 0.2
@@ -37,11 +38,12 @@ def train_head(examples: Sequence[Example], shape: HeadShape, tokens: Tokens, ep
     torch.manual_seed(0)
     head = PhonemeHead(shape, len(tokens))
     sample = torch.cat([example.states for example in examples[:_SAMPLE]]).float()
-    head.mean, head.deviation = sample.mean(0), sample.std(0).clamp(min=_LEAST_DEVIATION)
+    head.mean = sample.mean(0)
+    head.deviation = sample.std(0).clamp(min=_MIN_DEVIATION)
     for example in examples:
         example.states.copy_(head.standardised(example.states))
     lengths = torch.tensor([float(len(example.states)) for example in examples])
-    steps = epochs * -(-len(examples) // _BATCH)
+    steps = epochs * math.ceil(len(examples) / _BATCH)
     with Optimiser(head, _LEARNING_RATE, steps, weight_decay=0.1) as optimiser:
         for _ in range(epochs):
             # Examples of nearly one length waste little on padding.
@@ -53,8 +55,8 @@ def train_head(examples: Sequence[Example], shape: HeadShape, tokens: Tokens, ep
 
 def _loss(head: PhonemeHead, batch: Sequence[Example], shape: HeadShape, blank: int) -> Tensor:
     states = pad_sequence([example.states for example in batch], batch_first=True).float()
-    kept = torch.rand(len(batch), 1, *states.shape[2:]) > _CHANNEL_DROPOUT
-    states *= kept & (torch.rand(len(batch), 1, states.shape[2], 1) > _LAYER_DROPOUT)
+    channel_mask = torch.rand(len(batch), 1, *states.shape[2:]) > _CHANNEL_DROPOUT
+    states *= channel_mask & (torch.rand(len(batch), 1, states.shape[2], 1) > _LAYER_DROPOUT)
     lengths = [len(example.states) * shape.frames_per_state for example in batch]
     return functional.ctc_loss(
         head.logits(states).log_softmax(2).transpose(0, 1),

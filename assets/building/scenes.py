@@ -26,17 +26,22 @@ class Scenes:
         self._sounds = sounds
 
     def wave(self, number: int) -> Wave:
-        recording, rng = self.recordings[number], np.random.default_rng(number)
+        recording = self.recordings[number]
+        rng = np.random.default_rng(number)
         if not recording.text:
             return _cut_of(recording.read(), rng)
-        wave = np.pad(recording.read(), rng.integers(SAMPLE_RATE // 2, size=2) * (rng.random() < 0.5))
+        wave = recording.read()
+        padding = rng.integers(SAMPLE_RATE // 2, size=2)
+        if rng.random() < 0.5:
+            wave = np.pad(wave, padding)
         if rng.random() < _NOISY_SHARE:
             wave = self._in_a_room(wave, rng)
         gated = speech_span(wave)
         return gated if len(gated) else wave
 
-    def _in_a_room(self, speech: Wave, rng: Generator) -> Wave:
-        wave = reverberate(speech, rng.uniform(0.15, 0.8), rng.uniform(3, 15), rng) if rng.random() < 0.4 else speech
+    def _in_a_room(self, wave: Wave, rng: Generator) -> Wave:
+        if rng.random() < 0.4:
+            wave = reverberate(wave, rng.uniform(0.15, 0.8), rng.uniform(3, 15), rng)
         sound = self._sounds[int(rng.integers(len(self._sounds)))].read()
         noise = np.resize(sound / sound.std(), len(wave)) if rng.random() < 0.6 else room_noise(len(wave), rng)
         return through_microphone(with_noise(wave, noise, rng.uniform(8, 30)), rng)

@@ -40,7 +40,7 @@ class SmallTransducer(nn.Module):
         self.ctc = nn.Linear(WIDTH, token_count)  # only for training
 
     def loss(self, batch: Sequence[Example], ctc_only: bool) -> Tensor:
-        """For each label."""
+        """The batch's mean loss per label."""
         encoded = self.adapter(_masked(pad_sequence([example.states for example in batch], batch_first=True).float()))
         targets = pad_sequence([example.targets for example in batch], batch_first=True)
         frames = torch.tensor([len(example.states) // STRIDE for example in batch])

@@ -48,6 +48,7 @@ def test_a_config_holds_hotwords(english, tmp_path, hotwords):
     (tmp_path / "names.txt").write_text("Xiomara\n")
     (tmp_path / "c.yaml").write_text(f"hotwords: {hotwords}\n")
     write_config(tmp_path / "other" / "c.yaml", read_config(tmp_path / "c.yaml"))
-    decoder, frames = Decoder.load(**read_config(tmp_path / "other" / "c.yaml")), fake_logits("ask Xiomara", english)
+    decoder = Decoder.load(**read_config(tmp_path / "other" / "c.yaml"))
+    frames = fake_logits("ask Xiomara", english)
     assert decoder.with_options(n_best=2).session().finish(frames).text == "ask Xiomara"
     assert decoder.decode(frames, hotwords=[]).text == english.decode(frames).text != "ask Xiomara"

@@ -3,7 +3,6 @@
 import os
 import pickle
 import random
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -97,19 +96,28 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_any_damage_gives_a_result_or_a_named_error(tmp_path, name):
-    (source, read), path, rng = CASES[name], tmp_path / name, random.Random(name)
-    source(path) if callable(source) else path.write_bytes(source if isinstance(source, bytes) else source.read_bytes())
+    source, read = CASES[name]
+    path = tmp_path / name
+    rng = random.Random(name)
+    if callable(source):
+        source(path)
+    elif isinstance(source, bytes):
+        path.write_bytes(source)
+    else:
+        path.write_bytes(source.read_bytes())
     read(path)
-    whole, refused = path.read_bytes(), 0
+    whole = path.read_bytes()
+    refused = 0
     for _ in range(int(os.environ.get("PHONEBEAM_FUZZ_ROUNDS", 150))):
         data = bytearray(whole)
         for _ in range(rng.randint(1, 3)):
-            place, other = rng.randrange(len(data)), rng.randrange(len(whole))
+            index = rng.randrange(len(data))
+            other = rng.randrange(len(whole))
             pieces = (bytes([rng.randrange(256)]), whole[other : other + 1], whole[other : other + 6], b"9", b"")
-            data[place : place + 1] = rng.choice(pieces)
+            data[index : index + 1] = rng.choice(pieces)
         path.write_bytes(data)
-        refused += 1
-        with suppress(PhonebeamError):
+        try:
             read(path)
-            refused -= 1
+        except PhonebeamError:
+            refused += 1
     assert refused

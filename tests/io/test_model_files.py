@@ -41,7 +41,8 @@ def test_logits_with_or_without_the_graphs_symbols(tmp_path):
     folder = write_model(tmp_path, {"go": "G OW", "no": "N OW"})
     listed = ["<eps>", "<blk>", "SIL", "G", "N", "OW", "#0", "#1"]
     (folder / "tokens.txt").write_text("".join(f"{name} {index}\n" for index, name in enumerate(listed)))
-    decoder, whole = Decoder.load(folder), 12 * np.eye(8)[[4, 1, 5, 2, 3, 5]]
+    decoder = Decoder.load(folder)
+    whole = 12 * np.eye(8)[[4, 1, 5, 2, 3, 5]]
     assert [decoder.decode(part).text for part in (whole, whole[:, :6], whole[:, 1:6])] == ["no go"] * 3
     table = np.arange(1, 65).reshape(8, 8) / 100
     (folder / "fitted.json").write_text(json.dumps({"version": 1, "tokens": listed, "table": table.tolist()}))

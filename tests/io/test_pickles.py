@@ -59,9 +59,9 @@ WRITERS = {
 def test_every_layout_in_every_container(tmp_path, layout, name):
     WRITERS[name](LAYOUTS[layout], tmp_path / name)
     utterances = read_logits(tmp_path / name)
-    assert [one.reference for one in utterances] == TEXTS
-    assert [one.id for one in utterances] == [f"{name.split('.')[0]}_{n}" for n in range(3)]
-    assert all(np.array_equal(one.logits, x) for one, x in zip(utterances, FRAMES, strict=True))
+    assert [utterance.reference for utterance in utterances] == TEXTS
+    assert [utterance.id for utterance in utterances] == [f"{name.split('.')[0]}_{n}" for n in range(3)]
+    assert all(np.array_equal(utterance.logits, x) for utterance, x in zip(utterances, FRAMES, strict=True))
 
 
 def test_ids_contexts_views_and_bfloat16(tmp_path):
@@ -147,14 +147,14 @@ def test_another_layout_names_what_is_missing(tmp_path, data, message):
 )
 def test_the_usual_names_of_lengths(tmp_path, key):
     np.savez(tmp_path / "x.npz", logits=np.ones((2, 9, 3)), seq_len=[1, 1], **{key: [4, 9]})
-    assert [len(one.logits) for one in read_logits(tmp_path / "x.npz")] == [4, 9]
+    assert [len(utterance.logits) for utterance in read_logits(tmp_path / "x.npz")] == [4, 9]
 
 
 def test_a_count_of_input_bins_is_no_length(tmp_path):
     path = tmp_path / "x.pkl"
     for logits in ([np.ones((5, 3)), np.ones((7, 3))], [np.ones((1, 5, 3)), np.ones((1, 7, 3))]):
         path.write_bytes(pickle.dumps({"logits": logits, "n_time_steps": [34, 42], "seq_len": [2, 3]}))
-        assert [len(one.logits) for one in read_logits(path)] == [5, 7]
+        assert [len(utterance.logits) for utterance in read_logits(path)] == [5, 7]
     path.write_bytes(pickle.dumps({"logits": np.ones((2, 7, 3)), "n_time_steps": [34, 42]}))
     with pytest.raises(LogitsError, match="n_time_steps"):  # where the padding begins is unknown
         read_logits(path)

@@ -8,13 +8,14 @@ import pytest
 
 from phonebeam import LogitsError, Utterance, spoken_words, with_references
 
-NAMED, NUMBERED = ["19-198-0000", "19-198-0001"], ["arr_0", "arr_1"]
+NAMED = ["19-198-0000", "19-198-0001"]
+NUMBERED = ["arr_0", "arr_1"]
 A, B = NAMED
 
 
 def paired(path, ids):
     utterances = with_references([Utterance.from_phonemes(name, "") for name in ids], path)
-    return [one.reference and " ".join(spoken_words(one.reference)) for one in utterances]
+    return [utterance.reference and " ".join(spoken_words(utterance.reference)) for utterance in utterances]
 
 
 @pytest.mark.parametrize(

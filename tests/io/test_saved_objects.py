@@ -28,8 +28,11 @@ def test_every_object_that_was_saved_to_one_file_is_read(tmp_path, name):
     with (tmp_path / name).open("wb") as file:
         for array in ARRAYS:
             SAVERS[name](array, file)
-    found = read_logits(tmp_path / name)
-    assert np.array_equal([one.logits for one in found], ARRAYS) and len({one.id for one in found}) == 3
+    utterances = read_logits(tmp_path / name)
+    assert (
+        np.array_equal([utterance.logits for utterance in utterances], ARRAYS)
+        and len({utterance.id for utterance in utterances}) == 3
+    )
 
 
 def test_a_later_object_is_never_passed_over(tmp_path):
@@ -44,7 +47,7 @@ def test_a_later_object_is_never_passed_over(tmp_path):
 def test_a_transposed_batch_in_protocol_5(tmp_path, axes):
     batch = np.array(ARRAYS).transpose(axes)
     (tmp_path / "x.pkl").write_bytes(pickle.dumps(batch, 5))
-    assert np.array_equal([one.logits for one in read_logits(tmp_path / "x.pkl")], batch)
+    assert np.array_equal([utterance.logits for utterance in read_logits(tmp_path / "x.pkl")], batch)
 
 
 @pytest.mark.parametrize("legacy", [False, True])
@@ -56,14 +59,15 @@ def test_a_defaultdict_and_unsigned_tensors_under_torch(tmp_path, legacy):
         "text": torch.tensor([0x4E00, 98, 0]).to(torch.uint16),
     }
     torch.save(content, tmp_path / "x.pt", _use_new_zipfile_serialization=not legacy)
-    [one] = read_logits(tmp_path / "x.pt")
-    assert (one.id, one.reference) == ("a", "\u4e00b") and np.array_equal(one.logits, ARRAYS[0][:2])
+    [utterance] = read_logits(tmp_path / "x.pt")
+    assert (utterance.id, utterance.reference) == ("a", "\u4e00b") and np.array_equal(utterance.logits, ARRAYS[0][:2])
 
 
 def test_lists_of_tensors_and_batches_of_one(english):
     tensor = partial(torch.tensor, dtype=torch.bfloat16, requires_grad=True)
     frames = fake_logits("go home", english)
-    rows, lengths = list(map(tensor, frames)), [tensor(len(frames))]
+    rows = list(map(tensor, frames))
+    lengths = [tensor(len(frames))]
     assert english.decode(rows).text == english.decode_batch([tensor(frames[None])], lengths)[0].text == "go home"
     assert evaluate(english, [rows], lengths, [tensor([*b"go home", 0])]).wer == 0
     session = english.session()

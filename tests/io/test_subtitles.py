@@ -2,7 +2,7 @@ from phonebeam import Result, Sentence, Status, Word, to_srt, to_vtt
 
 
 def sentence(text, start):
-    words = tuple(Word(word, 10 * place, 10 * place + 8, 1.0) for place, word in enumerate(text.split()))
+    words = tuple(Word(word, 10 * index, 10 * index + 8, 1.0) for index, word in enumerate(text.split()))
     return Sentence.from_result(Result(text, words, (), Status.OK, 0), start, 0.02)
 
 
@@ -28,6 +28,6 @@ def test_a_users_spelling_stays_text():
 
 def test_no_cue_takes_three_lines():
     texts = ["a" * 20, "b" * 25, "c" * 20]
-    words = tuple(Word(text, place, place + 1, 1.0) for place, text in enumerate(texts))
+    words = tuple(Word(text, index, index + 1, 1.0) for index, text in enumerate(texts))
     sentence = Sentence.from_result(Result(" ".join(texts), words, (), Status.OK, 3), 0, 0.5)
     assert [cue.count("\n") for cue in to_srt([sentence]).strip().split("\n\n")] == [3, 2]

@@ -19,12 +19,14 @@ EXPECTED = [("a", "HH AY SIL", "Hi, you."), ("b", "N OW", "No.")]
 )
 def test_a_table_as_people_save_it(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
-    assert [(one.id, one.phonemes, one.reference) for one in read_utterances(tmp_path / name)] == EXPECTED
+    assert [
+        (utterance.id, utterance.phonemes, utterance.reference) for utterance in read_utterances(tmp_path / name)
+    ] == EXPECTED
 
 
 def test_plain_lines_are_numbered(tmp_path):
     (tmp_path / "x.txt").write_text("HH AY\n\nN OW\n")
-    assert [(one.id, one.phonemes) for one in read_utterances(tmp_path / "x.txt")] == [
+    assert [(utterance.id, utterance.phonemes) for utterance in read_utterances(tmp_path / "x.txt")] == [
         ("x_0", "HH AY"),
         ("x_1", "N OW"),
     ]
@@ -48,10 +50,11 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, text, message):
 
 
 def test_references_join_by_id_or_by_order(tmp_path):
-    utterances, path = [Utterance.from_phonemes(name, "") for name in "ab"], tmp_path / "refs.txt"
+    utterances = [Utterance.from_phonemes(name, "") for name in "ab"]
+    path = tmp_path / "refs.txt"
     for text in ("b\tTwo.\nz\tOther\na\tOne.\n", "One.\nTwo.\n", "text,id\nOne.,a\nTwo.,b\n"):
         path.write_text(text)
-        assert [one.reference for one in with_references(utterances, path)] == ["One.", "Two."]
+        assert [utterance.reference for utterance in with_references(utterances, path)] == ["One.", "Two."]
     for text, message in (
         ("One.\n", "1 references without ids, for 2"),
         ("z\tx\n", "none of"),
@@ -75,8 +78,10 @@ def test_references_join_by_id_or_by_order(tmp_path):
 )
 def test_the_prediction_is_decoded_and_never_the_truth(tmp_path, text, ids):
     (tmp_path / "x.csv").write_text(text)
-    found = [(one.id, one.phonemes, one.reference) for one in read_utterances(tmp_path / "x.csv")]
-    assert found == list(zip(ids.split(), ["G AA", "N AA"], ["go", "no"], strict=True))
+    rows = [
+        (utterance.id, utterance.phonemes, utterance.reference) for utterance in read_utterances(tmp_path / "x.csv")
+    ]
+    assert rows == list(zip(ids.split(), ["G AA", "N AA"], ["go", "no"], strict=True))
 
 
 def test_two_columns_of_phonemes_need_telling_apart(tmp_path):
@@ -87,17 +92,19 @@ def test_two_columns_of_phonemes_need_telling_apart(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "cp1252"])
 def test_a_spreadsheets_encodings(tmp_path, encoding):
-    text = "\ufeff" * (encoding == "utf-16-be") + "id\tphonemes\ttext\r\nZoë\tN OW\t“No” costs €5, María\r\n"
+    text = "id\tphonemes\ttext\r\nZoë\tN OW\t“No” costs €5, María\r\n"
+    if encoding == "utf-16-be":  # this codec writes no byte order mark itself
+        text = "\ufeff" + text
     (tmp_path / "x.txt").write_bytes(text.encode(encoding))
-    [one] = read_utterances(tmp_path / "x.txt")
-    assert (one.id, one.reference) == ("Zoë", "“No” costs €5, María")
+    [utterance] = read_utterances(tmp_path / "x.txt")
+    assert (utterance.id, utterance.reference) == ("Zoë", "“No” costs €5, María")
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
 def test_a_stray_byte_spoils_no_other_letter(tmp_path, start):
     (tmp_path / "x.txt").write_bytes(start + "id\tphonemes\ttext\nZoë\tN OW\tŁukasz, José".encode() + b" caf\xe9\n")
-    [one] = read_utterances(tmp_path / "x.txt")
-    assert (one.id, one.reference) == ("Zoë", "Łukasz, José café")
+    [utterance] = read_utterances(tmp_path / "x.txt")
+    assert (utterance.id, utterance.reference) == ("Zoë", "Łukasz, José café")
 
 
 def test_valid_text_is_not_repaired(tmp_path):

@@ -7,7 +7,7 @@ SENTENCES = st.lists(st.sampled_from("abc"), max_size=6).map(" ".join)
 
 
 def result_of(*texts):
-    words = tuple(Word(text, 10 * place + 2, 10 * place + 8, 0.5) for place, text in enumerate(texts[0].split()))
+    words = tuple(Word(text, 10 * index + 2, 10 * index + 8, 0.5) for index, text in enumerate(texts[0].split()))
     nbest = tuple(Hypothesis(text, 0, ScoreParts(0, 0, 0, 0, 0)) for text in texts)
     return Result(texts[0], words, nbest, Status.OK, 10 * len(words) + 5)
 

@@ -24,7 +24,7 @@ def test_other_languages_and_models_that_punctuate_are_left_alone():
 
 @given(st.lists(st.sampled_from(["a", "B", "c,", "-", "Dee!"]), max_size=6))
 def test_typed_text_is_shown_as_typed_with_a_timed_word_for_each(typed):
-    words = tuple(Word(text, 10 * place + 2, 10 * place + 8, 0.5) for place, text in enumerate("abc"))
+    words = tuple(Word(text, 10 * index + 2, 10 * index + 8, 0.5) for index, text in enumerate("abc"))
     result = with_text(Result("a b c", words, (), Status.OK, 30), "  ".join(typed))
     assert result.display.split() == typed and [word.text for word in result.words] == result.text.split()
     times = [time for word in result.words for time in word[1:3]]

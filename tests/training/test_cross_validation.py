@@ -5,7 +5,9 @@ from phonebeam.training.cross_validation import cross_validate
 
 
 def test_the_luckiest_of_equal_candidates_is_rarely_taken_and_not_flattered():
-    rng, taken, held_out = np.random.default_rng(0), 0, []
+    rng = np.random.default_rng(0)
+    taken = 0
+    held_out = []
     for _ in range(100):
         verdict = cross_validate(rng.poisson(2, (40, 30)), np.zeros(40))
         taken += verdict.gain_survives

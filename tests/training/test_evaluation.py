@@ -19,7 +19,7 @@ def test_every_figure_on_a_case_counted_by_hand(english):
     measured = evaluate(english, data)
     assert (measured.words, measured.wer) == (6, pytest.approx(100 * 2 / 6))
     assert measured.oracle_wer == measured.out_of_lexicon_rate == pytest.approx(100 / 6)
-    assert [one.phoneme_errors for one in measured.utterances][::2] == [0, 0]
+    assert [scored.phoneme_errors for scored in measured.utterances][::2] == [0, 0]
     assert measured.wer_interval == (0, 100) and "1 of 4 utterances have no reference" in measured.notices[0]
     assert "homophone\t1/1\t[their > there]\n" in to_table(measured)
     assert "&lt;b&gt;" in to_html(measured) and "<b>" not in to_html(measured)
@@ -28,7 +28,7 @@ def test_every_figure_on_a_case_counted_by_hand(english):
 
 
 def test_the_interval_is_the_binomial_one_for_single_words(english):
-    data = [Utterance.from_phonemes("u", "Y EH S", "yes" if place % 5 else "no") for place in range(200)]
+    data = [Utterance.from_phonemes("u", "Y EH S", "yes" if index % 5 else "no") for index in range(200)]
     margin = 196 * np.sqrt(0.2 * 0.8 / 200)
     assert evaluate(english, data).wer_interval == pytest.approx((20 - margin, 20 + margin), abs=0.7)
 

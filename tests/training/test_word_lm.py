@@ -32,7 +32,8 @@ def toy(tmp_path, monkeypatch):
 
 
 def next_word_probabilities(model, history):
-    scorer, state = NgramScorer(model.ngram), START_STATE
+    scorer = NgramScorer(model.ngram)
+    state = START_STATE
     for word in history.split():
         _, [state] = scorer.score([state], model.ngram.add_words([word]))
     ids = [*model.ngram.add_words(WORDS), SENTENCE_END]
@@ -54,18 +55,19 @@ def test_corpora_mix_linearly_each_at_its_own_order(toy):
 def test_a_personal_text_is_mixed_into_a_base_at_query_time(toy, tmp_path, engine):
     (tmp_path / "me.txt").write_text("Go two. Go two! No.\n")
     assert main(["train-lm", "me.txt", "--base", "toy", "--personal-weight", "0.4", "--output", "me"]) == 0
-    base, own = require("kenlm").Model("toy/lm.arpa"), require("kenlm").Model("me/lm.arpa")
+    base = require("kenlm").Model("toy/lm.arpa")
+    personal = require("kenlm").Model("me/lm.arpa")
     expected = [
         sum(
             weight * 10 ** list(lm.full_scores(f"go {word}"))[1][0]
-            for lm, weight in ((base, 0.6), (own, 0.4))
+            for lm, weight in ((base, 0.6), (personal, 0.4))
             if word in lm
         )
         for word in (*WORDS, "</s>")
     ]
     assert next_word_probabilities(Model.from_folder("me"), "go") == pytest.approx(expected, rel=1e-4)
     decoders = [Decoder.load(name, engine=engine) for name in ("toy", "me")]
-    assert [one.decode(clean(one, "G OW SIL T UW SIL")).text for one in decoders] == ["go to", "go two"]
+    assert [decoder.decode(clean(decoder, "G OW SIL T UW SIL")).text for decoder in decoders] == ["go to", "go two"]
     assert main(["train-lm", "a.txt", "--base", "me", "--output", "again"]) == 0
     assert (tmp_path / "again" / "mixture.yaml").read_text().count("\n") == 3
     assert main(["train-lm", "a.txt", "--base", "me", "--output", "me", "--overwrite"]) == 1
@@ -99,7 +101,8 @@ def test_pruning_and_a_closed_vocabulary(toy, tmp_path):
         assert main(["train-lm", "a.txt", "--output", "m", "--overwrite", *toy, *flags]) == 0
         return [int(line[8:]) for line in (tmp_path / "m" / "lm.arpa").read_text().split("\n") if line[:6] == "ngram "]
 
-    whole, frequent = counts(), counts("--min-count", "3")
+    whole = counts()
+    frequent = counts("--min-count", "3")
     assert frequent[:2] == whole[:2] and frequent[3] < whole[3]
     assert 15 <= sum(counts("--max-ngrams", "20")[1:]) <= 25
     pruned = next_word_probabilities(Model.from_folder("m"), "go no")
@@ -138,10 +141,11 @@ def test_an_existing_folder_survives_refusal_and_interruption(toy, tmp_path, mon
 
 def test_a_recipe_filters_its_text_and_names_a_bad_line(toy, tmp_path):
     (tmp_path / "c.txt").write_text("Go go. Go go. No toe. Two two.\n")
-    path, said = tmp_path / "recipe.yaml", []
+    path = tmp_path / "recipe.yaml"
+    messages = []
     path.write_text("corpora: [c.txt]\nbase: toy\ndistinct: yes\nexclude: toe\nheld_out: a.txt\n")
-    train_lm(read_recipe(path), "m", tell=said.append)
-    assert said[0] == "4 words in c.txt" and said[-1].startswith("Perplexity on a.txt")
+    train_lm(read_recipe(path), "m", tell=messages.append)
+    assert messages[0] == "4 words in c.txt" and messages[-1].startswith("Perplexity on a.txt")
     path.write_text("order: 3\ncorpora:\n  - {files: c.txt, weight: 0}\n")
     with pytest.raises(OptionError, match="line 3: A corpus's weight"):
         read_recipe(path)
@@ -192,7 +196,7 @@ def test_a_kill_leaves_no_text_and_the_next_run_tidies_up(toy, tmp_path):
 @pytest.mark.parametrize(("right", "wrong"), [("él está papá", "el esta papa"), ("दिन", "दान")])
 def test_another_language_keeps_its_letters(tmp_path, right, wrong):
     words = f"{right} {wrong}".split()
-    source = write_model(tmp_path / "source", {word: f"p{place}" for place, word in enumerate(words)})
+    source = write_model(tmp_path / "source", {word: f"p{index}" for index, word in enumerate(words)})
     (tmp_path / "text.txt").write_text(f"{right.upper()}.", encoding="utf-8")
     recipe = Recipe((Corpus((tmp_path / "text.txt",)),), tokens=source / "tokens.txt", lexicon=source / "lexicon.txt")
     train_lm(recipe, tmp_path / "m")

@@ -13,9 +13,18 @@ _FRAMES_PER_TOKEN = 2
 
 
 def fake_logits(text: str, decoder: Decoder, noise_std: float = 1.0, seed: int = 0) -> NDArray[np.float32]:
-    """[frames, tokens] logits that say `text`: two frames a token and then a blank, plus Gaussian noise.
+    """Make synthetic logits that say `text`, to try the decoder without a model.
 
-    The spoken token's logit is 10 and the others' 0, so errors begin at a `noise_std` of about 2.5.
+    Each token gets two frames and then a blank. Its logit is 10 and the others' are 0, before Gaussian noise is added.
+
+    Args:
+        text: What to say. A word that the lexicon lacks gets a guessed pronunciation.
+        decoder: The decoder whose tokens and lexicon to use.
+        noise_std: The noise's standard deviation. Errors begin at about 2.5.
+        seed: The noise's seed.
+
+    Returns:
+        A [frames, tokens] array, in the model's column order.
     """
     if not 0 <= noise_std <= 1000:
         raise OptionError(f"noise_std must be from 0 to 1,000, not {noise_std}.")
@@ -25,9 +34,10 @@ def fake_logits(text: str, decoder: Decoder, noise_std: float = 1.0, seed: int =
         raise PronunciationError(f"The text is longer than the limit of {MAX_CHARACTERS:,} characters.")
     tokens = decoder.model.tokens
     path = [tokens.blank]
-    for word in (word for _, spoken in pronounce_text(text, decoder.model) for word in spoken):
-        for token in word.pronunciations[0]:
-            path += [token] * _FRAMES_PER_TOKEN + [tokens.blank]
+    for _, words in pronounce_text(text, decoder.model):
+        for word in words:
+            for token in word.pronunciations[0]:
+                path += [token] * _FRAMES_PER_TOKEN + [tokens.blank]
     logits = np.random.default_rng(seed).normal(0, noise_std, (len(path), len(tokens))).astype(np.float32)
     logits[np.arange(len(path)), path] += _PEAK
     return logits

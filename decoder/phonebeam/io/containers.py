@@ -36,7 +36,10 @@ class ByteRange(io.RawIOBase):
     """A part of an open file, as a file of its own."""
 
     def __init__(self, file: IO[bytes], start: int, end: int) -> None:
-        self._file, self._start, self._size, self._place = file, start, end - start, 0
+        self._file = file
+        self._start = start
+        self._size = end - start
+        self._position = 0
 
     def readable(self) -> bool:
         return True
@@ -45,26 +48,29 @@ class ByteRange(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._place = max((0, self._place, self._size)[whence] + offset, 0)
-        return self._place
+        origin = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        self._position = max(origin + offset, 0)
+        return self._position
 
     def readinto(self, buffer: Any) -> int:
-        self._file.seek(self._start + min(self._place, self._size))
-        data = self._file.read(max(min(len(buffer), self._size - self._place), 0))
+        self._file.seek(self._start + min(self._position, self._size))
+        data = self._file.read(max(min(len(buffer), self._size - self._position), 0))
         buffer[: len(data)] = data
-        self._place += len(data)
+        self._position += len(data)
         return len(data)
 
 
 def read_archives(path: Path, read: Callable[[zipfile.ZipFile], Content]) -> list[Content]:
     """Each zip archive of a file. Saving twice to one open file makes two, and zipfile sees only the last."""
     contents: list[Content] = []
-    end, unpacked = path.stat().st_size, 0
+    end = path.stat().st_size
+    unpacked = 0
     # zipfile raises RuntimeError for encryption and unknown methods, and ValueError for a bad name or offset.
     with as_damage(zipfile.BadZipFile, RuntimeError, ValueError, *BAD_COMPRESSION), path.open("rb") as file:
         while end > 0 or not contents:
             with zipfile.ZipFile(io.BufferedReader(ByteRange(file, 0, end))) as archive:
-                check_size(unpacked := unpacked + sum(member.file_size for member in archive.infolist()))
+                unpacked += sum(member.file_size for member in archive.infolist())
+                check_size(unpacked)
                 contents.append(read(archive))
                 end = min(end - 1, min((member.header_offset for member in archive.infolist()), default=0))
     return contents[::-1]

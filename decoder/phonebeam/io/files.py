@@ -19,8 +19,10 @@ _READ_WHOLE_BYTES = 50_000_000
 
 
 def require_file(path: Path) -> None:
+    if path.is_dir():
+        raise MissingFileError(f"{path} is a folder, not a file.")
     if not path.is_file():
-        raise MissingFileError(f"{path} is a folder, not a file." if path.is_dir() else f"{path} does not exist.")
+        raise MissingFileError(f"{path} does not exist.")
 
 
 def read_text(path: Path, error: type[PhonebeamError], max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -39,7 +41,12 @@ def read_text(path: Path, error: type[PhonebeamError], max_bytes: int = MAX_TEXT
 
 
 def read_lines(path: Path, error: type[PhonebeamError]) -> Iterator[str]:
-    """The lines of text of any size, which is gzipped if its name ends in .gz. Gzipped or large text is UTF-8."""
+    """Yield the lines of a text file of any size, with their line ends.
+
+    Args:
+        path: The file, which is gzipped if its name ends in .gz. Gzipped text and text over 50 MB must be UTF-8.
+        error: The exception class to raise if the file is damaged or is not text.
+    """
     require_file(path)
     try:
         with _opened(path, error) as file:

@@ -21,10 +21,10 @@ _WITH_BONUS = re.compile(rf"(.*?\S)\s*(?:(?:[=|^]|(?<!\d):|:(?!\d\d$))\s*|\s(?=[
 _ENDS_IN_NUMBER = re.compile(rf"(.*\S) ({_NUMBER})")
 _TOTAL = re.compile(r"((grand |sub-? ?)?totals?|sum):?", re.IGNORECASE)
 _ROUNDING = 0.05
-_LEAST_WEIGHTED_LINES = 5
-_LEAST_SHARED_WEIGHT = 10  # FunASR's usual one is 20; two names can well end in the same small number
-_LONGEST_CELL = 10 * MAX_CHARACTERS
-_LONGEST_MEAN_SOUND = 2.5  # characters
+_MIN_WEIGHTED_LINES = 5
+_MIN_SHARED_WEIGHT = 10  # FunASR's usual one is 20; two names can well end in the same small number
+_MAX_CELL_LENGTH = 10 * MAX_CHARACTERS
+_MAX_MEAN_TOKEN_LENGTH = 2.5  # characters
 
 
 class Line(NamedTuple):
@@ -33,25 +33,30 @@ class Line(NamedTuple):
 
 
 def entries_of(lines: Sequence[Line]) -> Iterator[tuple[int, HotwordEntry]]:
-    """Each with its line's number. The lines have no comments, and none is empty."""
+    """Yield each hotword with its line number. The lines have no comments, and none is empty."""
     rows = [(line, _cells(_BULLET.sub("", line.text.strip(" ")))) for line in lines]
     rows = [(line, cells) for line, cells in rows if any(cells)]
-    header = next((place for place, (_, cells) in enumerate(rows[:3]) if _is_header(cells)), None)
-    fields = [] if header is None else [FIELD_NAMES.get(cell.strip('"').lower(), "") for cell in rows[header][1]]
-    if header is not None:  # what is above it is a title
-        rows = rows[header + 1 :]
+    header = next((index for index, (_, cells) in enumerate(rows[:3]) if _is_header(cells)), None)
+    fields = []
+    if header is not None:
+        fields = [FIELD_NAMES.get(cell.strip('"').lower(), "") for cell in rows[header][1]]
+        rows = rows[header + 1 :]  # anything above the header is a title
     is_weighted = _is_weighted_list([cells for _, cells in rows]) and not _BULLET.match(rows[0][0].text.strip())
     bonuses: list[float | None] = []
     for line, cells in rows:
-        place = f"line {line.number}: "
-        with located(place, HotwordError):
-            records = [_by_header(fields, cells)] if len(fields) > 1 else _records(cells, line.text, is_weighted)
-            is_table = len(fields) > 1 or (len(cells) > 1 and len(records) == 1)
+        location = f"line {line.number}: "
+        with located(location, HotwordError):
+            if len(fields) > 1:
+                records = [_by_header(fields, cells)]
+                is_table = True
+            else:
+                records = _records(cells, line.text, is_weighted)
+                is_table = len(cells) > 1 and len(records) == 1
             if is_table and _is_total(records[0], bonuses, is_last=line is rows[-1][0]):
                 continue
         for record in records:
             bonuses.append(record.get("bonus"))
-            yield line.number, make_entry(record.pop("text", ""), record, place)
+            yield line.number, make_entry(record.pop("text", ""), record, location)
 
 
 def _is_total(record: dict[str, Any], above: list[float | None], is_last: bool) -> bool:
@@ -63,21 +68,24 @@ def _is_total(record: dict[str, Any], above: list[float | None], is_last: bool) 
         return is_last
     # A subtotal sums only the last few.
     sums = list(itertools.accumulate(bonus or 0.0 for bonus in reversed(above)))
+    is_a_sum = any(math.isclose(number, total, abs_tol=_ROUNDING) for total in sums)
     if is_last:
-        if number != len(above) and not any(math.isclose(number, own, abs_tol=_ROUNDING) for own in sums):
+        if number != len(above) and not is_a_sum:
             raise HotwordError(
                 f"is {record['text']!r} a spreadsheet's total? If so, remove it. "
                 f"For a hotword, move it up, or write a file of `word: bonus` lines."
             )
         return True
     if record["text"].lower().startswith("sub"):
-        return any(math.isclose(number, own, abs_tol=_ROUNDING) for own in sums)
+        return is_a_sum
     return len(above) > 1 and math.isclose(number, sums[-1], abs_tol=_ROUNDING)
 
 
 def _cells(line: str) -> list[str]:
     """With tabs or semicolons between cells, a comma can be a decimal mark."""
-    separator = r"\t|;" if re.search(r"[\t;]", re.sub(QUOTED, "", line)) else rf"(?!{_THOUSANDS})[,，、]"  # noqa: RUF001
+    separator = rf"(?!{_THOUSANDS})[,，、]"  # noqa: RUF001
+    if re.search(r"[\t;]", re.sub(QUOTED, "", line)):
+        separator = r"\t|;"
     cell = re.compile(rf" *((?:{QUOTED})?.*?)(?:{separator}|$)")
     return [match[1].strip() for match in cell.finditer(line) if match.start() < len(line)]
 
@@ -90,13 +98,17 @@ def _is_header(cells: list[str]) -> bool:
 
 def _is_weighted_list(rows: list[list[str]]) -> bool:
     """Whether every line is `word 20`, too often for those to be names such as Apollo 13."""
-    matches = [_ENDS_IN_NUMBER.fullmatch(cells[0][:_LONGEST_CELL]) if not any(cells[1:]) else None for cells in rows]
-    if not all(match and not _WITH_BONUS.fullmatch(match[0]) for match in matches):
-        return False
-    words, weights = ({match[part] for match in matches if match} for part in (1, 2))
+    words = set()
+    weights = set()
+    for cells in rows:
+        match = _ENDS_IN_NUMBER.fullmatch(cells[0][:_MAX_CELL_LENGTH])
+        if any(cells[1:]) or not match or _WITH_BONUS.fullmatch(match[0]):
+            return False
+        words.add(match[1])
+        weights.add(match[2])
     if len(words) < max(len(rows), 2):
         return False
-    return len(rows) >= _LEAST_WEIGHTED_LINES or (len(weights) == 1 and _number(min(weights)) >= _LEAST_SHARED_WEIGHT)
+    return len(rows) >= _MIN_WEIGHTED_LINES or (len(weights) == 1 and _number(min(weights)) >= _MIN_SHARED_WEIGHT)
 
 
 def _by_header(fields: list[str], cells: list[str]) -> dict[str, Any]:
@@ -112,7 +124,7 @@ def _records(cells: list[str], line: str, is_weighted: bool) -> list[dict[str, A
     """A number or a pronunciation belongs to the word before it."""
     records: list[dict[str, Any]] = []
     for cell in filter(None, cells):
-        if len(cell) > _LONGEST_CELL:
+        if len(cell) > _MAX_CELL_LENGTH:
             raise HotwordError(f"a hotword can have at most {MAX_CHARACTERS} characters.")
         if records and re.fullmatch(_NUMBER, _unquoted(cell)):
             if "bonus" in records[-1]:
@@ -124,7 +136,7 @@ def _records(cells: list[str], line: str, is_weighted: bool) -> list[dict[str, A
             raise HotwordError(f"{cell[:40]!r} is neither a bonus nor a pronunciation. Put one hotword on each line.")
         else:
             # A word whose bonus has a cell of its own is all text.
-            is_literal = any(re.fullmatch(_NUMBER, one) for one in cells[1:2])
+            is_literal = len(cells) > 1 and bool(re.fullmatch(_NUMBER, cells[1]))
             records.append(_record(cell, is_literal, is_weighted))
     return records
 
@@ -150,16 +162,18 @@ def _record(cell: str, is_literal: bool, is_weighted: bool) -> dict[str, Any]:
 
 def _is_pronunciation(cell: str, after_tab: bool) -> bool:
     names = cell.split()
-    is_spaced_out = after_tab and sum(map(len, names)) < _LONGEST_MEAN_SOUND * len(names)
+    is_spaced_out = after_tab and sum(map(len, names)) < _MAX_MEAN_TOKEN_LENGTH * len(names)
     return len(names) > 1 and (is_arpabet(names) or is_spaced_out)
 
 
 def _written(text: str) -> str:
-    """Without the cuts into pieces of sherpa-onnx's lists, and the spellings of NeMo's."""
+    """Undo the word pieces of sherpa-onnx's lists, and drop the alternative spellings of NeMo's."""
     if "\u2581" in text:
         return text.replace(" ", "").replace("\u2581", " ")
     first, *spellings = text.split("_")
-    return first if first.lower().replace(" ", "") in (one.lower().replace(" ", "") for one in spellings) else text
+    if first.lower().replace(" ", "") in [spelling.lower().replace(" ", "") for spelling in spellings]:
+        return first
+    return text
 
 
 def _unquoted(cell: str) -> str:

@@ -12,7 +12,7 @@ from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_HOTWORDS, HotwordEntry
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.hotword_lines import QUOTED, Line, entries_of
-from phonebeam.io.yaml_nodes import compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.io.yaml_nodes import NULLS, compose, items_of, line_of, located, pairs, text_of, value_of
 from phonebeam.vocabulary.arpabet import is_arpabet
 
 MAX_BYTES = 5_000_000
@@ -22,7 +22,7 @@ _COMMENT = re.compile(r"(^|[ \t])#.*|^```.*|^(---|\.\.\.)\s*$")
 # A bracket, or a colon with anything but a number after it.
 _YAML_LINE = re.compile(r"^\s*(- +)?[\[{](?![ xX]\] )|:\s*$|:\s+(?!\s|[-+.]*\d)")
 _TITLES = ("hotwords", "keywords", "phrases", "words")
-_LONGEST_LINE = 100_000
+_MAX_LINE_LENGTH = 100_000
 
 
 def read_hotwords(path: StrPath) -> tuple[HotwordEntry, ...]:
@@ -30,7 +30,18 @@ def read_hotwords(path: StrPath) -> tuple[HotwordEntry, ...]:
 
 
 def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
-    """Hotwords from the text of a hotword file. Messages begin with `origin` and the line."""
+    """Parse the text of a hotword file: YAML, plain lines, a table, or a mixture of those.
+
+    Args:
+        text: The file's text.
+        origin: What to put before the line number in a message, such as the file's name.
+
+    Returns:
+        The entries in order, ready to pass as `hotwords`.
+
+    Raises:
+        HotwordError: A line is invalid or ambiguous. The message names it.
+    """
     with located(origin, HotwordError):
         if len(text) > MAX_BYTES:
             raise HotwordError(f"the hotwords are longer than the limit of {MAX_BYTES:,} characters.")
@@ -49,14 +60,17 @@ def _yaml_collection(text: str) -> yaml.Node | None:
     if not isinstance(root, yaml.CollectionNode):
         return None
     # YAML joins an indented line to the one above it, which is never what a list of hotwords means.
-    items = root.value if isinstance(root, yaml.SequenceNode) else [value for _, value in root.value]
-    is_folded = any(isinstance(item, yaml.ScalarNode) and _has_several_lines(item) for item in items)
-    return None if is_folded else root
+    items = root.value
+    if isinstance(root, yaml.MappingNode):
+        items = [value for _, value in root.value]
+    if any(isinstance(item, yaml.ScalarNode) and _has_several_lines(item) for item in items):
+        return None
+    return root
 
 
 def _mixed_entries(text: str) -> list[tuple[int, HotwordEntry]]:
-    """Of plain lines, and of any YAML among them. A list's item means the same here as in a whole list."""
-    lines, structured = _sorted_lines(re.split(r"\r\n?|\n", text.replace("\xa0", " ")))
+    """Read plain lines and any YAML among them. A list item means the same here as in a pure YAML list."""
+    lines, structured = _separate_yaml(re.split(r"\r\n?|\n", text.replace("\xa0", " ")))
     items = [""] * len(structured)
     plain = []
     for line in lines:
@@ -71,12 +85,14 @@ def _mixed_entries(text: str) -> list[tuple[int, HotwordEntry]]:
 
 
 def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
-    """Each with its line's number."""
+    """Yield each hotword of a YAML list or mapping, with its line number."""
+    if root is None:
+        return
     if isinstance(root, yaml.MappingNode) and len(root.value) == 1:
         [(key, value)] = root.value
         if str(key.value).lower() in _TITLES and not isinstance(value, yaml.ScalarNode) and not _has_fields(value):
             root = value
-    for node in items_of(root) if root else ():
+    for node in items_of(root):
         if not isinstance(node, yaml.MappingNode):
             if phrase := text_of(node, HotwordError):
                 # Unless it is in quotes, `- Anaya:3` is refused as a bonus that lacks its space.
@@ -91,62 +107,68 @@ def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
 
 
 def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
-    """Plain data that YAML can write, and that gives the same entries."""
+    """Return the entries as plain data that reads back from YAML unchanged."""
     settings: dict[str, Any] = {}
     for entry in entries:
         sounds = {"pronunciation": list(entry.pronunciations), "heard": list(entry.heard)}
         fields = {name: values for name, values in sounds.items() if values}
-        settings[entry.text] = {"bonus": entry.bonus, **fields} if fields else entry.bonus
+        if fields:
+            settings[entry.text] = {"bonus": entry.bonus, **fields}
+        else:
+            settings[entry.text] = entry.bonus
     return settings
 
 
 def hotwords_text(entries: Iterable[HotwordEntry]) -> str:
-    """A line for each, which gives the same entries."""
+    """Return hotword entries as the text of a hotword file, one to a line, which `parse_hotwords` reads back."""
     lines = []
     for text, value in hotword_settings(entries).items():
-        name = text if re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text) else json.dumps(text, ensure_ascii=False)
-        lines.append(name if value is None else f"{name}: {json.dumps(value, ensure_ascii=False)}")
+        line = text
+        if not re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text):
+            line = json.dumps(text, ensure_ascii=False)
+        if value is not None:
+            line += f": {json.dumps(value, ensure_ascii=False)}"
+        lines.append(line)
     return "".join(f"{line}\n" for line in lines)
 
 
-def _sorted_lines(lines: list[str]) -> tuple[list[Line], list[str]]:
-    """The plain lines; and the YAML, with empty lines in their place."""
-    plain, structured = [], [""] * len(lines)
-    open_brackets, key_indent = 0, None
-    for place, line in enumerate(lines):
-        if open_brackets > 0 and len(line) > _LONGEST_LINE:
-            structured[place] = line
+def _separate_yaml(lines: list[str]) -> tuple[list[Line], list[str]]:
+    """Return the plain lines, and the text's YAML with every other line emptied so that line numbers hold."""
+    plain = []
+    structured = [""] * len(lines)
+    open_brackets = 0
+    key_indent = None
+    for index, line in enumerate(lines):
+        if open_brackets > 0 and len(line) > _MAX_LINE_LENGTH:
+            structured[index] = line
             continue
-        masked = _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_LONGEST_LINE])
+        masked = _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_MAX_LINE_LENGTH])
         comment = _COMMENT.search(masked)
-        content = masked[: comment.start() if comment else None].rstrip()
+        content = _COMMENT.sub("", masked, count=1).rstrip()
         if not content:
             continue
         indent = len(content) - len(content.lstrip())
         is_inside = key_indent is not None and (
             indent > key_indent or (indent == key_indent and content[indent] == "-")
         )
-        if (
-            open_brackets > 0
-            or is_inside
-            or _YAML_LINE.search(content)
-            or _goes_on_below(content, lines[place + 1 : place + 2])
-        ):
-            structured[place] = line
+        next_line = "".join(lines[index + 1 : index + 2])
+        if open_brackets > 0 or is_inside or _YAML_LINE.search(content) or _continues_below(content, next_line):
+            structured[index] = line
             open_brackets += sum(map(content.count, "[{")) - sum(map(content.count, "]}"))
             if not is_inside:
-                key_indent = indent if content.endswith(":") or content[indent] == "-" else None
+                opens_block = content.endswith(":") or content[indent] == "-"
+                key_indent = indent if opens_block else None
         else:
-            plain.append(Line(place + 1, line[: len(content)] if comment else line))
+            plain.append(Line(index + 1, line[: len(content)] if comment else line))
             key_indent = None
     if len(plain) > 2 * MAX_HOTWORDS:
         raise HotwordError(f"there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
     return plain, structured
 
 
-def _goes_on_below(content: str, following: list[str]) -> bool:
-    """As `- bonus: 3` does when the word's own field comes next."""
-    return bool(re.match(r"\s*- \w+: ", content)) and bool(re.match(r"\s+\w+:", "".join(following)))
+def _continues_below(content: str, next_line: str) -> bool:
+    """Whether a list item is a mapping that continues on the next line, as after `- bonus: 3`."""
+    return bool(re.match(r"\s*- \w+: ", content)) and bool(re.match(r"\s+\w+:", next_line))
 
 
 def _numbered(node: yaml.Node, phrase: str, value: Any) -> tuple[int, HotwordEntry]:
@@ -160,7 +182,9 @@ def _has_several_lines(node: yaml.Node) -> bool:
 
 
 def _field_of(key: yaml.Node) -> str | None:
-    return FIELD_NAMES.get(key.value.lower()) if isinstance(key, yaml.ScalarNode) else None
+    if not isinstance(key, yaml.ScalarNode):
+        return None
+    return FIELD_NAMES.get(key.value.lower())
 
 
 def _has_fields(node: yaml.Node) -> bool:
@@ -176,18 +200,25 @@ def _is_record(node: yaml.MappingNode) -> bool:
 
 
 def _fields(node: yaml.MappingNode) -> dict[str, Any]:
-    named = ((FIELD_NAMES.get(name.lower(), name), value) for name, value in pairs(node, HotwordError))
-    return {name: _bonus(value) if name == "bonus" else _texts(value) for name, value in named}
+    fields = {}
+    for key, value in pairs(node, HotwordError):
+        name = FIELD_NAMES.get(key.lower(), key)
+        fields[name] = _bonus(value) if name == "bonus" else _texts(value)
+    return fields
 
 
 def _value(node: yaml.Node) -> Any:
     """What follows `word:` is a bonus, or else its sounds."""
     value = _bonus(node)
-    return {"pronunciation": value} if isinstance(value, str) and is_arpabet(value.split()) else {"bonus": value}
+    if isinstance(value, str) and is_arpabet(value.split()):
+        return {"pronunciation": value}
+    return {"bonus": value}
 
 
 def _bonus(node: yaml.Node) -> Any:
-    return None if node.value in ("", "~", "null") else value_of(node, HotwordError)
+    if node.value in NULLS:
+        return None
+    return value_of(node, HotwordError)
 
 
 def _texts(node: yaml.Node) -> list[str]:

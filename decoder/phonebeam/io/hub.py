@@ -32,7 +32,14 @@ _WAITS = (0, 1, 2, 5, 15)  # seconds before each further try that follows one wi
 
 
 class Download(NamedTuple):
-    """The files of one commit, with their sizes in bytes and, for large ones, their SHA-256."""
+    """A planned download of one commit of a Hub repository.
+
+    Attributes:
+        repository: The repository's name.
+        revision: The commit.
+        sizes: The size in bytes of each file to fetch.
+        checksums: The SHA-256 of each large file.
+    """
 
     repository: str
     revision: str | None
@@ -40,22 +47,31 @@ class Download(NamedTuple):
     checksums: dict[str, str]
 
     def fetch(self, folder: Path, overwrite: bool = False) -> None:
-        """An interrupted download goes on where it stopped. The LM comes first, so no folder loads half-made."""
+        """Download the files into `folder`, and resume any that were interrupted.
+
+        The LM comes first, so an incomplete folder never loads. Files that are there already are kept, unless
+        `overwrite` is set and their checksum does not show them to be intact.
+
+        Raises:
+            OptionError: A file exists with another size, and `overwrite` is not set.
+            ModelError: The disk is too full, the connection failed, or a file arrived damaged.
+        """
         present = [name for name in self.sizes if (folder / name).exists()]
-        other = [name for name in present if (folder / name).stat().st_size != self.sizes[name]]
-        if other and not overwrite:
-            raise OptionError(f"{folder / other[0]} exists, and differs. Add --overwrite to replace it.")
+        differing = [name for name in present if (folder / name).stat().st_size != self.sizes[name]]
+        if differing and not overwrite:
+            raise OptionError(f"{folder / differing[0]} exists, and differs. Add --overwrite to replace it.")
         wanted = [
             name for name in self.sizes if name not in present or (overwrite and not self._is_intact(folder, name))
         ]
         folder.mkdir(parents=True, exist_ok=True)
         parts = {name: self._partial_file(folder, name) for name in wanted}
         needed = sum(self.sizes[name] - part.stat().st_size for name, part in parts.items())
-        if needed > (free := shutil.disk_usage(folder).free):
+        free = shutil.disk_usage(folder).free
+        if needed > free:
             raise ModelError(f"The download needs {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free.")
         for name, part in parts.items():
             with _hub_errors(self.repository, " Run the command again to go on from there."):
-                self._complete(name, part)
+                self._download(name, part)
             if part.stat().st_size != self.sizes[name] or self.checksums.get(name) not in (None, _checksum(part)):
                 part.unlink()
                 raise ModelError(f"{name} arrived damaged, and was deleted. Run the command again.")
@@ -65,35 +81,38 @@ class Download(NamedTuple):
         return name in self.checksums and _checksum(folder / name) == self.checksums[name]
 
     def _partial_file(self, folder: Path, name: str) -> Path:
-        """It is named after its content, so that the start of another version is never continued."""
+        """The name includes the checksum, so that a part of another version is never resumed."""
         part = folder / f"{name}.{(self.checksums.get(name) or self.revision or '')[:12]:0<12}{_PARTIAL}"
         for stale in set(folder.glob(f"{glob.escape(name)}.{'?' * 12}{_PARTIAL}")) - {part}:
             stale.unlink()
         part.touch()
         return part
 
-    def _complete(self, name: str, part: Path) -> None:
+    def _download(self, name: str, part: Path) -> None:
         from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-        size, waits = self.sizes[name], iter(_WAITS)
+        size = self.sizes[name]
+        waits = iter(_WAITS)
         layout = {"unit": "B", "unit_scale": True, "disable": None, "leave": False}
         with part.open("ab") as file, tqdm(desc=name, total=size, initial=file.tell(), **layout) as bar:  # type: ignore[call-overload]
-            while (had := file.tell()) < size:
+            while file.tell() < size:
+                size_before = file.tell()
                 try:
-                    self._append(name, file, bar)
+                    self._request_range(name, file, bar)
                     cause = "the server sent too little"
                 except httpx.HTTPError as error:
                     if 400 <= getattr(getattr(error, "response", None), "status_code", 0) < 429:
                         raise
                     cause = str(error)
-                if file.tell() > had:
+                if file.tell() > size_before:
                     waits = iter(_WAITS)
-                elif (wait := next(waits, None)) is None:
+                    continue
+                wait = next(waits, None)
+                if wait is None:
                     raise ConnectionError(f"{name} stopped at {file.tell():,} of {size:,} bytes ({cause}).")
-                else:
-                    time.sleep(wait)
+                time.sleep(wait)
 
-    def _append(self, name: str, file: IO[bytes], bar: "tqdm[None]") -> None:
+    def _request_range(self, name: str, file: IO[bytes], bar: "tqdm[None]") -> None:
         from huggingface_hub import get_session, hf_hub_url
         from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
@@ -102,15 +121,28 @@ class Download(NamedTuple):
         address = hf_hub_url(self.repository, name, revision=self.revision)
         with get_session().stream("GET", address, headers=headers, timeout=_TIMEOUT_SECONDS) as response:
             hf_raise_for_status(response)
-            known = file.tell() if response.status_code == 200 else 0  # a server may ignore the range
+            to_skip = file.tell() if response.status_code == 200 else 0  # a server may ignore the range
             for chunk in response.iter_bytes():
-                bar.update(file.write(chunk[known:]))
+                bar.update(file.write(chunk[to_skip:]))
                 file.flush()
-                known = max(known - len(chunk), 0)
+                to_skip = max(to_skip - len(chunk), 0)
 
 
 def plan_download(name: str, lm: str | None = None, revision: str | None = None) -> Download:
-    """Look up a repository, or one of `SHORTCUTS`, without fetching its files. `lm` chooses among several LMs."""
+    """Look up a model folder on the Hugging Face Hub, without fetching its files.
+
+    Args:
+        name: A repository, or one of the shortcuts "5gram" and "5gram-pruned".
+        lm: The LM file to take, if the repository has several.
+        revision: A branch, tag or commit. By default, the newest.
+
+    Returns:
+        A plan with the files' `sizes` in bytes. Its `fetch(folder)` downloads them.
+
+    Raises:
+        ModelError: The repository cannot be reached, or has several LMs and none was named.
+        MissingFileError: It lacks the tokens, the lexicon or the LM.
+    """
     try:
         from huggingface_hub import HfApi
     except ImportError as error:
@@ -124,10 +156,11 @@ def plan_download(name: str, lm: str | None = None, revision: str | None = None)
         lms = [*(name for name in sizes if name.lower().endswith(BINARY_ENDINGS + ARPA_ENDINGS)), MIXTURE_FILE]
     else:
         lms = [lm or usual_lm or choose_lm(list(sizes), repository)]
-    lexicon, tokens = (next(filter(sizes.__contains__, names), names[0]) for names in (LEXICON_FILES, TOKEN_FILES))
+    lexicon = next((name for name in LEXICON_FILES if name in sizes), LEXICON_FILES[0])
+    tokens = next((name for name in TOKEN_FILES if name in sizes), TOKEN_FILES[0])
     wanted = [*lms, lexicon, *(sizes.keys() & {"capitals.txt", CLOSED_FILE, "added_tokens.json"}), tokens]
-    if lacking := [name for name in wanted if name not in sizes]:
-        raise MissingFileError(f"{repository} has no {lacking[0]}. It has: {', '.join(list(sizes)[:20])}.")
+    if missing := [name for name in wanted if name not in sizes]:
+        raise MissingFileError(f"{repository} has no {missing[0]}. It has: {', '.join(list(sizes)[:20])}.")
     checksums = {file.rfilename: file.lfs.sha256 for file in files if file.lfs}
     return Download(repository, info.sha, {name: sizes[name] for name in wanted}, checksums)
 

@@ -25,26 +25,37 @@ _NAMES = {
     "context": roles.CONTEXT,
     "id": roles.ID,
 }
-_DEEPEST = 5
+_MAX_DEPTH = 5
 
 Fields = dict[str, tuple[str, Any]]  # by role: the user's name for it, and its value
 
 
 def utterances_in(contents: Iterable[Any], stem: str) -> list[Utterance]:
-    """Of all that was saved to a file. Those with no id are called `stem_0` and so on; a single one `stem`."""
-    found: list[Utterance] = []
+    """Find the utterances in the objects of a file. Those with no id become `stem_0` and so on, or `stem` if alone."""
+    utterances: list[Utterance] = []
     for number, content in enumerate(contents, 1):
-        with located(f"Object {number} of those saved to it: " if number > 1 else "", LogitsError):
-            own = list(itertools.islice(_walk(content, {}, 0), MAX_UTTERANCES + 1))
-            if found and own and own[0].logits.shape[1:] != found[0].logits.shape[1:]:
+        location = f"Object {number} of those saved to it: " if number > 1 else ""
+        with located(location, LogitsError):
+            added = list(itertools.islice(_walk(content, {}, 0), MAX_UTTERANCES + 1))
+            if utterances and added and added[0].logits.shape[1:] != utterances[0].logits.shape[1:]:
                 raise LogitsError("These are not logits like the first. Save lengths and texts with them, in one dict.")
-        found += own
-        if len(found) > MAX_UTTERANCES:
+        utterances += added
+        if len(utterances) > MAX_UTTERANCES:
             raise LogitsError(f"It holds more utterances than the limit of {MAX_UTTERANCES:,}.")
-    if not found:
+    if not utterances:
         raise LogitsError("It holds no logits.")
-    names = [stem] if len(found) == 1 else [f"{stem}_{index}" for index in range(len(found))]
-    return [one._replace(id=one.id or name) for one, name in zip(found, names, strict=True)]
+    return _named(utterances, stem)
+
+
+def default_ids(stem: str, count: int) -> list[str]:
+    if count == 1:
+        return [stem]
+    return [f"{stem}_{index}" for index in range(count)]
+
+
+def _named(utterances: list[Utterance], stem: str) -> list[Utterance]:
+    names = default_ids(stem, len(utterances))
+    return [utterance._replace(id=utterance.id or name) for utterance, name in zip(utterances, names, strict=True)]
 
 
 def texts_in(content: Any) -> list[dict[str, str]]:
@@ -67,8 +78,13 @@ def texts_in(content: Any) -> list[dict[str, str]]:
 
 
 def _cells_of(item: Any) -> dict[str, str]:
-    record, cells = item if isinstance(item, Mapping) else {"text": item}, {}
-    for key, value in ((key, _single(value)) for key, value in record.items() if isinstance(key, str)):
+    if not isinstance(item, Mapping):
+        item = {"text": item}
+    cells = {}
+    for key, stored in item.items():
+        if not isinstance(key, str):
+            continue
+        value = _scalar(stored)
         if roles.plain(key) in roles.REFERENCE:
             cells[key] = _text(key, value) or ""
         elif isinstance(value, str) or (isinstance(value, int) and roles.plain(key) in roles.TABLE_ID):
@@ -83,8 +99,8 @@ def _is_list(value: Any) -> bool:
 def _walk(value: Any, fields: Fields, depth: int, is_padded: bool = False) -> Iterator[Utterance]:
     """`fields` are the lengths and texts that belong to the logits in `value`."""
     value = unwrap(value)
-    if depth > _DEEPEST:
-        raise LogitsError(f"Its lists and dicts are nested more than {_DEEPEST} levels deep.")
+    if depth > _MAX_DEPTH:
+        raise LogitsError(f"Its lists and dicts are nested more than {_MAX_DEPTH} levels deep.")
     if isinstance(value, Mapping):
         yield from _walk_mapping(value, fields, depth)
     elif _is_one_utterance(value) and (depth or isinstance(value, np.ndarray) or value):
@@ -94,8 +110,8 @@ def _walk(value: Any, fields: Fields, depth: int, is_padded: bool = False) -> It
             raise LogitsError(f"It holds a list of {len(value):,} utterances; the limits are 1 and {MAX_UTTERANCES:,}.")
         columns = {role: (name, _split(role, name, whole, len(value))) for role, (name, whole) in fields.items()}
         for index, item in enumerate(value):
-            own = {role: (name, parts[index]) for role, (name, parts) in columns.items()}
-            yield from _walk(item, own, depth + 1, is_padded=isinstance(value, np.ndarray) and len(value) > 1)
+            item_fields = {role: (name, parts[index]) for role, (name, parts) in columns.items()}
+            yield from _walk(item, item_fields, depth + 1, is_padded=isinstance(value, np.ndarray) and len(value) > 1)
     else:
         raise LogitsError(f"Expected logits, but found {type(value).__name__}.")
 
@@ -103,14 +119,14 @@ def _walk(value: Any, fields: Fields, depth: int, is_padded: bool = False) -> It
 def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Iterator[Utterance]:
     keys = {roles.plain(key): key for key in mapping if isinstance(key, str)}
     named = {role: [keys[name] for name in names if name in keys] for role, names in _NAMES.items()}
-    own = {role: (present[0], mapping[present[0]]) for role, present in named.items() if present}
+    new_fields = {role: (present[0], mapping[present[0]]) for role, present in named.items() if present}
     others = [key for key in mapping if not any(key in present for present in named.values())]
-    if "logits" not in own and "length" in own and len(others) == 1:
-        own["logits"] = others[0], mapping[others[0]]
-    if "logits" in own and (depth or len(own) > 1 or not _all_utterances(mapping)):
-        _, logits = own.pop("logits")
-        yield from _walk(logits, fields | own, depth + 1)
-    elif depth or "length" in own or "reference" in own:
+    if "logits" not in new_fields and "length" in new_fields and len(others) == 1:
+        new_fields["logits"] = others[0], mapping[others[0]]
+    if "logits" in new_fields and (depth or len(new_fields) > 1 or not _all_utterances(mapping)):
+        _, logits = new_fields.pop("logits")
+        yield from _walk(logits, fields | new_fields, depth + 1)
+    elif depth or "length" in new_fields or "reference" in new_fields:
         listed = ", ".join(_key_text(key)[:30] for key in itertools.islice(mapping, 8)) or "none"
         raise LogitsError(f"Expected the key 'logits' or 'decoded_logits'. The keys are: {listed}.")
     else:
@@ -123,16 +139,15 @@ def _walk_by_id(mapping: Mapping[Any, Any]) -> Iterator[Utterance]:
         pairs.sort(key=lambda pair: int(pair[0][4:]))
     for name, value in pairs:
         try:
-            found = list(itertools.islice(_walk(value, {}, 1), MAX_UTTERANCES + 1))
+            utterances = list(itertools.islice(_walk(value, {}, 1), MAX_UTTERANCES + 1))
         except LogitsError as error:
             raise LogitsError(f"Under {name[:60]!r}: {error} Keys must be ids, or include 'logits'.") from None
-        is_whole_file = len(pairs) == 1 and (name == "arr_0" or np.ndim(found[0].logits) != getattr(value, "ndim", 2))
-        yield from found if is_whole_file else _named(found, name)
-
-
-def _named(found: list[Utterance], name: str) -> Iterator[Utterance]:
-    for index, one in enumerate(found):
-        yield one._replace(id=one.id or (name if len(found) == 1 else f"{name}_{index}"))
+        is_whole_file = len(pairs) == 1 and (
+            name == "arr_0" or np.ndim(utterances[0].logits) != getattr(value, "ndim", 2)
+        )
+        if not is_whole_file:
+            utterances = _named(utterances, name)
+        yield from utterances
 
 
 def _all_utterances(mapping: Mapping[Any, Any]) -> bool:
@@ -145,10 +160,12 @@ def _is_one_utterance(value: Any) -> bool:
         return value.ndim != 3
     if not isinstance(value, list | tuple):
         return False
-    row = unwrap(value[0]) if value else None
+    if not value:
+        return True
+    row = unwrap(value[0])
     if isinstance(row, list | tuple):
         return bool(row) and isinstance(row[0], int | float)
-    return not value or (isinstance(row, np.ndarray) and row.ndim == 1)
+    return isinstance(row, np.ndarray) and row.ndim == 1
 
 
 def _frames(value: Any) -> NDArray[Any]:
@@ -156,15 +173,23 @@ def _frames(value: Any) -> NDArray[Any]:
         return value
     rows = [unwrap(row) for row in value]
     # One list can stand many times in a pickle, so a small file can describe a huge array.
-    if sum(np.size(row) if isinstance(row, np.ndarray) else len(_sequence(row)) for row in rows) > MAX_LISTED_NUMBERS:
+    if sum(map(_row_size, rows)) > MAX_LISTED_NUMBERS:
         raise LogitsError(f"It holds more than {MAX_LISTED_NUMBERS:,} numbers in lists. Store logits as arrays.")
-    if not all(isinstance(row, np.ndarray) or all(isinstance(x, int | float) for x in _sequence(row)) for row in rows):
+    if not all(map(_is_numeric_row, rows)):
         raise LogitsError("Logits must be a rectangular array of real numbers.")
     return as_array(rows)
 
 
-def _sequence(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [None]
+def _row_size(row: Any) -> int:
+    if isinstance(row, np.ndarray):
+        return row.size
+    return len(row) if isinstance(row, list | tuple) else 1
+
+
+def _is_numeric_row(row: Any) -> bool:
+    if isinstance(row, list | tuple):
+        return all(isinstance(number, int | float) for number in row)
+    return isinstance(row, np.ndarray)
 
 
 def _split(role: str, name: str, whole: Any, count: int) -> Any:
@@ -179,27 +204,30 @@ def _split(role: str, name: str, whole: Any, count: int) -> Any:
 
 
 def _utterance(frames: NDArray[Any], fields: Fields, is_padded: bool) -> Utterance:
-    values = {role: (name, _single(value)) for role, (name, value) in fields.items()}
+    values = {role: (name, _scalar(value)) for role, (name, value) in fields.items()}
     name, length = values.pop("length", ("", None))
     available = len(frames) if frames.ndim else -1
     counts_input = roles.plain(name) in roles.INPUT_LENGTH and isinstance(length, int | float) and length > available
     if length is not None and (is_padded or not counts_input):
         if not isinstance(length, int | float) or not 0 <= length <= available or length != int(length):
-            shown = f"{length:.6g}" if isinstance(length, int | float) and abs(length) < 1e30 else "something else"
+            shown = "something else"
+            if isinstance(length, int | float) and abs(length) < 1e30:
+                shown = f"{length:.6g}"
             raise LogitsError(f"Each of {name!r} must be a whole number from 0 to the {available} frames, not {shown}.")
         frames = frames[: int(length)]
-    _, identity = values.pop("id", ("", None))
+    _, key = values.pop("id", ("", None))
     texts = {role: _text(name, value) for role, (name, value) in values.items()}
-    return Utterance(
-        "" if identity is None else _key_text(identity), frames, texts.get("reference"), texts.get("context")
-    )
+    identity = "" if key is None else _key_text(key)
+    return Utterance(identity, frames, texts.get("reference"), texts.get("context"))
 
 
-def _single(value: Any) -> Any:
+def _scalar(value: Any) -> Any:
     value = unwrap(value)
     if isinstance(value, list | tuple) and len(value) == 1:
         value = unwrap(value[0])
-    return value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
+    if isinstance(value, np.generic | np.ndarray) and value.size == 1:
+        return value.item()
+    return value
 
 
 def _codes(value: Any) -> list[int] | None:
@@ -209,14 +237,16 @@ def _codes(value: Any) -> list[int] | None:
     if not isinstance(value, list | tuple):
         return None
     codes = list(itertools.takewhile(lambda code: not (isinstance(code, int | float) and code == 0), value))
-    is_text = all(isinstance(code, int | float) and 0 < code < 0x110000 and code == int(code) for code in codes)
-    return [int(code) for code in codes] if is_text else None
+    if not all(isinstance(code, int | float) and 0 < code < 0x110000 and code == int(code) for code in codes):
+        return None
+    return [int(code) for code in codes]
 
 
 def _text(name: str, value: Any) -> str | None:
+    codes = _codes([value] if isinstance(value, int) else value)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
-    elif (codes := _codes([value] if isinstance(value, int) else value)) is not None:
+    elif codes is not None:
         value = "".join(map(chr, codes))
     if value is not None and not isinstance(value, str):
         raise LogitsError(f"Each of {name!r} must be text or character codes, not {type(value).__name__}.")

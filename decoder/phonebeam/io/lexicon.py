@@ -21,9 +21,10 @@ NOT_WORDS = frozenset({"", "<s>", "</s>", "<unk>", "<UNK>"})
 
 
 def spelled_lexicon(words: Iterable[str], tokens: Tokens) -> Lexicon:
-    """For tokens that spell: those of the words that they can."""
+    """Return a lexicon of the words that these letters or word pieces can spell."""
     alphabet = Alphabet(tokens.names, tokens.blank, tokens.silence)
-    return Lexicon({word: (cut,) for word in words if word not in NOT_WORDS and (cut := alphabet.cut(word))})
+    spellings = {word: alphabet.cut(word) for word in words if word not in NOT_WORDS}
+    return Lexicon({word: (spelling,) for word, spelling in spellings.items() if spelling})
 
 
 def read_word_list(path: Path, tokens: Tokens) -> list[str] | None:
@@ -56,18 +57,20 @@ def read_lexicon(path: Path, tokens: Tokens) -> Lexicon:
     ending = {} if tokens.silence is None else {tokens.names[tokens.silence]: tokens.silence}
     for number, line in enumerate(text.split("\n"), 1):
         fields = line.split()
-        word = fields[0] if 2 < len(fields) <= MAX_PRONUNCIATION_TOKENS else ""
-        if "\t" in line and not line.startswith(word + "\t"):
-            word = ""
+        pronunciation: Any = (None,)
         # Most lines are a plain word, its sounds and SIL, and reading them is much of the start-up time.
-        pronunciation: Any = (*map(sound_id.get, fields[1:-1]), ending.get(fields[-1])) if word.isalpha() else (None,)
+        if 2 < len(fields) <= MAX_PRONUNCIATION_TOKENS:
+            word = fields[0]
+            if word.isalpha() and ("\t" not in line or line.startswith(word + "\t")):
+                pronunciation = (*map(sound_id.get, fields[1:-1]), ending.get(fields[-1]))
         if None in pronunciation:
             try:
                 word, pronunciation = _read_entry(line, tokens)
             except ModelError as error:
                 raise ModelError(f"{path}, line {number}: {error}") from None
+        known = entries.get(word, ())
         # An entry that is all silence, such as Kaldi's !SIL, is not a word.
-        if pronunciation and pronunciation not in (known := entries.get(word, ())):
+        if pronunciation and pronunciation not in known:
             entries[word] = (*known, pronunciation)
     if not entries:
         raise ModelError(f"{path} has no words.")
@@ -96,7 +99,8 @@ def _word_and_sounds(line: str, tokens: Tokens) -> tuple[str, list[str]]:
     word, *names = line.split() or [""]
     before_tab, _, after_tab = line.strip().partition("\t")
     if after_tab.split() not in ([], ["SIL"], ["|"]) and not re.search(r" \d*(\.|e-)\d+$", before_tab):
-        word, names = " ".join(before_tab.split()), after_tab.split()  # the word can have spaces
+        word = " ".join(before_tab.split())  # it can have spaces
+        names = after_tab.split()
     names = list(itertools.dropwhile(lambda name: _PROBABILITY.fullmatch(name) and name not in tokens.names, names))
     if names and DISAMBIGUATION_SYMBOL.fullmatch(names[-1]) and names[-1] not in tokens.names:
         names.pop()

@@ -27,7 +27,13 @@ _BAD_HEADER = (ValueError, SyntaxError, TokenError, TypeError)  # NumPy reads a 
 
 
 def read_logits(path: StrPath) -> list[Utterance]:
-    """Every utterance of a file, in any layout of docs/formats.md. Nothing in the file is run."""
+    """Read every utterance of a .npy, .npz, .pt or pickle file, with any ids, references and contexts that it has.
+
+    Padding is removed where the file gives lengths. No code in the file is run.
+
+    Raises:
+        LogitsError: The file is damaged, or its layout is not recognised.
+    """
     file = user_path(path)
     require_file(file)
     if file.suffix.lower() not in LOGITS_ENDINGS:
@@ -55,7 +61,7 @@ def _contents(file: Path) -> Iterator[Any]:
     ending = file.suffix.lower()
     with file.open("rb") as stream:
         if ending == ".npy":
-            while not stream.tell() or _goes_on(stream):
+            while not stream.tell() or _has_more(stream):
                 yield _read_array(stream, file.stat().st_size)
         elif ending == ".npz":
             yield from read_archives(file, _read_arrays)
@@ -63,13 +69,14 @@ def _contents(file: Path) -> Iterator[Any]:
             yield from read_archives(file, load_torch_archive)
         else:
             pickles = io.BytesIO(file.read_bytes())  # in memory, a length that it merely claims is never allocated
-            while not pickles.tell() or _goes_on(pickles):
+            while not pickles.tell() or _has_more(pickles):
                 yield load_pickle(pickles)
 
 
-def _goes_on(stream: IO[bytes]) -> bool:
-    place, rest = stream.tell(), stream.read(_STRAY_BYTES)
-    stream.seek(place)
+def _has_more(stream: IO[bytes]) -> bool:
+    position = stream.tell()
+    rest = stream.read(_STRAY_BYTES)
+    stream.seek(position)
     return len(rest) == _STRAY_BYTES or bool(rest.strip(b"\0\r\n "))
 
 
@@ -83,18 +90,19 @@ def _read_arrays(archive: zipfile.ZipFile) -> dict[str, Any]:
 
 def _read_array(stream: IO[bytes], size: int) -> Any:
     """Check the header first: NumPy allocates whatever it claims."""
-    place, start = stream.tell(), io.BytesIO(stream.read(_HEADER_BYTES))
+    position = stream.tell()
+    header = io.BytesIO(stream.read(_HEADER_BYTES))
     with as_damage(*_BAD_HEADER):
-        read_header = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
-        shape, _, dtype = read_header(start)
+        read_header = npy.read_array_header_1_0 if npy.read_magic(header) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(header)
     if dtype.hasobject:
-        place = stream.seek(place + start.tell())
+        data_start = stream.seek(position + header.tell())
         rest = io.BytesIO(stream.read())
         content = load_pickle(rest)
-        stream.seek(place + rest.tell())
+        stream.seek(data_start + rest.tell())
         return content
     if math.prod(shape) * max(dtype.itemsize, 1) > size:
         raise DamagedDataError(f"too short for an array of shape {list(shape)}")
-    stream.seek(place)
+    stream.seek(position)
     with as_damage(ValueError, OverflowError):
         return npy.read_array(stream, allow_pickle=False)

@@ -9,7 +9,7 @@ import yaml
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import asset_path
 from phonebeam.io.files import read_text
-from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, line_of, located, pairs, value_of
+from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, document_pairs, line_of, located, value_of
 
 BUNDLED = "bundled"
 NO_LM = "none"
@@ -33,8 +33,9 @@ def find_lexicon(folder: Path) -> Path:
 
 
 def _first_present(folder: Path, names: Sequence[str], kind: str) -> Path:
-    if found := next((folder / name for name in names if (folder / name).exists()), None):
-        return found
+    for name in names:
+        if (folder / name).exists():
+            return folder / name
     raise MissingFileError(f"{folder / names[0]} does not exist. Add it, or name the {kind} file to use.")
 
 
@@ -58,18 +59,22 @@ def find_lm(folder: Path) -> Path:
     return folder / choose_lm(sorted(path.name for path in folder.iterdir()), str(folder))
 
 
-def choose_lm(names: Sequence[str], place: str) -> str:
-    """A mixture, else a binary, else an ARPA. Of a pruned and an unpruned copy, the unpruned one."""
+def choose_lm(names: Sequence[str], folder: str) -> str:
+    """Prefer a mixture to a binary, a binary to an ARPA, and an unpruned copy to a pruned one."""
     for endings in ((MIXTURE_FILE,), BINARY_ENDINGS, ARPA_ENDINGS):
-        found = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
-        found = [name for name in found if not _is_weights(name)]
-        found = [name for name in found if "_pruned" not in name or name.replace("_pruned", "_unpruned") not in found]
-        if len(found) > 1:
-            raise ModelError(f"{place} has several language models ({', '.join(found)}). Name the one to use.")
-        if found:
-            return found[0]
+        candidates = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
+        candidates = [name for name in candidates if not _is_weights(name)]
+        candidates = [
+            name
+            for name in candidates
+            if "_pruned" not in name or name.replace("_pruned", "_unpruned") not in candidates
+        ]
+        if len(candidates) > 1:
+            raise ModelError(f"{folder} has several language models ({', '.join(candidates)}). Name the one to use.")
+        if candidates:
+            return candidates[0]
     raise MissingFileError(
-        f"{place} has no language model: no file ends in {', '.join(BINARY_ENDINGS + ARPA_ENDINGS)}."
+        f"{folder} has no language model: no file ends in {', '.join(BINARY_ENDINGS + ARPA_ENDINGS)}."
     )
 
 
@@ -77,14 +82,15 @@ def lm_parts(path: Path) -> Parts:
     """A KenLM file alone, or the `file: weight` lines of a mixture."""
     if path.suffix.lower() not in (".yaml", ".yml"):
         return [(path, 1.0)]
-    parts, text = [], read_text(path, ModelError, MAX_CONFIG_BYTES)
+    parts = []
+    text = read_text(path, ModelError, MAX_CONFIG_BYTES)
     with located(f"{path}, ", ModelError):
-        root = compose(text, ModelError)
-        for name, node in pairs(root, ModelError) if root else ():
+        for name, node in document_pairs(text, ModelError):
             weight = value_of(node, ModelError)
             if isinstance(weight, str | bool) or not 1e-9 < weight < math.inf:
                 raise ModelError(f"line {line_of(node)}: the weight of {name!r} must be a number above 0.")
-            parts.append((bundled_lm() if name.lower() == BUNDLED else path.parent / name, float(weight)))
+            file = bundled_lm() if name.lower() == BUNDLED else path.parent / name
+            parts.append((file, float(weight)))
     if not 0 < len(parts) <= MAX_MIXED:
         raise ModelError(f"{path} must list from 1 to {MAX_MIXED} models, each as `file: weight`.")
     return parts

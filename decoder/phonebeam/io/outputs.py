@@ -14,18 +14,23 @@ from phonebeam.core.errors import OptionError, PhonebeamError
 # Work in progress can hold the user's text, so it is never hidden: after a kill, they see it.
 UNFINISHED = ".unfinished-"
 
-_DEBRIS = (".DS_Store", "Thumbs.db", "__pycache__")
+_SYSTEM_FILES = (".DS_Store", "Thumbs.db", "__pycache__")
 
 
 def write_text(path: Path, text: str) -> None:
-    """As UTF-8, with the same line ends on every system."""
+    """Write `text` to `path` as UTF-8 with Unix line ends. If that fails, an existing file is left untouched."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A place to write a file that takes the place of `path` only once it is whole."""
+    """Write a file atomically, as a context manager.
+
+    Yields:
+        A temporary path to write to, which replaces `path` if the block ends without an error. If `path` is a pipe
+        or a device, it is yielded itself.
+    """
     if path.exists() and not path.is_file():  # a pipe or a device
         yield path
         return
@@ -41,11 +46,22 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_replaceable(folder: Path, overwrite: bool, own_names: re.Pattern[str]) -> None:
-    """A folder is replaced only on request, and only if it holds nothing but files of the kind that we write."""
+    """Check that `folder` may be replaced, and clear away what an interrupted write left beside it.
+
+    Args:
+        folder: The output folder, which need not exist.
+        overwrite: Whether a folder that is not empty may be replaced.
+        own_names: Matches the names of the files that the caller writes.
+
+    Raises:
+        OptionError: The folder holds another file, or it is not empty and `overwrite` is not set.
+    """
     _clear_killed_runs(folder.resolve())
-    if folder.exists() and not folder.is_dir():
+    if not folder.exists():
+        return
+    if not folder.is_dir():
         raise OptionError(f"{folder} is a file, not a folder.")
-    names = sorted(path.name for path in folder.iterdir() if path.name not in _DEBRIS) if folder.exists() else []
+    names = sorted(path.name for path in folder.iterdir() if path.name not in _SYSTEM_FILES)
     if others := [name for name in names if not own_names.fullmatch(name)]:
         raise OptionError(f"{folder} holds {others[0]}, which would be lost. Choose a new or empty folder.")
     if names and not overwrite:
@@ -54,7 +70,11 @@ def check_replaceable(folder: Path, overwrite: bool, own_names: re.Pattern[str])
 
 @contextmanager
 def replacing_folder(folder: Path) -> Iterator[Path]:
-    """An empty folder that takes the place of `folder` only once it is whole."""
+    """Write a folder atomically, as a context manager.
+
+    Yields:
+        An empty temporary folder, which replaces `folder` if the block ends without an error.
+    """
     folder = folder.resolve()
     with _scratch_beside(folder) as scratch:
         new = scratch / "new"
@@ -66,7 +86,7 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
                 folder.rename(scratch / "old")
             new.rename(folder)
         finally:
-            _put_back(scratch, folder)
+            _restore_old(scratch, folder)
 
 
 @contextmanager
@@ -85,7 +105,7 @@ def _prefix(target: Path) -> str:
     return target.name[:60] + UNFINISHED
 
 
-def _put_back(scratch: Path, folder: Path) -> None:
+def _restore_old(scratch: Path, folder: Path) -> None:
     if (scratch / "old").exists() and not folder.exists():
         (scratch / "old").rename(folder)
 
@@ -93,5 +113,5 @@ def _put_back(scratch: Path, folder: Path) -> None:
 def _clear_killed_runs(folder: Path) -> None:
     for scratch in folder.parent.glob(glob.escape(_prefix(folder)) + "?" * 8):
         if (scratch / "new").is_dir() or (scratch / "old").is_dir():
-            _put_back(scratch, folder)
+            _restore_old(scratch, folder)
             shutil.rmtree(scratch, ignore_errors=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.utterance import Utterance
 from phonebeam.io import roles
+from phonebeam.io.layouts import default_ids
 from phonebeam.io.tables import Table, cells_of, filled_width, table_lines, table_with_header
 from phonebeam.io.yaml_nodes import located
 
@@ -19,21 +20,22 @@ def read_phoneme_strings(path: Path) -> list[Utterance]:
     with located(f"{path}: ", LogitsError):
         table = table_with_header(lines, (*roles.PREDICTION, *roles.PHONEMES))
         table = table or _without_header(lines, is_csv=path.suffix.lower() == ".csv")
-        columns = _ids(table), table.column(_predicted(table)), table.references(), table.contexts()
+        columns = _ids(table), table.column(_prediction_column(table)), table.references(), table.contexts()
     if not table.rows:
         raise LogitsError(f"{path} has no rows.")
-    numbered = [path.stem] if len(table.rows) == 1 else [f"{path.stem}_{index}" for index in range(len(table.rows))]
+    numbered = default_ids(path.stem, len(table.rows))
     return [
-        Utterance.from_phonemes(name or number, phonemes, reference or None, context or None)
-        for number, name, phonemes, reference, context in zip(numbered, *columns, strict=True)
+        Utterance.from_phonemes(name or default_id, phonemes, reference or None, context or None)
+        for default_id, name, phonemes, reference, context in zip(numbered, *columns, strict=True)
     ]
 
 
-def _predicted(table: Table) -> str:
-    """Decoding the true phonemes instead would flatter the model."""
+def _prediction_column(table: Table) -> str:
+    """Name the column to decode. Decoding the true phonemes by mistake would flatter the model."""
     if predictions := table.named(roles.PREDICTION):
         return next(filter(table.holds_phonemes, predictions), predictions[0])
-    chosen, known = table.named(roles.PHONEMES)[0], (*roles.TRUE_PHONEMES, *roles.TABLE_REFERENCE, *roles.TABLE_ID)
+    chosen = table.named(roles.PHONEMES)[0]
+    known = (*roles.TRUE_PHONEMES, *roles.TABLE_REFERENCE, *roles.TABLE_ID)
     for name in table.names:
         if name != chosen and name not in known and table.holds_phonemes(name):
             raise LogitsError(f"both {chosen!r} and {name!r} hold phonemes. Name the one to decode `prediction`.")
@@ -45,7 +47,8 @@ def _ids(table: Table) -> list[str]:
     candidates = [table.column(name) for name in table.named(roles.TABLE_ID)]
     if table.named(roles.ID):
         return candidates[0]
-    if len(parts := table.named(_PARTS_OF_AN_ID)) > 1:
+    parts = table.named(_PARTS_OF_AN_ID)
+    if len(parts) > 1:
         candidates.append(["_".join(cells) for cells in zip(*map(table.column, parts), strict=True)])
     return next((cells for cells in candidates if len(set(cells)) == len(cells)), table.column(None))
 

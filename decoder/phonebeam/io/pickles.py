@@ -36,11 +36,12 @@ def load_pickle(stream: io.BytesIO) -> Any:
     if type(first) is not int or first != _TORCH_MAGIC:
         return first
     storages: dict[str, _Storage] = {}
-    _, _, content, keys = (_Unpickler(stream, storages).load() for _ in range(4))
+    _version, _system, content, keys = (_Unpickler(stream, storages).load() for _ in range(4))
     for key in keys:
         [count] = struct.unpack("<q", stream.read(8))
         dtype = storages[key].dtype
-        storages[key].data = stream.read(count * (2 if dtype == _BFLOAT16 else np.dtype(dtype).itemsize))
+        item_size = 2 if dtype == _BFLOAT16 else np.dtype(dtype).itemsize
+        storages[key].data = stream.read(count * item_size)
     return content
 
 
@@ -72,18 +73,25 @@ class _Dtype:
     def __init__(self, code: Any, *_: Any) -> None:
         if not isinstance(code, str) or code[:1] not in "fiubUSO" or not code[1:].isdecimal():
             raise LogitsError("It holds an array of something other than real numbers, text or plain data.")
-        self.code, self.byte_order = code, "="
+        self.code = code
+        self.byte_order = "="
 
     def restore(self, state: Any) -> None:
         self.byte_order = state[1] if state[1] in ("<", ">") else "="
 
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(object if self.code[0] == "O" else self.byte_order + self.code)
+        if self.code[0] == "O":
+            return np.dtype(object)
+        return np.dtype(self.byte_order + self.code)
 
 
 class _Array:
     def __init__(self, data: Any = b"", dtype: Any = None, shape: Any = (), order: Any = "C", axes: Any = None) -> None:
-        self.data, self.dtype, self.shape, self.order, self.axes = data, dtype, shape, order, axes
+        self.data = data
+        self.dtype = dtype
+        self.shape = shape
+        self.order = order
+        self.axes = axes
 
     def restore(self, state: Any) -> None:
         _, self.shape, self.dtype, is_fortran, self.data = state
@@ -101,24 +109,32 @@ class _Array:
             return np.frombuffer(data, dtype).reshape(self.shape, order=self.order)[()]
         if not self.shape:
             return unwrap(self.data[0])
-        return np.fromiter(self.data, object).reshape(self.shape).tolist() if self.data else []
+        if not self.data:
+            return []
+        return np.fromiter(self.data, object).reshape(self.shape).tolist()
 
 
 class _Storage:
     def __init__(self, dtype: str) -> None:
         if dtype not in _STORAGE_TYPES.values():
             raise pickle.UnpicklingError("a tensor has no type")
-        self.dtype, self.data = dtype, b""
+        self.dtype = dtype
+        self.data = b""
 
     def values(self) -> NDArray[Any]:
         if self.dtype == _BFLOAT16:  # the upper half of a float32
-            self.dtype, self.data = "<f4", (np.frombuffer(self.data, "<u2").astype("<u4") << 16).tobytes()
+            self.data = (np.frombuffer(self.data, "<u2").astype("<u4") << 16).tobytes()
+            self.dtype = "<f4"
         return np.frombuffer(self.data, self.dtype)
 
 
 class _Tensor:
     def __init__(self, storage: _Storage, offset: int, shape: Any, strides: Any, *_: Any, dtype: str = "") -> None:
-        self.storage, self.offset, self.shape, self.strides, self.dtype = storage, offset, shape, strides, dtype
+        self.storage = storage
+        self.offset = offset
+        self.shape = shape
+        self.strides = strides
+        self.dtype = dtype
 
     def array(self) -> Any:
         values = _Storage.values(self.storage)
@@ -155,10 +171,14 @@ _NUMPY: dict[str, Any] = {
 _ALLOWED: dict[str, Any] = {
     **{f"numpy.{core}.{name}": build for core in ("core", "_core") for name, build in _NUMPY.items()},
     **{f"torch.{name}Storage": dtype for name, dtype in _STORAGE_TYPES.items()},
-    **{f"{old}.{name}": _collection for old in ("builtins", "__builtin__") for name in ("list", "set", "frozenset")},
-    **{f"{old}.{name}": None for old in ("builtins", "__builtin__") for name in _DEFAULT_TYPES},
+    **{
+        f"{module}.{name}": _collection
+        for module in ("builtins", "__builtin__")
+        for name in ("list", "set", "frozenset")
+    },
+    **{f"{module}.{name}": None for module in ("builtins", "__builtin__") for name in _DEFAULT_TYPES},
     "collections.deque": lambda *_: [],
-    **{f"{old}.bytes": lambda: b"" for old in ("builtins", "__builtin__")},
+    **{f"{module}.bytes": lambda: b"" for module in ("builtins", "__builtin__")},
     **dict.fromkeys(
         ("builtins.dict", "__builtin__.dict", "collections.OrderedDict", "collections.defaultdict"), _empty_dict
     ),

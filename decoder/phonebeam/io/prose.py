@@ -25,16 +25,23 @@ _CUE_TIMES = re.compile(r"[\d:.,]+ --> [\d:.,]+")
 
 
 def text_files(paths: Iterable[Path], but: Collection[Path] = ()) -> list[Path]:
-    """The files, with each folder replaced by the writing in and below it.
+    """List the text files to train on.
 
-    Hidden files and folders, the files of models and programs, and the paths in `but` are not writing.
+    Args:
+        paths: Files, which are listed as they are, and folders, which are searched for .txt, .txt.gz and .md files.
+            The search skips hidden files and those of models and programs.
+        but: More files and folders for the search to skip.
+
+    Raises:
+        MissingFileError: A path does not exist, or a folder holds no text.
     """
-    files, unwanted = [], {path.resolve() for path in but}
+    files = []
+    excluded = {path.resolve() for path in but}
     for path in paths:
         if not path.is_dir():
             require_file(path)
             files.append(path)
-        elif texts := sorted(_writing_in(path, unwanted)):
+        elif texts := sorted(_texts_below(path, excluded)):
             files += texts
         else:
             raise MissingFileError(f"{path} holds no text: no writing in it ends in {', '.join(_TEXT_ENDINGS)}.")
@@ -42,7 +49,11 @@ def text_files(paths: Iterable[Path], but: Collection[Path] = ()) -> list[Path]:
 
 
 def read_prose(path: Path) -> Iterator[str]:
-    """The lines of a text. Of a transcript, only the words: no ids, numbers or times."""
+    """Return the non-empty lines of a text file, without the ids, numbers and times of a transcript or subtitles.
+
+    Raises:
+        TextError: The file is not text, or is an ARPA language model.
+    """
     rest = (line for line in read_lines(path, TextError) if line.strip() and not line.startswith("```"))
     sample = list(itertools.islice(rest, _SAMPLE_LINES))
     lines = itertools.chain(sample, rest)
@@ -60,10 +71,10 @@ def read_prose(path: Path) -> Iterator[str]:
     return (_NUMBERED.sub("", line) for line in lines)
 
 
-def _writing_in(top: Path, unwanted: Collection[Path]) -> Iterator[Path]:
-    for place, folders, names in os.walk(top):
-        folder = Path(place)
-        if folder != top and (folder.resolve() in unwanted or any(name in names for name in _SOFTWARE_FILES)):
+def _texts_below(top: Path, excluded: Collection[Path]) -> Iterator[Path]:
+    for root, folders, names in os.walk(top):
+        folder = Path(root)
+        if folder != top and (folder.resolve() in excluded or any(name in names for name in _SOFTWARE_FILES)):
             folders.clear()
             continue
         folders[:] = [name for name in folders if not _is_hidden(name) and name not in _SOFTWARE_FOLDERS]
@@ -71,7 +82,7 @@ def _writing_in(top: Path, unwanted: Collection[Path]) -> Iterator[Path]:
         for name in names:
             file = folder / name
             is_text = name.lower().endswith(_TEXT_ENDINGS) and not _is_hidden(name) and file.is_file()
-            if not is_text or (is_model and name in _MODEL_FILES) or file.resolve() in unwanted:
+            if not is_text or (is_model and name in _MODEL_FILES) or file.resolve() in excluded:
                 continue
             if not _is_arpa(itertools.islice(read_lines(file, TextError), _SAMPLE_LINES)):
                 yield file
@@ -86,7 +97,7 @@ def _is_arpa(first_lines: Iterable[str]) -> bool:
 
 
 def _text_of_record(line: str) -> str | None:
-    """Of a line that `--format json` wrote, or a manifest's."""
+    """Return the text of a JSON line, as in a manifest or the output of `--format json`."""
     try:
         text = json.loads(line)["text"]
     except (ValueError, TypeError, KeyError, RecursionError):

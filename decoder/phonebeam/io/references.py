@@ -19,19 +19,28 @@ Rows = list[int | None]  # for each utterance, its row of the table
 
 
 def with_references(utterances: Sequence[Utterance], path: StrPath) -> list[Utterance]:
-    """References from a file or folder: by id where it has ids, and otherwise in order."""
-    file, ids = user_path(path), [one.id for one in utterances]
+    """Return the utterances with references, and any contexts, from a file or a folder of transcripts.
+
+    They are matched by id if the transcripts have ids, and otherwise in order. An utterance with no match is unchanged.
+
+    Raises:
+        LogitsError: No id matches, an id is ambiguous, or there are no ids and the counts differ.
+    """
+    file = user_path(path)
+    ids = [utterance.id for utterance in utterances]
     table = read_transcripts(file, lambda words: _are_ids(words, ids))
     with located(f"{file}: ", LogitsError):
-        references, contexts = table.references(), table.contexts()
+        references = table.references()
+        contexts = table.contexts()
         if not any(references) and not any(contexts):
             raise LogitsError("It has no texts.")
         rows = _rows_for(ids, table)
     paired = list(utterances)
-    for place, (one, row) in enumerate(zip(utterances, rows, strict=True)):
+    for index, (utterance, row) in enumerate(zip(utterances, rows, strict=True)):
         if row is not None:
-            reference, context = references[row] or one.reference, contexts[row] or one.context
-            paired[place] = one._replace(reference=reference, context=context)
+            reference = references[row] or utterance.reference
+            context = contexts[row] or utterance.context
+            paired[index] = utterance._replace(reference=reference, context=context)
     return paired
 
 
@@ -40,15 +49,12 @@ def _rows_for(ids: list[str], table: Table) -> Rows:
     known = (*roles.TABLE_ID, *roles.TABLE_REFERENCE, *roles.CONTEXT)
     others = [table.column(name) for name in table.names if table.names.count(name) == 1 and name not in known]
     # Under an unknown name, numbers may be anything.
-    pairings = [(cells, _by_name(ids, cells)) for cells in named + [one for one in others if not _all_numbers(one)]]
+    others = [cells for cells in others if not _all_numbers(cells)]
+    pairings = [(cells, _by_name(ids, cells)) for cells in named + others]
     pairings += [(cells, _by_number(ids, cells)) for cells in named]
     cells, rows = max(pairings, key=lambda pairing: _count(pairing[1]), default=([], []))
     if _count(rows):
-        uses = Counter(cells)
-        if repeated := next((cells[row] for row in rows if row is not None and uses[cells[row]] > 1), None):
-            raise LogitsError(f"It has the id {repeated!r} {uses[repeated]} times.")
-        if twice := next((name for name, count in Counter(ids).items() if count > 1 and name.startswith("arr_")), None):
-            raise LogitsError(f"Several utterances have the id {twice!r}. Give one file of logits at a time.")
+        _check_unique(ids, cells, rows)
         return rows
     if named:
         raise LogitsError(
@@ -60,23 +66,36 @@ def _rows_for(ids: list[str], table: Table) -> Rows:
     return list(range(len(ids)))
 
 
+def _check_unique(ids: list[str], cells: list[str], rows: Rows) -> None:
+    uses = Counter(cells)
+    for row in rows:
+        if row is not None and cells[row] and uses[cells[row]] > 1:
+            raise LogitsError(f"It has the id {cells[row]!r} {uses[cells[row]]} times.")
+    for name, count in Counter(ids).items():
+        if count > 1 and name.startswith("arr_"):
+            raise LogitsError(f"Several utterances have the id {name!r}. Give one file of logits at a time.")
+
+
 def _by_name(ids: list[str], cells: list[str]) -> Rows:
-    """As they are written; or else without folders, file endings and letter case, where that leaves no doubt."""
+    """Match ids exactly; or else without folders, file endings and letter case, where that is unambiguous."""
     exact = {cell: row for row, cell in enumerate(cells)}
-    in_table, in_file = Counter(map(_key, exact)), Counter(map(_key, set(ids)))
+    in_table = Counter(map(_key, exact))
+    in_file = Counter(map(_key, set(ids)))
     loose = {key: row for row, key in enumerate(map(_key, cells)) if in_table[key] == in_file[key] == 1}
     return [exact.get(name, loose.get(_key(name))) for name in ids]
 
 
 def _by_number(ids: list[str], cells: list[str]) -> Rows:
     """For utterances that are only numbered, as arr_0 is. Rows count from 0, or else from 1 with none missing."""
-    is_numbered = len(ids) == 1 or all(name.endswith(f"_{place}") for place, name in enumerate(ids))
+    is_numbered = len(ids) == 1 or all(name.endswith(f"_{index}") for index, name in enumerate(ids))
     if not is_numbered or not _all_numbers(cells):
         return []
     rows = {int(cell): row for row, cell in enumerate(cells)}
     if rows.keys() == set(range(1, len(ids) + 1)):
-        return [rows[place + 1] for place in range(len(ids))]
-    return [rows.get(place) for place in range(len(ids))] if 0 in rows and max(rows) < len(ids) else []
+        return [rows[index + 1] for index in range(len(ids))]
+    if 0 in rows and max(rows) < len(ids):
+        return [rows.get(index) for index in range(len(ids))]
+    return []
 
 
 def _are_ids(words: list[str], ids: list[str]) -> bool:
@@ -87,8 +106,8 @@ def _are_ids(words: list[str], ids: list[str]) -> bool:
         return True
     rows = {row for row in _by_name(ids, words) if row is not None}
     # A recording called "hello" may well begin with that word.
-    is_most = len(rows) > 1 and 2 * len(rows) > min(len(words), len(ids))
-    return is_most or any(re.search(r"[\d_]", words[row]) for row in rows)
+    most_match = len(rows) > 1 and 2 * len(rows) > min(len(words), len(ids))
+    return most_match or any(re.search(r"[\d_]", words[row]) for row in rows)
 
 
 def _key(name: str) -> str:

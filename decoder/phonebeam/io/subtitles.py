@@ -13,6 +13,7 @@ _LINGER_SECONDS = 0.4  # a word's end is where its last phoneme was spotted, a l
 
 
 def to_srt(sentences: Iterable[Sentence]) -> str:
+    """Return a transcript's sentences as the text of an SRT file. A cue has at most two lines and seven seconds."""
     # SRT cannot escape, and players read <i> and {\an8} as markup, so those characters get look-alikes.
     harmless = str.maketrans("<>{}", "\u2039\u203a()")
     return "".join(
@@ -22,6 +23,7 @@ def to_srt(sentences: Iterable[Sentence]) -> str:
 
 
 def to_vtt(sentences: Iterable[Sentence]) -> str:
+    """Return a transcript's sentences as the text of a WebVTT file. A cue has at most two lines and seven seconds."""
     return "WEBVTT\n\n" + "".join(
         f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n"
         for start, end, text in _cues(sentences)
@@ -31,17 +33,26 @@ def to_vtt(sentences: Iterable[Sentence]) -> str:
 def _cues(sentences: Iterable[Sentence]) -> Iterator[tuple[float, float, str]]:
     cues: list[tuple[float, float, str]] = []
     for sentence in sentences:
-        first = len(cues)
-        for word, written in zip(sentence.words, sentence.display.split(), strict=True):
-            start, _, text = cues[-1] if len(cues) > first else (0.0, 0.0, "")
-            if text and len(_wrapped(f"{text} {written}")) <= _CUE_LINES and word.end - start <= _CUE_SECONDS:
-                cues[-1] = (start, word.end, f"{text} {written}")
-            else:
-                cues.append((word.start, word.end, written))
+        cues += _cues_of(sentence)
     for index, (start, end, text) in enumerate(cues):
-        limit = cues[index + 1][0] if index + 1 < len(cues) else end + _LINGER_SECONDS
-        lingering = min(end + _LINGER_SECONDS, limit)
-        yield start, lingering if lingering > start else end, "\n".join(_wrapped(text))
+        shown_until = end + _LINGER_SECONDS
+        if index + 1 < len(cues):
+            shown_until = min(shown_until, cues[index + 1][0])
+        if shown_until <= start:
+            shown_until = end
+        yield start, shown_until, "\n".join(_wrapped(text))
+
+
+def _cues_of(sentence: Sentence) -> list[tuple[float, float, str]]:
+    cues: list[tuple[float, float, str]] = []
+    for word, written in zip(sentence.words, sentence.display.split(), strict=True):
+        if cues:
+            start, _, text = cues[-1]
+            if len(_wrapped(f"{text} {written}")) <= _CUE_LINES and word.end - start <= _CUE_SECONDS:
+                cues[-1] = (start, word.end, f"{text} {written}")
+                continue
+        cues.append((word.start, word.end, written))
+    return cues
 
 
 def _wrapped(text: str) -> list[str]:

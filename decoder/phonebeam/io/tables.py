@@ -30,25 +30,25 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
     def named(self, wanted: Collection[str]) -> list[str]:
-        """Those of these names that it has, in their order."""
+        """Return those of the `wanted` names that the table has, in the order of `wanted`."""
         return [name for name in dict.fromkeys(wanted) if name in self.names]
 
     def column(self, name: str | None) -> list[str]:
-        """Empty cells for None."""
+        """Return a column's cells, or empty cells if `name` is None."""
         if name is None:
             return [""] * len(self.rows)
         if self.names.count(name) > 1:
             raise LogitsError(f"two columns are named {name!r}.")
-        place = self.names.index(name)
-        return [row[place] if place < len(row) else "" for row in self.rows]
+        index = self.names.index(name)
+        return [row[index] if index < len(row) else "" for row in self.rows]
 
     def holds_phonemes(self, name: str) -> bool:
-        place = self.names.index(name)
-        cells = (row[place] for row in self.rows[:_SAMPLE_ROWS] if place < len(row))
+        index = self.names.index(name)
+        cells = (row[index] for row in self.rows[:_SAMPLE_ROWS] if index < len(row))
         return is_arpabet(re.findall(r"[\w|]+", " ".join(cells)))
 
     def references(self) -> list[str]:
-        """Under a name such as "target" there may be phonemes instead."""
+        """Return the reference texts. A column such as "target" is skipped if it holds phonemes."""
         names = self.named(roles.TABLE_REFERENCE)
         return self.column(next((name for name in names if name == "text" or not self.holds_phonemes(name)), None))
 
@@ -78,11 +78,11 @@ def table_with_header(lines: list[str], needed: Collection[str]) -> Table | None
     # One known word may be a title, or a sentence. It counts only above the first line that is as wide.
     sure = [header for header in candidates if len(_KNOWN_NAMES.intersection(header.names)) > 1]
     first_wide = next((header for header in near_top if sum(map(bool, header.names)) > 1), None)
-    likely = [header for header in candidates if header is first_wide] + [
-        header for header in candidates if header is near_top[0]
-    ]
-    if not (header := next(iter(sure + likely), None)):
+    likely = [header for header in candidates if header is first_wide]
+    likely += [header for header in candidates if header is near_top[0]]
+    if not sure and not likely:
         return None
+    header = (sure + likely)[0]
     if len(header.names) > MAX_COLUMNS:
         raise LogitsError(f"It has more columns than the limit of {MAX_COLUMNS}.")
     return Table(header.names, list(_rows_below(lines, header)))
@@ -94,7 +94,8 @@ def _as_header(lines: list[str], number: int) -> _Header:
 
 
 def _rows_below(lines: list[str], header: _Header) -> Iterator[list[str]]:
-    width, separator = len(header.names), header.separator
+    width = len(header.names)
+    separator = header.separator
     repeated = [cell.strip(' "') for cell in lines[header.line].split(separator)]  # in tables that were joined
     for number, cells in cells_of(lines, header.line + 1, separator):
         if any(cells[width:]):
@@ -106,14 +107,16 @@ def _rows_below(lines: list[str], header: _Header) -> Iterator[list[str]]:
 
 
 def filled_width(rows: list[list[str]]) -> int:
-    return max((place + 1 for cells in rows for place, cell in enumerate(cells) if cell), default=0)
+    return max((index + 1 for cells in rows for index, cell in enumerate(cells) if cell), default=0)
 
 
 def cells_of(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its line number."""
     if separator in "\t|":  # few who write these quote their cells, so a quote mark never joins lines
-        rows = enumerate((list(map(_unquoted, line.split(separator))) for line in lines[start:]), start + 1)
-        yield from ((number, cells) for number, cells in rows if any(cells))
+        for number, line in enumerate(lines[start:], start + 1):
+            cells = [_unquoted(cell) for cell in line.split(separator)]
+            if any(cells):
+                yield number, cells
         return
     reader = csv.reader(
         (line + "\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True, strict=True
@@ -121,7 +124,8 @@ def cells_of(lines: list[str], start: int, separator: str) -> Iterator[tuple[int
     number = start + 1
     try:
         for raw in reader:
-            if any(cells := [cell.strip() for cell in raw]):
+            cells = [cell.strip() for cell in raw]
+            if any(cells):
                 yield number, cells
             number = start + reader.line_num + 1
     except csv.Error as error:
@@ -130,4 +134,6 @@ def cells_of(lines: list[str], start: int, separator: str) -> Iterator[tuple[int
 
 def _unquoted(cell: str) -> str:
     cell = cell.strip()
-    return cell[1:-1].replace('""', '"').strip() if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+    if len(cell) > 1 and cell[0] == cell[-1] == '"':
+        return cell[1:-1].replace('""', '"').strip()
+    return cell

@@ -37,7 +37,9 @@ class Weights(dict[str, Tensor]):
         if not fits or not tensor.numel():
             wanted = ", ".join("any" if size is None else str(size) for size in shape)
             raise ModelError(f"The tensor {name!r} must have the shape [{wanted}], not {list(tensor.shape)}.")
-        if tensor.is_complex() or not (tensor := tensor.detach().float()).isfinite().all():
+        if not tensor.is_complex():
+            tensor = tensor.detach().float()
+        if tensor.is_complex() or not tensor.isfinite().all():
             raise ModelError(f"The tensor {name!r} holds values that are not finite real numbers.")
         return tensor
 
@@ -82,6 +84,8 @@ def write(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]
     """Metadata that is not text is stored as JSON, and None is left out."""
     entries = {name: value for name, value in {"version": VERSION, **metadata}.items() if value is not None}
     texts = {name: value if isinstance(value, str) else json.dumps(value) for name, value in entries.items()}
-    own = {name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
+    copies = {
+        name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()
+    }
     with replacing(path) as scratch:
-        scratch.write_bytes(save(own, texts))
+        scratch.write_bytes(save(copies, texts))

@@ -15,7 +15,9 @@ MAX_TOKENS = 65_536
 DISAMBIGUATION_SYMBOL = re.compile(r"#(\d+|nonterm.*)")
 
 _MAX_BYTES = 50_000_000
-_BLANK, _SPACE, _EPSILON = "<blank>", "<space>", "<eps>"
+_BLANK = "<blank>"
+_SPACE = "<space>"
+_EPSILON = "<eps>"
 # In order of preference, compared without case. ARPAbet has no lone "_" or "-", and letters have no "SIL".
 _ONLY_BLANK_NAMES = ("blank", _BLANK, "<blk>", "<ctc>")
 _BLANK_NAMES = (*_ONLY_BLANK_NAMES, "<pad>", "[pad]", _EPSILON, "_", "-", "<s>")
@@ -28,23 +30,24 @@ _QUOTED_SPACE = re.compile(r"""^(["']) \1""")
 
 def read_tokens(path: Path, blank: str | None = None, silence: str | None = None) -> Tokens:
     """One token a line, in the order of the logits' columns; "token index" lines; or JSON."""
-    text = read_text(path, ModelError, _MAX_BYTES)
-    listed = _json_names(text, path) if path.suffix.lower() == ".json" else _line_names(text, path, blank, silence)
+    listed = _read_names(path, blank, silence)
     # A symbol table goes on after the columns, and its <eps> stands before the blank.
-    end = listed.index("#0") if "#0" in listed else len(listed)
-    kept = [place for place, name in enumerate(listed) if place < end or not _is_graph_symbol(name)]
-    wider = {len(listed): kept}
+    end = _first_graph_symbol(listed)
+    token_rows = [index for index, name in enumerate(listed) if index < end or not _is_graph_symbol(name)]
+    wider = {len(listed): token_rows}
     if listed[:1] == [_EPSILON] and blank != _EPSILON and (blank or _has_any(listed, _ONLY_BLANK_NAMES)):
-        wider = {len(listed): kept[1:], len(kept): list(range(1, len(kept)))}
-        kept = kept[1:]
-    tokens = named_tokens(tuple(listed[place] for place in kept), str(path), blank, silence)
-    return replace(tokens, wider_forms=tuple((width, tuple(own)) for width, own in wider.items() if width > len(kept)))
+        wider = {len(listed): token_rows[1:], len(token_rows): list(range(1, len(token_rows)))}
+        token_rows = token_rows[1:]
+    tokens = named_tokens(tuple(listed[index] for index in token_rows), str(path), blank, silence)
+    wider_forms = tuple((width, tuple(columns)) for width, columns in wider.items() if width > len(token_rows))
+    return replace(tokens, wider_forms=wider_forms)
 
 
 def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, silence: str | None = None) -> Tokens:
-    """`path` begins any message. Unless the user names them, the blank and the silence are known by their names."""
+    """Find the blank and the silence by their usual names, unless they are given. Messages begin with `path`."""
     names = tuple(str(name).strip() or (_SPACE if name else _BLANK) for name in names)
-    silence = _SPACE if silence == " " else silence
+    if silence == " ":
+        silence = _SPACE
     if not 2 <= len(names) <= MAX_TOKENS:
         raise ModelError(f"{path} lists {len(names)} tokens; a model needs from 2 to {MAX_TOKENS:,}.")
     name, uses = Counter(names).most_common(1)[0]
@@ -57,8 +60,11 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
         raise ModelError(f"blank_token and sil_token are both {blank!r}.")
     # Among word pieces, "sil", "-" and "blank" are pieces like any other.
     has_pieces = are_pieces(names)
-    silence_names = () if has_pieces else _SILENCE_NAMES
-    silence_id = _first_named(names, silence_names, but=blank) if silence is None else names.index(silence)
+    silence_id = None
+    if silence is not None:
+        silence_id = names.index(silence)
+    elif not has_pieces:
+        silence_id = _first_named(names, _SILENCE_NAMES, but=blank)
     if blank is not None:
         return Tokens(names, names.index(blank), silence_id)
     blank_id = _first_named(names, _NEVER_SOUNDS if has_pieces else _BLANK_NAMES, but=silence)
@@ -66,11 +72,19 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
         blank_id = names.index("BLANK")
     # NeMo and pyctcdecode leave the blank of letters or pieces unlisted, in the last column.
     if blank_id is None and (has_pieces or (_SPACE in names and sum(len(name) > 1 for name in names) < 4)):
-        names, blank_id = (*names, _BLANK), len(names)
+        blank_id = len(names)
+        names = (*names, _BLANK)
     if blank_id is None:
         raise ModelError(f"{path} has no blank token. Call it BLANK, or say which token is the blank.")
     others = (token for token, name in enumerate(names) if name.casefold() in _NEVER_SOUNDS)
     return Tokens(names, blank_id, silence_id, tuple(token for token in others if token not in (blank_id, silence_id)))
+
+
+def _read_names(path: Path, blank: str | None, silence: str | None) -> list[str]:
+    text = read_text(path, ModelError, _MAX_BYTES)
+    if path.suffix.lower() == ".json":
+        return _json_names(text, path)
+    return _line_names(text, path, blank, silence)
 
 
 def _line_names(text: str, path: Path, blank: str | None, silence: str | None) -> list[str]:
@@ -99,8 +113,9 @@ def _json_names(text: str, path: Path) -> list[str]:
     if isinstance(stored, list) and all(isinstance(name, str) for name in stored):
         return stored
     if isinstance(stored, dict) and (added := path.with_name("added_tokens.json")).is_file():
-        later = _parsed(read_text(added, ModelError, _MAX_BYTES), added)
-        stored |= later if isinstance(later, dict) else {}
+        added_tokens = _parsed(read_text(added, ModelError, _MAX_BYTES), added)
+        if isinstance(added_tokens, dict):
+            stored |= added_tokens
     if not isinstance(stored, dict) or not all(type(index) is int for index in stored.values()):
         raise ModelError(f"{path} must hold a list of tokens, or each token with its index.")
     return _in_order(list(stored.items()), path, has_blank=False)
@@ -115,9 +130,10 @@ def _parsed(text: str, path: Path) -> object:
 
 def _in_order(pairs: list[tuple[str, int]], path: Path, has_blank: bool) -> list[str]:
     ordered = sorted(pairs, key=lambda pair: pair[1])
-    names, numbers = [name for name, _ in ordered], [number for _, number in pairs]
+    names = [name for name, _ in ordered]
+    numbers = [number for _, number in pairs]
     has_blank = has_blank or _has_any(names, (*_ONLY_BLANK_NAMES, *_NEVER_SOUNDS))
-    end = names.index("#0") if "#0" in names else len(names)
+    end = _first_graph_symbol(names)
     indices = [index for _, index in ordered[:end]]
     if indices == list(range(end)):
         return names
@@ -126,6 +142,10 @@ def _in_order(pairs: list[tuple[str, int]], path: Path, has_blank: bool) -> list
     if not has_blank and "|" in names and numbers == sorted(numbers, reverse=True):  # fairseq's are counts
         return [*_FAIRSEQ_START, *(name for name, _ in pairs)]
     raise ModelError(f"{path}: the indices must run from 0 to {end - 1}, each used once.")
+
+
+def _first_graph_symbol(names: list[str]) -> int:
+    return names.index("#0") if "#0" in names else len(names)
 
 
 def _is_graph_symbol(name: str) -> bool:

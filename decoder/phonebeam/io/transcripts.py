@@ -34,14 +34,14 @@ AreIds = Callable[[list[str]], bool]
 def read_transcripts(path: Path, are_ids: AreIds) -> Table:
     """`are_ids` tells whether some words name the utterances, since an id in front of a text can look like a word."""
     if path.is_dir():
-        return _of_folder(path)
+        return _from_folder(path)
     if path.suffix.lower() in LOGITS_ENDINGS:
         with saved_objects(path) as contents:
-            return _of_records([row for content in contents for row in texts_in(content)])
+            return _from_records([row for content in contents for row in texts_in(content)])
     lines = table_lines(path)
     with located(f"{path}: ", LogitsError):
         if path.suffix.lower() in (".json", ".jsonl") or "".join(lines[:20]).lstrip().startswith('{"'):
-            return _of_json("\n".join(lines).strip())
+            return _from_json("\n".join(lines).strip())
         return table_with_header(lines, roles.TABLE_REFERENCE) or _without_header(lines, path, are_ids)
 
 
@@ -58,7 +58,9 @@ def _without_header(lines: list[str], path: Path, are_ids: AreIds) -> Table:
     if width == 2:
         table = Table(["id", "text"], rows)
         is_id_last = not are_ids(table.column("id")) and are_ids(table.column("text"))
-        return Table(["text", "id"], rows) if is_id_last else table
+        if is_id_last:
+            return Table(["text", "id"], rows)
+        return table
     if width == 1 and (with_ids := _with_ids([cells[0] for cells in rows], are_ids)):
         return with_ids
     has_separators = any(re.search(r"[,;]\S", re.sub('"[^"]*"', "", line)) for line in filled)
@@ -87,20 +89,22 @@ def _joined_in_time(matches: Iterable[re.Match[str]]) -> Table:
     return Table(["id", "text"], [[name, " ".join(texts)] for name, texts in parts.items()])
 
 
-def _of_json(text: str) -> Table:
+def _from_json(text: str) -> Table:
     """One document, or one a line."""
-    decoder, place, records = json.JSONDecoder(), 0, []
-    while place < len(text):
+    decoder = json.JSONDecoder()
+    position = 0
+    records = []
+    while position < len(text):
         try:
-            content, place = decoder.raw_decode(text, place)
+            content, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             raise LogitsError(f"It is not JSON: {error}") from None
         records += texts_in(content)
-        place = next((at for at in range(place, len(text)) if not text[at].isspace()), len(text))
-    return _of_records(records)
+        position = next((index for index in range(position, len(text)) if not text[index].isspace()), len(text))
+    return _from_records(records)
 
 
-def _of_records(records: Iterable[Mapping[str, str]]) -> Table:
+def _from_records(records: Iterable[Mapping[str, str]]) -> Table:
     rows = [{roles.plain(name): cell for name, cell in record.items()} for record in records]
     names = list(dict.fromkeys(name for row in rows for name in row))
     if len(names) > MAX_COLUMNS:
@@ -108,7 +112,7 @@ def _of_records(records: Iterable[Mapping[str, str]]) -> Table:
     return Table(names, [[row.get(name, "") for name in names] for row in rows])
 
 
-def _of_folder(folder: Path) -> Table:
+def _from_folder(folder: Path) -> Table:
     """A file for each utterance, or LibriSpeech's one for each chapter."""
     rows = []
     for file in sorted(folder.rglob("*")):

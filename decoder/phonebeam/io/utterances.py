@@ -12,9 +12,15 @@ UTTERANCE_ENDINGS = (*LOGITS_ENDINGS, *TABLE_ENDINGS)
 
 
 def read_utterances(path: StrPath) -> list[Utterance]:
-    """Logits or phoneme strings, by the file's ending."""
+    """Read the utterances of a file: phoneme strings if it ends in .txt, .csv or .tsv, and otherwise logits.
+
+    Raises:
+        LogitsError: The file has an unknown ending, is damaged, or its layout is not recognised.
+    """
     file = user_path(path)
     require_file(file)
     if file.suffix.lower() not in UTTERANCE_ENDINGS:
         raise LogitsError(f"{file} is not logits or phoneme strings: those end in {', '.join(UTTERANCE_ENDINGS)}.")
-    return read_phoneme_strings(file) if file.suffix.lower() in TABLE_ENDINGS else read_logits(file)
+    if file.suffix.lower() in TABLE_ENDINGS:
+        return read_phoneme_strings(file)
+    return read_logits(file)

@@ -9,6 +9,7 @@ from phonebeam.core.errors import PhonebeamError
 
 MAX_DEPTH = 8
 MAX_CONFIG_BYTES = 100_000
+NULLS = ("", "~", "null")
 
 Error = type[PhonebeamError]
 
@@ -22,26 +23,37 @@ def compose(text: str, error: Error) -> yaml.Node | None:
     try:
         depth = 0
         for event in yaml.parse(text, _LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > MAX_DEPTH:
                 line = event.start_mark.line if event.start_mark else 0
                 raise error(f"line {line + 1}: nested more than {MAX_DEPTH} levels deep.")
         root: yaml.Node | None = yaml.compose(text, _LOADER)
     except yaml.MarkedYAMLError as cause:
-        # An unclosed quote or a missing colon is noticed only later, so prefer the place where it began.
-        began = cause.context_mark if cause.context and "block" not in cause.context else None
-        mark = began or cause.problem_mark
-        line = mark.line if mark else 0
-        has_tab = "\t" in "".join(text.split("\n")[line : line + 2])
-        hint = " Use spaces, not tabs." if has_tab else ""
-        if cause.problem_mark and has_tab:
-            line = cause.problem_mark.line
-        raise error(f"line {line + 1}: not valid YAML ({cause.problem}).{hint}") from None
+        raise error(_syntax_message(text, cause)) from None
     except (yaml.YAMLError, UnicodeEncodeError) as cause:
-        found = yaml.reader.Reader.NON_PRINTABLE.search(text)
-        line = text.count("\n", 0, found.start() if found else 0)
+        match = yaml.reader.Reader.NON_PRINTABLE.search(text)
+        line = text.count("\n", 0, match.start() if match else 0)
         raise error(f"line {line + 1}: holds a character that YAML does not allow.") from cause
-    return None if root is None or root.value == "" else root
+    if root is None or root.value == "":
+        return None
+    return root
+
+
+def _syntax_message(text: str, cause: yaml.MarkedYAMLError) -> str:
+    mark = cause.problem_mark
+    # An unclosed quote or a missing colon is noticed only later, so prefer the line where it began.
+    if cause.context and "block" not in cause.context:
+        mark = cause.context_mark or mark
+    line = mark.line if mark else 0
+    hint = ""
+    if "\t" in "".join(text.split("\n")[line : line + 2]):
+        hint = " Use spaces, not tabs."
+        if cause.problem_mark:
+            line = cause.problem_mark.line
+    return f"line {line + 1}: not valid YAML ({cause.problem}).{hint}"
 
 
 def line_of(node: yaml.Node) -> int:
@@ -49,12 +61,12 @@ def line_of(node: yaml.Node) -> int:
 
 
 @contextmanager
-def located(place: str, error: Error) -> Iterator[None]:
-    """Begin the message of any such error with `place`."""
+def located(location: str, error: Error) -> Iterator[None]:
+    """Put `location` in front of the message of any `error` that the block raises."""
     try:
         yield
     except error as cause:
-        raise error(f"{place}{cause}") from None
+        raise error(f"{location}{cause}") from None
 
 
 def items_of(node: yaml.Node) -> list[yaml.Node]:
@@ -69,11 +81,18 @@ def pairs(node: yaml.Node, error: Error, settings: bool = False) -> Iterator[tup
     lines: dict[str, int] = {}
     for key, value in node.value:
         name = text_of(key, error)
-        name = name.lower().replace("-", "_") if settings else name
+        if settings:
+            name = name.lower().replace("-", "_")
         if name in lines:
             raise error(f"line {line_of(key)}: {name!r} is already on line {lines[name]}.")
         lines[name] = line_of(key)
         yield name, value
+
+
+def document_pairs(text: str, error: Error, settings: bool = False) -> Iterator[tuple[str, yaml.Node]]:
+    """The `pairs` of a whole document, which may be empty."""
+    if root := compose(text, error):
+        yield from pairs(root, error, settings)
 
 
 def text_of(node: yaml.Node, error: Error) -> str:

@@ -19,7 +19,7 @@ SAID_AS_WRITTEN = {
 
 _ST = re.compile(r"(?<![\w'])st\b\.?(?=[ -]([^\W\d_]+))", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(\w+)\.? $")
-_LONGEST_WORD = 30
+_MAX_WORD_LENGTH = 30
 # Neither a street nor a saint is named by these.
 _SMALL_WORDS = {
     *("a", "an", "the", "and", "or", "but", "to", "in", "on", "at", "of", "for", "from", "by", "with", "near"),
@@ -36,7 +36,9 @@ def _saint_or_unchanged(match: re.Match[str]) -> str:
     following = match[1]
     if following.lower() in _SMALL_WORDS:
         return match[0]
-    before = _LAST_WORD.search(match.string[max(match.start() - _LONGEST_WORD, 0) : match.start()])
+    before = _LAST_WORD.search(match.string[max(match.start() - _MAX_WORD_LENGTH, 0) : match.start()])
     can_end_a_name = before is not None and before[1].lower() not in _SMALL_WORDS
     is_before_a_name = following[0].isupper() and not following.isupper()
-    return "saint" if is_before_a_name or not can_end_a_name else match[0]
+    if is_before_a_name or not can_end_a_name:
+        return "saint"
+    return match[0]

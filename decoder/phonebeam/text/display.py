@@ -32,4 +32,6 @@ class SentenceStyle(NamedTuple):
         """An English sentence that begins as questions do gets a question mark. A script without case gets nothing."""
         if text.lower() == text.upper() or not (text[-1].isalnum() or text[-1] in "'+#"):
             return self.cased(text)
-        return self.cased(text) + ("?" if self.is_english and _QUESTION.match(text) else ".")
+        if self.is_english and _QUESTION.match(text):
+            return self.cased(text) + "?"
+        return self.cased(text) + "."

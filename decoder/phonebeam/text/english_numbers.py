@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-_LONGEST_CARDINAL = 12
+_MAX_CARDINAL_DIGITS = 12
 _MONTHS = [
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 ]
-# One, several, and the same for a hundredth.
+# The singular and the plural of the unit, and then of its hundredth.
 _CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
     "£": ("pound", "pounds", "penny", "pence"),
@@ -52,16 +52,16 @@ def spelled_out(text: str) -> str:
         text = _SHARP.sub(r"\1 sharp", text)
     if re.search("[0-9]", text):
         for pattern, say in _READINGS:
-            text = pattern.sub(partial(_apart, say), text)
+            text = pattern.sub(partial(_padded, say), text)
     return text.translate(_SYMBOLS)
 
 
 def with_fractions_apart(text: str) -> str:
-    """For before Unicode's compatibility form, which would turn one and a half into eleven halves."""
+    """Put a space before each fraction sign, or NFKC normalisation would turn one and a half into eleven halves."""
     return _VULGAR_FRACTION.sub(" ", text)
 
 
-def _apart(say: Callable[[Match], str], match: Match) -> str:
+def _padded(say: Callable[[Match], str], match: Match) -> str:
     return f" {say(match)} "
 
 
@@ -72,7 +72,7 @@ def _cardinal(number: str, ordinal: bool = False) -> str:
     whole, point, decimals = number.replace(",", "").partition(".")
     if point:
         return f"{whole and _cardinal(whole)} point {_digits(decimals)}"
-    if len(whole) > _LONGEST_CARDINAL or re.match("0[0-9]", whole):
+    if len(whole) > _MAX_CARDINAL_DIGITS or re.match("0[0-9]", whole):
         return _digits(whole)
     writer = inflect.engine()
     words = writer.number_to_words(whole, andword="")
@@ -85,42 +85,46 @@ def _digits(number: str) -> str:
 
 def _two_digits(number: str) -> str:
     """As in a year or a time."""
-    return f"oh {_cardinal(number[1])}" if number[0] == "0" else _cardinal(number)
+    if number[0] == "0":
+        return f"oh {_cardinal(number[1])}"
+    return _cardinal(number)
 
 
 def _number_or_year(number: str) -> str:
     if not (len(number) == 4 and number.isdigit() and 1100 <= int(number) < 2100 and number[1:3] != "00"):
         return _cardinal(number)
-    return f"{_cardinal(number[:2])} {'hundred' if number.endswith('00') else _two_digits(number[2:])}"
+    if number.endswith("00"):
+        return f"{_cardinal(number[:2])} hundred"
+    return f"{_cardinal(number[:2])} {_two_digits(number[2:])}"
 
 
 def _money(sign: str, amount: str, scale: str | None) -> str:
-    one, several, one_part, several_parts = _CURRENCIES[sign]
+    singular, plural, part_singular, part_plural = _CURRENCIES[sign]
     if scale:
-        return f"{_cardinal(amount)} {_SCALES.get(scale.lower(), scale)} {several}"
+        return f"{_cardinal(amount)} {_SCALES.get(scale.lower(), scale)} {plural}"
     whole, _, part = amount.partition(".")
     if len(part) != 2:
-        return f"{_cardinal(amount)} {one if amount == '1' else several}"
-    said = []
+        return f"{_cardinal(amount)} {singular if amount == '1' else plural}"
+    words = []
     if whole.strip("0") or part == "00":
-        said += [_cardinal(whole or "0"), one if whole == "1" else several]
+        words += [_cardinal(whole or "0"), singular if whole == "1" else plural]
     if part != "00":
-        said += [_cardinal(part.lstrip("0")), one_part if part == "01" else several_parts]
-    return " ".join(said)
+        words += [_cardinal(part.lstrip("0")), part_singular if part == "01" else part_plural]
+    return " ".join(words)
 
 
 def _time(match: Match) -> str:
     hour, minutes, seconds, half_day = match.groups()
-    said = [_cardinal(str(int(hour)))]
+    words = [_cardinal(str(int(hour)))]
     if minutes not in (None, "00"):
-        said.append(_two_digits(minutes))
+        words.append(_two_digits(minutes))
     elif not half_day:
-        said.append("o'clock" if 0 < int(hour) <= 12 else "hundred")
+        words.append("o'clock" if 0 < int(hour) <= 12 else "hundred")
     if seconds not in (None, "00"):
-        said.append(_two_digits(seconds))
+        words.append(_two_digits(seconds))
     if half_day:
-        said += [half_day, "m"]
-    return " ".join(said)
+        words += [half_day, "m"]
+    return " ".join(words)
 
 
 def _month(name: str) -> str:
@@ -137,7 +141,9 @@ def _iso_date(match: Match) -> str:
 
 def _numeric_date(match: Match) -> str:
     """Where either number could be the month, both are said as they stand."""
-    first, second, year = int(match[1]), int(match[3]), _number_or_year(match[4])
+    first = int(match[1])
+    second = int(match[3])
+    year = _number_or_year(match[4])
     if 0 < first <= 12 < second:
         return f"{_MONTHS[first - 1]} {_day(match[3])} {year}"
     if 0 < second <= 12 < first:
@@ -146,16 +152,18 @@ def _numeric_date(match: Match) -> str:
 
 
 def _fraction(match: Match) -> str:
-    whole, above, below = match.groups()
-    if int(below) not in _DENOMINATORS or not 0 < int(above) < int(below):
-        return f"{whole or ''} {above} {below}"
-    name = {"2": "half", "4": "quarter"}.get(below) or _cardinal(below, ordinal=True)
-    if above != "1":
-        part = f"{_cardinal(above)} {name}s"
-    elif whole:
-        part = f"{'an' if below == '8' else 'a'} {name}"
-    else:
+    whole, numerator, denominator = match.groups()
+    if int(denominator) not in _DENOMINATORS or not 0 < int(numerator) < int(denominator):
+        return f"{whole or ''} {numerator} {denominator}"
+    name = {"2": "half", "4": "quarter"}.get(denominator) or _cardinal(denominator, ordinal=True)
+    if numerator != "1":
+        part = f"{_cardinal(numerator)} {name}s"
+    elif not whole:
         part = f"one {name}"
+    elif denominator == "8":
+        part = f"an {name}"
+    else:
+        part = f"a {name}"
     return f"{_cardinal(whole)} and {part}" if whole else part
 
 

@@ -30,38 +30,57 @@ _ENGLISH_WORDS = {
     *("the", "you", "and", "with", "what", "which", "would", "they", "this", "that", "there", "need", "please", "yes"),
     *("have", "from", "your", "how", "where", "when", "one", "two", "three", "four", "five", "seven", "eight"),
 }
-_MOST_ENGLISH_WORDS_NEEDED = 15
+_ENOUGH_ENGLISH_WORDS = 15
 _LOANWORD_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class Normaliser:
-    """Call it for a text's words, in lower case and without punctuation. By default it is for English."""
+    """Turns written text into a model's words. Call it with a text to get them, in lower case and without punctuation.
 
-    is_english: bool = True  # numbers, symbols and abbreviations are spelled out
+    `Normaliser()` is for English, and `decoder.normaliser` is the one that suits a decoder's model.
+
+    Attributes:
+        is_english: Whether numbers, symbols and abbreviations are spelled out in English.
+        keeps_accents: Whether letters keep their accents.
+        told_apart: Words that always keep their accents, because only those tell them from other words.
+        has_dotless_i: Whether a capital I is lowered to a dotless i, as in Turkish.
+    """
+
+    is_english: bool = True
     keeps_accents: bool = False
-    told_apart: frozenset[str] = frozenset()  # words that keep their accents in any case
+    told_apart: frozenset[str] = frozenset()
     has_dotless_i: bool = False
 
     @classmethod
     def for_lexicon(cls, words: Collection[str], has_english_sounds: bool) -> Self:
-        """Accents stay if the lexicon has them in more than a few loanwords, or where they tell its words apart."""
+        """Return the normaliser for a lexicon's `words`. `has_english_sounds` says whether its tokens are ARPAbet.
+
+        Accents stay if more than a few loanwords have them, and otherwise only where they tell two words apart.
+        """
         accented = {_lower(word) for word in words if not word.isascii() and not _lower(word).isascii()}
         is_english = _has_english(words)
-        if len(accented) > _LOANWORD_SHARE * len(words) + is_english:
+        max_loanwords = _LOANWORD_SHARE * len(words) + int(is_english)
+        if len(accented) > max_loanwords:
             dotless = sum("\u0131" in word for word in accented) > _LOANWORD_SHARE * len(words)
             return cls(is_english=False, keeps_accents=True, has_dotless_i=dotless)
-        uses = Counter(map(folded, set(map(_lower, words))) if accented else ())
+        uses = Counter[str]()
+        if accented:
+            uses.update(map(folded, set(map(_lower, words))))
         told_apart = frozenset(word for word in accented if uses[folded(word)] > 1)
         return cls(is_english or has_english_sounds, told_apart=told_apart)
 
     @classmethod
     def for_pieces(cls, pieces: Collection[str]) -> Self:
-        """For a model that spells. One that knows several languages may need both accents and English numbers."""
+        """Return the normaliser for a model whose tokens are these letters or word pieces.
+
+        A model of several languages may need both accents and English numbers.
+        """
         has_accents = any(letter.isalpha() and not letter.isascii() for piece in pieces for letter in piece)
         return cls(not has_accents or _has_english(pieces), has_accents)
 
     def __call__(self, text: str) -> list[str]:
+        """Return the words of `text`, in lower case and without punctuation or markup."""
         text = without_markup(text)
         if not text.isascii():
             text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
@@ -70,22 +89,26 @@ class Normaliser:
         if text.isascii() and not self.has_dotless_i:
             words = _ASCII_WORD.findall(text.lower())
         else:
-            words = list(map(self.form_of, _any_word().findall(text)))
-        return [READ_IN_FULL.get(word, word) for word in words] if self.is_english else words
+            words = list(map(self.form_of, _word_pattern().findall(text)))
+        if self.is_english:
+            return [READ_IN_FULL.get(word, word) for word in words]
+        return words
 
     def form_of(self, word: str) -> str:
-        """One word as normalised text has it."""
+        """Return one word with the letter case and accents that it has in normalised text."""
         lower = _lower(word.replace("I", "\u0131") if self.has_dotless_i else word)
-        return lower if self.keeps_accents or lower in self.told_apart else folded(word)
+        if self.keeps_accents or lower in self.told_apart:
+            return lower
+        return folded(word)
 
 
 ENGLISH = Normaliser()
 
 
 def spoken_words(text: str) -> list[str]:
-    """English text as lower-case words without accents or punctuation; numbers and abbreviations are spelled out.
+    """Return English text as lower-case words without accents or punctuation.
 
-    Apostrophes inside a word stay, so "can't" and "cant" remain different words.
+    Numbers and abbreviations are spelled out. Apostrophes inside a word stay, so "can't" and "cant" remain different.
     """
     return ENGLISH(text)
 
@@ -98,8 +121,8 @@ def folded(text: str) -> str:
     """Without letter case, typographic apostrophes, and the accents of Latin letters."""
     if text.isascii():
         return text.lower()
-    apart = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES).translate(_PLAIN_LETTERS))
-    return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", apart)).lower()
+    decomposed = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES).translate(_PLAIN_LETTERS))
+    return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", decomposed)).lower()
 
 
 def _lower(word: str) -> str:
@@ -111,11 +134,11 @@ def _lower(word: str) -> str:
 
 def _has_english(words: Iterable[str]) -> bool:
     lower = set(map(str.lower, words))
-    return len(lower & _ENGLISH_WORDS) >= min(len(lower) / 20, _MOST_ENGLISH_WORDS_NEEDED)
+    return len(lower & _ENGLISH_WORDS) >= min(len(lower) / 20, _ENOUGH_ENGLISH_WORDS)
 
 
 @cache
-def _any_word() -> re.Pattern[str]:
+def _word_pattern() -> re.Pattern[str]:
     """To `re`, the vowel signs and joiners of many scripts are not part of a word."""
     marks = "".join(sign for sign in map(chr, range(0x300, 0xFE00)) if unicodedata.category(sign).startswith("M"))
     part = rf"[^\W_]+(?:[{marks}\u200c\u200d]+[^\W_]*)*"

@@ -21,7 +21,7 @@ def split_sentences(paragraph: str) -> list[str]:
 
 
 def sentences_with_endings(paragraph: str) -> list[tuple[str, str]]:
-    """The same, each with its ".", "?" or "!". One that has none gets a full stop."""
+    """Split a paragraph into sentences, each with its ".", "?" or "!". One that has none gets a full stop."""
     marks = [*_SENTENCE_END.findall(paragraph + " "), "."]
     endings = (next((sign for sign in "?!" if sign in mark), ".") for mark in marks)
     return list(zip(split_sentences(paragraph + " "), endings, strict=True))
@@ -48,5 +48,5 @@ def packed(words: Sequence[str]) -> tuple[NDArray[np.uint8], NDArray[np.int64], 
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """How many items two sequences begin with in common."""
-    differing = (place for place, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    differing = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
     return next(differing, min(len(first), len(second)))

@@ -1,6 +1,7 @@
 """Line up predicted phonemes with their references, and fit a confusion model to the differences."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
@@ -12,49 +13,63 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import pronounce
 
 _PRIOR_COUNT = 60  # of each phoneme; rare ones stay close to what similarity says
-_MOST_VARIED_WORDS = 200
+_MAX_VARIED_WORDS = 200
 
 
 def reference_phonemes(reference: str, predicted: Sequence[int], model: Model) -> list[int]:
-    """The reference's tokens, with each word said in the way that is closest to the prediction."""
-    variants = [word.pronunciations for text in model.normaliser(reference) for word in pronounce(text, model)]
-    chosen = [ways[0] for ways in variants]
+    """Return the reference's tokens, with each word in the pronunciation that is closest to the prediction."""
+    by_word = [word.pronunciations for text in model.normaliser(reference) for word in pronounce(text, model)]
+    chosen = [variants[0] for variants in by_word]
 
-    def errors_with(place: int, way: tuple[int, ...]) -> int:
-        return Levenshtein.distance(sum([*chosen[:place], way, *chosen[place + 1 :]], ()), predicted)
+    def errors_with(index: int, variant: tuple[int, ...]) -> int:
+        return Levenshtein.distance(sum([*chosen[:index], variant, *chosen[index + 1 :]], ()), predicted)
 
-    for place, ways in enumerate(variants):
-        if len(ways) > 1 and len(variants) <= _MOST_VARIED_WORDS:
-            _, _, chosen[place] = min((errors_with(place, way), rank, way) for rank, way in enumerate(ways))
-    return [token for way in chosen for token in way]
+    for index, variants in enumerate(by_word):
+        if len(variants) > 1 and len(by_word) <= _MAX_VARIED_WORDS:
+            chosen[index] = min(variants, key=partial(errors_with, index))
+    return [token for variant in chosen for token in variant]
 
 
 def fit_confusions(utterances: Iterable[Utterance], model: Model) -> Confusions:
-    """From phoneme strings that have references. A reference that cannot be pronounced is left out."""
-    tokens, blank = model.tokens, model.tokens.blank
+    """Estimate how often a model confuses, drops and inserts each phoneme.
+
+    Args:
+        utterances: Phoneme strings with references. Others are left out, as are those that cannot be pronounced.
+        model: `decoder.model`, for its tokens and lexicon.
+
+    Returns:
+        A confusion model, for the `confusions` of `Decoder.load`.
+
+    Raises:
+        LogitsError: No utterance can be used, or one has an unknown phoneme.
+    """
+    tokens = model.tokens
+    blank = model.tokens.blank
     counts = np.zeros((len(tokens), len(tokens)))
     for utterance in utterances:
         if utterance.phonemes is None or not utterance.reference:
             continue
         try:
             predicted = parse_phonemes(utterance.phonemes, tokens)
-            said = reference_phonemes(utterance.reference, predicted, model)
+            reference = reference_phonemes(utterance.reference, predicted, model)
         except LogitsError as error:
             raise LogitsError(f"{utterance.id}: {error}") from None
         except PronunciationError:
             continue
         if tokens.silence not in predicted[1:-1]:  # boundaries were not asked for, so none is missing
-            said, predicted = ([token for token in ids if token != tokens.silence] for ids in (said, predicted))
+            reference = [token for token in reference if token != tokens.silence]
+            predicted = [token for token in predicted if token != tokens.silence]
         elif predicted[-1] != tokens.silence:
-            said = said[:-1]
-        for true, guess in _aligned(said, predicted, blank):
+            reference = reference[:-1]
+        for true, guess in _aligned(reference, predicted, blank):
             counts[true, guess] += 1
-        counts[blank, blank] += len(said)
+        counts[blank, blank] += len(reference)
     total = counts[blank, blank]
     if not total:
         raise LogitsError("Fitting confusions needs phoneme strings that have references.")
 
-    deleted, inserted = counts[:, blank].sum() - total, counts[blank].sum() - total
+    deleted = counts[:, blank].sum() - total
+    inserted = counts[blank].sum() - total
     replaced = 2 * total - np.trace(counts) - deleted
     rates = (min((count + 1) / (total + 20), 0.45) for count in (replaced, deleted, inserted))
     counts += _PRIOR_COUNT * Confusions.from_similarity(model, *rates).table
@@ -62,7 +77,8 @@ def fit_confusions(utterances: Iterable[Utterance], model: Model) -> Confusions:
     return Confusions(tokens, counts / counts.sum(axis=1, keepdims=True))
 
 
-def _aligned(said: list[int], predicted: list[int], nothing: int) -> Iterable[tuple[int, int]]:
-    for edit in Levenshtein.opcodes(said, predicted):
-        true, guessed = said[edit.src_start : edit.src_end], predicted[edit.dest_start : edit.dest_end]
-        yield from zip(true or [nothing] * len(guessed), guessed or [nothing] * len(true), strict=True)
+def _aligned(reference: list[int], predicted: list[int], gap: int) -> Iterable[tuple[int, int]]:
+    for edit in Levenshtein.opcodes(reference, predicted):
+        true = reference[edit.src_start : edit.src_end]
+        guessed = predicted[edit.dest_start : edit.dest_end]
+        yield from zip(true or [gap] * len(guessed), guessed or [gap] * len(true), strict=True)

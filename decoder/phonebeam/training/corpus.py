@@ -19,7 +19,7 @@ UNKNOWN = "_"  # stands for a word that the text does not give; no vocabulary ha
 _INSIDE_SENTENCE = re.compile(r"(?:(?<=[a-z] )|(?<=[a-z], )|(?<=Mr\. )|(?<=Mrs\. ))[A-Za-z]+(?:'[a-z]+)?")
 _SENTENCE_MARK = re.compile("</?s>", re.IGNORECASE)
 _UNKNOWN_MARK = re.compile(r"<unk>|\[unk\]", re.IGNORECASE)
-_MOST_FORMS = 3_000_000
+_MAX_FORMS = 3_000_000
 
 
 class Capitals:
@@ -30,7 +30,7 @@ class Capitals:
 
     def see(self, line: str) -> None:
         # A line without any capital says nothing about them.
-        if not line.islower() and not line.isupper() and len(self._forms) < _MOST_FORMS:
+        if not line.islower() and not line.isupper() and len(self._forms) < _MAX_FORMS:
             self._forms.update(_INSIDE_SENTENCE.findall(line.replace("\u2019", "'")))
 
     def names(self) -> dict[str, str]:
@@ -52,10 +52,11 @@ class Capitals:
 def sentences_of(lines: Iterable[str], normaliser: Normaliser = ENGLISH) -> Iterator[str]:
     """A line end always ends a sentence."""
     for line in lines:
-        for sentence in (one for part in _SENTENCE_MARK.split(line) for one in split_sentences(part)):
-            stretches = [" ".join(normaliser(stretch)) for stretch in _UNKNOWN_MARK.split(sentence)]
-            if any(stretches):
-                yield " ".join(f" {UNKNOWN} ".join(stretches).split())
+        for part in _SENTENCE_MARK.split(line):
+            for sentence in split_sentences(part):
+                stretches = [" ".join(normaliser(stretch)) for stretch in _UNKNOWN_MARK.split(sentence)]
+                if any(stretches):
+                    yield " ".join(f" {UNKNOWN} ".join(stretches).split())
 
 
 def write_normalised(
@@ -69,9 +70,10 @@ def write_normalised(
             if hash(sentence) in seen:
                 continue
             seen.add(hash(sentence))
-        for units in spelled(sentence) if recipe.options.kind == "spelling" else [sentence]:
-            counts.update(units.split())
-            output.write(units + "\n")
+        lines = spelled(sentence) if recipe.options.kind == "spelling" else [sentence]
+        for line in lines:
+            counts.update(line.split())
+            output.write(line + "\n")
     del counts[UNKNOWN]
     if not counts:
         raise TextError(f"There are no words in {', '.join(map(str, files[:5]))}.")
@@ -86,7 +88,9 @@ def _wanted_sentences(
     files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, capitals: Capitals
 ) -> Iterator[str]:
     for file in files:
-        thin = recipe.thin if recipe.thin and fnmatch.fnmatch(file.name, recipe.thin.files) else None
+        thin = recipe.thin
+        if thin and not fnmatch.fnmatch(file.name, thin.files):
+            thin = None
         for line in read_prose(file):
             capitals.see(line)
             for sentence in sentences_of([line], normaliser):

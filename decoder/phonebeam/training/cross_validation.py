@@ -21,8 +21,11 @@ def cross_validate(errors: NDArray[np.int64], costs: NDArray[np.float64]) -> Ver
 
     `costs` are for all utterances together, in word errors, and count in the choice too.
     """
-    utterances, rng = errors.shape[1], np.random.default_rng(0)
-    totals, held_out, cost = errors.sum(axis=1), np.zeros(utterances), 0.0
+    utterances = errors.shape[1]
+    rng = np.random.default_rng(0)
+    totals = errors.sum(axis=1)
+    held_out = np.zeros(utterances)
+    cost = 0.0
     for _ in range(_ROUNDS):
         for fold in np.array_split(rng.permutation(utterances), min(_FOLDS, utterances)):
             share = len(fold) / utterances

@@ -1,6 +1,7 @@
 """Word and character errors. Both sides are normalised, so case and punctuation never count."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -14,18 +15,26 @@ _UNWRITTEN_SPACE = re.compile(f"(?<={_UNSPACED}) | (?={_UNSPACED})")
 
 
 class Edit(NamedTuple):
-    """One place of an alignment. The side that has no word is empty."""
+    """One step of a word alignment.
 
-    kind: str  # "equal", "replace", "delete" or "insert"
+    Attributes:
+        kind: "equal", "replace", "delete" or "insert".
+        reference: The reference's word, which is empty for an insertion.
+        hypothesis: The decoded word, which is empty for a deletion.
+    """
+
+    kind: str
     reference: str
     hypothesis: str
 
 
 def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
+    """Align two lists of words with the fewest edits, and return an `Edit` for each step, matches included."""
     edits = []
     for block in Levenshtein.opcodes(reference, hypothesis):
-        wanted, got = reference[block.src_start : block.src_end], hypothesis[block.dest_start : block.dest_end]
-        pairs = zip(wanted or [""] * len(got), got or [""] * len(wanted), strict=True)
+        expected = reference[block.src_start : block.src_end]
+        decoded = hypothesis[block.dest_start : block.dest_end]
+        pairs = zip(expected or [""] * len(decoded), decoded or [""] * len(expected), strict=True)
         edits += [Edit(block.tag, *pair) for pair in pairs]
     return edits
 
@@ -36,12 +45,20 @@ def word_errors(reference: Sequence[str], text: str, normaliser: Normaliser = EN
 
 def character_counts(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[int, int]:
     """The reference's characters, and the errors in them. The spaces between words count."""
-    wanted, got = (_UNWRITTEN_SPACE.sub("", " ".join(words)) for words in (reference, hypothesis))
-    return len(wanted), Levenshtein.distance(wanted, got)
+    expected = _UNWRITTEN_SPACE.sub("", " ".join(reference))
+    decoded = _UNWRITTEN_SPACE.sub("", " ".join(hypothesis))
+    return len(expected), Levenshtein.distance(expected, decoded)
 
 
 def word_error_rate(references: Iterable[str], hypotheses: Iterable[str], normaliser: Normaliser = ENGLISH) -> float:
-    """Word errors in percent of the reference words. For another language, give `decoder.normaliser`."""
+    """Return the word errors of all hypotheses, in percent of all reference words.
+
+    Args:
+        references: What was said, one text for each utterance.
+        hypotheses: What was decoded, in the same order.
+        normaliser: Applied to both sides, so that case and punctuation never count. For a language other than
+            English, give `decoder.normaliser`.
+    """
     return oracle_error_rate(references, ([text] for text in hypotheses), normaliser)
 
 
@@ -49,11 +66,12 @@ def oracle_error_rate(
     references: Iterable[str], nbest_lists: Iterable[Sequence[str]], normaliser: Normaliser = ENGLISH
 ) -> float:
     """The word error rate of choosing the closest sentence from each list."""
-    errors = words = 0
+    errors = 0
+    words = 0
     for reference, texts in zip(references, nbest_lists, strict=True):
-        wanted = normaliser(reference)
-        errors += min(word_errors(wanted, text, normaliser) for text in texts or [""])
-        words += len(wanted)
+        expected = normaliser(reference)
+        errors += min(word_errors(expected, text, normaliser) for text in texts or [""])
+        words += len(expected)
     return 100 * errors / max(words, 1)
 
 
@@ -61,11 +79,14 @@ def listed_error_rates(
     references: Iterable[str], texts: Iterable[str], lists: Iterable[Collection[str]]
 ) -> list[float]:
     """B-WER and U-WER: errors on listed and on other words. An insertion counts by the inserted word."""
-    errors, totals = [0, 0], [0, 0]
+    errors = Counter[bool]()
+    totals = Counter[bool]()
     for reference, text, hotwords in zip(references, texts, lists, strict=True):
         listed = {word for hotword in hotwords for word in spoken_words(hotword)}
         for edit in align(spoken_words(reference), spoken_words(text)):
-            side = (edit.reference or edit.hypothesis) not in listed
-            totals[side] += edit.kind != "insert"
-            errors[side] += edit.kind != "equal"
-    return [100 * count / max(total, 1) for count, total in zip(errors, totals, strict=True)]
+            is_listed = (edit.reference or edit.hypothesis) in listed
+            if edit.kind != "insert":
+                totals[is_listed] += 1
+            if edit.kind != "equal":
+                errors[is_listed] += 1
+    return [100 * errors[is_listed] / max(totals[is_listed], 1) for is_listed in (True, False)]

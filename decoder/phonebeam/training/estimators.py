@@ -42,7 +42,9 @@ def estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], options: Ngra
         raise OptionError("The estimator lmplz must be on PATH. It needs orders of 2 or more, and prunes by min_count.")
     if options.estimator == "lmplz" or (options.estimator == "auto" and can_use_lmplz and words > _LARGE_TEXT):
         total = sum(text.weight for text in texts)
-        paths = [folder / f"lm{number if len(texts) > 1 else ''}.arpa" for number in range(1, len(texts) + 1)]
+        paths = [folder / "lm.arpa"]
+        if len(texts) > 1:
+            paths = [folder / f"lm{number}.arpa" for number in range(1, len(texts) + 1)]
         for text, path in zip(texts, paths, strict=True):
             _run_lmplz(text, vocabulary, options, path)
         return [(_compacted(path), text.weight / total) for text, path in zip(texts, paths, strict=True)]
@@ -61,21 +63,22 @@ def write_own_estimate(texts: Sequence[Text], vocabulary: Mapping[str, str], opt
     levels = count_ngrams(corpora, len(ids), max(2, *(text.order for text in texts)))
     weights = [text.weight for text in texts]
     probabilities = kneser_ney.mix(levels, weights, [text.order for text in texts])
-    kept = [
-        np.sum(level.counts, axis=0) >= (options.min_count if depth > 1 else 0) for depth, level in enumerate(levels)
-    ]
+    min_counts = [0, 0] + [options.min_count] * (len(levels) - 2)  # unigrams and bigrams are never pruned by count
+    masks = [np.sum(level.counts, axis=0) >= count for level, count in zip(levels, min_counts, strict=True)]
     if options.max_ngrams:
         useful = backoff.most_useful(levels, probabilities, weights, options.max_ngrams)
-        kept = [frequent & worthy for frequent, worthy in zip(kept, useful, strict=True)]
-    order = max(2, sum(bool(mask.any()) for mask in kept))  # KenLM refuses an order with no n-grams
-    backoff.write_arpa(path, [*SPECIAL_WORDS, *vocabulary.values()], levels[:order], probabilities, kept[:order])
+        masks = [frequent & worthy for frequent, worthy in zip(masks, useful, strict=True)]
+    order = max(2, sum(bool(mask.any()) for mask in masks))  # KenLM refuses an order with no n-grams
+    backoff.write_arpa(path, [*SPECIAL_WORDS, *vocabulary.values()], levels[:order], probabilities, masks[:order])
 
 
 def _run_lmplz(text: Text, vocabulary: Mapping[str, str], options: NgramOptions, path: Path) -> None:
     """The words stay as they are normalised; loading matches them to the lexicon in any case."""
     allowed = path.with_suffix(".words")
     allowed.write_text("\n".join(vocabulary) + "\n", encoding="utf-8")
-    pruning = ["--prune", "0", "0", str(options.min_count - 1)] if options.min_count > 1 and text.order > 2 else []
+    pruning = []
+    if options.min_count > 1 and text.order > 2:
+        pruning = ["--prune", "0", "0", str(options.min_count - 1)]
     memory = f"{min(max(text.words // 20_000, 200), 4000)}M"
     _run(
         *("lmplz", "--order", text.order, "--discount_fallback", "--memory", memory, "--temp_prefix", path.parent),
@@ -94,6 +97,6 @@ def _compacted(arpa: Path) -> Path:
 
 
 def _run(*command: object, text: IO[str] | None = None) -> None:
-    done = subprocess.run(list(map(str, command)), stdin=text, capture_output=True, text=True, errors="replace")
-    if done.returncode:
-        raise ModelError(f"{command[0]} failed: {' '.join(done.stderr.split())[-300:]}")
+    process = subprocess.run(list(map(str, command)), stdin=text, capture_output=True, text=True, errors="replace")
+    if process.returncode:
+        raise ModelError(f"{command[0]} failed: {' '.join(process.stderr.split())[-300:]}")

@@ -6,6 +6,7 @@ import random
 import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,9 +33,9 @@ __all__ = ["finetune"]
 
 MAX_SENTENCES = 5_000_000
 
-_OWN_FILES = re.compile(r"adapter_(config\.json|model\.safetensors)|finetuning\.json")
-_LONGEST_SENTENCE = 128  # tokens
-_MOST_HELD_OUT = 2000
+_ADAPTER_FILES = re.compile(r"adapter_(config\.json|model\.safetensors)|finetuning\.json")
+_MAX_SENTENCE_TOKENS = 128
+_MAX_HELD_OUT = 2000
 _IGNORED = -100
 
 
@@ -52,18 +53,21 @@ def split_sources(
     seen: set[str] = set()
     split = Split([], {})
     for source in sources:
-        own = {}
-        for line in (line for file in text_files([source.path]) for line in read_prose(file)):
+        sentences = {}
+        for line in chain.from_iterable(map(read_prose, text_files([source.path]))):
             for sentence, ending in sentences_with_endings(line):
-                if (words := " ".join(normaliser(sentence))) and words not in seen:
+                words = " ".join(normaliser(sentence))
+                if words and words not in seen:
                     seen.add(words)
-                    own[words] = sentence_case(words, capitals) + ending
+                    sentences[words] = sentence_case(words, capitals) + ending
             if len(seen) > MAX_SENTENCES:
                 raise TextError(f"There are more sentences than the limit of {MAX_SENTENCES:,}.")
-        if not own:
+        if not sentences:
             raise TextError(f"{source.path} has no sentence that an earlier source lacks.")
-        shuffled = [own[words] for words in sorted(own, key=lambda words: (zlib.crc32(words.encode()), words))]
-        count = min(math.ceil(held_out_share * len(shuffled)), _MOST_HELD_OUT, len(shuffled) - 1)
+        shuffled = [
+            sentences[words] for words in sorted(sentences, key=lambda words: (zlib.crc32(words.encode()), words))
+        ]
+        count = min(math.ceil(held_out_share * len(shuffled)), _MAX_HELD_OUT, len(shuffled) - 1)
         split.held_out[source.name] = shuffled[:count]
         split.training.extend(shuffled[count:] * source.upsample)
     if not any(split.held_out.values()):
@@ -82,14 +86,29 @@ def finetune(
     tell: Callable[[str], None] = lambda _: None,
     **options: Any,
 ) -> Finetuned:
-    """Write the adapter that did best on held-out sentences. `options` are fields of `FinetuneOptions`.
+    """Train a LoRA adapter for the rescoring LLM, and write the checkpoint that did best on held-out sentences.
 
-    `model` is the model folder whose capitals and spelling the scorer will use.
+    Args:
+        sources: The texts to train on, each with a different name.
+        output: The adapter's folder, for the `llm_adapter` of `Decoder.load`.
+        llm: The LLM to adapt, as a Hub name or a folder.
+        model: The model folder whose capitals and spelling the LLM will see. By default, the bundled one.
+        device: The torch device to train on.
+        overwrite: Whether an existing adapter may be replaced.
+        tell: Called with each progress message.
+        **options: Fields of `FinetuneOptions`.
+
+    Returns:
+        The held-out perplexities before and after.
+
+    Raises:
+        TextError: There is too little text, or no checkpoint beat the unadapted LLM.
     """
-    settings, folder = FinetuneOptions().with_changes(options), user_path(output)
+    settings = FinetuneOptions().with_changes(options)
+    folder = user_path(output)
     if len({source.name for source in sources}) < len(sources) or not sources:
         raise OptionError("Give one or more sources, each with a name of its own: NAME=FILE.")
-    check_replaceable(folder, overwrite, _OWN_FILES)
+    check_replaceable(folder, overwrite, _ADAPTER_FILES)
     source = model_folder(model)
     split = split_sources(sources, read_capitals(source), settings.held_out, read_dictionary(source).normaliser)
     base, tokenizer = load_causal_model(llm_name(llm), device, None)
@@ -97,10 +116,10 @@ def finetune(
     prompt, _ = scorer.prompt("", [], 1)
 
     def tokenised(sentences: list[str]) -> list[list[int]]:
-        longest = min(_LONGEST_SENTENCE, scorer.scorer.window)
-        return (
-            [[*prompt, *tokens][:longest] for tokens in scorer.sentence_tokens(prompt, sentences)] if sentences else []
-        )
+        if not sentences:
+            return []
+        max_tokens = min(_MAX_SENTENCE_TOKENS, scorer.scorer.window)
+        return [[*prompt, *tokens][:max_tokens] for tokens in scorer.sentence_tokens(prompt, sentences)]
 
     training = tokenised(split.training)
     held_out = {name: tokenised(sentences) for name, sentences in split.held_out.items() if sentences}
@@ -108,7 +127,8 @@ def finetune(
     torch.manual_seed(settings.seed)
     lora = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear", task_type="CAUSAL_LM")
     adapted = get_peft_model(base, lora)
-    before = best = _perplexities(adapted, held_out, len(prompt), settings.batch_size)
+    before = _perplexities(adapted, held_out, len(prompt), settings.batch_size)
+    best = before
     tell(f"Held-out perplexity before: {_shown(before)}")
 
     rng = random.Random(settings.seed)
@@ -149,7 +169,7 @@ def _loss(model: Any, batch: Iterable[list[int]], prompt_length: int) -> tuple[T
 def _perplexities(
     model: Any, held_out: Mapping[str, list[list[int]]], prompt_length: int, size: int
 ) -> dict[str, float]:
-    """For each token; by source, and under "" for all together."""
+    """Per-token perplexity of each source, and under "" of all together."""
     sums = {"": torch.zeros(2)}
     for name, sentences in held_out.items():
         losses = (_loss(model.eval(), batch, prompt_length) for batch in _batches(sentences, size, random.Random(0)))

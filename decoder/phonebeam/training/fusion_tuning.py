@@ -14,7 +14,7 @@ from phonebeam.training.error_rates import word_errors
 if TYPE_CHECKING:
     from phonebeam.transducer import TransducerDecoder
 
-LEAST_UTTERANCES = 5
+MIN_UTTERANCES = 5
 
 _ALPHAS = (0.0, 0.1, 0.25, 0.5, 0.8, 1.2, 1.6)
 _BETA_SHARES = (0.3, 0.6)  # of lm_alpha
@@ -29,12 +29,21 @@ class TunedFusion(NamedTuple):
 def tune_fusion(
     decoder: "TransducerDecoder", utterances: Sequence[Utterance], hotwords: HotwordSource = None
 ) -> TunedFusion:
-    """The LLM takes no part. Of equally good weights, the decoder's own come first."""
-    data = [one for one in utterances if one.reference is not None]
-    if len(data) < LEAST_UTTERANCES:
-        raise OptionError(f"Tuning needs references for at least {LEAST_UTTERANCES} utterances, not {len(data)}.")
+    """Choose a transducer's `lm_alpha` and `lm_beta` from a small grid, without the LLM.
+
+    Args:
+        decoder: The decoder to tune. Its present weights win a tie.
+        utterances: Encoder outputs, of which at least five have references.
+        hotwords: Hotwords to use instead of the decoder's.
+
+    Returns:
+        `weights`, the best options for `with_options`; and `held_out_wer`, the cross-validated WER in percent.
+    """
+    data = [utterance for utterance in utterances if utterance.reference is not None]
+    if len(data) < MIN_UTTERANCES:
+        raise OptionError(f"Tuning needs references for at least {MIN_UTTERANCES} utterances, not {len(data)}.")
     plain = decoder.without_llm()
-    references = [plain.normaliser(one.reference or "") for one in data]
+    references = [plain.normaliser(utterance.reference or "") for utterance in data]
 
     def errors_with(weights: dict[str, Any]) -> list[int]:
         outcomes = plain.with_options(**weights).decode_utterances(data, hotwords=hotwords).outcomes
@@ -48,12 +57,12 @@ def tune_fusion(
 
 
 def _candidates(decoder: "TransducerDecoder") -> list[dict[str, float]]:
-    own = decoder.options
+    options = decoder.options
     if decoder.lm is None:
-        pairs = [(own.lm_alpha, beta) for beta in _BETAS_ALONE if own.lm_type == "ilme"]
-    elif own.lm_type == "shallow":
-        pairs = [(alpha, own.lm_beta) for alpha in _ALPHAS]
+        pairs = [(options.lm_alpha, beta) for beta in _BETAS_ALONE if options.lm_type == "ilme"]
+    elif options.lm_type == "shallow":
+        pairs = [(alpha, options.lm_beta) for alpha in _ALPHAS]
     else:
         pairs = [(alpha, round(alpha * share, 2)) for alpha in _ALPHAS for share in _BETA_SHARES]
-    unique = dict.fromkeys([(own.lm_alpha, own.lm_beta), *pairs])
+    unique = dict.fromkeys([(options.lm_alpha, options.lm_beta), *pairs])
     return [{"lm_alpha": alpha, "lm_beta": beta} for alpha, beta in unique]

@@ -29,20 +29,21 @@ def scored_lists(
     cache: Path,
     key: str,
 ) -> list[Rows]:
-    """Each list is added to `cache` as it is made, so a killed run goes on. `key` names the data and the settings."""
-    known: dict[int, Rows] = {}
-    for line in cache.read_text(errors="replace").splitlines() if cache.exists() else ():
-        with suppress(ValueError, TypeError):  # a line that was cut off
-            stored_key, place, rows = json.loads(line)
-            if stored_key == key:
-                known[place] = rows
+    """Each list is added to `cache` as it is made, so a killed run resumes. `key` names the data and the settings."""
+    cached: dict[int, Rows] = {}
     cache.parent.mkdir(parents=True, exist_ok=True)
+    cache.touch()
+    for line in cache.read_text(errors="replace").splitlines():
+        with suppress(ValueError, TypeError):  # a line that was cut off
+            stored_key, index, rows = json.loads(line)
+            if stored_key == key:
+                cached[index] = rows
     with cache.open("a") as file:
-        for place, utterance in enumerate(tqdm(utterances, desc="LLM scores", disable=None, leave=False)):
-            if place not in known:
-                known[place] = _rows(decode(utterance), utterance.reference or "", normaliser)
-                print(f"\n{json.dumps([key, place, known[place]])}", end="", file=file, flush=True)
-    return [known[place] for place in range(len(utterances))]
+        for index, utterance in enumerate(tqdm(utterances, desc="LLM scores", disable=None, leave=False)):
+            if index not in cached:
+                cached[index] = _rows(decode(utterance), utterance.reference or "", normaliser)
+                print(f"\n{json.dumps([key, index, cached[index]])}", end="", file=file, flush=True)
+    return [cached[index] for index in range(len(utterances))]
 
 
 def sweep(
@@ -58,32 +59,26 @@ def sweep(
         padded[: len(rows)] = rows
     search, llm, tokens, ngram, errors = (column.copy() for column in np.moveaxis(table, 2, 0))
     combinations = [dict(zip(points, values, strict=True)) for values in itertools.product(*points.values())]
-    found = np.zeros((len(combinations) + 1, len(lists)), np.int64)
+    error_table = np.zeros((len(combinations) + 1, len(lists)), np.int64)
     for row, weights in enumerate([{}, *combinations]):
         best = (search + options.with_changes(weights).llm_term(llm, tokens, ngram)).argmax(axis=1)
-        found[row] = errors[np.arange(len(lists)), best]
-    cube = found[1:].sum(axis=1).reshape([len(values) for values in points.values()])
-    around = np.zeros_like(cube)
-    for axis, size in enumerate(cube.shape):
+        error_table[row] = errors[np.arange(len(lists)), best]
+    totals = error_table[1:].sum(axis=1).reshape([len(values) for values in points.values()])
+    neighbour_errors = np.zeros_like(totals)
+    for axis, size in enumerate(totals.shape):
         for shift in (-1, 1):
-            around += cube.take(np.arange(size) + shift, axis, mode="clip")
-    chosen = int(np.lexsort([around.ravel(), cube.ravel()])[0])
-    return combinations[chosen], chosen + 1, found
+            neighbour_errors += totals.take(np.arange(size) + shift, axis, mode="clip")
+    chosen = int(np.lexsort([neighbour_errors.ravel(), totals.ravel()])[0])
+    return combinations[chosen], chosen + 1, error_table
 
 
 def _rows(result: Result, text: str, normaliser: Normaliser) -> Rows:
     reference = normaliser(text)
     if result.text and not result.nbest[0].rescoring:
         raise ModelError(" ".join(result.notices))
-    rows = [
-        [
-            scores.search_score,
-            scores.llm_score,
-            scores.tokens,
-            entry.parts.ngram,
-            word_errors(reference, entry.text, normaliser),
-        ]
-        for entry in result.nbest
-        if (scores := entry.rescoring)
-    ]
+    rows: Rows = []
+    for entry in result.nbest:
+        if scores := entry.rescoring:
+            errors = word_errors(reference, entry.text, normaliser)
+            rows.append([scores.search_score, scores.llm_score, scores.tokens, entry.parts.ngram, errors])
     return rows or [[0, 0, 0, 0, len(reference)]]

@@ -13,7 +13,14 @@ _ROUNDING = 0.01
 
 
 class Loss(NamedTuple):
-    """`lead` is how far the decoded sentence scores above the reference, and `parts` has the same for each part."""
+    """Why a reference was not decoded. `str(loss)` explains it in a sentence.
+
+    Attributes:
+        cause: "search" if the reference scores higher but was pruned, "model" if it scores lower, or "lexicon" if
+            the lexicon lacks one of its words.
+        lead: How far the decoded sentence scores above the reference, if both have a score.
+        parts: That difference for each part of the score.
+    """
 
     cause: Literal["search", "model", "lexicon"]
     lead: float | None = None
@@ -26,28 +33,41 @@ class Loss(NamedTuple):
             return "Model error: the reference has more sounds than the frames can hold."
         if self.cause == "search":
             return f"Search error: the reference scores {-self.lead:.1f} higher, so a wider search could find it."
-        most, name = max(zip(self.parts, _PART_NAMES, strict=True))
-        return f"Model error: the reference scores {self.lead:.1f} lower, and loses most on {name} ({most:.1f})."
+        largest, name = max(zip(self.parts, _PART_NAMES, strict=True))
+        return f"Model error: the reference scores {self.lead:.1f} lower, and loses most on {name} ({largest:.1f})."
 
 
 def why_lost(
     decoder: Decoder, source: Any, reference: str, result: Result, hotwords: HotwordSource = None
 ) -> Loss | None:
-    """`source` is what `decoder.score` takes, in the model's column order. None if the result is right or empty."""
+    """Tell a search error from a model error, by scoring the reference beside the decoded sentence.
+
+    Args:
+        decoder: The decoder that gave `result`.
+        source: What was decoded, as `decoder.score` takes it, in the model's column order.
+        reference: What was said.
+        result: What was decoded from `source`.
+        hotwords: The hotwords that it was decoded with, if they were not the decoder's own.
+
+    Returns:
+        The cause, or None if the result is right, empty or greedy, or the reference cannot be scored.
+    """
     words = decoder.normaliser(reference)
     if not result.nbest or words == decoder.normaliser(result.text) or decoder.options.greedy:
         return None
     try:
-        right, decoded = decoder.score(
+        scored_reference, decoded = decoder.score(
             source, [" ".join(words), result.text], hotwords=hotwords, context=result.llm_context, columns="model"
         )
     except PhonebeamError:
         return None
-    if any(word.guessed for word in right.words) and not decoder.model.alphabet:
+    if any(word.guessed for word in scored_reference.words) and not decoder.model.alphabet:
         return Loss("lexicon")
-    if right.score == -math.inf:
+    if scored_reference.score == -math.inf:
         return Loss("model")
     # A guess's spelling may not give back the sounds that were heard, and then only the search knows its score.
     winner = result.nbest[0] if any(word.guessed for word in result.words) else decoded
-    parts = ScoreParts(*(ours - theirs for ours, theirs in zip(winner.parts, right.parts, strict=True)))
+    parts = ScoreParts(
+        *(winning - losing for winning, losing in zip(winner.parts, scored_reference.parts, strict=True))
+    )
     return Loss("search" if sum(parts) < -_ROUNDING else "model", sum(parts), parts)

@@ -12,7 +12,16 @@ from phonebeam.core.errors import OptionError
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.model_folder import BUNDLED
-from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, text_of, value_of
+from phonebeam.io.yaml_nodes import (
+    MAX_CONFIG_BYTES,
+    document_pairs,
+    items_of,
+    line_of,
+    located,
+    pairs,
+    text_of,
+    value_of,
+)
 from phonebeam.options.group import OptionGroup, choice, option
 
 MAX_ORDER = 6  # KenLM's
@@ -20,6 +29,8 @@ MAX_ORDER = 6  # KenLM's
 
 @dataclass(frozen=True, kw_only=True)
 class NgramOptions(OptionGroup):
+    """How `train_lm` estimates and prunes an n-gram, and which words its lexicon gets."""
+
     kind: str = choice("model words, or the letters of words that are spelled out", "words", "spelling")
     order: int = option(4, "longest n-gram", 2, MAX_ORDER)
     max_ngrams: int = option(0, "prune to about this many by relative entropy; 0 is no limit", 0, 10**10)
@@ -33,7 +44,13 @@ class NgramOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class Corpus:
-    """Files or folders that get one estimate together. An `order` of None is the recipe's."""
+    """Texts that are estimated together, as one part of a mixed n-gram.
+
+    Attributes:
+        files: Text files, or folders of them.
+        weight: Its weight in the mixture, relative to the other corpora.
+        order: Its longest n-gram. By default, the recipe's.
+    """
 
     files: tuple[Path, ...]
     weight: float = 1.0
@@ -58,7 +75,20 @@ class Thinning(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """`base` is a model folder, or "bundled", to mix the corpora into. Patterns match normalised sentences."""
+    """What `train_lm` builds a model folder from.
+
+    Attributes:
+        corpora: The texts.
+        options: How the n-gram is estimated.
+        base: A model folder, or "bundled", to mix the corpora into.
+        base_lm: An LM file to use instead of the base's.
+        tokens: A token file to use instead of the bundled one.
+        lexicon: A lexicon file to use instead of the bundled one.
+        held_out: A text on which to report the perplexity.
+        exclude: Normalised sentences that match this are left out.
+        thin: Which normalised sentences to keep only a share of.
+        word_list: A file of words to add to the lexicon, whether the texts have them or not.
+    """
 
     corpora: tuple[Corpus, ...] = ()
     options: NgramOptions = NgramOptions()
@@ -69,24 +99,36 @@ class Recipe:
     held_out: Path | None = None
     exclude: re.Pattern[str] | None = None
     thin: Thinning | None = None
-    word_list: Path | None = None  # words to add to the lexicon, whether the text has them or not
+    word_list: Path | None = None
 
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
-    """Paths are relative to `data`, by default the recipe's own folder."""
+    """Read a YAML recipe for `train_lm`.
+
+    Args:
+        path: The recipe's file.
+        data: The folder that its paths are relative to. By default, the file's own.
+
+    Raises:
+        OptionError: A setting is unknown or invalid. The message names its line.
+    """
     file = user_path(path)
-    folder, text = Path(data or file.parent), read_text(file, OptionError, MAX_CONFIG_BYTES)
+    folder = Path(data or file.parent)
+    text = read_text(file, OptionError, MAX_CONFIG_BYTES)
     parts: dict[str, Any] = {}
     options = NgramOptions()
     with located(f"{file}, ", OptionError):
-        root = compose(text, OptionError)
-        for name, node in pairs(root, OptionError, settings=True) if root else ():
+        for name, node in document_pairs(text, OptionError, settings=True):
             if name == "corpora":
                 parts[name] = tuple(_corpus(item, folder) for item in items_of(node))
+            elif name == "base" and node.value == BUNDLED:
+                parts[name] = BUNDLED
             elif name in ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list"):
-                parts[name] = BUNDLED if (name, node.value) == ("base", BUNDLED) else _path(node, folder)
-            elif name in ("exclude", "thin"):
-                parts[name] = _pattern(node) if name == "exclude" else _thinning(node)
+                parts[name] = _path(node, folder)
+            elif name == "exclude":
+                parts[name] = _pattern(node)
+            elif name == "thin":
+                parts[name] = _thinning(node)
             else:
                 value = value_of(node, OptionError)
                 with located(f"line {line_of(node)}: ", OptionError):

@@ -21,36 +21,35 @@ small { display: block; opacity: .75 }
 
 def summary(evaluation: Evaluation) -> list[tuple[str, str]]:
     low, high = evaluation.wer_interval
-    kinds = Counter(edit.kind for one in evaluation.utterances for edit in one.alignment)
-    causes = Counter(one.loss.cause for one in evaluation.utterances if one.loss).most_common()
-    guessed = sum(len(one.guessed) for one in evaluation.utterances)
+    kinds = Counter(edit.kind for scored in evaluation.utterances for edit in scored.alignment)
+    causes = Counter(scored.loss.cause for scored in evaluation.utterances if scored.loss).most_common()
+    guessed = sum(len(scored.guessed) for scored in evaluation.utterances)
     rates = {
         "Character error rate": evaluation.cer,
         "Oracle word error rate": evaluation.oracle_wer,
         "Phoneme error rate": evaluation.phoneme_error_rate,
         "Words not in the lexicon": evaluation.out_of_lexicon_rate,
     }
-    return [
+    rows = [
         ("Utterances", f"{len(evaluation.utterances):,}, with {evaluation.words:,} words"),
         ("Word error rate", f"{evaluation.wer:.2f}% (95% interval {low:.2f} to {high:.2f})"),
         ("Errors", f"{kinds['replace']:,} replaced, {kinds['delete']:,} missing, {kinds['insert']:,} extra"),
-        *((name, f"{rate:.2f}%") for name, rate in rates.items() if rate is not None),
-        *(
-            [("Wrong sentences", ", ".join(f"{count:,} {cause}" for cause, count in causes) + " errors")]
-            if causes
-            else []
-        ),
-        *([("Guessed words", f"{guessed:,}")] if guessed else []),
-        ("ms an utterance", ", ".join(f"{name} {value:.1f}" for name, value in evaluation.milliseconds.items())),
     ]
+    rows += [(name, f"{rate:.2f}%") for name, rate in rates.items() if rate is not None]
+    if causes:
+        rows.append(("Wrong sentences", ", ".join(f"{count:,} {cause}" for cause, count in causes) + " errors"))
+    if guessed:
+        rows.append(("Guessed words", f"{guessed:,}"))
+    times = ", ".join(f"{name} {value:.1f}" for name, value in evaluation.milliseconds.items())
+    return [*rows, ("ms an utterance", times)]
 
 
 def to_table(evaluation: Evaluation) -> str:
-    """Each utterance that has errors, as `[reference > decoded]`, and then the summary."""
+    """Return an evaluation as plain text: each wrong utterance, marked `[reference > decoded]`, and the summary."""
     wrong = [
-        f"{' '.join(one.id.split())}\t{one.errors}/{one.words}\t{_marked_line(one)}\n"
-        for one in evaluation.utterances
-        if one.errors
+        f"{' '.join(scored.id.split())}\t{scored.errors}/{scored.words}\t{_marked_line(scored)}\n"
+        for scored in evaluation.utterances
+        if scored.errors
     ]
     if wrong:
         wrong.append("\n")
@@ -58,11 +57,11 @@ def to_table(evaluation: Evaluation) -> str:
 
 
 def to_html(evaluation: Evaluation) -> str:
-    """One file, with no scripts and nothing to fetch."""
-    edits = Counter(edit for one in evaluation.utterances for edit in one.alignment if edit.kind != "equal")
+    """Return an evaluation as a self-contained HTML page: the summary, the commonest errors and each utterance."""
+    edits = Counter(edit for scored in evaluation.utterances for edit in scored.alignment if edit.kind != "equal")
     figures = "".join(f"<tr><th scope=row>{name}<td>{value}" for name, value in summary(evaluation))
     commonest = ", ".join(f"{_html_edit(edit)} ({count})" for edit, count in edits.most_common(15))
-    rows = "\n".join(map(_html_row, sorted(evaluation.utterances, key=lambda one: -one.errors)))
+    rows = "\n".join(map(_html_row, sorted(evaluation.utterances, key=lambda scored: -scored.errors)))
     return f"""<!doctype html>
 <html lang=en><meta charset=utf-8><meta name=viewport content="width=device-width">
 <title>Phonebeam evaluation</title><style>{_STYLE}</style>
@@ -77,13 +76,17 @@ def to_html(evaluation: Evaluation) -> str:
 """
 
 
-def _marked_line(one: ScoredUtterance) -> str:
-    line = " ".join(map(_marked, one.alignment))
-    return f"{line} (guessed: {', '.join(one.guessed)})" if one.guessed else line
+def _marked_line(scored: ScoredUtterance) -> str:
+    line = " ".join(map(_marked, scored.alignment))
+    if scored.guessed:
+        line += f" (guessed: {', '.join(scored.guessed)})"
+    return line
 
 
 def _marked(edit: Edit) -> str:
-    return edit.reference if edit.kind == "equal" else f"[{edit.reference or '-'} > {edit.hypothesis or '-'}]"
+    if edit.kind == "equal":
+        return edit.reference
+    return f"[{edit.reference or '-'} > {edit.hypothesis or '-'}]"
 
 
 def _html_edit(edit: Edit) -> str:
@@ -93,10 +96,11 @@ def _html_edit(edit: Edit) -> str:
     return "".join(f"<{tag}>{escape(word)}</{tag}>" for tag, word in sides if word)
 
 
-def _html_row(one: ScoredUtterance) -> str:
-    listed = {"Not in the lexicon": one.out_of_lexicon, "Guessed": one.guessed}
-    unknown = [f"{name}: {', '.join(words)}" for name, words in listed.items() if words]
-    notes = "".join(
-        f"<small>{escape(note)}</small>" for note in (*unknown, *([str(one.loss)] if one.loss else []), *one.notices)
-    )
-    return f"<tr><td>{escape(one.id)}<td>{one.errors}/{one.words}<td>{' '.join(map(_html_edit, one.alignment))}{notes}"
+def _html_row(scored: ScoredUtterance) -> str:
+    listed = {"Not in the lexicon": scored.out_of_lexicon, "Guessed": scored.guessed}
+    notes = [f"{name}: {', '.join(words)}" for name, words in listed.items() if words]
+    if scored.loss:
+        notes.append(str(scored.loss))
+    small_print = "".join(f"<small>{escape(note)}</small>" for note in (*notes, *scored.notices))
+    text = " ".join(map(_html_edit, scored.alignment))
+    return f"<tr><td>{escape(scored.id)}<td>{scored.errors}/{scored.words}<td>{text}{small_print}"

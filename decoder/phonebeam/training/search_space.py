@@ -1,6 +1,7 @@
 """The options that tuning may change, and their ranges."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import yaml
 from phonebeam.core.errors import OptionError
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
-from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, compose, items_of, line_of, located, pairs, value_of
+from phonebeam.io.yaml_nodes import MAX_CONFIG_BYTES, document_pairs, items_of, line_of, located, pairs, value_of
 from phonebeam.options.ctc import LlmOptions
 from phonebeam.options.transducer import TransducerOptions
 from phonebeam.training.sweep_file import read_sweep
@@ -59,26 +60,29 @@ def default_space(options: LlmOptions, *, phonemes: bool, spells: bool, has_lm: 
             "llm_length_penalty": Range(-4, 1, 1),
             "llm_ngram_discount": Range(0, 2, 0.5),
         }
-    return space | (weights if has_llm else {})
+    if has_llm:
+        space |= weights
+    return space
 
 
 def read_space(path: StrPath, options: LlmOptions, has_llm: bool = True) -> Space:
     """`name: [values]`, `name: value`, or `name: {low, high}` with `step` or `log` if wanted. Or a sweep file."""
     file = user_path(path)
-    text, space = read_text(file, OptionError, MAX_CONFIG_BYTES), Space()
+    text = read_text(file, OptionError, MAX_CONFIG_BYTES)
+    space = Space()
     if sweep := read_sweep(file):
-        text = yaml.safe_dump(
-            {name: own for name, own in sweep.space.items() if has_llm or not name.startswith("llm_")}
-        )
+        usable = {name: values for name, values in sweep.space.items() if has_llm or not name.startswith("llm_")}
+        text = yaml.safe_dump(usable)
     with located(f"{file}, ", OptionError):
-        root = compose(text, OptionError)
-        for name, node in pairs(root, OptionError, settings=True) if root else ():
-            is_range = isinstance(node, yaml.MappingNode)
-            space[name] = values = (
-                _range(node) if is_range else [value_of(item, OptionError) for item in items_of(node)]
-            )
+        for name, node in document_pairs(text, OptionError, settings=True):
+            if isinstance(node, yaml.MappingNode):
+                space[name] = _range(node)
+                to_check: Sequence[Any] = space[name][:2]
+            else:
+                space[name] = [value_of(item, OptionError) for item in items_of(node)]
+                to_check = space[name] or ["nothing"]
             with located(f"line {line_of(node)}: ", OptionError):
-                for value in (values[:2] if is_range else values) or ["nothing"]:
+                for value in to_check:
                     options.with_changes({name: value})
     if not space:
         raise OptionError(f"{file} names no option to tune.")
@@ -99,8 +103,10 @@ def _points(values: Range | list[Any], kind: type) -> list[Any]:
     if values.step:
         count = int(min((values.high - values.low) / values.step + 1e-9, MAX_GRID)) + 1
         spread = values.low + values.step * np.arange(count)
+    elif values.log:
+        spread = np.geomspace(values.low, values.high, _GRID_POINTS)
     else:
-        spread = (np.geomspace if values.log else np.linspace)(values.low, values.high, _GRID_POINTS)
+        spread = np.linspace(values.low, values.high, _GRID_POINTS)
     return list(dict.fromkeys(round(value) if kind is int else round(value, 6) for value in spread.tolist()))
 
 

@@ -39,9 +39,11 @@ class SharedStudy:
     """Only finished trials count, so whatever a killed worker left is simply tried again."""
 
     def __init__(
-        self, place: str | Path, name: str, identity: dict[str, str], space: Space, options: LlmOptions
+        self, storage: str | Path, name: str, identity: dict[str, str], space: Space, options: LlmOptions
     ) -> None:
-        self._study, self._space, self._options = _open(place, name, identity), space, options
+        self._study = _open(storage, name, identity)
+        self._space = space
+        self._options = options
         self._running: dict[int, optuna.Trial] = {}
 
     @_storage_errors()
@@ -49,17 +51,12 @@ class SharedStudy:
         """None once the study is complete. The first trial has the present options, as a start for the sampler."""
         finished = self._changes_of(TrialState.COMPLETE)
         if sampler == "grid":
-            points = grid(self._space, self._options)
-            every = (dict(zip(points, values, strict=True)) for values in itertools.product(*points.values()))
-            done, begun = ({_key(one) for one in seen} for seen in (finished, self._changes_of(TrialState.RUNNING)))
-            left = [changes for changes in every if _key(changes) not in done]
-            fresh = [changes for changes in left if _key(changes) not in begun]
-            return self._begin(self._study.ask(), random.choice(fresh or left)) if left else None
+            return self._next_grid_trial(finished)
         if len(finished) >= wanted:
             return None
         trial = self._study.ask()
         present = {name: getattr(self._options, name) for name in self._space}
-        if not finished and all(_holds(self._space[name], value) for name, value in present.items()):
+        if not finished and all(_contains(self._space[name], value) for name, value in present.items()):
             return self._begin(trial, present)
         # Seeded by the trial's number, so that workers and resumed runs never repeat one another.
         kind = optuna.samplers.TPESampler if sampler == "tpe" else optuna.samplers.RandomSampler
@@ -75,15 +72,29 @@ class SharedStudy:
     @_storage_errors()
     def results(self, measure: Callable[[dict[str, Any]], Measurement]) -> list[tuple[dict[str, Any], Measurement]]:
         """Each finished trial's options and measurement. Those of an earlier release run once more."""
-        again, results = self._study.user_attrs, []
+        attributes = self._study.user_attrs
+        results = []
         for trial in self._study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
-            changes, name = trial.user_attrs["options"], f"measured {trial.number} for {again['identity']['version']}"
-            stored = again.get(name) if trial.number < again.get(_OUTDATED, 0) else trial.user_attrs["measured"]
+            changes = trial.user_attrs["options"]
+            name = f"measured {trial.number} for {attributes['identity']['version']}"
+            is_outdated = trial.number < attributes.get(_OUTDATED, 0)
+            stored = attributes.get(name) if is_outdated else trial.user_attrs["measured"]
             if stored is None:
                 stored = measure(changes)
                 self._study.set_user_attr(name, stored)
             results.append((changes, Measurement(*stored)))
         return results
+
+    def _next_grid_trial(self, finished: list[dict[str, Any]]) -> Trial | None:
+        points = grid(self._space, self._options)
+        combinations = (dict(zip(points, values, strict=True)) for values in itertools.product(*points.values()))
+        done = set(map(_key, finished))
+        running = set(map(_key, self._changes_of(TrialState.RUNNING)))
+        remaining = [changes for changes in combinations if _key(changes) not in done]
+        if not remaining:
+            return None
+        unclaimed = [changes for changes in remaining if _key(changes) not in running]
+        return self._begin(self._study.ask(), random.choice(unclaimed or remaining))
 
     def _begin(self, trial: optuna.Trial, changes: dict[str, Any]) -> Trial:
         trial.set_user_attr("options", changes)
@@ -103,11 +114,11 @@ class SharedStudy:
         return float(f"{trial.suggest_float(name, values.low, values.high, step=values.step, log=values.log):.4g}")
 
 
-def _open(place: str | Path, name: str, identity: dict[str, str]) -> optuna.Study:
+def _open(storage: str | Path, name: str, identity: dict[str, str]) -> optuna.Study:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     for attempts_left in reversed(range(_OPEN_ATTEMPTS)):
         try:
-            study = optuna.create_study(storage=_storage(place), study_name=name, load_if_exists=True)
+            study = optuna.create_study(storage=_storage(storage), study_name=name, load_if_exists=True)
             stored = study.user_attrs.get("identity")
             if stored is not None and int(stored.get("version", 1)) < int(identity["version"]):
                 # An earlier release searched differently. Its trials are measured again, with the model of today.
@@ -129,11 +140,11 @@ def _open(place: str | Path, name: str, identity: dict[str, str]) -> optuna.Stud
     return study
 
 
-def _storage(place: str | Path) -> str | optuna.storages.RDBStorage:
+def _storage(storage: str | Path) -> str | optuna.storages.RDBStorage:
     """A URL, or a SQLite file. That is opened directly, since a URL would misread a % or ? in its path."""
-    if isinstance(place, str):
-        return place
-    connect = partial(sqlite3.connect, place, timeout=30, check_same_thread=False)
+    if isinstance(storage, str):
+        return storage
+    connect = partial(sqlite3.connect, storage, timeout=30, check_same_thread=False)
     return optuna.storages.RDBStorage("sqlite:///study.db", engine_kwargs={"creator": connect})
 
 
@@ -141,8 +152,10 @@ def _first_line(error: Exception) -> str:
     return str(error.__cause__ or error).strip().partition("\n")[0][:200]
 
 
-def _holds(values: Range | list[Any], value: Any) -> bool:
-    return bool(values.low <= value <= values.high) if isinstance(values, Range) else value in values
+def _contains(values: Range | list[Any], value: Any) -> bool:
+    if isinstance(values, Range):
+        return bool(values.low <= value <= values.high)
+    return value in values
 
 
 def _key(changes: dict[str, Any]) -> frozenset[tuple[str, Any]]:

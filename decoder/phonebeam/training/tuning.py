@@ -30,6 +30,8 @@ _STUDY_VERSION = "4"
 
 @dataclass(frozen=True, kw_only=True)
 class TuneOptions(OptionGroup):
+    """How `tune` samples its trials, and the objective that it minimises."""
+
     sampler: str = choice("how to choose the next trial", "tpe", "grid", "random")
     trials: int = option(40, "finished trials to reach, over all workers and runs; a grid ignores it", 1, 1_000_000)
     wer_weight: float = option(1.0, "the objective's weight on WER, in percent", 0, 1e6)
@@ -38,17 +40,25 @@ class TuneOptions(OptionGroup):
 
 
 class Tuned(NamedTuple):
-    """`options` are the changes to make. There are none unless their gain held on utterances that were left out."""
+    """What `tune` found. Rates are in percent, for the last stage that ran: merge weights, search or LLM weights.
+
+    Attributes:
+        options: The changes to make. It is empty unless their gain held on held-out utterances.
+        wer: The WER with them on the utterances that were tuned on, which is optimistic.
+        held_out_wer: The cross-validated WER of choosing the best options, even if those are not in `options`.
+        present_wer: The WER with the present options.
+        trials: The count of finished trials.
+    """
 
     options: dict[str, Any]
-    wer: float  # with them, on the utterances that were tuned on, which flatters them
-    held_out_wer: float  # with the best options for the other utterances, even if these are not in `options`
-    present_wer: float  # all three are for the last stage of: merge weights, the search, the LLM's weights
+    wer: float
+    held_out_wer: float
+    present_wer: float
     trials: int
 
 
 class _Stage(NamedTuple):
-    """The same for the search or the LLM alone, in counts of word errors."""
+    """The outcome of one stage of tuning: the fields of `Tuned`, as counts of word errors."""
 
     options: dict[str, Any]
     errors: float
@@ -70,10 +80,29 @@ def tune(
     tell: Callable[[str], None] = lambda _: None,
     **options: Any,
 ) -> Tuned:
-    """Tune the search without the LLM, and then the LLM's weights. `options` are fields of `TuneOptions`.
+    """Find the options with the lowest WER: first those of the search without the LLM, and then the LLM's weights.
 
-    The folder `work` keeps the LLM's scores and, unless `storage` is a database URL, the study. Called again, or
-    by several processes at once, it carries the same study on.
+    Calling it again resumes the study, and several processes can share one.
+
+    Args:
+        decoder: The decoder to tune, which is not changed.
+        utterances: The data. Those without a reference are left out.
+        work: A folder for the study and the cache of LLM scores.
+        space: A YAML file of the options to try and their ranges. By default, the weights that suit the input.
+        storage: A database URL at which to keep the study instead.
+        study: The study's name.
+        hotwords: Hotwords to use instead of the decoder's.
+        context: The LLM's context for utterances that have none.
+        columns: The column order of the logits.
+        tell: Called with each progress message.
+        **options: Fields of `TuneOptions`.
+
+    Returns:
+        The `options` to change, which are none unless their gain survives cross-validation; the `wer`,
+        `held_out_wer` and `present_wer` in percent; and the count of `trials`.
+
+    Raises:
+        OptionError: The space is invalid, or the study was begun with other data, models or settings.
     """
     settings = TuneOptions().with_changes(options)
     entries = decoder.hotwords if hotwords is None else as_entries(hotwords)
@@ -81,16 +110,18 @@ def tune(
     for notice in notices:
         tell(notice)
     search_space, llm_space = _spaces(decoder, data, space)
-    stages, trials = [], 0
+    stages = []
+    trials = 0
     if isinstance(decoder, Decoder) and data[0].models:
         stages.append(_merge_stage(decoder.without_llm(), data, entries))
         decoder = decoder.with_options(**stages[0].options)
     plain = _without_llm(decoder)
-    references = [decoder.normaliser(one.reference or "") for one in data]
+    references = [decoder.normaliser(utterance.reference or "") for utterance in data]
     words = sum(map(len, references))
 
     def measure(changes: dict[str, Any]) -> Measurement:
-        errors, seconds = [], 0.0
+        errors = []
+        seconds = 0.0
         outcomes = decode_scorable(plain.with_options(**changes), data, entries)
         for reference, outcome in zip(references, outcomes, strict=True):
             errors.append(word_errors(reference, outcome.required().text, decoder.normaliser))
@@ -101,7 +132,7 @@ def tune(
     folder.mkdir(parents=True, exist_ok=True)
     identity = {
         "version": _STUDY_VERSION,
-        "data": _digest(part for one in data for part in _content(one)),
+        "data": _digest(part for utterance in data for part in _content(utterance)),
         "model or options": _digest(
             [*_probe(plain, data), _fixed(plain, search_space), [entry[:3] for entry in entries]]
         ),
@@ -143,13 +174,13 @@ def tune(
 
 
 def _without_llm(decoder: AnyDecoder) -> AnyDecoder:
-    """The search as it is beside the LLM, and as it stays when a trial gives it a weight."""
+    """Drop the LLM, but keep the beam that the search has with it, and any adapting."""
     if not isinstance(decoder, Decoder):
         return decoder.without_llm()
-    kept: dict[str, Any] = {}
+    beam: dict[str, Any] = {}
     if decoder.llm:
-        kept = {name: getattr(decoder.options, name) for name in ("beam_size", "beam_threshold", "token_beam_size")}
-    return decoder.with_options(**kept, **_keeping_estimates(decoder)).without_llm()
+        beam = {name: getattr(decoder.options, name) for name in ("beam_size", "beam_threshold", "token_beam_size")}
+    return decoder.with_options(**beam, **_keeping_estimates(decoder)).without_llm()
 
 
 def _keeping_estimates(decoder: AnyDecoder) -> dict[str, Any]:
@@ -177,30 +208,31 @@ def _stage(best: dict[str, Any], row: int, errors: NDArray[np.int64], costs: NDA
     """`errors` and `costs` are as for `cross_validate`, and `row` is that of the `best` options."""
     held_out, gain_survives = cross_validate(errors, costs)
     present = errors[0].sum()
-    return (
-        _Stage(best, errors[row].sum(), held_out, present) if gain_survives else _Stage({}, present, held_out, present)
-    )
+    if gain_survives:
+        return _Stage(best, errors[row].sum(), held_out, present)
+    return _Stage({}, present, held_out, present)
 
 
 def _spaces(decoder: AnyDecoder, data: Sequence[Utterance], path: StrPath | None) -> tuple[Space, Space]:
-    has_lm, phonemes = isinstance(decoder, Decoder) or decoder.lm is not None, data[0].phonemes is not None
+    has_lm = isinstance(decoder, Decoder) or decoder.lm is not None
+    phonemes = data[0].phonemes is not None
     spells = isinstance(decoder, Decoder) and bool(decoder.model.alphabet) and not decoder.options.closed_vocabulary
-    usual = default_space(
+    defaults = default_space(
         decoder.options, phonemes=phonemes, spells=spells, has_lm=has_lm, has_llm=decoder.llm is not None
     )
-    space = usual if path is None else read_space(path, decoder.options, decoder.llm is not None)
+    space = defaults if path is None else read_space(path, decoder.options, decoder.llm is not None)
     if not space:
         raise OptionError("There is nothing to tune: greedy search without an LM has no weights.")
     if "merge_weights" in space:
         raise OptionError("merge_weights is fitted whenever models are merged, and takes no range.")
     for name in space:
-        if name.startswith("llm_") and not (decoder.llm and name in LLM_WEIGHTS):
-            raise OptionError(
-                f"{name} cannot be tuned: " + ("it is not a weight." if decoder.llm else "no LLM is loaded.")
-            )
+        if name.startswith("llm_") and not decoder.llm:
+            raise OptionError(f"{name} cannot be tuned: no LLM is loaded.")
+        if name.startswith("llm_") and name not in LLM_WEIGHTS:
+            raise OptionError(f"{name} cannot be tuned: it is not a weight.")
     return (
         {name: values for name, values in space.items() if name not in LLM_WEIGHTS},
-        {name: values for name, values in (usual | space).items() if name in LLM_WEIGHTS},
+        {name: values for name, values in (defaults | space).items() if name in LLM_WEIGHTS},
     )
 
 
@@ -220,7 +252,7 @@ def _probe(decoder: AnyDecoder, data: Sequence[Utterance]) -> list[Any]:
 
 
 def _content(utterance: Utterance) -> list[Any]:
-    others = (part for one in utterance.models if one for part in (one.logits, one.phonemes))
+    others = (part for output in utterance.models if output for part in (output.logits, output.phonemes))
     return [utterance.logits, utterance.phonemes, utterance.reference, utterance.context, *others]
 
 

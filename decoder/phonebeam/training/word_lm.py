@@ -34,15 +34,17 @@ from phonebeam.training.estimators import Text, estimate, write_own_estimate
 from phonebeam.training.recipe import NgramOptions, Recipe
 from phonebeam.vocabulary.lexicon import Pronunciation, Tokens
 
-_OWN_FILES = re.compile(
+_MODEL_FILES = re.compile(
     r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl)"
 )
 _LICENCES = ("LICENSE.cmudict", "LICENSE.scowl")
 _CLOSED = "While this file is here, the decoder writes only the lexicon's words and your hotwords."
 _FITTING_SENTENCES = 100_000
-_LEAST_HELD_OUT = 20
+_MIN_HELD_OUT = 20
 _SAME_SOUNDS_SHARE = 0.35  # of them may differ between two ways to say one word
-_USUAL_WEIGHT, _LOWEST_WEIGHT, _HIGHEST_WEIGHT = 0.2, 0.05, 0.7
+_DEFAULT_WEIGHT = 0.2
+_MIN_WEIGHT = 0.05
+_MAX_WEIGHT = 0.7
 
 Entries = dict[str, tuple[Pronunciation, ...]]
 
@@ -50,28 +52,42 @@ Entries = dict[str, tuple[Pronunciation, ...]]
 def train_lm(
     recipe: Recipe, output: StrPath, *, overwrite: bool = False, tell: Callable[[str], None] = lambda _: None
 ) -> None:
-    """Write a model folder. An existing one is replaced only when the new one is whole."""
-    folder, options = user_path(output), recipe.options
+    """Build a model folder, with tokens, a lexicon and an n-gram, from text.
+
+    Args:
+        recipe: The texts, and how to estimate from them.
+        output: The folder to write. An existing one is replaced only once the new one is complete.
+        overwrite: Whether an existing model folder may be replaced.
+        tell: Called with each progress message.
+
+    Raises:
+        OptionError: The recipe contradicts itself, or `output` may not be replaced.
+        TextError: The text cannot be read or has no usable words.
+    """
+    folder = user_path(output)
+    options = recipe.options
     source = model_folder(recipe.base)
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)
-    check_replaceable(folder, overwrite, _OWN_FILES)
-    not_writing = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list])]
-    files = [text_files(corpus.files, but=not_writing) for corpus in recipe.corpora]
+    check_replaceable(folder, overwrite, _MODEL_FILES)
+    excluded = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list])]
+    files = [text_files(corpus.files, but=excluded) for corpus in recipe.corpora]
     held_out = text_files(filter(None, [recipe.held_out]))
-    known = read_dictionary(source, recipe.tokens, recipe.lexicon)
-    tokens = known.tokens
+    dictionary = read_dictionary(source, recipe.tokens, recipe.lexicon)
+    tokens = dictionary.tokens
 
     with replacing_folder(folder) as new, ExitStack() as open_files:
-        texts, counts, capitals = [], Counter[str](), Capitals()
-        for corpus, own_files in zip(recipe.corpora, files, strict=True):
+        texts = []
+        counts = Counter[str]()
+        capitals = Capitals()
+        for corpus, corpus_files in zip(recipe.corpora, files, strict=True):
             scratch = open_files.enter_context(_nameless_file(new.parent))
-            own = write_normalised(own_files, recipe, known.normaliser, scratch, capitals)
-            texts.append(Text(scratch, own.total(), corpus.weight, corpus.order or options.order))
-            counts += own
-            tell(f"{own.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
-        entries, guessed = _lexicon_for(counts, known, recipe, tell)
-        form_of = known.normaliser.form_of
+            corpus_counts = write_normalised(corpus_files, recipe, dictionary.normaliser, scratch, capitals)
+            texts.append(Text(scratch, corpus_counts.total(), corpus.weight, corpus.order or options.order))
+            counts += corpus_counts
+            tell(f"{corpus_counts.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
+        entries, guessed = _lexicon_for(counts, dictionary, recipe, tell)
+        form_of = dictionary.normaliser.form_of
         written = {form_of(word): word for word in sorted(entries, key=lambda word: word == form_of(word))}
         # Beside a base, the model need know only its own words.
         vocabulary = {word: written[word] for word in sorted(written) if word in counts or not recipe.base}
@@ -80,7 +96,7 @@ def train_lm(
 
         parts = estimate(texts, vocabulary, options, new)
         if recipe.base:
-            base = WordModel.load(recipe.base_lm or find_lm(source), known.lexicon.words)
+            base = WordModel.load(recipe.base_lm or find_lm(source), dictionary.lexicon.words)
             weight = options.personal_weight or _fitted_weight(texts, vocabulary, options, base, new.parent)
             tell(f"The text gets a weight of {weight:.2f} beside the base model.")
             total = sum(share for _, share in base_parts)
@@ -90,9 +106,10 @@ def train_lm(
             write_mixture(new, parts)
 
         # A small text's odd capital must not change a word that the source lexicon writes plainly.
-        is_own_text_enough = recipe.lexicon is not None
-        names = {word: form for word, form in capitals.names().items() if is_own_text_enough or word in guessed}
-        names |= {} if is_own_text_enough else read_capitals(source)
+        has_given_lexicon = recipe.lexicon is not None
+        names = {word: form for word, form in capitals.names().items() if has_given_lexicon or word in guessed}
+        if not has_given_lexicon:
+            names |= read_capitals(source)
         _write_lines(new / "tokens.txt", tokens.names)
         _write_lines(new / "lexicon.txt", _lexicon_lines(entries, tokens))
         _write_lines(new / "capitals.txt", (names[word] for word in sorted(names.keys() & written.keys())))
@@ -100,16 +117,17 @@ def train_lm(
             _write_lines(new / "guessed.txt", _lexicon_lines({word: entries[word] for word in guessed}, tokens))
         if options.closed_vocabulary or (source / CLOSED_FILE).exists():
             _write_lines(new / CLOSED_FILE, [_CLOSED])
-        for name in (name for name in _LICENCES if (source / name).exists()):
-            shutil.copyfile(source / name, new / name)
+        for name in _LICENCES:
+            if (source / name).exists():
+                shutil.copyfile(source / name, new / name)
         model = Model.from_folder(new)
         if recipe.held_out:
-            value, unknown = perplexity(model.ngram, _sentences_in(held_out, known.normaliser, options))
+            value, unknown = perplexity(model.ngram, _sentences_in(held_out, dictionary.normaliser, options))
             tell(f"Perplexity on {recipe.held_out.name}: {value:.1f}, without its {unknown:,} unknown words.")
 
 
 def perplexity(ngram: WordModel, sentences: Iterable[str]) -> tuple[float, int]:
-    """With sentence ends and without unknown words, and the count of those."""
+    """Return the perplexity, with sentence ends and without unknown words, and the count of unknown words."""
     probabilities = _word_probabilities(ngram, sentences)
     known = probabilities[probabilities > 0]
     if not len(known):
@@ -130,61 +148,71 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
 
 
 def _lexicon_for(
-    counts: Counter[str], known: Dictionary, recipe: Recipe, tell: Callable[[str], None]
+    counts: Counter[str], dictionary: Dictionary, recipe: Recipe, tell: Callable[[str], None]
 ) -> tuple[Entries, list[str]]:
     """The new lexicon, and the words whose pronunciation is a guess."""
-    options, form_of = recipe.options, known.normaliser.form_of
+    options = recipe.options
+    form_of = dictionary.normaliser.form_of
     if options.kind == "spelling":
         letters = sorted({*string.ascii_lowercase, *counts})
         # A letter's name is its last pronunciation: "a" is AH, then EY.
-        return {letter: ways[-1:] for letter in letters if (ways := _pronunciations(letter, known))}, []
-    entries = dict(zip(known.lexicon.words, known.lexicon.pronunciations, strict=True))
+        return {letter: variants[-1:] for letter in letters if (variants := _pronunciations(letter, dictionary))}, []
+    entries = dict(zip(dictionary.lexicon.words, dictionary.lexicon.pronunciations, strict=True))
     if recipe.lexicon:  # normalised text cannot hold "a.m." or "well-known"
-        entries = {word: ways for word, ways in entries.items() if known.normaliser(word) == [form_of(word)]}
-        if known.normaliser.is_english and not known.alphabet:
-            entries |= {word: _own_sounds(word, known) for word in entries if form_of(word) in SAID_AS_WRITTEN}
+        entries = {
+            word: variants for word, variants in entries.items() if dictionary.normaliser(word) == [form_of(word)]
+        }
+        if dictionary.normaliser.is_english and not dictionary.alphabet:
+            entries |= {
+                word: _abbreviation_sounds(word, dictionary) for word in entries if form_of(word) in SAID_AS_WRITTEN
+            }
     if options.closed_vocabulary:
-        entries = {word: ways for word, ways in entries.items() if form_of(word) in counts}
+        entries = {word: variants for word, variants in entries.items() if form_of(word) in counts}
     present = set(map(form_of, entries))
     wanted = [
         word for word, count in counts.most_common() if word not in present and count >= options.new_word_count > 0
     ]
     if recipe.word_list:
-        listed = (word for line in read_prose(recipe.word_list) for word in known.normaliser(line))
+        listed = (word for line in read_prose(recipe.word_list) for word in dictionary.normaliser(line))
         wanted += [word for word in listed if word not in present]
-    guessed = {word: ways for word in wanted if (ways := _pronunciations(word, known))}
+    guessed = {word: variants for word in wanted if (variants := _pronunciations(word, dictionary))}
     if guessed:
         tell(
             f"{len(guessed):,} new words got guessed pronunciations. guessed.txt lists them; mend them in lexicon.txt."
         )
-    if left_out := sum(count for word, count in counts.items() if word not in present and word not in guessed):
+    left_out = sum(count for word, count in counts.items() if word not in present and word not in guessed)
+    if left_out:
         tell(f"{left_out / counts.total():.2%} of the text's words are not in the lexicon, and cannot be decoded.")
     return entries | guessed, list(guessed)
 
 
-def _own_sounds(abbreviation: str, known: Dictionary) -> tuple[Pronunciation, ...]:
+def _abbreviation_sounds(abbreviation: str, dictionary: Dictionary) -> tuple[Pronunciation, ...]:
     """Without the sounds of its full form, or else "television" would be written "tv"."""
-    [written] = pronounce(abbreviation, known)
-    full_form = [look_up(word, known) for word in SAID_AS_WRITTEN[abbreviation.lower()].split()]
+    [written] = pronounce(abbreviation, dictionary)
+    full_form = [look_up(word, dictionary) for word in SAID_AS_WRITTEN[abbreviation.lower()].split()]
     if not all(full_form):
         return written.pronunciations
-    full_sounds = _run_together(filter(None, full_form), known.tokens)
-    own = [
-        way for way in written.pronunciations if Levenshtein.normalized_distance(way, full_sounds) > _SAME_SOUNDS_SHARE
+    full_sounds = _run_together(filter(None, full_form), dictionary.tokens)
+    distinct = [
+        variant
+        for variant in written.pronunciations
+        if Levenshtein.normalized_distance(variant, full_sounds) > _SAME_SOUNDS_SHARE
     ]
-    if own:
-        return tuple(own)
-    letters = letter_names(abbreviation.lower(), known)
-    return (_run_together(letters, known.tokens),) if letters else written.pronunciations
+    if distinct:
+        return tuple(distinct)
+    letters = letter_names(abbreviation.lower(), dictionary)
+    if letters:
+        return (_run_together(letters, dictionary.tokens),)
+    return written.pronunciations
 
 
 def _run_together(words: Iterable[SpokenWord], tokens: Tokens) -> Pronunciation:
     return tokens.pronunciation([sound for word in words for sound in tokens.spell(word.pronunciations[0])])
 
 
-def _pronunciations(word: str, known: Dictionary) -> tuple[Pronunciation, ...]:
+def _pronunciations(word: str, dictionary: Dictionary) -> tuple[Pronunciation, ...]:
     try:
-        spoken = pronounce(word, known)
+        spoken = pronounce(word, dictionary)
     except PronunciationError:
         return ()
     return spoken[0].pronunciations if len(spoken) == 1 else ()
@@ -197,27 +225,32 @@ def _fitted_weight(
 
     It is capped, since a person must still be able to say what they have never written.
     """
-    rest, held_out, seen = [], [], set[str]()
+    rest = []
+    held_out = []
+    seen = set[str]()
     for text in texts:
         sentences = list(itertools.islice(text.sentences(), _FITTING_SENTENCES))
         held_out += [line for line in sentences if zlib.crc32(line.encode()) % 10 == 0]
         others = "".join(line for line in sentences if zlib.crc32(line.encode()) % 10)
         rest.append(text._replace(file=io.StringIO(others)))
         seen.update(others.split())
-    own_words = {word: written for word, written in vocabulary.items() if word in seen}
-    if len(set(held_out)) < _LEAST_HELD_OUT or not own_words:
-        return _USUAL_WEIGHT
-    write_own_estimate(rest, own_words, options, scratch / "rest.arpa")
-    own = _word_probabilities(WordModel.load(scratch / "rest.arpa", list(own_words.values())), held_out)
+    personal_words = {word: written for word, written in vocabulary.items() if word in seen}
+    if len(set(held_out)) < _MIN_HELD_OUT or not personal_words:
+        return _DEFAULT_WEIGHT
+    write_own_estimate(rest, personal_words, options, scratch / "rest.arpa")
+    personal = _word_probabilities(WordModel.load(scratch / "rest.arpa", list(personal_words.values())), held_out)
     general = _word_probabilities(base, held_out)
-    own, general = own[own + general > 0], general[own + general > 0]
-    weights = np.arange(_LOWEST_WEIGHT, _HIGHEST_WEIGHT + 0.005, 0.01)
-    return float(max(weights, key=lambda weight: np.log(weight * own + (1 - weight) * general).sum()))
+    is_known = personal + general > 0
+    personal = personal[is_known]
+    general = general[is_known]
+    weights = np.arange(_MIN_WEIGHT, _MAX_WEIGHT + 0.005, 0.01)
+    return float(max(weights, key=lambda weight: np.log(weight * personal + (1 - weight) * general).sum()))
 
 
 def _word_probabilities(ngram: WordModel, sentences: Iterable[str]) -> NDArray[np.float64]:
     """Of each word and sentence end; 0 for a word that the model lacks."""
-    scorer, probabilities = NgramScorer(ngram), []
+    scorer = NgramScorer(ngram)
+    probabilities = []
     for sentence in sentences:
         state = START_STATE
         for word in [*ngram.add_words(sentence.split()), SENTENCE_END]:
@@ -227,8 +260,10 @@ def _word_probabilities(ngram: WordModel, sentences: Iterable[str]) -> NDArray[n
 
 
 def _sentences_in(files: Sequence[Path], normaliser: Normaliser, options: NgramOptions) -> Iterable[str]:
-    sentences = sentences_of((line for file in files for line in read_prose(file)), normaliser)
-    return itertools.chain.from_iterable(map(spelled, sentences)) if options.kind == "spelling" else sentences
+    sentences = sentences_of(itertools.chain.from_iterable(map(read_prose, files)), normaliser)
+    if options.kind == "spelling":
+        return itertools.chain.from_iterable(map(spelled, sentences))
+    return sentences
 
 
 def _nameless_file(folder: Path) -> IO[str]:
@@ -237,7 +272,9 @@ def _nameless_file(folder: Path) -> IO[str]:
 
 
 def _lexicon_lines(entries: Entries, tokens: Tokens) -> Iterable[str]:
-    return (" ".join([word, *(tokens.names[token] for token in way)]) for word, ways in entries.items() for way in ways)
+    for word, variants in entries.items():
+        for variant in variants:
+            yield " ".join([word, *(tokens.names[token] for token in variant)])
 
 
 def _write_lines(path: Path, lines: Iterable[str]) -> None:

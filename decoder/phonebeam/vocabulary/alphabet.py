@@ -20,22 +20,28 @@ class Alphabet:
     """`texts` has what each token writes. A piece that starts a word begins with a space."""
 
     def __init__(self, names: Sequence[str], blank: int, silence: int | None) -> None:
-        self.has_pieces, self._silence = are_pieces(names), silence
+        self.has_pieces = are_pieces(names)
+        self._silence = silence
         marks_inner = self.has_pieces and not any(name.startswith(_START_MARKS) for name in names)
-        texts = ["" if _MARKUP.fullmatch(name) else _text_of(name, self.has_pieces, marks_inner) for name in names]
-        for token in {blank, silence} - {None}:
-            texts[token or 0] = ""
+        texts = [_text_of(name, self.has_pieces, marks_inner) for name in names]
+        texts[blank] = ""
+        if silence is not None:
+            texts[silence] = ""
         letters = "".join(texts)
         self._has_case = letters != letters.lower() and letters != letters.upper()
         self.texts = texts if self._has_case else [text.lower() for text in texts]
 
     def cut(self, word: str) -> tuple[int, ...]:
-        """The word in its longest tokens, and any silence. Empty if they cannot spell it."""
-        for form in dict.fromkeys([word, word.lower()] if self._has_case else [word.lower()]):
+        """Tokenise a word by longest match, and add any silence. Empty if the tokens cannot spell it."""
+        forms = [word, word.lower()] if self._has_case else [word.lower()]
+        for form in dict.fromkeys(forms):
             text = f" {form}" if self.has_pieces else form
-            parts = self._longest.findall(text)
+            parts = self._longest_token.findall(text)
             if form and sum(map(len, parts)) == len(text):
-                return (*map(self._ids.__getitem__, parts), *([] if self._silence is None else [self._silence]))
+                tokens = [self._ids[part] for part in parts]
+                if self._silence is not None:
+                    tokens.append(self._silence)
+                return tuple(tokens)
         return ()
 
     def stretches(self, word: str) -> list[tuple[int, int, int]]:
@@ -52,21 +58,29 @@ class Alphabet:
         return {text: token for token, text in enumerate(self.texts) if text}
 
     @cached_property
-    def _longest(self) -> re.Pattern[str]:
-        return re.compile(_longest_of(sorted(self._ids)) or "(?!)")
+    def _longest_token(self) -> re.Pattern[str]:
+        return re.compile(_trie_pattern(sorted(self._ids)) or "(?!)")
 
 
 def _text_of(name: str, has_pieces: bool, marks_inner: bool) -> str:
+    if _MARKUP.fullmatch(name):
+        return ""
+    if not has_pieces:
+        return name
     if marks_inner:
         return name.removeprefix(_INNER_MARK) if name.startswith(_INNER_MARK) else f" {name}"
-    text = f" {name[1:]}" if has_pieces and name.startswith(_START_MARKS) else name
-    return "" if any(mark in text for mark in _START_MARKS if has_pieces) else text  # it would span two words
+    if any(mark in name[1:] for mark in _START_MARKS):  # it would span two words
+        return ""
+    return f" {name[1:]}" if name.startswith(_START_MARKS) else name
 
 
-def _longest_of(texts: list[str]) -> str:
-    """A pattern in the shape of a tree. A plain list of a thousand pieces would be tried one by one."""
-    rests: dict[str, list[str]] = {}
+def _trie_pattern(texts: list[str]) -> str:
+    """A pattern in the shape of a trie. A plain list of a thousand pieces would be tried one by one."""
+    suffixes: dict[str, list[str]] = {}
     for text in filter(None, texts):
-        rests.setdefault(text[0], []).append(text[1:])
-    branches = "|".join(re.escape(first) + _longest_of(rest) for first, rest in rests.items())
-    return f"(?:{branches}){'?' if '' in texts else ''}" if rests else ""
+        suffixes.setdefault(text[0], []).append(text[1:])
+    if not suffixes:
+        return ""
+    branches = "|".join(re.escape(first) + _trie_pattern(suffix) for first, suffix in suffixes.items())
+    optional = "?" if "" in texts else ""
+    return f"(?:{branches}){optional}"

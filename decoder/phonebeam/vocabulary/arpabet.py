@@ -6,7 +6,7 @@ VOWELS = frozenset({"AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", 
 SOUNDS = VOWELS | {*"BDFGKLMNPRSTVWYZ", "CH", "DH", "HH", "JH", "NG", "SH", "TH", "ZH"}
 
 _KNOWN = SOUNDS | {"SIL", "|", "BLANK"}
-_LEAST_SHARE = 0.9
+_MIN_KNOWN_SHARE = 0.9
 
 
 def unstressed(name: str) -> str:
@@ -16,4 +16,4 @@ def unstressed(name: str) -> str:
 def is_arpabet(names: Iterable[str]) -> bool:
     """Whether nearly all of these are its sounds, a vowel among them. Single letters alone may well be letters."""
     plain = list(map(unstressed, names))
-    return not VOWELS.isdisjoint(plain) and sum(name in _KNOWN for name in plain) >= _LEAST_SHARE * len(plain)
+    return not VOWELS.isdisjoint(plain) and sum(name in _KNOWN for name in plain) >= _MIN_KNOWN_SHARE * len(plain)

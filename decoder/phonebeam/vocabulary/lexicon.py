@@ -22,9 +22,9 @@ Pronunciations = tuple[Pronunciation, ...] | str
 
 UNKNOWN_WORD = "<unk>"
 
-_MOST_STRESS_PATTERNS = 16
+_MAX_STRESS_PATTERNS = 16
 _SAMPLED_WORDS = 200
-_LEAST_SPELLED_SHARE = 0.9
+_MIN_SPELLED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -66,30 +66,36 @@ class Tokens:
             ids.pop()
         while ids and ids[0] == self.silence:
             ids.pop(0)
-        return (*ids, self.silence) if ids and self.silence is not None else tuple(ids)
+        if ids and self.silence is not None:
+            ids.append(self.silence)
+        return tuple(ids)
 
     def stress_patterns(self, names: Sequence[str]) -> list[Pronunciation]:
-        """The same, in the likeliest ways to stress those vowels that have no stress digit and need one."""
-        open_places = [place for place, name in enumerate(names) if name.upper() in self._stresses]
+        """Return a pronunciation for each of the likeliest ways to stress the vowels that need a stress digit."""
+        unmarked = [index for index, name in enumerate(names) if name.upper() in self._stresses]
         is_stressed = any(name.endswith("1") for name in names)
         # A word has one main stress, and seldom more than one other.
-        mains = [-1] if is_stressed or not open_places else open_places
-        found: dict[Pronunciation, None] = {}
-        for second, main in itertools.product([-1, *open_places], mains):
+        primaries = [-1] if is_stressed or not unmarked else unmarked
+        patterns: dict[Pronunciation, None] = {}
+        for secondary, primary in itertools.product([-1, *unmarked], primaries):
             marked = list(names)
-            for place in open_places:
-                preferred = {second: "210", main: "120"}.get(place, "021")
-                marked[place] += next(digit for digit in preferred if digit in self._stresses[names[place].upper()])
-            found[self.pronunciation(marked)] = None
-            if len(found) == _MOST_STRESS_PATTERNS:
+            for index in unmarked:
+                preferred = {secondary: "210", primary: "120"}.get(index, "021")
+                marked[index] += next(digit for digit in preferred if digit in self._stresses[names[index].upper()])
+            patterns[self.pronunciation(marked)] = None
+            if len(patterns) == _MAX_STRESS_PATTERNS:
                 break
-        return list(found)
+        return list(patterns)
 
     @cached_property
     def _stresses(self) -> dict[str, str]:
         """For each vowel that is a token only with a stress digit, its digits."""
-        digits = {vowel: "".join(d for d in "012" if f"{vowel}{d}".lower() in self._ids) for vowel in VOWELS}
-        return {vowel: own for vowel, own in digits.items() if own and vowel.lower() not in self._ids}
+        stresses = {}
+        for vowel in VOWELS:
+            digits = "".join(digit for digit in "012" if vowel.lower() + digit in self._ids)
+            if digits and vowel.lower() not in self._ids:
+                stresses[vowel] = digits
+        return stresses
 
     @property
     def sounds(self) -> list[str]:
@@ -163,30 +169,27 @@ class WordList:
         alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
         step = len(self.lexicon) // _SAMPLED_WORDS + 1
         sample = list(zip(self.lexicon.words[::step], self.lexicon.pronunciations[::step], strict=True))
-        spelled = sum(alphabet.text_of(ways[0]).casefold() == word.casefold() for word, ways in sample)
-        return alphabet if spelled >= _LEAST_SPELLED_SHARE * len(sample) else None
+        spelled = sum(alphabet.text_of(variants[0]).casefold() == word.casefold() for word, variants in sample)
+        return alphabet if spelled >= _MIN_SPELLED_SHARE * len(sample) else None
 
 
 def _key(word: str) -> str:
     return unicodedata.normalize("NFC", word.casefold())
 
 
-def matching_columns(name: str, own: Tokens, wanted: Tokens, optional: Collection[str] = ()) -> list[int]:
-    """For each of the decoder's tokens, its column among `own`. Only `optional` ones may be left over."""
-    by_name = {token.casefold(): column for column, token in enumerate(own.names)}
-    by_name |= {token: column for column, token in enumerate(own.names)}
-    found = [by_name.get(token, by_name.get(token.casefold())) for token in wanted.names]
-    found[wanted.blank] = own.blank
+def matching_columns(name: str, available: Tokens, wanted: Tokens, optional: Collection[str] = ()) -> list[int]:
+    """For each of the decoder's tokens, its column among `available`. Only `optional` ones may be left over."""
+    by_name = {token.casefold(): column for column, token in enumerate(available.names)}
+    by_name |= {token: column for column, token in enumerate(available.names)}
+    matches = [by_name.get(token, by_name.get(token.casefold())) for token in wanted.names]
+    matches[wanted.blank] = available.blank
     if wanted.silence is not None:
-        found[wanted.silence] = own.silence
-    lacking = [token for token, column in zip(wanted.names, found, strict=True) if column is None]
-    columns = [column for column in found if column is not None]
-    unused = [token for column, token in enumerate(own.names) if column not in columns and token not in optional]
-    if lacking or unused:
-        only = [
-            f"only {where} has {' '.join(tokens[:8])}"
-            for where, tokens in (("tokens.txt", lacking), (name, unused))
-            if tokens
-        ]
+        matches[wanted.silence] = available.silence
+    missing = [token for token, column in zip(wanted.names, matches, strict=True) if column is None]
+    columns = [column for column in matches if column is not None]
+    unused = [token for column, token in enumerate(available.names) if column not in columns and token not in optional]
+    if missing or unused:
+        sides = (("tokens.txt", missing), (name, unused))
+        only = [f"only {source} has {' '.join(tokens[:8])}" for source, tokens in sides if tokens]
         raise ModelError(f"The tokens of {name} do not match the model folder's: {'; '.join(only)}.")
     return columns

@@ -7,7 +7,7 @@ from phonebeam.vocabulary.arpabet import unstressed
 
 Sounds = Sequence[str]
 
-# Place from the lips back, manner from closed to open, and voicing.
+# Place of articulation from the lips back, manner from closed to open, and voicing.
 _CONSONANTS = {
     **{"P": (0, 0, 0), "B": (0, 0, 1), "M": (0, 3, 1), "W": (0, 4, 1), "F": (1, 2, 0), "V": (1, 2, 1)},
     **{"TH": (2, 2, 0), "DH": (2, 2, 1), "T": (3, 0, 0), "D": (3, 0, 1), "S": (3, 2, 0), "Z": (3, 2, 1)},
@@ -33,7 +33,8 @@ _NEAREST_CONSONANTS = 0.8
 
 def distance(first: str, second: str) -> float:
     """About 1 for the nearest sounds. Any token that is not ARPAbet is `UNRELATED` to all."""
-    first, second = map(unstressed, (first, second))
+    first = unstressed(first)
+    second = unstressed(second)
     if first in _VOWELS and second in _VOWELS:
         return 0.3 + 0.6 * sum(abs(a - b) for a, b in zip(_VOWELS[first], _VOWELS[second], strict=True))
     if first in _CONSONANTS and second in _CONSONANTS:
@@ -73,7 +74,9 @@ def _costs_after(costs: list[float], sounds: Sounds, heard: Sounds) -> list[floa
 def _gap_cost(sound: str) -> float:
     if unstressed(sound) in (*_VOWELS, "W", "Y"):
         return _VOWEL_EDIT
-    return _SLIGHT_EDIT if unstressed(sound) in ("HH", "R") else _PLAIN_EDIT
+    if unstressed(sound) in ("HH", "R"):
+        return _SLIGHT_EDIT
+    return _PLAIN_EDIT
 
 
 @cache

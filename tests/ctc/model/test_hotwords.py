@@ -12,7 +12,8 @@ from toy import EXHAUSTIVE, PLAIN, brute_force, clean, write_model, write_random
 
 
 def occurrences(phrase, text):
-    words, size = text.split(), len(phrase.split())
+    words = text.split()
+    size = len(phrase.split())
     return sum(words[start : start + size] == phrase.split() for start in range(len(words)))
 
 
@@ -73,13 +74,15 @@ def test_look_ahead_keeps_a_hotword_in_a_narrow_beam_and_is_given_back(tmp_path)
     assert decoder.decode(frames, hotwords={"rare": 6}).text == "rare"
     assert decoder.session(hotwords={"rare": -6}).feed(unclear).word_in_progress == "common"
 
-    wide, other = decoder.with_options(beam_size=50), np.vstack([unclear, clean(decoder, "B C SIL")])
+    wide = decoder.with_options(beam_size=50)
+    other = np.vstack([unclear, clean(decoder, "B C SIL")])
     assert wide.decode(other, hotwords={"rare": 6, "common rare": 6}).nbest[0] == wide.decode(other).nbest[0]
 
 
 def test_a_phrase_wins_and_its_words_alone_are_unchanged(tmp_path):
     write_model(tmp_path, {"pan": "P N", "right": "R T", "wright": "R T"}, {"pan": -1, "right": -3, "wright": -1})
-    decoder, hotwords = Decoder.load(tmp_path), {"Pan Right": 3}
+    decoder = Decoder.load(tmp_path)
+    hotwords = {"Pan Right": 3}
     frames = clean(decoder, "R T SIL P N SIL R T SIL P N")
     assert decoder.decode(frames).text == "wright pan wright pan"
     assert decoder.decode(frames, hotwords=hotwords).text == "wright Pan Right pan"
@@ -114,7 +117,8 @@ def test_a_change_starts_with_the_next_utterance_and_stays_in_its_session(englis
     monkeypatch.setattr(numba_engine, "lexicon_trie", None)
     nodes = english._engine.trie.nodes.copy()
     logits = fake_logits("hello xiomara", english)
-    session, other = english.session(), english.session()
+    session = english.session()
+    other = english.session()
     session.feed(logits[:10])
     session.set_hotwords(["Xiomara"])
     assert "Xiomara" not in session.finish(logits[10:]).text

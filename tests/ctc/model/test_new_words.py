@@ -12,7 +12,7 @@ from toy import clean, write_model
 NEW = "AA Z L IH M P AA T"
 
 
-def said(decoder, sounds):
+def frames_of(decoder, sounds):
     return clean(decoder, " _ ".join(sounds.split()), peak=14.0).repeat(2, axis=0)
 
 
@@ -24,7 +24,7 @@ def said(decoder, sounds):
     ],
 )
 def test_a_new_word_leaves_its_neighbours_alone(english, sounds, text):
-    result = english.decode(said(english, sounds))
+    result = english.decode(frames_of(english, sounds))
     assert len(result.words) == len(text.split())
     for word, wanted, rivals in zip(result.words, text.split(), alternatives(result), strict=True):
         assert word.text == wanted or (word.guessed and word.confidence < 0.7 and rivals)
@@ -51,22 +51,23 @@ def test_guessing_can_be_switched_off(english, options):
 
 
 def test_a_guess_never_spans_a_pause(english):
-    result = english.decode(said(english, f"M AE S T ER SIL {NEW} SIL {NEW} SIL"))
+    result = english.decode(frames_of(english, f"M AE S T ER SIL {NEW} SIL {NEW} SIL"))
     assert [word.guessed for word in result.words] == [False, True, True]
 
 
 def test_rare_words_are_not_lost_to_guesses(english):
-    lexicon, closed = english.model.lexicon, english.with_options(closed_vocabulary=True)
+    lexicon = english.model.lexicon
+    closed = english.with_options(closed_vocabulary=True)
     for word in np.random.default_rng(0).choice(lexicon.words, 150).tolist():
         logits = fake_logits(f"we saw {word} there", english)
         if word in closed.decode(logits).text.split():
-            assert not any(one.guessed for one in english.decode(logits).words), word
+            assert not any(item.guessed for item in english.decode(logits).words), word
 
 
 def test_a_small_lexicon_is_closed_until_it_is_opened(tmp_path, english):
     write_model(tmp_path, {"go": "G OW", "now": "N AW"}, tokens=english.tokens)
     decoder = Decoder.load(tmp_path)
-    frames = said(decoder, f"G OW SIL {NEW} SIL N AW SIL")
+    frames = frames_of(decoder, f"G OW SIL {NEW} SIL N AW SIL")
     assert decoder.options.closed_vocabulary and set(decoder.decode(frames).text.split()) <= {"go", "now"}
     opened = decoder.with_options(closed_vocabulary=False).decode(frames)
     assert [word.guessed for word in opened.words] == [False, True, False]
@@ -78,7 +79,7 @@ def test_other_tokens_learn_their_spelling_from_the_lexicon(tmp_path):
     words = {tuple(rng.choice(list(group)) for group in ("ʃtmf", "ai") * 3) for _ in range(300)}
     entries = {"".join(map(letters.get, sounds)): " ".join(sounds) for sounds in words}
     decoder = Decoder.load(write_model(tmp_path, entries, dict.fromkeys(entries, -2.5)), closed_vocabulary=False)
-    [word] = decoder.decode(said(decoder, "f i ʃ a m i t a ʃ i SIL")).words
+    [word] = decoder.decode(frames_of(decoder, "f i ʃ a m i t a ʃ i SIL")).words
     assert (word.text, word.guessed) == ("vieschamietaschie", True)
 
 
@@ -111,7 +112,7 @@ def test_chunks_change_nothing_and_stable_words_stay(english, seed, cuts):
     partials = [session.feed(chunk) for chunk in np.split(logits, sorted(cuts))]
     result = session.finish()
     assert result == english.decode(logits, columns="model")
-    assert all(f"{result.text} ".startswith(f"{one.stable_text} ".lstrip()) for one in partials)
+    assert all(f"{result.text} ".startswith(f"{item.stable_text} ".lstrip()) for item in partials)
 
 
 def test_a_long_stream_keeps_its_guesses(english):

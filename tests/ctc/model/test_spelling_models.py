@@ -33,7 +33,8 @@ def written(tokens, path):
 
 def acoustic_scores(logits, tokens):
     """Every text's score, summed over its alignments and its cuts."""
-    scores, found = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True), defaultdict(list)
+    scores = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    found = defaultdict(list)
     for path in itertools.product(range(len(tokens)), repeat=len(logits)):
         found[written(tokens, path)].append(scores[np.arange(len(path)), path].sum())
     return {text: np.logaddexp.reduce(values) for text, values in found.items()}
@@ -56,7 +57,9 @@ def test_without_an_lm_every_text_has_its_brute_force_score(kind, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_with_an_lm_known_and_new_words_have_their_brute_force_scores(tmp_path, seed):
-    tokens, known, rng = TINY["pieces"][:5], ["a", "ab", "aab", "abb"], np.random.default_rng(seed)
+    tokens = TINY["pieces"][:5]
+    known = ["a", "ab", "aab", "abb"]
+    rng = np.random.default_rng(seed)
     write_arpa(tmp_path / "lm.arpa", {word: round(rng.uniform(-2, -0.3), 3) for word in known}, {"a ab": -0.1})
     decoder = Decoder.load(tokens=tokens, lm=tmp_path / "lm.arpa", **EXHAUSTIVE, **PLAIN, n_best=10_000, guess_score=-2)
     logits = rng.normal(0, 2, (4, len(tokens)))

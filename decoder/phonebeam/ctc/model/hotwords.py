@@ -54,18 +54,20 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
         if entry.is_only_sentence:
             continue
         try:
-            pieces = _given_pieces(entry, model) if entry.pronunciations else _spoken_pieces(entry.text, model)
+            pieces = _pieces(entry, model)
         except PronunciationError as error:
             hint = "" if entry.pronunciations else " Give its pronunciation."
             raise HotwordError(f"{entry.place}{error}{hint}") from None
         words = [word for _, spoken in pieces for word in spoken]
-        if not entry.pronunciations and (default_bonus if entry.bonus is None else entry.bonus) > 0:
+        requested_bonus = default_bonus if entry.bonus is None else entry.bonus
+        if not entry.pronunciations and requested_bonus > 0:
             names = {word.text for text, spoken in pieces for word in spoken if len(words) == 1 or text[0].isupper()}
-            words = [_said_more_ways(word, model) if word.text in names else word for word in words]
+            words = [_with_guessed_variants(word, model) if word.text in names else word for word in words]
             if len(words) == 1 and is_acronym(entry.text):
                 words = [with_letter_names(words[0], model)]
         ids = tuple(_add_word(resolved, word, model) for word in words)
-        if (earlier := seen.setdefault(ids, entry)) is not entry:
+        earlier = seen.setdefault(ids, entry)
+        if earlier is not entry:
             if earlier[:3] == entry[:3]:
                 continue
             raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
@@ -88,55 +90,58 @@ def _other_forms(text: str, word: SpokenWord, model: Model) -> Iterator[tuple[st
     if not model.normaliser.is_english or not text.isalpha():
         return
     if is_acronym(text):
-        letters = [spoken for letter in text.lower() if (spoken := look_up(letter, model))]
+        letters = list(filter(None, (look_up(letter, model) for letter in text.lower())))
         if len(letters) == len(text):
             yield text, letters
-    # The possessive of Rose would take the place of "roses".
+    # The possessive of Rose would replace "roses".
     has_plural = any(model.lexicon.find(text + ending) is not None for ending in ("s", "es"))
     if (text[0].isupper() or word.word_id is None) and not has_plural and (spoken := possessive(word, model)):
         yield f"{text}'s", [spoken]
 
 
-def _said_more_ways(word: SpokenWord, model: Model) -> SpokenWord:
-    """A name is said in many ways. One that is another word's is left to that word."""
-    guesses = () if word.word_id is None else other_ways(word, model)
-    return word._replace(
-        pronunciations=(*word.pronunciations, *(way for way in guesses if not model.has_word_said(way)))
-    )
+def _with_guessed_variants(word: SpokenWord, model: Model) -> SpokenWord:
+    """Add guessed pronunciations, since names vary. One that belongs to another word is left out."""
+    if word.word_id is None:
+        return word
+    guesses = [guess for guess in other_ways(word, model) if not model.has_word_said(guess)]
+    return word._replace(pronunciations=(*word.pronunciations, *guesses))
 
 
-def _spoken_pieces(text: str, model: Model) -> list[tuple[str, list[SpokenWord]]]:
-    pieces = [(piece, spoken) for piece, spoken in pronounce_text(text, model) if spoken]
+def _pieces(entry: HotwordEntry, model: Model) -> list[tuple[str, list[SpokenWord]]]:
+    """Each part of the hotword between spaces, with the words that it is said as."""
+    if entry.pronunciations:
+        return _given_pieces(entry, model)
+    pieces = [(piece, spoken) for piece, spoken in pronounce_text(entry.text, model) if spoken]
     if not pieces:
-        raise PronunciationError(f"{text!r} has nothing to say aloud.")
+        raise PronunciationError(f"{entry.text!r} has nothing to say aloud.")
     return pieces
 
 
 def _given_pieces(entry: HotwordEntry, model: Model) -> list[tuple[str, list[SpokenWord]]]:
     """A word of the lexicon keeps its usual pronunciations beside the given ones."""
     texts = entry.text.split()
-    by_variant = [_split_words(said, entry.text, model) for said in entry.pronunciations]
+    by_variant = [_split_words(phonemes, entry.text, model) for phonemes in entry.pronunciations]
     pieces = []
     for text, given in zip(texts, zip(*by_variant, strict=True), strict=True):
         known = look_up(text, model) or SpokenWord(text.casefold(), None, ())
-        ways = dict.fromkeys(itertools.chain(*given, known.pronunciations))
-        pieces.append((text, [known._replace(pronunciations=tuple(ways))]))
+        variants = dict.fromkeys(itertools.chain(*given, known.pronunciations))
+        pieces.append((text, [known._replace(pronunciations=tuple(variants))]))
     return pieces
 
 
-def _split_words(said: str, text: str, model: Model) -> list[list[Pronunciation]]:
-    """The ways to say each word. There are several only where the tokens need stress that `said` lacks."""
-    tokens, count = model.tokens, len(text.split())
-    names = said.replace("|", " | ").split()
+def _split_words(phonemes: str, text: str, model: Model) -> list[list[Pronunciation]]:
+    """Each word's pronunciations. There are several only where the tokens need stress that `phonemes` lacks."""
+    tokens = model.tokens
+    count = len(text.split())
+    names = phonemes.replace("|", " | ").split()
     if len(names) > MAX_PRONUNCIATION_TOKENS:
         raise PronunciationError(f"the pronunciation of {text!r} has more than {MAX_PRONUNCIATION_TOKENS} tokens.")
     groups = [names]
     if count > 1:
-        groups = [
-            list(run) for is_gap, run in itertools.groupby(names, lambda n: n.upper() in ("|", "SIL")) if not is_gap
-        ]
+        runs = itertools.groupby(names, lambda name: name.upper() in ("|", "SIL"))
+        groups = [list(run) for is_gap, run in runs if not is_gap]
     try:
-        words = [ways for ways in map(tokens.stress_patterns, groups) if ways[0]]
+        words = [variants for variants in map(tokens.stress_patterns, groups) if variants[0]]
     except KeyError as unknown:
         raise PronunciationError(
             f"the pronunciation of {text!r} uses {unknown}, which is not a sound of this model."
@@ -159,8 +164,11 @@ def _add_word(resolved: HotwordSet, word: SpokenWord, model: Model) -> int:
 def _describe(entry: HotwordEntry, bonus: float, words: list[SpokenWord], model: Model) -> Hotword:
     by_word = [[" ".join(model.tokens.spell(sounds)) for sounds in word.pronunciations] for word in words]
     # Enough rows to show each word's every pronunciation; the search takes any combination.
-    rows = (" | ".join(said[min(row, len(said) - 1)] for said in by_word) for row in range(max(map(len, by_word))))
-    guessed = any(word.word_id is None for word in words)
-    return Hotword(
-        entry.text, bonus, tuple(rows), "given" if entry.pronunciations else "guessed" if guessed else "lexicon", entry
+    rows = (
+        " | ".join(variants[min(row, len(variants) - 1)] for variants in by_word)
+        for row in range(max(map(len, by_word)))
     )
+    if entry.pronunciations:
+        return Hotword(entry.text, bonus, tuple(rows), "given", entry)
+    is_guessed = any(word.word_id is None for word in words)
+    return Hotword(entry.text, bonus, tuple(rows), "guessed" if is_guessed else "lexicon", entry)

@@ -14,16 +14,18 @@ def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens
     """The listed words in `tokens`, as `source` says or guesses them. A phrase or a number gives each of its words."""
     entries: dict[str, tuple[Pronunciation, ...]] = {}
     spellings: dict[str, str] = {}
-    items = map(with_saints, listed) if source.normaliser.is_english else listed
-    for written in (piece for item in items for piece in item.split() if piece not in NOT_WORDS):
+    if source.normaliser.is_english:
+        listed = map(with_saints, listed)
+    pieces = [piece for item in listed for piece in item.split() if piece not in NOT_WORDS]
+    for written in pieces:
         try:
             spoken = pronounce(written, source)
         except PronunciationError as error:
             raise ModelError(f"{error} Give a lexicon file with its sounds.") from None
         for word in spoken:
             form = source.normaliser.form_of(word.text)
-            own_spelling = written if source.normaliser.form_of(written) == form else word.text
-            entries[spellings.setdefault(form, own_spelling)] = _in_tokens(word, source.tokens, tokens)
+            spelling = written if source.normaliser.form_of(written) == form else word.text
+            entries[spellings.setdefault(form, spelling)] = _in_tokens(word, source.tokens, tokens)
     if not entries:
         raise ModelError("The list of words is empty.")
     return Lexicon(entries)
@@ -32,11 +34,11 @@ def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens
 def _in_tokens(word: SpokenWord, source: Tokens, tokens: Tokens) -> tuple[Pronunciation, ...]:
     if source == tokens:
         return word.pronunciations
-    ways: list[Pronunciation] = []
-    for way in word.pronunciations:
+    variants: list[Pronunciation] = []
+    for pronunciation in word.pronunciations:
         with suppress(KeyError):  # a small task's tokens may lack a sound
-            ways += tokens.stress_patterns(source.spell(way))
-    if not ways:
+            variants += tokens.stress_patterns(source.spell(pronunciation))
+    if not variants:
         sounds = " ".join(source.spell(word.pronunciations[0]))
         raise ModelError(f"{word.text!r} is said {sounds}, but the token list lacks one of those sounds.")
-    return tuple(dict.fromkeys(ways))
+    return tuple(dict.fromkeys(variants))

@@ -27,7 +27,7 @@ class NearHotwords:
         self.nearest = lru_cache(_CACHED_GUESSES)(self._nearest)
 
     def _nearest(self, guess: tuple[int, ...]) -> str | None:
-        """Its text in lower case, or None."""
+        """The nearest hotword in lower case, or None if none is near enough."""
         heard = self._tokens.spell(guess)
         candidates = process.extract(guess, self._pronunciations, scorer=Levenshtein.distance, limit=_CANDIDATES)
         costs = [(edit_cost(heard, [[self._tokens.spell(sounds)]]), sounds) for sounds, _, _ in candidates]

@@ -11,9 +11,9 @@ from phonebeam.vocabulary.lexicon import Pronunciation, WordList
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
-_OTHER_WAYS_MARGIN = 2.0
-_LONGEST_WORD = 60
-_LONGEST_ACRONYM = 5
+_VARIANT_MARGIN = 2.0
+_MAX_WORD_LENGTH = 60
+_MAX_ACRONYM_LENGTH = 5
 _SPELLED_ALOUD = re.compile(r"\W*[A-Za-z](-[A-Za-z]){2,}\W*")
 
 
@@ -33,8 +33,8 @@ class SpokenWord(NamedTuple):
 
 def pronounce_text(text: str, model: Dictionary) -> list[tuple[str, list[SpokenWord]]]:
     """Each piece of a text between spaces, and the words that it is said as there."""
-    said = with_saints(text) if model.normaliser.is_english else text
-    return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), said.split(), strict=True)]
+    expanded = with_saints(text) if model.normaliser.is_english else text
+    return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), expanded.split(), strict=True)]
 
 
 def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
@@ -47,13 +47,17 @@ def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
 
 def letter_names(letters: str, model: Dictionary) -> list[SpokenWord]:
     """Empty unless the lexicon has them all. A letter's name is its last pronunciation: "a" is AH, then EY."""
-    found = [word for letter in letters if (word := look_up(letter, model))]
-    names = [word._replace(pronunciations=word.pronunciations[-1:]) for word in found]
-    return names if len(names) == len(letters) else []
+    names = []
+    for letter in letters:
+        word = look_up(letter, model)
+        if word is None:
+            return []
+        names.append(word._replace(pronunciations=word.pronunciations[-1:]))
+    return names
 
 
 def is_acronym(text: str) -> bool:
-    return text.isupper() and text.isalpha() and 1 < len(text) <= _LONGEST_ACRONYM
+    return text.isupper() and text.isalpha() and 1 < len(text) <= _MAX_ACRONYM_LENGTH
 
 
 def with_letter_names(word: SpokenWord, model: Dictionary) -> SpokenWord:
@@ -82,30 +86,34 @@ def possessive(word: SpokenWord, model: Dictionary) -> SpokenWord | None:
 def _possessive_ending(last_sound: str) -> list[str]:
     if last_sound.upper() in ("S", "Z", "SH", "ZH", "CH", "JH"):
         return ["IH", "Z"]
-    return ["S"] if last_sound.upper() in ("P", "T", "K", "F", "TH") else ["Z"]
+    if last_sound.upper() in ("P", "T", "K", "F", "TH"):
+        return ["S"]
+    return ["Z"]
 
 
 def other_ways(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
     """Guessed pronunciations of a word that the lexicon has."""
-    if model.alphabet or not model.respeller.is_english or len(word.text) > _LONGEST_WORD:
+    if model.alphabet or not model.respeller.is_english or len(word.text) > _MAX_WORD_LENGTH:
         return ()
-    return tuple(model.respeller.pronunciations(word.text.lower(), _GUESSES + 1, _OTHER_WAYS_MARGIN))
+    return tuple(model.respeller.pronunciations(word.text.lower(), _GUESSES + 1, _VARIANT_MARGIN))
 
 
 def look_up(text: str, model: Dictionary) -> SpokenWord | None:
     word_id = model.lexicon.find(text)
-    return None if word_id is None else SpokenWord(text, word_id, model.lexicon.pronunciations[word_id])
+    if word_id is None:
+        return None
+    return SpokenWord(text, word_id, model.lexicon.pronunciations[word_id])
 
 
 def _guess(word: str, in_capitals: bool, model: Dictionary) -> SpokenWord:
-    if len(word) > _LONGEST_WORD:
-        raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_LONGEST_WORD} letters.")
+    if len(word) > _MAX_WORD_LENGTH:
+        raise PronunciationError(f"{word[:20]!r}... is longer than the limit of {_MAX_WORD_LENGTH} letters.")
     if model.alphabet:
-        ways = [model.alphabet.cut(word)]
+        variants = [model.alphabet.cut(word)]
     else:
-        ways = model.respeller.pronunciations(word, _GUESSES, _GUESS_MARGIN)
-    guess = SpokenWord(word, None, tuple(dict.fromkeys(ways)))
-    if in_capitals and len(word) <= _LONGEST_ACRONYM:
+        variants = model.respeller.pronunciations(word, _GUESSES, _GUESS_MARGIN)
+    guess = SpokenWord(word, None, tuple(dict.fromkeys(variants)))
+    if in_capitals and len(word) <= _MAX_ACRONYM_LENGTH:
         guess = with_letter_names(guess, model)
     if any(guess.pronunciations):
         return guess

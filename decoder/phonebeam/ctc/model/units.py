@@ -14,8 +14,8 @@ from phonebeam.vocabulary.lexicon import Pronunciation, WordList
 
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
-_MOST_CELLS = 3_000_000
-_LONGEST_ORDER = 4
+_MAX_CELLS = 3_000_000
+_MAX_ORDER = 4
 _DISCOUNT = 0.85
 
 
@@ -39,7 +39,8 @@ class Runs(NamedTuple):
 
     def hashes(self) -> NDArray[np.uint64]:
         """Sorted. The search works out the same, a unit at a time."""
-        hashes, starts = np.zeros(len(self.lengths), np.uint64), self.starts
+        hashes = np.zeros(len(self.lengths), np.uint64)
+        starts = self.starts
         for depth in range(self.lengths.max(initial=0)):
             longer = np.flatnonzero(self.lengths > depth)
             hashes[longer] = (hashes[longer] + self.units[starts[longer] + depth].astype(np.uint64) + 1) * HASH_FACTOR
@@ -51,36 +52,43 @@ class Runs(NamedTuple):
 
 
 class Units:
-    """`edge` is the unit at a word's edge: the silence, or the space that a word's first piece has."""
+    """`edge` is the unit at a word's edge: the silence, or the space that a word's first piece has.
+
+    `opens` and `goes_on` tell for each token whether it can begin a word, and whether it can continue one.
+    """
 
     def __init__(self, model: WordList) -> None:
-        tokens, alphabet = model.tokens, model.alphabet
+        tokens = model.tokens
+        alphabet = model.alphabet
         self.letters: list[str] | None = None
         if alphabet and alphabet.has_pieces:
             self.letters = sorted({" ", *"".join(alphabet.texts)})
             ids = {letter: unit for unit, letter in enumerate(self.letters)}
             self.by_token = Runs.of([[ids[letter] for letter in text] for text in alphabet.texts])
-            self.count, self.edge = len(ids), ids[" "]
+            self.count = len(ids)
+            self.edge = ids[" "]
             self.opens = np.array([text.startswith(" ") for text in alphabet.texts])
             self.goes_on = (self.by_token.lengths > 0) & ~self.opens
         else:
             self.by_token = Runs.of([[token] for token in range(len(tokens))])
-            self.count, self.edge = len(tokens), tokens.blank if tokens.silence is None else tokens.silence
-            is_sound = np.array(
-                [bool(text) for text in alphabet.texts] if alphabet else [name[0] not in "<[" for name in tokens.names]
-            )
+            self.count = len(tokens)
+            self.edge = tokens.blank if tokens.silence is None else tokens.silence
+            if alphabet:
+                is_sound = np.array([bool(text) for text in alphabet.texts])
+            else:
+                is_sound = np.array([name[0] not in "<[" for name in tokens.names])
             is_sound[[tokens.blank, self.edge]] = False
-            self.opens = self.goes_on = is_sound
+            self.opens = is_sound
+            self.goes_on = is_sound
 
     def of(self, pronunciations: Sequence[Pronunciation]) -> Runs:
         runs = Runs.of(pronunciations)
         if self.letters is None:
             return runs
         counts = self.by_token.lengths[runs.units]
-        places = np.repeat(self.by_token.starts[runs.units] - np.cumsum(counts) + counts, counts) + np.arange(
-            counts.sum()
-        )
-        return Runs(self.by_token.units[places], runs._sums(counts))
+        offsets = self.by_token.starts[runs.units] - np.cumsum(counts) + counts
+        indices = np.repeat(offsets, counts) + np.arange(counts.sum())
+        return Runs(self.by_token.units[indices], runs._sums(counts))
 
     def ngram(self, words: Runs) -> NDArray[np.float32]:
         """log10 scores as [state, unit], from words without their edges. With no words, every score is 0.
@@ -89,21 +97,26 @@ class Units:
         """
         if not len(words.lengths):
             return np.zeros((1, self.count), np.float32)
-        order = min(max(int(np.log(_MOST_CELLS) / np.log(self.count)), 1), _LONGEST_ORDER)
-        places = np.arange(len(words.units)) + order * np.repeat(np.arange(len(words.lengths)), words.lengths) + order
+        order = min(max(int(np.log(_MAX_CELLS) / np.log(self.count)), 1), _MAX_ORDER)
+        # All words in one text, with `order` edges around each.
+        word_indices = np.repeat(np.arange(len(words.lengths)), words.lengths)
+        indices = np.arange(len(words.units)) + order * (word_indices + 1)
         text = np.full(len(words.units) + order * (len(words.lengths) + 1), self.edge)
-        text[places] = words.units
+        text[indices] = words.units
         is_scored = (text != self.edge) | (np.roll(text, 1) != self.edge)
-        cells, shares = np.zeros(len(text), np.int64), np.full((1, self.count), 1 / self.count, np.float32)
+        cells = np.zeros(len(text), np.int64)
+        probabilities = np.full((1, self.count), 1 / self.count, np.float32)
         for depth in range(order):
             cells += np.roll(text, depth) * self.count**depth
             counts = np.bincount(cells[is_scored], minlength=self.count ** (depth + 1)).astype(np.float32)
-            shares = _interpolated(counts.reshape(-1, *shares.shape), shares).reshape(-1, self.count)
-        return np.log10(shares)
+            probabilities = _interpolated(counts.reshape(-1, *probabilities.shape), probabilities).reshape(
+                -1, self.count
+            )
+        return np.log10(probabilities)
 
 
-def _interpolated(counts: NDArray[np.float32], shorter: NDArray[np.float32]) -> NDArray[np.float32]:
+def _interpolated(counts: NDArray[np.float32], lower_order: NDArray[np.float32]) -> NDArray[np.float32]:
     """Absolute discounting."""
-    kept = np.maximum(counts - _DISCOUNT, 0)
+    discounted = np.maximum(counts - _DISCOUNT, 0)
     totals = np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-    return np.asarray((kept + (totals - kept.sum(axis=-1, keepdims=True)) * shorter) / totals)
+    return np.asarray((discounted + (totals - discounted.sum(axis=-1, keepdims=True)) * lower_order) / totals)
