@@ -30,9 +30,9 @@ COMMAND = [
 
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
-    """The LM much prefers "no", so a low weight is best."""
+    """The LM much prefers "toe", so a low weight is best. A negation would not do: none overrules exact sounds."""
     monkeypatch.chdir(tmp_path)
-    decoder = Decoder.load(write_model(tmp_path / "model", {"go": "G OW", "no": "N OW"}, {"go": -3, "no": -0.1}))
+    decoder = Decoder.load(write_model(tmp_path / "model", {"go": "G OW", "toe": "T OW"}, {"go": -3, "toe": -0.1}))
     records = [{"logits": clean(decoder, "G OW SIL", peak), "transcription": "go"} for peak in (7, 9, 11, 13)]
     Path("data.pkl").write_bytes(pickle.dumps(records))
     return decoder
@@ -61,9 +61,9 @@ def test_a_killed_run_goes_on_and_changed_data_or_models_are_refused(toy, tmp_pa
     earlier = finished_trials()
     assert main([*COMMAND[1:], "--trials", str(len(earlier) + 3)]) == 0
     assert finished_trials()[:-3] == earlier and len({str(t.params) for t in finished_trials()}) == len(earlier) + 3
-    write_model(tmp_path / "model", {"go": "G OW", "no": "N OW"}, {"go": -2, "no": -0.5})
+    write_model(tmp_path / "model", {"go": "G OW", "toe": "T OW"}, {"go": -2, "toe": -0.5})
     assert main(COMMAND[1:]) == 1 and "begun with other model or options" in capsys.readouterr().err
-    Path("data.pkl").write_bytes(pickle.dumps([{"logits": clean(toy, "N OW"), "text": "no"}]))
+    Path("data.pkl").write_bytes(pickle.dumps([{"logits": clean(toy, "T OW"), "text": "toe"}]))
     assert main(COMMAND[1:]) == 1 and "begun with other data" in capsys.readouterr().err
 
 
