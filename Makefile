@@ -6,10 +6,13 @@ BIN := .venv/bin
 # Browser tests mostly wait, so two files run at a time. Idle threads must then give their core up.
 PYTEST_IN_PAIRS := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test test-fast test-install
+.PHONY: demo docs test test-fast test-install
 
 demo: .venv/installed-all
 	$(BIN)/phonebeam app $(ARGS)
+
+docs: .venv/installed-dev
+	$(BIN)/python docs/build_api.py
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

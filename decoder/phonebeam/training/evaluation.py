@@ -32,7 +32,7 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class ScoredUtterance:
-    """The counts that need a lexicon are None for a transducer."""
+    """One decoded utterance beside its reference. The counts that need a lexicon are None for a transducer."""
 
     id: str
     reference: str
@@ -54,58 +54,73 @@ class ScoredUtterance:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Rates are in percent."""
+    """The error rates of a decoder, in percent, as `evaluate` returns them.
+
+    Attributes:
+        utterances: Each utterance's reference, decoded text, alignment, error counts and time.
+        notices: Messages about the data as a whole, such as its column order.
+    """
 
     utterances: tuple[ScoredUtterance, ...]
     notices: tuple[str, ...] = ()
 
     @property
     def words(self) -> int:
-        return sum(one.words for one in self.utterances)
+        """The count of words in all references."""
+        return sum(scored.words for scored in self.utterances)
 
     @property
     def wer(self) -> float:
-        return self._per_word(one.errors for one in self.utterances)
+        """The word error rate, in percent."""
+        return self._per_word(scored.errors for scored in self.utterances)
 
     @property
     def cer(self) -> float:
-        """The character error rate."""
-        total = sum(one.characters for one in self.utterances)
-        return 100 * sum(one.character_errors for one in self.utterances) / max(total, 1)
+        """The character error rate, in percent. The spaces between words count."""
+        total = sum(scored.characters for scored in self.utterances)
+        return 100 * sum(scored.character_errors for scored in self.utterances) / max(total, 1)
 
     @property
     def oracle_wer(self) -> float:
-        """If the closest sentence of each n-best list were chosen."""
-        return self._per_word(one.oracle_errors for one in self.utterances)
+        """The word error rate, in percent, if the closest hypothesis of each n-best list were chosen."""
+        return self._per_word(scored.oracle_errors for scored in self.utterances)
 
     @property
     def wer_interval(self) -> tuple[float, float]:
-        """95%, by resampling utterances."""
-        counts, rng = np.array([(one.errors, one.words) for one in self.utterances]), np.random.default_rng(0)
+        """The 95% confidence interval of `wer`, from a bootstrap over utterances."""
+        counts = np.array([(scored.errors, scored.words) for scored in self.utterances])
+        rng = np.random.default_rng(0)
         totals = np.array([counts[rng.integers(len(counts), size=len(counts))].sum(axis=0) for _ in range(_RESAMPLES)])
         low, high = np.percentile(100 * totals[:, 0] / np.maximum(totals[:, 1], 1), [2.5, 97.5])
         return float(low), float(high)
 
     @property
     def phoneme_error_rate(self) -> float | None:
-        """Of the input's likeliest phonemes, before any search. Word boundaries do not count."""
-        total = sum(one.phonemes or 0 for one in self.utterances)
-        return 100 * sum(one.phoneme_errors or 0 for one in self.utterances) / total if total else None
+        """The error rate in percent of the input's likeliest phonemes, before any search. None for a transducer.
+
+        Word boundaries do not count.
+        """
+        total = sum(scored.phonemes or 0 for scored in self.utterances)
+        if not total:
+            return None
+        return 100 * sum(scored.phoneme_errors or 0 for scored in self.utterances) / total
 
     @property
     def out_of_lexicon_rate(self) -> float | None:
-        known = self.utterances[0].out_of_lexicon is not None
-        return self._per_word(len(one.out_of_lexicon or ()) for one in self.utterances) if known else None
+        """The percentage of reference words that the lexicon lacks. None if there is no lexicon."""
+        if self.utterances[0].out_of_lexicon is None:
+            return None
+        return self._per_word(len(scored.out_of_lexicon or ()) for scored in self.utterances)
 
     @property
     def milliseconds(self) -> dict[str, float]:
-        """For one utterance."""
-        times = [one.milliseconds for one in self.utterances]
-        return {"mean": float(np.mean(times))} | {
-            f"p{share}": float(np.percentile(times, share)) for share in (50, 90, 99)
-        }
+        """The time to decode one utterance: its "mean", and the percentiles "p50", "p90" and "p99"."""
+        times = [scored.milliseconds for scored in self.utterances]
+        percentiles = {f"p{share}": float(np.percentile(times, share)) for share in (50, 90, 99)}
+        return {"mean": float(np.mean(times)), **percentiles}
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the figures, the notices and every utterance as plain data, ready for `json.dumps`."""
         names = (
             "wer",
             "wer_interval",
@@ -123,9 +138,13 @@ class Evaluation:
         return 100 * sum(counts) / max(self.words, 1)
 
 
-def _as_dict(one: ScoredUtterance) -> dict[str, Any]:
-    loss = one.loss and one.loss._asdict() | {"parts": one.loss.parts and one.loss.parts._asdict()}
-    return asdict(one) | {"alignment": [edit._asdict() for edit in one.alignment], "loss": loss}
+def _as_dict(scored: ScoredUtterance) -> dict[str, Any]:
+    loss = None
+    if scored.loss:
+        loss = scored.loss._asdict()
+        if scored.loss.parts:
+            loss["parts"] = scored.loss.parts._asdict()
+    return asdict(scored) | {"alignment": [edit._asdict() for edit in scored.alignment], "loss": loss}
 
 
 def evaluate(
@@ -140,12 +159,28 @@ def evaluate(
     workers: int | None = None,
     progress: bool = False,
 ) -> Evaluation:
-    """`data` is a list of `Utterance`; or a padded batch with its `lengths` and `references`, as a training loop has.
+    """Decode utterances and compare the results with their references.
 
-    `context` is for the utterances that have none of their own. `workers` is as in `decode_batch`.
+    Args:
+        decoder: A `Decoder` or a `TransducerDecoder`.
+        data: A list of `Utterance`, or a padded batch of logits as a training loop has it.
+        lengths: For a batch, each item's count of frames.
+        references: For a batch, each item's text, as a string or zero-terminated character codes.
+        hotwords: Hotwords to use instead of the decoder's.
+        context: The LLM's context for utterances that have none.
+        columns: The column order of the logits.
+        workers: The count of threads, as in `decode_batch`.
+        progress: Whether to show a progress bar on a terminal.
+
+    Returns:
+        The error rates. Utterances without a reference are left out, with a notice.
+
+    Raises:
+        LogitsError: No utterance has a reference, or one cannot be decoded.
     """
     utterances, notices = scorable(decoder, _as_utterances(data, lengths, references), columns)
-    hotwords = None if hotwords is None else as_entries(hotwords)
+    if hotwords is not None:
+        hotwords = as_entries(hotwords)
     outcomes = decode_scorable(decoder, utterances, hotwords, context, workers)
     bar = tqdm(outcomes, total=len(utterances), unit=" utterances", disable=None if progress else True, leave=False)
     if not isinstance(decoder, Decoder):
@@ -153,9 +188,11 @@ def evaluate(
     reader = decoder.frame_reader(utterances, MODEL_ORDER)
 
     def loss_of(outcome: Outcome) -> Loss | None:
-        one = outcome.utterance
-        source = one if one.models else reader.read(one)
-        return why_lost(decoder_for(decoder, one), source, one.reference or "", outcome.required(), hotwords)
+        utterance = outcome.utterance
+        source = utterance if utterance.models else reader.read(utterance)
+        return why_lost(
+            decoder_for(decoder, utterance), source, utterance.reference or "", outcome.required(), hotwords
+        )
 
     return Evaluation(tuple(_scored(decoder, outcome, loss_of(outcome)) for outcome in bar), notices)
 
@@ -163,23 +200,37 @@ def evaluate(
 def scorable(
     decoder: AnyDecoder, utterances: Sequence[Utterance], columns: ColumnSource = "auto"
 ) -> tuple[list[Utterance], tuple[str, ...]]:
-    """Those that have a reference, checked and with their columns in the model's order; and any notices."""
-    kept = [one for one in utterances if one.reference is not None]
-    if not any(decoder.normaliser(one.reference or "") for one in kept):
-        raise LogitsError("No utterance has a reference. Give them with `references`.")
+    """Select the utterances that `evaluate` would score, and check them.
+
+    Args:
+        decoder: The decoder that they are for.
+        utterances: The data.
+        columns: The column order of the logits.
+
+    Returns:
+        Those that have a reference, with their columns in the model's order; and any notices.
+
+    Raises:
+        LogitsError: No utterance has a reference, or one has invalid logits or phonemes.
+    """
+    labelled = [utterance for utterance in utterances if utterance.reference is not None]
+    if not any(decoder.normaliser(utterance.reference or "") for utterance in labelled):
+        raise LogitsError("No utterance has a reference. Give the references too.")
     notices: tuple[str, ...] = ()
-    if lacking := len(utterances) - len(kept):
-        notices = (f"{lacking:,} of {len(utterances):,} utterances have no reference, and are left out.",)
+    unlabelled = len(utterances) - len(labelled)
+    if unlabelled:
+        notices = (f"{unlabelled:,} of {len(utterances):,} utterances have no reference, and are left out.",)
     if not isinstance(decoder, Decoder):
-        return kept, notices
-    reader = decoder.frame_reader(kept, columns)
-    for place, one in enumerate(kept):
+        return labelled, notices
+    reader = decoder.frame_reader(labelled, columns)
+    for index, utterance in enumerate(labelled):
         try:
-            frames = reader.read(one)
+            frames = reader.read(utterance)
         except LogitsError as error:
-            raise LogitsError(f"{one.id}: {error}") from None
-        kept[place] = one._replace(logits=frames) if one.phonemes is None else one
-    return kept, notices + reader.notices
+            raise LogitsError(f"{utterance.id}: {error}") from None
+        if utterance.phonemes is None:
+            labelled[index] = utterance._replace(logits=frames)
+    return labelled, notices + reader.notices
 
 
 def decode_scorable(
@@ -198,32 +249,40 @@ def decode_scorable(
 
 
 def _as_utterances(data: Any, lengths: Any, references: Any) -> Sequence[Utterance]:
-    if references is None and isinstance(data, Sequence) and all(isinstance(one, Utterance) for one in data):
+    if (
+        references is None
+        and isinstance(data, Sequence)
+        and all(isinstance(utterance, Utterance) for utterance in data)
+    ):
         return data
     return utterances_in([{"logits": unpad(data, lengths), "references": without_tensors(references)}], "item")
 
 
 def _scored(decoder: AnyDecoder, outcome: Outcome, loss: Loss | None) -> ScoredUtterance:
-    utterance, result = outcome.utterance, outcome.required()
+    utterance = outcome.utterance
+    result = outcome.required()
     reference = utterance.reference or ""
     normaliser = decoder.normaliser
-    wanted, got = normaliser(reference), normaliser(result.text)
-    alignment = align(wanted, got)
-    characters, character_errors = character_counts(wanted, got)
+    expected = normaliser(reference)
+    decoded = normaliser(result.text)
+    alignment = align(expected, decoded)
+    characters, character_errors = character_counts(expected, decoded)
     errors = sum(edit.kind != "equal" for edit in alignment)
-    rivals = result.nbest if errors else ()
-    oracle = min((word_errors(wanted, entry.text, normaliser) for entry in rivals), default=errors)
-    phonemes = phoneme_errors = unknown = None
+    nbest = result.nbest if errors else ()
+    oracle = min((word_errors(expected, entry.text, normaliser) for entry in nbest), default=errors)
+    phonemes = None
+    phoneme_errors = None
+    unknown = None
     if isinstance(decoder, Decoder):
         phonemes, phoneme_errors = _phoneme_counts(decoder, utterance)
         if lexicon := decoder.model.lexicon:
-            unknown = tuple(word for word in wanted if lexicon.find(word) is None)
+            unknown = tuple(word for word in expected if lexicon.find(word) is None)
     return ScoredUtterance(
         id=utterance.id,
         reference=reference,
         text=result.text,
         alignment=tuple(alignment),
-        words=len(wanted),
+        words=len(expected),
         errors=errors,
         oracle_errors=oracle,
         characters=characters,
@@ -245,7 +304,7 @@ def _phoneme_counts(decoder: Decoder, utterance: Utterance) -> tuple[int | None,
     else:
         predicted = parse_phonemes(utterance.phonemes, tokens)
     try:
-        said = tokens.spell(reference_phonemes(utterance.reference or "", predicted, decoder.model))
+        expected = tokens.spell(reference_phonemes(utterance.reference or "", predicted, decoder.model))
     except PronunciationError:
         return None, None
-    return len(said), Levenshtein.distance(said, tokens.spell(predicted))
+    return len(expected), Levenshtein.distance(expected, tokens.spell(predicted))

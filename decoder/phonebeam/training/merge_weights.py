@@ -22,30 +22,32 @@ def tried_weights(
 ) -> tuple[list[list[float]], NDArray[np.int64]]:
     """Candidates, of which the first is the present one, and a row of each utterance's word errors for each."""
     count = len(data[0].models)
-    equal, pools = decoder.with_options(merge_weights=()), []
-    own_errors, own_words = np.ones(count), np.ones(count)
+    equal = decoder.with_options(merge_weights=())
+    pools = []
+    model_errors = np.ones(count)
+    model_words = np.ones(count)
     for utterance in data:
         reference = decoder.normaliser(utterance.reference or "")
-        present = [place for place, one in enumerate(utterance.models) if one]
+        present = [index for index, output in enumerate(utterance.models) if output]
         searches = merging.search_each(model_outputs(equal, utterance.models), hotwords)
-        for place, one in zip(present, searches, strict=True):
-            own_errors[place] += word_errors(reference, one.hypotheses[0].text, decoder.normaliser)
-            own_words[place] += len(reference)
+        for index, search in zip(present, searches, strict=True):
+            model_errors[index] += word_errors(reference, search.hypotheses[0].text, decoder.normaliser)
+            model_words[index] += len(reference)
         panel = merging.panel_of(searches, hotwords)
         pool = panel.pool
         errors = [word_errors(reference, entry.text, decoder.normaliser) for entry in pool.hypotheses]
-        rest = np.array([entry.score - entry.parts.acoustic for entry in pool.hypotheses])
-        rest[np.logical_not(merging.permitted(list(panel.members.values()), pool))] = -np.inf
-        pools.append(([present[index] for index in panel.members], pool.acoustic, rest, errors))
+        other_scores = np.array([entry.score - entry.parts.acoustic for entry in pool.hypotheses])
+        other_scores[np.logical_not(merging.permitted(list(panel.members.values()), pool))] = -np.inf
+        pools.append(([present[member] for member in panel.members], pool.acoustic, other_scores, errors))
 
     total = sum(merging.weights_for([True] * count, ()))
     candidates = [merging.weights_for([True] * count, decoder.options.merge_weights)]
     for power, scale in itertools.product(_POWERS, _SCALES):
-        shares = (own_words / own_errors) ** power
+        shares = (model_words / model_errors) ** power
         candidates.append((scale * total * shares / shares.sum()).round(3).tolist())
     table = np.zeros((len(candidates), len(data)), np.int64)
     for row, weights in enumerate(candidates):
-        for column, (places, acoustic, rest, errors) in enumerate(pools):
-            used = np.array(merging.weights_for([place in places for place in range(count)], weights))[places]
-            table[row, column] = errors[int(np.argmax(used @ acoustic + rest))]
+        for column, (members, acoustic, other_scores, errors) in enumerate(pools):
+            used = np.array(merging.weights_for([index in members for index in range(count)], weights))[members]
+            table[row, column] = errors[int(np.argmax(used @ acoustic + other_scores))]
     return candidates, table

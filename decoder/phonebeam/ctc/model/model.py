@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -37,14 +37,14 @@ from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Pronunciations, Tokens
 
 _COMMON_WORDS = 3000
-_LEAST_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
+_MIN_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
 
 PathOrList = StrPath | Iterable[str] | None  # a file, or what it would list
 
 
 @dataclass(frozen=True)
 class Model(Dictionary):
-    """What is large and read-only."""
+    """A loaded model folder: its tokens, lexicon and n-gram. It is read-only, so decoders and threads share it."""
 
     ngram: WordModel
     capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
@@ -68,23 +68,28 @@ class Model(Dictionary):
         """
         path = model_folder(folder)
         columns = _tokens(path, tokens, blank, silence)
-        spells = _spell(path, columns)
-        words = None if spells and lexicon is None else _lexicon(path, lexicon, columns)
-        if lm is None and spells and (folder is None or not has_lm(path)):
-            lm = NO_LM if words is None or Dictionary(columns, words).alphabet else None
-        file = find_lm(path) if lm is None else {BUNDLED: bundled_lm(), NO_LM: empty_lm()}.get(str(lm), user_path(lm))
+        spells = _spells_without_lexicon(path, columns)
+        words = None
+        if lexicon is not None or not spells:
+            words = _lexicon(path, lexicon, columns)
+        lacks_lm = lm is None and spells and (folder is None or not has_lm(path))
+        if lacks_lm and (words is None or Dictionary(columns, words).alphabet):
+            lm = NO_LM
+        file = _lm_file(path, lm)
         ngram = WordModel.load(file, words.words if words else [])
         if words is None:
             words = spelled_lexicon({word for part in ngram.files for word in part.words()}, columns)
             if not (words or ngram.is_empty):
                 raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
             ngram = ngram.for_words(words.words)
-        capitals = {} if folder is None and (spells or lexicon is not None) and lm != BUNDLED else read_capitals(path)
+        capitals = {}
+        if folder is not None or lm == BUNDLED or (lexicon is None and not spells):
+            capitals = read_capitals(path)
         # For tokens that spell, a list only names the words that are known. For sounds, it is as good as a file.
         is_spelled_list = lexicon is not None and Dictionary(columns, words).alphabet is not None
-        is_own_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
-        is_closed = (path / CLOSED_FILE).exists() or (is_own_file and len(words) < _LEAST_OPEN_WORDS)
-        return cls(columns, words, ngram, capitals, is_closed, is_own_file)
+        has_lexicon_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
+        is_closed = (path / CLOSED_FILE).exists() or (has_lexicon_file and len(words) < _MIN_OPEN_WORDS)
+        return cls(columns, words, ngram, capitals, is_closed, has_lexicon_file)
 
     def with_tokens(self, tokens: Tokens) -> Self:
         """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
@@ -94,17 +99,19 @@ class Model(Dictionary):
         return type(self)(tokens, words, self.ngram.for_words(words.words), self.capitals, self.is_closed, False)
 
     def __getstate__(self) -> dict[str, Any]:
-        """What was worked out is worked out again."""
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        """Leave out the cached properties."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @cached_property
     def units(self) -> Units:
         return Units(self)
 
-    def said(self, ways: Iterable[Pronunciation]) -> Pronunciations:
-        """A word with these pronunciations, for the aligner."""
-        own = tuple(ways)
-        return self.alphabet.text_of(own[0]) if self.alphabet and self.alphabet.has_pieces else own
+    def said(self, pronunciations: Iterable[Pronunciation]) -> Pronunciations:
+        """Return what the aligner matches for a word: its pronunciations, or for word pieces its letters."""
+        variants = tuple(pronunciations)
+        if self.alphabet and self.alphabet.has_pieces:
+            return self.alphabet.text_of(variants[0])
+        return variants
 
     @cached_property
     def word_units(self) -> Runs:
@@ -117,12 +124,15 @@ class Model(Dictionary):
 
     @cached_property
     def unit_ngram(self) -> NDArray[np.float32]:
-        words = self.word_units.without(self.units.edge)
-        return self.units.ngram(Runs.of([]) if self.ngram.is_empty and self.alphabet else words)
+        if self.ngram.is_empty and self.alphabet:
+            return self.units.ngram(Runs.of([]))
+        return self.units.ngram(self.word_units.without(self.units.edge))
 
-    def has_word_said(self, way: Pronunciation) -> bool:
-        [wanted], hashes = self.units.of([way]).without(self.units.edge).hashes(), self.word_hashes
-        return bool(wanted in hashes[hashes.searchsorted(wanted) :][:1])
+    def has_word_said(self, pronunciation: Pronunciation) -> bool:
+        """Whether some word of the lexicon has this pronunciation."""
+        [wanted] = self.units.of([pronunciation]).without(self.units.edge).hashes()
+        index = self.word_hashes.searchsorted(wanted)
+        return bool(index < len(self.word_hashes) and self.word_hashes[index] == wanted)
 
     @property
     def can_guess(self) -> bool:
@@ -132,19 +142,22 @@ class Model(Dictionary):
         """How a new word may be written, best first, each way with its probability."""
         if self.alphabet is None:
             return self.respeller.spellings(units)
-        return [("".join(map((self.units.letters or self.alphabet.texts).__getitem__, units)), 1.0)]
+        texts = self.units.letters or self.alphabet.texts
+        return [("".join(texts[unit] for unit in units), 1.0)]
 
     def cased(self, guess: str) -> str:
         """In capitals, if the lexicon is."""
-        return guess.upper() if self.lexicon.words and self.lexicon.words[-1].isupper() else guess
+        if self.lexicon.words and self.lexicon.words[-1].isupper():
+            return guess.upper()
+        return guess
 
     @cached_property
     def token_pairs(self) -> NDArray[np.float64]:
         """How often one token follows another in common words, as [before, after] weights."""
-        size, silence = len(self.tokens), self.tokens.silence
-        counts = np.full((size, size), 1e-9)
+        edge = self.tokens.blank if self.tokens.silence is None else self.tokens.silence
+        counts = np.full((len(self.tokens), len(self.tokens)), 1e-9)
         for sounds, weight in self._common_words:
-            for pair in zip((self.tokens.blank if silence is None else silence, *sounds), sounds, strict=False):
+            for pair in pairwise((edge, *sounds)):
                 counts[pair] += weight
         return counts
 
@@ -158,8 +171,9 @@ class Model(Dictionary):
     def word_endings(self) -> NDArray[np.float64]:
         """On the same scale, how often each token is a word's last sound."""
         counts = np.zeros(len(self.tokens))
+        last_sound = -1 if self.tokens.silence is None else -2
         for sounds, weight in self._common_words:
-            counts[sounds[-1 if self.tokens.silence is None else -2]] += weight
+            counts[sounds[last_sound]] += weight
         return counts
 
     @cached_property
@@ -194,12 +208,12 @@ def model_folder(folder: StrPath | None) -> Path:
 def read_dictionary(folder: Path, tokens: PathOrList = None, lexicon: PathOrList = None) -> Dictionary:
     """`tokens` and `lexicon` are files to use instead of the folder's."""
     columns = _tokens(folder, tokens, None, None)
-    if lexicon is None and _spell(folder, columns):
+    if lexicon is None and _spells_without_lexicon(folder, columns):
         return Dictionary(columns, Lexicon({}))
     return Dictionary(columns, _lexicon(folder, lexicon, columns))
 
 
-def _spell(folder: Path, tokens: Tokens) -> bool:
+def _spells_without_lexicon(folder: Path, tokens: Tokens) -> bool:
     """Whether these tokens are letters or pieces that the folder has no lexicon for."""
     return (folder == model_folder(None) or not has_lexicon(folder)) and not is_arpabet(tokens.sounds)
 
@@ -207,15 +221,20 @@ def _spell(folder: Path, tokens: Tokens) -> bool:
 def _tokens(folder: Path, given: PathOrList | Tokens, blank: str | None, silence: str | None) -> Tokens:
     if isinstance(given, Tokens):
         return given
-    if given is None or isinstance(given, str | PathLike):
-        return read_tokens(find_tokens(folder) if given is None else user_path(given), blank, silence)
-    names = sorted(given, key=given.__getitem__) if isinstance(given, Mapping) else given
-    return named_tokens(tuple(names), "The token list", blank, silence)
+    if given is None:
+        given = find_tokens(folder)
+    if isinstance(given, str | PathLike):
+        return read_tokens(user_path(given), blank, silence)
+    if isinstance(given, Mapping):
+        given = sorted(given, key=given.__getitem__)
+    return named_tokens(tuple(given), "The token list", blank, silence)
 
 
 def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
-    if given is None or isinstance(given, str | PathLike):
-        file = find_lexicon(folder) if given is None else user_path(given)
+    if given is None:
+        given = find_lexicon(folder)
+    if isinstance(given, str | PathLike):
+        file = user_path(given)
         listed = read_word_list(file, tokens)
         if listed is None:
             return read_lexicon(file, tokens)
@@ -228,18 +247,32 @@ def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
     raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
 
 
+def _lm_file(folder: Path, given: StrPath | None) -> Path:
+    if given is None:
+        return find_lm(folder)
+    if str(given) == BUNDLED:
+        return bundled_lm()
+    if str(given) == NO_LM:
+        return empty_lm()
+    return user_path(given)
+
+
 def _source_of_sounds(folder: Path, tokens: Tokens) -> Dictionary | None:
     """What pronounces a list of words: the folder's lexicon, or else the bundled one. None for tokens that spell."""
     bundled = model_folder(None)
     if folder != bundled and has_lexicon(folder) and read_word_list(find_lexicon(folder), tokens) is None:
-        own = Dictionary(tokens, read_lexicon(find_lexicon(folder), tokens))
+        dictionary = Dictionary(tokens, read_lexicon(find_lexicon(folder), tokens))
         if not is_arpabet(tokens.sounds):
-            return None if own.alphabet else own
-        if len(own.lexicon) >= _LEAST_OPEN_WORDS:
-            return own
-    return read_dictionary(bundled) if is_arpabet(tokens.sounds) else None
+            return None if dictionary.alphabet else dictionary
+        if len(dictionary.lexicon) >= _MIN_OPEN_WORDS:
+            return dictionary
+    if is_arpabet(tokens.sounds):
+        return read_dictionary(bundled)
+    return None
 
 
 def read_capitals(folder: Path) -> dict[str, str]:
-    names = read_text(folder / "capitals.txt", ModelError).split() if (folder / "capitals.txt").exists() else []
-    return {name.lower(): name for name in names}
+    file = folder / "capitals.txt"
+    if not file.exists():
+        return {}
+    return {name.lower(): name for name in read_text(file, ModelError).split()}

@@ -40,20 +40,12 @@ def best_spellings(
     for consumed in range(len(spans)):
         target = consumed * _ROUNDS
         for size in range(1, min(consumed, 2) + 1):
+            spelling = symbols[spans[consumed, size, 0] : spans[consumed, size, 1]]
             for source in range(target - size * _ROUNDS, target - (size - 1) * _ROUNDS):
-                _extend(
-                    source,
-                    target,
-                    symbols[spans[consumed, size, 0] : spans[consumed, size, 1]],
-                    arcs,
-                    steps,
-                    counts,
-                    best,
-                )
+                _extend(source, target, spelling, arcs, steps, counts, best)
+        silent = symbols[spans[consumed, 0, 0] : spans[consumed, 0, 1]]
         for source in range(target, target + _ROUNDS - 1):
-            _extend(
-                source, source + 1, symbols[spans[consumed, 0, 0] : spans[consumed, 0, 1]], arcs, steps, counts, best
-            )
+            _extend(source, source + 1, silent, arcs, steps, counts, best)
 
     total = counts[len(counts) - _ROUNDS :].sum()
     scores = np.empty(total)
@@ -67,7 +59,7 @@ def best_spellings(
             while index:
                 paths[row, column] = steps[index].symbol
                 index = steps[index].source
-                column = column + 1
+                column += 1
             row += 1
     return scores, paths
 
@@ -91,9 +83,9 @@ def _extend(
         for symbol in symbols:
             gain, state = follow(arcs, steps[parent].state, symbol)
             score = steps[parent].score + gain
-            if score < best[consumed] - _BEAM_THRESHOLD or (
-                counts[target] == _BEAM_SIZE and score <= steps[first + _BEAM_SIZE - 1].score
-            ):
+            if score < best[consumed] - _BEAM_THRESHOLD:
+                continue
+            if counts[target] == _BEAM_SIZE and score <= steps[first + _BEAM_SIZE - 1].score:
                 continue
             best[consumed] = max(best[consumed], score)
             counts[target] = min(counts[target] + 1, _BEAM_SIZE)
