@@ -29,7 +29,8 @@ def require(package):
 def bigram_score(path, text):
     """A sentence's score in an ARPA of `write_arpa`, by the format's definition."""
     rows = [line.split("\t") for line in path.read_text(encoding="utf-8").split("\n") if "\t" in line]
-    scores, backoffs = {row[1]: float(row[0]) for row in rows}, {row[1]: float(row[2]) for row in rows if row[2:]}
+    scores = {row[1]: float(row[0]) for row in rows}
+    backoffs = {row[1]: float(row[2]) for row in rows if row[2:]}
     pairs = itertools.pairwise(["<s>", *text.split(), "</s>"])
     return sum(scores.get(f"{first} {second}", backoffs[first] + scores[second]) for first, second in pairs)
 

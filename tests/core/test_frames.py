@@ -43,7 +43,7 @@ def test_extreme_and_low_precision_values_decode(english):
         (np.zeros((9, 40)), "40 columns, but the model has 41"),
         (np.zeros((41, 9)), "transposed"),
         (np.zeros(41), "single frame"),
-        (np.zeros((2, 9, 41)), "decode_batch"),
+        (np.zeros((2, 9, 41)), "is a batch, not one utterance"),
         (np.zeros((9, 41), complex), "real numbers"),
         ("logits.npy", "real numbers"),
         (None, "real numbers"),

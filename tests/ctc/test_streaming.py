@@ -118,7 +118,8 @@ def test_a_long_utterance_keeps_its_words_in_a_small_lattice(english, monkeypatc
     decoder = english.with_options(log_add=log_add)
     logits = fake_logits(" ".join(SENTENCES * 40), decoder, 2.8)
     session = decoder.session()
-    partials, sizes = [], []
+    partials = []
+    sizes = []
     for chunk in np.array_split(logits, 200):
         partials.append(session.feed(chunk))
         sizes.append(len(session._utterance._search._workspace.lattice))

@@ -88,7 +88,9 @@ def test_other_mistakes_are_named(english, monkeypatch):
         english.session(hotwords=["a", "b", "c"])
 
 
-ANAYA, BOTH, BOOSTED = {"Anaya": None}, {"Anaya": None, "Xiomara": None}, {"Anaya": 3, "Xiomara": 4.5}
+ANAYA = {"Anaya": None}
+BOTH = {"Anaya": None, "Xiomara": None}
+BOOSTED = {"Anaya": 3, "Xiomara": 4.5}
 
 
 @pytest.mark.parametrize(

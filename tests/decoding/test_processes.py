@@ -44,7 +44,8 @@ def test_every_error_can_be_pickled(kind):
 def test_a_decoder_keeps_its_models_and_options_in_another_folder(engine, lm, tmp_path, monkeypatch):
     monkeypatch.chdir(STORED)
     decoder = Decoder.load("model", lm=lm, engine=engine, confusions="confusions.json", n_best=2, word_score=3)
-    expected, pickled = decoder.decode_phonemes("N OW | G OW", hotwords={"know": 1}), pickle.dumps(decoder)
+    expected = decoder.decode_phonemes("N OW | G OW", hotwords={"know": 1})
+    pickled = pickle.dumps(decoder)
     monkeypatch.chdir(tmp_path)
     assert pickle.loads(pickled).decode_phonemes("N OW | G OW", hotwords={"know": 1}) == expected == copied(expected)
 
@@ -81,7 +82,8 @@ def test_a_pool_of_new_processes_returns_results_and_errors(english):
 
 
 def test_a_session_whose_llm_has_run_finishes_in_a_forked_child(with_llm):
-    logits, session = fake_logits("where is the flour for the bread", with_llm), with_llm.session()
+    logits = fake_logits("where is the flour for the bread", with_llm)
+    session = with_llm.session()
     expected = with_llm.decode(logits).display
     for chunk in np.array_split(logits[:50], 10):
         session.feed(chunk)

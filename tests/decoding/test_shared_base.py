@@ -81,7 +81,8 @@ def test_a_refused_utterance_does_not_stop_the_others(decoder_and_frames):
 
 
 def test_earlier_sentences_roll_as_in_a_session(decoder_and_frames, llm):
-    decoder, frames = decoder_and_frames[0].with_llm(llm), decoder_and_frames[1]
+    decoder = decoder_and_frames[0].with_llm(llm)
+    frames = decoder_and_frames[1]
     session = decoder.session(context="go", rolling_context=True)
     session.set_sentences(["No no."])
     decoding = decoder.decode_utterances([Utterance("a", frames)] * 3, context="go", earlier=["No no."])
@@ -90,7 +91,8 @@ def test_earlier_sentences_roll_as_in_a_session(decoder_and_frames, llm):
 
 
 def test_closing_keeps_the_words_and_ends_the_llms_thread(decoder_and_frames, llm):
-    (decoder, frames), before = decoder_and_frames, set(threading.enumerate())
+    decoder, frames = decoder_and_frames
+    before = set(threading.enumerate())
     with decoder.with_llm(llm).session() as session:
         session.feed(frames)
         workers = set(threading.enumerate()) - before
@@ -119,7 +121,9 @@ def test_any_count_of_workers_gives_the_same_results_in_order(english, monkeypat
 
 
 def test_frames_are_checked_once(english, monkeypatch):
-    calls, check, logits = [], inputs_module.checked_frames, fake_logits("good morning", english)
+    calls = []
+    check = inputs_module.checked_frames
+    logits = fake_logits("good morning", english)
     monkeypatch.setattr(inputs_module, "checked_frames", lambda *given: calls.append(1) or check(*given))
     english.decode(logits)
     english.decode_batch([logits, logits])

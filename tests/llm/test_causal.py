@@ -41,12 +41,14 @@ def alone(model, context, sequence):
 @pytest.mark.parametrize("name", MODELS)
 def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name, monkeypatch):
     monkeypatch.setattr(cpu_speed, "_LEAST_WEIGHTS", 1)
-    reference, model = tiny(name), cpu_speed.speed_up_on_cpu(tiny(name).to(DEVICE))
+    reference = tiny(name)
+    model = cpu_speed.speed_up_on_cpu(tiny(name).to(DEVICE))
     if DEVICE == "cpu" and cpu_speed._works(cpu_speed._PackedLinear):
         assert not any(type(layer) is torch.nn.Linear for layer in model.modules())
     scorer = CausalScorer(model)
     assert scorer.shares_prefixes == MODELS[name][1]
-    rng, tree = np.random.default_rng(0), PrefixTree()
+    rng = np.random.default_rng(0)
+    tree = PrefixTree()
     for context in ([1], [1, 9, 8, 7], [1, 9, 8, 6, 5], [1, 9], [1, *range(10, 24)]):
         for _ in range(6):
             sequences = [rng.integers(2, 4, rng.integers(1, 9)).tolist() for _ in range(rng.integers(1, 8))]
@@ -73,7 +75,9 @@ def test_the_default_llm_shares_prefixes_in_bfloat16():
 
 
 def test_shared_prefixes_and_contexts_run_once():
-    model, tree, ran = tiny("llama"), PrefixTree(), []
+    model = tiny("llama")
+    tree = PrefixTree()
+    ran = []
     scorer = CausalScorer(model)
     model.register_forward_pre_hook(lambda _, args, kwargs: ran.append(kwargs["input_ids"].numel()), with_kwargs=True)
 
@@ -82,7 +86,8 @@ def test_shared_prefixes_and_contexts_run_once():
         scorer.score(*arguments)
         return sum(ran)
 
-    context, sequences = list(range(1, 21)), [[30, 31, 32, 33], [30, 31, 34, 35]]
+    context = list(range(1, 21))
+    sequences = [[30, 31, 32, 33], [30, 31, 34, 35]]
     assert tokens_run(context, sequences, 8, tree) == 20 + 4
     assert tokens_run(context, sequences, 8, tree) == 0
     assert tokens_run(context, [[30, 31, 32, 33, 36]], 8, tree) == 1

@@ -38,7 +38,7 @@ def plain_score(reference, context, sentence):
     ids = [tokenizer.bos_token_id, *tokenizer.encode(f"{context} {sentence}".strip())]
     with torch.no_grad():
         scores = model(torch.tensor([ids])).logits[0].log_softmax(-1)
-    return sum(scores[place - 1, ids[place]].item() for place in range(len(before), len(ids))), len(ids) - len(before)
+    return sum(scores[index - 1, ids[index]].item() for index in range(len(before), len(ids))), len(ids) - len(before)
 
 
 @pytest.mark.parametrize("context", ["", BAKING, BAKING + " ", BAKING + "\n"])
@@ -48,7 +48,8 @@ def test_only_the_candidate_is_scored_and_the_searchs_own_total_is_used(with_llm
     )
     logits = fake_logits("there is no flour here", decoder, 2.5)
     same_search = decoder.with_options(**asdict(decoder.options)).without_llm()
-    searched, result = same_search.decode(logits).nbest, decoder.decode(logits, context=context)
+    searched = same_search.decode(logits).nbest
+    result = decoder.decode(logits, context=context)
     assert len(result.nbest) == len(searched) == 6
     for rank, entry in enumerate(result.nbest, 1):
         details = entry.rescoring
@@ -113,7 +114,7 @@ def test_first_words_differ_without_a_bos_token(reference):
     assert likely.score > unlikely.score + 1
 
 
-def test_a_failing_llm_costs_nothing_but_its_opinion(with_llm, flour, monkeypatch):
+def test_a_failing_llm_leaves_the_searchs_result(with_llm, flour, monkeypatch):
     def out_of_memory(*_, **__):
         raise torch.OutOfMemoryError("no room")
 
@@ -133,8 +134,11 @@ def test_a_failing_llm_costs_nothing_but_its_opinion(with_llm, flour, monkeypatc
 def test_live_rescoring_improves_partials_and_never_holds_up_feed(with_llm, flour, monkeypatch):
     searched = with_llm.without_llm().decode(flour).text
     context = GARDEN if searched.endswith("flour") else BAKING
-    offline, blank = with_llm.decode(flour, context=context), clean(with_llm, "_", peak=40)
-    model, may_run, passes = with_llm.llm.scorer._model, threading.Event(), []
+    offline = with_llm.decode(flour, context=context)
+    blank = clean(with_llm, "_", peak=40)
+    model = with_llm.llm.scorer._model
+    may_run = threading.Event()
+    passes = []
     forward = model.forward
 
     def held(**arguments):
@@ -165,12 +169,29 @@ def test_previews_leave_the_search_as_it_was(with_llm):
     session = decoder.session()
     for chunk in np.array_split(logits, 30):
         session.feed(chunk)
-    live, offline = session.finish(), decoder.decode(logits)
+    live = session.finish()
+    offline = decoder.decode(logits)
     assert [e.rescoring.search_score for e in live.nbest] == [e.rescoring.search_score for e in offline.nbest]
     assert len(offline.nbest) < len(decoder.without_llm().decode(logits).nbest)
-    quiet = decoder.with_options(llm_live=False).session()
-    quiet.feed(logits)
-    assert quiet._conversation.rescorer.background._job is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "starts_job"), [({}, True), ({"llm_live": False}, False), ({"llm_search": False}, False)]
+)
+def test_only_a_live_steering_llm_works_while_frames_arrive(with_llm, changes, starts_job):
+    with with_llm.with_options(**changes).session() as session:
+        session.feed(fake_logits("could you open the window a little", with_llm))
+        session.feed(clean(with_llm, "_ " * 6))
+        background = session._conversation.rescorer.background
+        assert (background._job is not None) == starts_job
+        background.wait()
+
+
+@pytest.mark.parametrize("changes", [{"llm_search": False}, {"greedy": True}, {"unk_score": -5}])
+def test_llm_live_says_that_it_has_no_effect_unless_the_llm_steers(with_llm, changes):
+    assert with_llm.with_options(llm_live=False).notices == with_llm.with_options(**changes).notices == ()
+    [notice] = with_llm.with_options(llm_live=True, **changes).notices
+    assert notice.startswith("llm_live has no effect: the LLM does not steer")
 
 
 def test_a_very_long_utterance_is_rescored_at_its_end(with_llm):

@@ -39,3 +39,8 @@ def test_phoneme_strings_widen_only_the_beam_that_was_not_given(english):
 def test_a_models_values_survive_a_copy():
     decoder = Decoder.load(tokens=["<blk>", "|", *"abc"])
     assert changed(pickle.loads(pickle.dumps(decoder)).option_values)["beam_threshold"] == (14, "model")
+
+
+def test_greedy_keeps_its_plain_scores_when_adapt_is_given():
+    options = resolve_options(Options, OptionChoices({"greedy": True, "adapt": True})).options
+    assert (options.blank_penalty, options.adapts_blank, options.adapts_sil_score) == (1, False, False)

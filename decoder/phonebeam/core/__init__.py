@@ -1,1 +1,1 @@
-"""What every layer uses: errors, results, frames, tokens, options, text and the helpers of compiled code."""
+"""What every layer uses: errors, results, frames, paths and concurrency."""

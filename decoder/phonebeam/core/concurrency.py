@@ -105,7 +105,8 @@ class BackgroundThread:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _start(self) -> None:
-        self._process, self._pool = os.getpid(), ThreadPoolExecutor(1, self._name)  # it starts with the first job
+        self._process = os.getpid()
+        self._pool = ThreadPoolExecutor(1, self._name)  # it starts with the first job
         self._job = None
 
     def _recover_from_fork(self) -> None:

@@ -9,7 +9,7 @@ _AFTER_PYTHON_3_12 = {
 
 
 class PhonebeamError(Exception):
-    """Base class: catch this to handle any bad input."""
+    """The base class of every error that Phonebeam raises for bad input. Its message names the cause."""
 
 
 class LogitsError(PhonebeamError, ValueError):
@@ -57,7 +57,12 @@ class MissingFileError(PhonebeamError, FileNotFoundError):
 
 
 class MissingExtraError(PhonebeamError, ImportError):
-    """A feature whose optional dependencies are not installed."""
+    """A feature whose optional dependencies are not installed. The message says how to install them.
+
+    Args:
+        feature: What was asked for.
+        extra: The name of the extra that provides it.
+    """
 
     def __init__(self, feature: str, extra: str) -> None:
         message = f'{feature} needs the "{extra}" extra. In the Phonebeam folder: pip install ".[{extra}]"'

@@ -48,7 +48,8 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
     if array.shape == (0,):
         array = array.reshape(0, width)
     if array.ndim != 2:
-        hint = {1: " Give a single frame as frame[None].", 3: " Give a batch to decode_batch."}.get(array.ndim, "")
+        hints = {1: f" A single frame has the shape [1, {width}].", 3: " This is a batch, not one utterance."}
+        hint = hints.get(array.ndim, "")
         raise LogitsError(f"Logits must have the shape [frames, {width}], not {list(array.shape)}.{hint}")
     if array.shape[1] != width:
         if array.shape[0] == width:
@@ -63,9 +64,10 @@ def checked_frames(logits: Any, width: int, first_frame: int = 0) -> Frames:
     if not np.isfinite(frames).all():
         frame, column = np.argwhere(~np.isfinite(frames))[0]
         value = frames[frame, column]
-        hint = " Clip log-probabilities first, for example at -100." if value == -np.inf else ""
-        kind = "NaN" if np.isnan(value) else "infinite"
-        raise LogitsError(f"Frame {first_frame + frame}, column {column} is {kind}.{hint}")
+        problem = "NaN." if np.isnan(value) else "infinite."
+        if value == -np.inf:
+            problem += " Clip log-probabilities first, for example at -100."
+        raise LogitsError(f"Frame {first_frame + frame}, column {column} is {problem}")
     return frames
 
 

@@ -42,7 +42,7 @@ class HotwordEntry(NamedTuple):
 
 
 def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
-    """From a word and its bonus, or a mapping with `bonus` and `pronunciation`."""
+    """Return a checked entry. `value` is a bonus, or a mapping with `bonus` and `pronunciation`."""
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_CHARACTERS:
         raise HotwordError(f"{place}a hotword must be text of 1 to {MAX_CHARACTERS} characters, not {text!r:.40}.")
     if _CONTROL.search(text):
@@ -50,9 +50,9 @@ def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
     if value is None and _STRAY_BONUS.search(text) and not _THOUSANDS.search(text):
         raise HotwordError(f"{place}{text!r} seems to end in a bonus. Write it as `word: 3`, with a colon and a space.")
     text = " ".join(unicodedata.normalize("NFC", text).split())
-    fields = (
-        {str(name).lower(): item for name, item in value.items()} if isinstance(value, Mapping) else {"bonus": value}
-    )
+    fields = {"bonus": value}
+    if isinstance(value, Mapping):
+        fields = {str(name).lower(): item for name, item in value.items()}
     if unknown := [name for name in fields if name not in _FIELDS]:
         raise HotwordError(f"{place}{text!r} has {unknown[0]!r}; an entry can have only bonus and pronunciation.")
     bonus = fields.get("bonus")
@@ -65,7 +65,7 @@ def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
 
 def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
     variants = tuple(value) if isinstance(value, list | tuple) else (value,)
-    if len(variants) > MAX_PRONUNCIATIONS or not all(isinstance(one, str) and one.strip() for one in variants):
+    if len(variants) > MAX_PRONUNCIATIONS or not all(isinstance(item, str) and item.strip() for item in variants):
         raise HotwordError(
             f"{subject} must be text such as `SH IH V AO N`, or a list of up to {MAX_PRONUNCIATIONS} of those."
         )
@@ -73,9 +73,10 @@ def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
 
 
 def limited(entries: Iterable[HotwordEntry]) -> tuple[HotwordEntry, ...]:
-    kept: list[HotwordEntry] = []
+    """Return the entries as a tuple, or raise as soon as there are more than `MAX_HOTWORDS`."""
+    checked: list[HotwordEntry] = []
     for entry in entries:
-        if len(kept) == MAX_HOTWORDS:
+        if len(checked) == MAX_HOTWORDS:
             raise HotwordError(f"{entry.place}there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
-        kept.append(entry)
-    return tuple(kept)
+        checked.append(entry)
+    return tuple(checked)

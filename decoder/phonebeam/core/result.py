@@ -10,18 +10,30 @@ from numpy.typing import ArrayLike
 
 
 class Status(StrEnum):
-    """Whether a result has text, and if not, why."""
+    """Whether a result has text, and if not, why.
+
+    Attributes:
+        OK: There is text.
+        NO_FRAMES: No frames were given.
+        ONLY_BLANK: Every frame was blank or silence.
+        NO_WORDS: There were sounds, but the empty sentence scored best.
+    """
 
     OK = "ok"
     NO_FRAMES = "no_frames"
-    ONLY_BLANK = "only_blank"  # every frame was blank or silence
-    NO_WORDS = "no_words"  # something was heard, but the empty sentence scored best
+    ONLY_BLANK = "only_blank"
+    NO_WORDS = "no_words"
 
 
 class Word(NamedTuple):
-    """A word that spans frames `start` up to, not including, `end`. `confidence` is from 0 to 1.
+    """One word of a result, with the frames that it spans.
 
-    A word that is `guessed` was spelled from its sounds, and is neither in the lexicon nor a hotword.
+    Attributes:
+        text: The word.
+        start: Its first frame.
+        end: The frame after its last one.
+        confidence: How likely it is to be right, from 0 to 1.
+        guessed: Whether it was spelled from its sounds, being neither in the lexicon nor a hotword.
     """
 
     text: str
@@ -32,29 +44,54 @@ class Word(NamedTuple):
 
 
 class ScoreParts(NamedTuple):
-    """The weighted terms of a score; `sum(parts)` is the score."""
+    """The weighted terms of a hypothesis's score. `sum(parts)` is the score.
 
-    acoustic: float  # after adapting, temperature, blank_penalty, sil_score and missing_sil_score
-    ngram: float  # lm_weight * log10 probability, end of sentence included
-    hotwords: float  # lm_weight * bonuses
-    words: float  # word_score * words
-    unknown: float  # unk_score * unknown words
-    llm: float = 0.0  # llm_alpha * (llm_score - llm_length_penalty * tokens - llm_ngram_discount * log10 n-gram)
+    Attributes:
+        acoustic: The frames' score, after calibration, `temperature`, `blank_penalty` and the silence scores.
+        ngram: `lm_weight` times the n-gram's log10 probability, with the end of the sentence.
+        hotwords: `lm_weight` times the hotwords' bonuses.
+        words: `word_score` times the number of words.
+        unknown: `unk_score` times the number of unknown words.
+        llm: `llm_alpha * (llm_score - llm_length_penalty * tokens - llm_ngram_discount * log10 n-gram)`.
+    """
+
+    acoustic: float
+    ngram: float
+    hotwords: float
+    words: float
+    unknown: float
+    llm: float = 0.0
 
 
 class Rescoring(NamedTuple):
-    """What the LLM made of a hypothesis. Ranks count from 1."""
+    """How the LLM scored a hypothesis.
 
-    display: str  # the text that was scored: sentence case, and ".", "?" or "!"
+    Attributes:
+        display: The text that it scored, in sentence case and with ".", "?" or "!".
+        search_score: The score before rescoring.
+        llm_score: The LLM's log-probability of `display`, as a natural log.
+        tokens: The number of the LLM's tokens in `display`.
+        rank_before: The rank in the search's list, counted from 1.
+        rank_after: The rank after rescoring, counted from 1.
+    """
+
+    display: str
     search_score: float
-    llm_score: float  # natural log
+    llm_score: float
     tokens: int
     rank_before: int
     rank_after: int
 
 
 class Hypothesis(NamedTuple):
-    """One sentence of the n-best list."""
+    """One sentence of an n-best list.
+
+    Attributes:
+        text: Its words, separated by spaces.
+        score: Its total score. Higher is better.
+        parts: The terms that add up to the score.
+        rescoring: How the LLM scored it, or None if no LLM did.
+    """
 
     text: str
     score: float
@@ -82,17 +119,37 @@ class ScoredSentence(Hypothesis):
 
 
 class Calibration(NamedTuple):
-    """What adapting to an utterance's frames applied, before the options of the same names. Scores are natural logs."""
+    """What `adapt` estimated from an utterance's frames, and applied before the options of the same names.
 
-    temperature: float  # on average
-    blank_score: float  # on average
+    Attributes:
+        temperature: What the logits were divided by, on average.
+        blank_score: What was added to the blank's log-probability, on average.
+        sil_score: What was added for each frame of silence.
+        missing_sil_score: What was added for a word without a silence after it, as estimated at the end.
+    """
+
+    temperature: float
+    blank_score: float
     sil_score: float
-    missing_sil_score: float  # at the end
+    missing_sil_score: float
 
 
 @dataclass(frozen=True)
 class Result:
-    """A finished utterance. `notices` holds anything the user should be told about it."""
+    """A decoded utterance.
+
+    Attributes:
+        text: The best sentence, with its words as they are said.
+        words: Its words, with their frames and confidences.
+        nbest: The best hypotheses, best first.
+        status: Whether there is text, and if not, why.
+        frames: The number of frames in the utterance.
+        notices: Anything that the user should be told about this result.
+        calibration: What `adapt` estimated, or None if it estimated nothing.
+        written: The value of `display`, or None if that is `text`.
+        llm_context: The text that the LLM read before the sentence, or None without an LLM.
+        heard: The greedy path's sounds, each with its first frame. `Session.learn` reads them.
+    """
 
     text: str
     words: tuple[Word, ...]
@@ -101,18 +158,18 @@ class Result:
     frames: int
     notices: tuple[str, ...] = ()
     calibration: Calibration | None = None
-    written: str | None = None  # `display`
-    llm_context: str | None = None  # the text that the LLM read before the sentence
-    heard: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)  # (likeliest sound, frame)
+    written: str | None = None
+    llm_context: str | None = None
+    heard: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def display(self) -> str:
-        """The text with capitals and an ending."""
+        """The text as people write it, with capitals and final punctuation."""
         return self.text if self.written is None else self.written
 
     @classmethod
     def empty(cls, frames: int = 0, notices: tuple[str, ...] = ()) -> Self:
-        """Return the result of an utterance with so many frames, in which nothing was heard."""
+        """Return the result of an utterance that has `frames` frames and no sounds."""
         return cls("", (), (), Status.ONLY_BLANK if frames else Status.NO_FRAMES, frames, notices)
 
     @classmethod
@@ -146,12 +203,13 @@ class Result:
             "notices": list(self.notices),
             "calibration": self.calibration._asdict() if self.calibration else None,
             "words": [word._asdict() for word in self.words],
-            "nbest": [
-                entry._asdict()
-                | {"parts": entry.parts._asdict(), "rescoring": entry.rescoring._asdict() if entry.rescoring else None}
-                for entry in self.nbest
-            ],
+            "nbest": list(map(_hypothesis_to_dict, self.nbest)),
         }
+
+
+def _hypothesis_to_dict(hypothesis: Hypothesis) -> dict[str, Any]:
+    rescoring = hypothesis.rescoring and hypothesis.rescoring._asdict()
+    return hypothesis._asdict() | {"parts": hypothesis.parts._asdict(), "rescoring": rescoring}
 
 
 def _hypothesis_from_dict(data: Mapping[str, Any]) -> Hypothesis:
@@ -160,7 +218,7 @@ def _hypothesis_from_dict(data: Mapping[str, Any]) -> Hypothesis:
 
 
 class _TupleOnceRead:
-    """Lets a search give a field as something that makes its items on demand. A reader gets a tuple."""
+    """A field that is given as a lazy iterable, and becomes a tuple when it is first read."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -168,7 +226,8 @@ class _TupleOnceRead:
     def __get__(self, result: Result | None, owner: type) -> Any:
         if result is None:
             return self
-        items = vars(result)[self._name] = tuple(vars(result)[self._name])
+        items = tuple(vars(result)[self._name])
+        vars(result)[self._name] = items
         return items
 
     def __set__(self, result: Result, items: Iterable[Any]) -> None:
@@ -181,17 +240,25 @@ Result.heard = _TupleOnceRead("heard")  # type: ignore[assignment]
 
 @dataclass(frozen=True)
 class Partial:
-    """An utterance so far. The final text will begin with `stable_text`; the rest can still change."""
+    """The text of an utterance that is still being fed.
+
+    Attributes:
+        stable_text: The words that the final text will begin with.
+        unstable_text: The completed words after those, which can still change.
+        word_in_progress: The likeliest word that begins with `tokens_in_progress`.
+        tokens_in_progress: The tokens since the last completed word.
+        frames: The number of frames so far.
+    """
 
     stable_text: str = ""
     unstable_text: str = ""
-    word_in_progress: str = ""  # the likeliest word that begins with `tokens_in_progress`
+    word_in_progress: str = ""
     tokens_in_progress: tuple[str, ...] = ()
     frames: int = 0
 
     @property
     def text(self) -> str:
-        """The best sequence of completed words."""
+        """All completed words: `stable_text`, and then `unstable_text`."""
         return f"{self.stable_text} {self.unstable_text}".strip()
 
     def to_dict(self) -> dict[str, Any]:
@@ -200,12 +267,12 @@ class Partial:
 
 
 def ranking(hypotheses: Sequence[Hypothesis]) -> list[int]:
-    """Their places, best first. Scores that differ only by rounding are ties, and break by text."""
+    """Return the hypotheses' indices, best first. Scores that differ only by rounding are ties, and break by text."""
     return ranking_by([entry.score for entry in hypotheses], [entry.text for entry in hypotheses])
 
 
 def ranking_by(scores: ArrayLike, texts: Sequence[str]) -> list[int]:
-    """The same, from the scores and the texts alone."""
+    """Return the indices of `scores`, best first, with ties broken by `texts`."""
     keys = np.trunc(np.multiply(scores, -1e9))
     order: list[int] = keys.argsort().tolist()
     ordered = keys.take(order)

@@ -17,6 +17,7 @@ from phonebeam.core.result import Result, ScoredSentence
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.engines.registry import engine_class
+from phonebeam.ctc.engines.steered.search import can_steer
 from phonebeam.ctc.inputs.column_evidence import OrderTables, order_tables
 from phonebeam.ctc.inputs.column_finder import ColumnFinder
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource
@@ -53,7 +54,7 @@ from phonebeam.vocabulary.lexicon import Tokens
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
 
-_MOST_THREADS = 8  # more would only wait for the part of decoding that holds the GIL
+_MAX_THREADS = 8  # more would only wait for the part of decoding that holds the GIL
 
 
 class _Input(NamedTuple):
@@ -71,7 +72,14 @@ class _CtcModels(NamedTuple):
 
 
 class Decoder(BaseDecoder[_CtcModels, Options]):
-    """Turns CTC logits or phoneme strings into words. Get one from `Decoder.load`."""
+    """Turns CTC logits or phoneme strings into words. Get one from `Decoder.load`.
+
+    Any number of threads and sessions can share a decoder, and it can be pickled.
+
+    Attributes:
+        options: The `Options` in use.
+        llm: The LLM in use, or None.
+    """
 
     _option_group = Options
 
@@ -108,10 +116,10 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         Args:
             model: A folder with tokens.txt, lexicon.txt and an n-gram. By default, the bundled English model.
             tokens: A token file, or a list of tokens, to use instead of the folder's.
-            lexicon: The same for the lexicon. Letters and word pieces need none, or take a list of words.
+            lexicon: A lexicon file to use instead of the folder's. Letters and word pieces also take a list of words.
             lm: The n-gram's file, if the folder has several or none; or "bundled", or "none".
             blank_token: The name of the blank in tokens.txt, if it is not a usual one.
-            sil_token: The same for the token between words.
+            sil_token: The name of the token between words, if it is not a usual one.
             engine: "numba", or "flashlight" for flashlight-text's search.
             preset: One of `PRESETS`, as a starting point for the options.
             confusions: A fitted model of the mistakes in phoneme strings.
@@ -121,10 +129,16 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
             llm_device: By default, CUDA if it works.
             llm_dtype: By default, bfloat16 on a GPU that has it, and otherwise float32.
             options: Fields of `Options`. They override the preset.
+
+        Raises:
+            MissingFileError: A file or folder does not exist.
+            ModelError: The tokens, the lexicon or a language model cannot be used.
+            OptionError: An option is unknown or out of range.
         """
         choices = OptionChoices(options, preset)
         checked = resolve_options(Options, choices).options  # a bad option is refused before anything loads
-        new_engine, entries = engine_class(engine), as_entries(hotwords)
+        new_engine = engine_class(engine)
+        entries = as_entries(hotwords)
         folder = None if model is None else model_folder(model)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)  # fails before the wait for compiling
         loaded = Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon)
@@ -137,6 +151,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
 
     @property
     def model(self) -> Model:
+        """The loaded model: its tokens, its lexicon and its n-gram."""
         return self._engine.model
 
     @property
@@ -146,19 +161,20 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
 
     @property
     def normaliser(self) -> Normaliser:
+        """A callable that turns a written text into the words that this model would have for it."""
         return self.model.normaliser
 
     @cached_property
     def for_phonemes(self) -> Self:
-        """This decoder without the options that adjust or skip a model's frames, and with a wider default beam."""
+        """The decoder that phoneme strings get: it neither adjusts nor skips frames, and has a wider default beam."""
         return self._for_input(InputKind.PHONEME_STRINGS)
 
     def with_options(self, **changes: Unpack[OptionKeywords]) -> Self:
-        """A decoder with other options that shares this one's models, and so loads nothing."""
+        """Return a decoder with these fields of `Options` changed. It shares this one's models, so nothing loads."""
         return self._with_options(changes)
 
     def with_engine(self, engine: str) -> Self:
-        """A decoder with another of `ENGINES` that shares this one's models."""
+        """Return a decoder that uses `engine`, one of `ENGINES`, and shares this one's models."""
         models = self._models._replace(engine=engine_class(engine)(self.model, self.options))
         return type(self)(models, self._choices, self.llm)
 
@@ -170,9 +186,13 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         rolling_context: bool = False,
         columns: ColumnSource = "auto",
     ) -> Session:
-        """Start a stream. With `rolling_context`, each finished sentence joins the context of the next.
+        """Start a session, which decodes frames as they arrive.
 
-        With `columns` at "auto", no word is stable until the first sounds have shown their order.
+        Args:
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM.
+            rolling_context: Whether each finished sentence joins the context of the next.
+            columns: As for `decode`. With "auto", no word is stable until the first sounds have shown the order.
         """
         conversation = self._conversation(context, rolling_context)
         order = self._inputs.stream_order(columns)
@@ -181,9 +201,17 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
     def decode(
         self, logits: Any, *, hotwords: HotwordSource = None, context: str | None = None, columns: ColumnSource = "auto"
     ) -> Result:
-        """Decode one utterance: [frames, tokens] logits, log-probabilities or probabilities.
+        """Decode one utterance, and return its result.
 
-        `columns` is "auto", "model", one of `COLUMN_ORDERS`, or the logits' token list or its file.
+        Args:
+            logits: [frames, tokens] logits, log-probabilities or probabilities, as an array, a tensor or lists.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM.
+            columns: The order of the logits' columns: "auto" to work it out, "model", one of `COLUMN_ORDERS`, or
+                the logits' token list or its file.
+
+        Raises:
+            LogitsError: The logits have the wrong shape, or hold NaN or infinity.
         """
         frames = self._inputs.whole(logits)
         order = self._inputs.order_of([frames], columns)
@@ -200,9 +228,18 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         columns: ColumnSource = "auto",
         workers: int | None = None,
     ) -> list[Result]:
-        """Decode a [batch, frames, tokens] array, or a list of arrays. Frames past a length are never read.
+        """Decode several utterances, and return their results in order.
 
-        `workers` is the count of threads, by default one for each core. It does not change the results.
+        Args:
+            padded: A [batch, frames, tokens] array, or a list of [frames, tokens] arrays.
+            lengths: Each utterance's number of frames. Later frames are never read.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            contexts: For each utterance, text that conditions the LLM.
+            columns: The order of the logits' columns, as for `decode`.
+            workers: The number of threads, by default one for each core. It does not change the results.
+
+        Raises:
+            LogitsError: An item or a length cannot be used. The message names the item.
         """
         items = checked_items(unpad(padded, lengths), self._inputs.whole)
         order = self._inputs.order_of(items, columns)
@@ -214,7 +251,16 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         return [_with_notices(result, order) for result in results]
 
     def decode_phonemes(self, phonemes: str, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
-        """Decode a string such as "HH AY SIL DH EH R", which may hold mistakes and need not mark word ends."""
+        """Decode a phoneme string, and return its result.
+
+        Args:
+            phonemes: A string such as "HH AY SIL DH EH R". It may hold mistakes, and need not mark word ends.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM.
+
+        Raises:
+            LogitsError: The string holds something that is not one of the model's phonemes.
+        """
         frames = self.phoneme_frames(phonemes)
         return self.for_phonemes.decode(frames, hotwords=hotwords, context=context, columns=MODEL_ORDER)
 
@@ -226,7 +272,14 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         context: str | None = None,
         columns: ColumnSource = "auto",
     ) -> Result:
-        """Decode one utterance from 2 to 30 models' logits or phoneme strings. None stands for a missing one."""
+        """Decode one utterance from the outputs of 2 to 30 models, and return one result.
+
+        Args:
+            outputs: Each model's logits or phoneme string, or None for a model that has no output.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM.
+            columns: The order of the logits' columns, as for `decode`.
+        """
         if isinstance(outputs, str) or not isinstance(outputs, Sized):
             raise LogitsError("Give a list with each model's logits or phoneme string.")
         models, notices = self._inputs.of_each_model(outputs, columns)
@@ -234,16 +287,29 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         return replace(result, notices=(*notices, *result.notices))
 
     def merged(self, files: Mapping[str, Sequence[Utterance]], columns: ColumnSource = "auto") -> Merged:
-        """Pair the utterances of several models' files, by name, for `decode_utterances`, `evaluate` and `tune`."""
+        """Pair the utterances of several models' files, for `decode_utterances`, `evaluate` and `tune`.
+
+        Args:
+            files: Each model's utterances, by a name that messages use. They are paired by id, or else by position.
+            columns: The order of the logits' columns, as for `decode`.
+
+        Returns:
+            One utterance for each set of paired ones, and any notices about the files.
+
+        Raises:
+            LogitsError: The files hold different utterances.
+        """
         weights_for([True] * len(files), self.options.merge_weights)
         quick = self.without_llm()
 
         def checker(utterances: Sequence[Utterance]) -> tuple[Callable[[Utterance], Utterance], tuple[str, ...]]:
-            order = self.find_columns([one.logits for one in utterances if one.phonemes is None], columns)
+            order = self.find_columns(
+                [utterance.logits for utterance in utterances if utterance.phonemes is None], columns
+            )
             return partial(self._inputs.checked, order=order), order.notices
 
-        def text_of(one: Utterance) -> str:
-            return next(quick.decode_utterances([one], columns=MODEL_ORDER, workers=1).outcomes).required().text
+        def text_of(utterance: Utterance) -> str:
+            return next(quick.decode_utterances([utterance], columns=MODEL_ORDER, workers=1).outcomes).required().text
 
         return merged_files(files, checker, text_of)
 
@@ -256,9 +322,17 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         context: str | None = None,
         columns: ColumnSource = "auto",
     ) -> list[ScoredSentence]:
-        """Each sentence's exact score, its parts and its word times, in the order given.
+        """Score given sentences against one utterance.
 
-        `logits` can also be a phoneme string, or an utterance from `merged`.
+        Args:
+            logits: The utterance's logits, its phoneme string, or an utterance from `merged`.
+            sentences: The texts to score.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM.
+            columns: The order of the logits' columns, as for `decode`.
+
+        Returns:
+            Each sentence's exact score, its parts and its word times, in the order given.
         """
         if isinstance(sentences, str) or not all(isinstance(text, str) for text in sentences):
             raise OptionError("Give the sentences as a list of texts.")
@@ -275,7 +349,12 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         return scored
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
-        """The order that these utterances' logits share, with what the user should be told about it."""
+        """Return the column order that several utterances share, to pass as `columns`, with any notices about it.
+
+        Args:
+            arrays: The utterances' logits.
+            columns: The order of the logits' columns, as for `decode`.
+        """
         return self._inputs.find_columns(arrays, columns)
 
     def phoneme_frames(self, phonemes: str) -> Frames:
@@ -347,10 +426,15 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         # An LLM already uses every core, and its cache of contexts makes its last digits depend on the order.
         if self.llm or not self._engine.releases_gil:
             return Sharing(threads=1, group_size=1)
-        return Sharing(threads=workers or min(usable_cores(), _MOST_THREADS), group_size=1)
+        return Sharing(threads=workers or min(usable_cores(), _MAX_THREADS), group_size=1)
 
     def _limits(self) -> tuple[str, ...]:
         return self.model.notices + self._engine.notices
+
+    def _idle_settings(self) -> dict[str, str]:
+        if can_steer(self._engine):
+            return {}
+        return {"llm_live": "the LLM does not steer this search, so it rescores the list when the utterance ends"}
 
     def _style(self) -> SentenceStyle:
         return SentenceStyle(self.model.capitals, self.normaliser.is_english)
@@ -364,7 +448,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         self._engine.warm_up(self._hotwords.prepared(None))
         if self.llm:
             frames = ModelOutput(self._engine, self._hotwords, self._inputs.whole(np.eye(len(self.tokens))[:1]))
-            sentence_scores(self._engine.aligner.laid_out([[]]), frames.converted()[0], True, math.inf)
+            sentence_scores(self._engine.aligner.pack([[]]), frames.converted()[0], True, math.inf)
         g2p.english().guess("a", 1, 0)
         g2p.english().spell(["AH"])
 

@@ -59,7 +59,15 @@ class Session(BaseSession[Vocabulary]):
         return self.get_hotwords()
 
     def learn(self, result: Result, text: str) -> tuple[Hotword, ...]:
-        """Learn that `result` should have been `text`, from the next utterance on, and return the new lessons."""
+        """Learn from a correction, so that later utterances of this session avoid the same mistake.
+
+        Args:
+            result: A result of this session.
+            text: What its text should have been.
+
+        Returns:
+            The lessons that are new: words, phrases and the whole sentence.
+        """
         if not isinstance(text, str):
             raise OptionError(f"A correction must be text, not {type(text).__name__}.")
         with self._lock:
@@ -109,7 +117,7 @@ class Session(BaseSession[Vocabulary]):
         if held := self._columns.see(frames):
             self._search_again(held)
         else:
-            self._search(frames)
+            self._search(frames, self._hotwords)
 
     def _partial(self) -> Partial:
         return self._utterance.partial(may_be_stable=self._columns.is_settled)
@@ -120,13 +128,16 @@ class Session(BaseSession[Vocabulary]):
         notices = self._columns.order.notices
         return self._next_utterance().finish(notices)
 
-    def _search(self, frames: Frames) -> None:
-        self._utterance.advance(self._columns.order.in_model_order(frames), self._hotwords, self._lessons.sentences)
+    def _search(self, frames: Frames, vocabulary: Vocabulary) -> None:
+        self._utterance.advance(self._columns.order.in_model_order(frames), vocabulary, self._lessons.sentences)
 
     def _search_again(self, held: HeldFrames) -> None:
+        vocabulary = self._hotwords
+        if self._utterance.emissions.heard:  # hotwords that were set since then are for the next utterance
+            vocabulary = self._utterance.vocabulary or vocabulary
         self._utterance.abandon()
         self._utterance = UtteranceSearch(self._engine, self._conversation, held.first_frame)
-        self._search(held.frames)
+        self._search(held.frames, vocabulary)
 
     def _next_utterance(self) -> UtteranceSearch:
         """Begin another utterance, and return the one that was under way."""

@@ -1,44 +1,42 @@
-"""One utterance's way from frames, checked and in the model's order, to its result."""
+"""The decoding of one utterance, from checked frames in the model's order to its result."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Hypothesis, Partial, Result, ScoreParts, Word
-from phonebeam.ctc.engines.numba_engine import NumbaEngine
 from phonebeam.ctc.engines.protocols import NO_SCORE, Engine, Search, Vocabulary
 from phonebeam.ctc.engines.readout.confidence import words_with_confidence
 from phonebeam.ctc.engines.readout.search_result import SearchResult
-from phonebeam.ctc.engines.steered.search import SteeredSearch
+from phonebeam.ctc.engines.steered.search import SteeredSearch, can_steer
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.ctc.inputs.heard import HeardTokens
-from phonebeam.ctc.learning.recall import NO_SENTENCES, Recall, Sentences
+from phonebeam.ctc.learning.recall import NO_SENTENCES, CorrectedSentences, Recall
 from phonebeam.ctc.scoring.fit import with_fit
 from phonebeam.decoding.conversation import Conversation, Decision
 
 
 class UtteranceSearch:
-    """`first_frame` is the number of the first frame that it is given."""
+    """One utterance's search. `first_frame` is the index of the first frame that it is given."""
 
     def __init__(self, engine: Engine, conversation: Conversation, first_frame: int = 0) -> None:
         self.emissions = EmissionStream(engine.model.tokens, engine.options, first_frame)
         self._engine = engine
         self._conversation = conversation
         self._heard = HeardTokens(engine.model.tokens)
-        self._vocabulary: Vocabulary | None = None
+        self.vocabulary: Vocabulary | None = None
         self._search: Search | None = None
         self._recall: Recall | None = None
 
-    def advance(self, frames: Frames, vocabulary: Vocabulary, corrected: Sentences = NO_SENTENCES) -> None:
-        """`vocabulary` and `corrected` are taken up until the first sound, since blanks may come long before it."""
+    def advance(self, frames: Frames, vocabulary: Vocabulary, corrected: CorrectedSentences = NO_SENTENCES) -> None:
+        """Search more frames. A new `vocabulary` or `corrected` counts only until the first sound."""
         if not len(frames):
             return
         is_waiting = not self.emissions.heard
-        if self._search is None or (is_waiting and vocabulary is not self._vocabulary):
+        if self._search is None or (is_waiting and vocabulary is not self.vocabulary):
             self.abandon()
             self._search = self._start_search(vocabulary)
-            self._vocabulary = vocabulary
+            self.vocabulary = vocabulary
             self.emissions.forget_scores()
         emissions = self.emissions.convert(frames)
         self._search.advance(emissions)
@@ -81,8 +79,7 @@ class UtteranceSearch:
     def _start_search(self, vocabulary: Vocabulary) -> Search:
         engine = self._engine
         rescorer = self._conversation.rescorer
-        can_steer = engine.options.llm_search and not engine.options.greedy and engine.options.unk_score == -math.inf
-        if rescorer and can_steer and isinstance(engine, NumbaEngine):
+        if rescorer and can_steer(engine):
             return SteeredSearch(engine, vocabulary, rescorer, self._conversation)
         return engine.start(vocabulary, reports_stable=rescorer is None)
 

@@ -10,11 +10,11 @@ from phonebeam.core.result import Hypothesis
 SCORE_SCALE = 0.35  # scores are overconfident as log-probabilities
 
 
-def nbest_agreement(hypotheses: Sequence[Hypothesis], place: int, scale: float = SCORE_SCALE) -> list[float]:
-    """For each word of one hypothesis, the share of the list's probability that has the word there too."""
+def nbest_agreement(hypotheses: Sequence[Hypothesis], index: int, scale: float = SCORE_SCALE) -> list[float]:
+    """For each word of `hypotheses[index]`, the share of the list's probability that has the word there too."""
     scores = np.array([hypothesis.score for hypothesis in hypotheses])
     weights = np.exp(scale * (scores - scores.max()))
-    words = hypotheses[place].text.split()
+    words = hypotheses[index].text.split()
     support = np.zeros(len(words))
     for hypothesis, weight in zip(hypotheses, weights / weights.sum(), strict=True):
         for block in Levenshtein.editops(words, hypothesis.text.split()).as_matching_blocks():

@@ -24,7 +24,7 @@ class Decision(NamedTuple):
 
 
 class Conversation:
-    """With `rolls`, each finished sentence joins the context of the next."""
+    """The context and the finished sentences of one stream. With `rolls`, those join the next one's context."""
 
     def __init__(self, options: LlmOptions, style: SentenceStyle, rescorer: Rescorer | None, rolls: bool) -> None:
         self.rescorer = rescorer
@@ -54,13 +54,13 @@ class Conversation:
         """Let the LLM rank a search's list, if there is an LLM."""
         ranked = Reranked(hypotheses, ())
         if self.rescorer:
-            with self.keeping(lambda: hypotheses[0].text):
+            with self.saving_if_interrupted(lambda: hypotheses[0].text):
                 ranked = self.rescorer.finish(hypotheses, self.prompt(), prunes)
         return Decision(ranked, words_of(index_before_rescoring(ranked.hypotheses[0]), ranked.hypotheses))
 
     @contextmanager
-    def keeping(self, text_so_far: Callable[[], str]) -> Iterator[None]:
-        """The sentence is safe even if the LLM is interrupted."""
+    def saving_if_interrupted(self, text_so_far: Callable[[], str]) -> Iterator[None]:
+        """Add the text so far to `sentences` if the block raises, so that an interrupted LLM loses no sentence."""
         try:
             yield
         except BaseException:

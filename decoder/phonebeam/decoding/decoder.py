@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MAX_WORKERS = 1024
 
 _GROUPS_PER_THREAD = 24
-_LARGEST_GROUP = 8
+_MAX_GROUP_SIZE = 8
 
 
 class _Loaded(Protocol):
@@ -37,28 +37,43 @@ AnyModels = TypeVar("AnyModels", bound=_Loaded)
 
 
 class Outcome(NamedTuple):
-    """What became of one utterance: its result, or else the error that refused it."""
+    """One utterance of `decode_utterances`, with what became of it.
+
+    Attributes:
+        utterance: The utterance as it was given.
+        result: Its result, or the error that refused it.
+        seconds: The time that decoding it took.
+    """
 
     utterance: Utterance
     result: Result | LogitsError
     seconds: float
 
     def required(self) -> Result:
-        """The result. If the utterance was refused, this raises the error, with the utterance's id."""
+        """Return the result.
+
+        Raises:
+            LogitsError: The utterance was refused. The message begins with its id.
+        """
         if isinstance(self.result, LogitsError):
             raise LogitsError(f"{self.utterance.id}: {self.result}")
         return self.result
 
 
 class Decoding(NamedTuple):
-    """`outcomes` does the work as it is read. `notices` are about the utterances as a whole."""
+    """What `decode_utterances` returns.
+
+    Attributes:
+        outcomes: An iterator with an `Outcome` for each utterance, in order. It decodes as it is read.
+        notices: What the user should be told about the utterances as a whole.
+    """
 
     outcomes: Iterator[Outcome]
     notices: tuple[str, ...]
 
 
 class Sharing(NamedTuple):
-    """How many utterances are decoded at once: on so many threads, each of which takes a group together."""
+    """How many utterances are decoded at once: each of `threads` takes `group_size` of them together."""
 
     threads: int
     group_size: int
@@ -98,27 +113,35 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
 
     @property
     def hotwords(self) -> tuple[HotwordEntry, ...]:
-        """Those that were given to `load`. They apply wherever a call or a session gives none."""
+        """The hotwords that were given to `load`. They apply wherever a call or a session gives none."""
         return self._models.hotwords
 
     @property
     @abstractmethod
     def normaliser(self) -> Normaliser:
-        """Call it with a text for the words that this model would have for it."""
+        """A callable that turns a written text into the words that this model would have for it."""
 
     def written(self, text: str) -> str:
-        """The text with the capitals and the ending that `Result.display` has without an LLM."""
+        """Return `text` with the capitals and final punctuation that `Result.display` has without an LLM."""
         return self._style().written(text)
 
     def with_llm(self, llm: "LanguageModel | None") -> Self:
-        """The decoder that `load` would give with this LLM from `load_llm`. It shares this one's models."""
+        """Return a decoder that shares this one's models, and uses `llm`, an LLM from `load_llm` or None."""
         return type(self)(self._models, self._choices, llm)
 
     def without_llm(self) -> Self:
+        """Return a decoder that shares this one's models, and uses no LLM."""
         return self.with_llm(None)
 
     def resolve_hotwords(self, hotwords: HotwordSource) -> tuple[Hotword, ...]:
-        """Check hotwords, and return the bonus and pronunciations that each would get."""
+        """Check hotwords, and return the bonus and pronunciations that each would get.
+
+        Args:
+            hotwords: A list of texts, a mapping from text to bonus, or the path of a hotword file.
+
+        Raises:
+            HotwordError: One of them cannot be used.
+        """
         return tuple(self._hotwords.prepared(hotwords).active)
 
     def decode_utterances(
@@ -133,36 +156,48 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
     ) -> Decoding:
         """Decode a file's utterances, in order. One that is refused does not stop the others.
 
-        `context` is for those that have none of their own. With `earlier`, a list of sentences that may be empty,
-        each sentence joins the context of the next. `workers` is the count of utterances decoded at once.
+        Args:
+            utterances: The utterances, for example from `read_utterances`.
+            hotwords: Hotwords to use instead of the decoder's.
+            context: Text that conditions the LLM, for the utterances that have no context of their own.
+            earlier: The sentences before the first utterance. If this is given, even as an empty list, each decoded
+                sentence joins the context of the next.
+            columns: The order of the logits' columns, as for `Decoder.decode`.
+            workers: The number of utterances that are decoded at once.
+
+        Returns:
+            An iterator of outcomes, which decodes as it is read, and any notices about the whole file.
         """
-        entries, said = self._entries(hotwords), list(earlier or ())
+        entries = self._entries(hotwords)
+        sentences = list(earlier or ())
         read_input, notices = self._input_reader(utterances, columns)
         rolls = earlier is not None and self.llm is not None
-        if not self.llm and (context or earlier is not None or any(one.context for one in utterances)):
+        if not self.llm and (context or earlier is not None or any(item.context for item in utterances)):
             notices += (CONTEXT_UNUSED,)
 
         def conversation_for(utterance: Utterance) -> Conversation:
-            conversation = self._conversation((utterance.context or context) if self.llm else None, rolls)
-            conversation.sentences = list(filter(None, said[-self.options.llm_context_tokens :]))
+            conversation = self._conversation(None, rolls)
+            if self.llm:
+                conversation.set_context(utterance.context or context)
+            conversation.sentences = list(filter(None, sentences[-self.options.llm_context_tokens :]))
             return conversation
 
         def decode_group(group: Sequence[Utterance]) -> list[Outcome]:
             began = time.perf_counter()
             results: dict[int, Result | LogitsError] = {}
             frames = {}
-            for place, utterance in enumerate(group):
+            for index, utterance in enumerate(group):
                 try:
-                    frames[place] = read_input(utterance)
+                    frames[index] = read_input(utterance)
                 except LogitsError as error:
-                    results[place] = error
-            conversations = [conversation_for(group[place]) for place in frames]
+                    results[index] = error
+            conversations = [conversation_for(group[index]) for index in frames]
             finished = self._decode_together(list(frames.values()), conversations, entries)
             results.update(zip(frames, finished, strict=True))
             if rolls:
-                said.extend(result.display for result in finished if result.text)
+                sentences.extend(result.display for result in finished if result.text)
             seconds = (time.perf_counter() - began) / len(group)
-            return [Outcome(utterance, results[place], seconds) for place, utterance in enumerate(group)]
+            return [Outcome(utterance, results[index], seconds) for index, utterance in enumerate(group)]
 
         sharing = self._sharing(1 if rolls else _checked_workers(workers))
         return Decoding(_in_groups(decode_group, utterances, sharing), notices)
@@ -232,14 +267,14 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         entries = self._entries(hotwords)
         self._hotwords.prepared(entries)  # once, and not by each thread
 
-        def decode_group(places: Sequence[int]) -> list[Result]:
-            conversations = [self._conversation(texts[place]) for place in places]
-            return self._decode_together([items[place] for place in places], conversations, entries)
+        def decode_group(indices: Sequence[int]) -> list[Result]:
+            conversations = [self._conversation(texts[index]) for index in indices]
+            return self._decode_together([items[index] for index in indices], conversations, entries)
 
         threads, group_size = self._sharing(_checked_workers(workers))
         if threads > 1:
             # Handing a thread its next group takes the GIL from the others, so a large batch goes in larger groups.
-            group_size = max(group_size, min(len(items) // (_GROUPS_PER_THREAD * threads), _LARGEST_GROUP))
+            group_size = max(group_size, min(len(items) // (_GROUPS_PER_THREAD * threads), _MAX_GROUP_SIZE))
         return list(_in_groups(decode_group, range(len(items)), Sharing(threads, group_size)))
 
 

@@ -16,12 +16,20 @@ from phonebeam.io.hotwords import read_hotwords
 MAX_BONUS = 10.0  # ten billion times likelier; more could only drown out the frames
 MIN_BONUS = -1e6
 
-_KEPT_SETS = 4
+_CACHED_SETS = 4
 
 
 @dataclass(frozen=True)
 class Hotword:
-    """An active hotword, with the bonus and the pronunciations in use. "|" separates a phrase's words."""
+    """A hotword or a lesson, as a decoder uses it.
+
+    Attributes:
+        text: The word or phrase, as it will be written.
+        bonus: The bonus in use.
+        pronunciations: The pronunciations in use. "|" separates a phrase's words.
+        source: Where those came from, or "sentence" for a whole sentence that a correction taught.
+        entry: The hotword as it was given.
+    """
 
     text: str
     bonus: float
@@ -72,7 +80,7 @@ class HotwordCache(Generic[Prepared]):
 
     def __init__(self, prepare: Callable[[tuple[HotwordEntry, ...]], Prepared]) -> None:
         self._none = prepare(())
-        self._prepare = lru_cache(_KEPT_SETS)(prepare)
+        self._prepare = lru_cache(_CACHED_SETS)(prepare)
 
     def prepared(self, source: HotwordSource) -> Prepared:
         entries = as_entries(source)

@@ -62,16 +62,29 @@ class BaseSession(ABC, Generic[Prepared]):
             self._conversation.sentences = list(filter(None, sentences))
 
     def feed(self, chunk: Any) -> Partial:
-        """Decode some more frames, and return the text so far. A refused chunk leaves the session as it was."""
+        """Decode some more frames of the utterance, and return its text so far.
+
+        Args:
+            chunk: Any number of frames, as a NumPy array, a torch tensor or nested lists.
+
+        Raises:
+            LogitsError: The chunk cannot be decoded. The session then stays as it was.
+            ClosedSessionError: The session is closed.
+        """
         with self._lock:
             self._require_open()
             self._advance(self._checked(chunk))
             return self._partial()
 
     def finish(self, last_chunk: Any = None) -> Result:
-        """End the utterance, after `last_chunk` if there is one, and return its result.
+        """End the utterance, and return its result. With no frames since the last finish, the result is empty.
 
-        With no frames since the last finish, the result is empty and says so.
+        Args:
+            last_chunk: Frames to feed first.
+
+        Raises:
+            LogitsError: The chunk cannot be decoded. The session then stays as it was.
+            ClosedSessionError: The session is closed.
         """
         with self._lock:
             self._require_open()

@@ -1,4 +1,4 @@
-"""A LoRA adapter on its own model, and on no other."""
+"""Loading a LoRA adapter, after checking that it was trained for this model."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ _QUANTISED = re.compile(r"(-unsloth)?-bnb-[48]bit$")  # QLoRA trains on such a c
 
 
 def with_adapter(model: Any, name: str, adapter: str) -> Any:
-    """Merged in float32. In fewer bits most of its changes would round away, so there it stays beside the weights."""
+    """The model with the adapter: merged in float32, and unmerged in 16 bits, where merging would round it away."""
     try:
         from peft import PeftConfig, PeftModel, get_peft_model_state_dict, load_peft_weights
     except ImportError as error:
@@ -22,15 +22,17 @@ def with_adapter(model: Any, name: str, adapter: str) -> Any:
         if Path(adapter).is_dir() and not (Path(adapter) / "adapter_config.json").is_file():
             raise ModelError(f"{adapter} is not an adapter: it has no adapter_config.json.")
         base = PeftConfig.from_pretrained(adapter).base_model_name_or_path or ""
-        refusal = ModelError(f"The adapter {adapter} was trained for {base or 'another model'}, not for {name}.")
+        mismatch = ModelError(f"The adapter {adapter} was trained for {base or 'another model'}, not for {name}.")
         if _is_hub_name(base) and _is_hub_name(name) and _model_name(base) != _model_name(name):
-            raise refusal
+            raise mismatch
         stored = load_peft_weights(adapter, device="cpu")
         adapted = PeftModel.from_pretrained(model, adapter)
-        own = get_peft_model_state_dict(adapted, save_embedding_layers=False)
-        if {key for key in stored if "lora_" in key} != {key for key in own if "lora_" in key}:
-            raise refusal
-        return adapted.merge_and_unload() if model.dtype == torch.float32 else adapted.get_base_model()
+        expected = get_peft_model_state_dict(adapted, save_embedding_layers=False)
+        if {key for key in stored if "lora_" in key} != {key for key in expected if "lora_" in key}:
+            raise mismatch
+        if model.dtype == torch.float32:
+            return adapted.merge_and_unload()
+        return adapted.get_base_model()
 
 
 def _is_hub_name(name: str) -> bool:

@@ -17,9 +17,9 @@ from phonebeam.text.sentences import shared_length
 Tokens = Sequence[int]
 
 _TOKENS_PER_SENTENCE = 12  # turns a batch size in sentences into one in tree nodes
-_KEPT_CONTEXTS = 8
+_CACHED_CONTEXTS = 8
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
-_LEAST_TOLERANCE = 5e-5
+_MIN_TOLERANCE = 5e-5
 _EPSILONS_BETWEEN_SHAPES = 10
 
 
@@ -34,7 +34,7 @@ class CausalScorer:
     def __init__(self, model: Any) -> None:
         self._model = model.eval()
         self._lock = fork_safe_lock()
-        self._contexts: deque[_Context] = deque(maxlen=_KEPT_CONTEXTS)
+        self._contexts: deque[_Context] = deque(maxlen=_CACHED_CONTEXTS)
         config = model.config.get_text_config()
         self.window: int = getattr(config, "max_position_embeddings", None) or 2048
         # A tree mask replaces the model's own, which is the same only within any sliding window.
@@ -54,8 +54,11 @@ class CausalScorer:
     ) -> list[float]:
         with self._lock, torch.inference_mode():
             try:
-                ends = tree.regrow(context, sequences)
-                (self._run_tree if as_tree else self._run_batches)(context, tree, batch_size)
+                ends = tree.update(context, sequences)
+                if as_tree:
+                    self._run_tree(context, tree, batch_size)
+                else:
+                    self._run_batches(context, tree, batch_size)
             except BaseException:
                 tree.clear()
                 raise
@@ -66,18 +69,21 @@ class CausalScorer:
         if not pending:
             return
         # The context's last token is the tree's root; the others come first in the cache.
-        shared, device = len(context) - 1, self._model.device
+        shared = len(context) - 1
+        device = self._model.device
         used = tree.renumber_slots(pending)
         if tree.cache is None:
             tree.cache = _cache_of(self._context_layers(context[:-1]))
         elif tree.cache.get_seq_length() > shared + len(used):
-            kept = torch.tensor([*range(shared), *(shared + slot for slot in used)], device=device, dtype=torch.long)
-            tree.cache = _cache_of([(layer.keys[:, :, kept], layer.values[:, :, kept]) for layer in tree.cache.layers])
+            indices = torch.tensor([*range(shared), *(shared + slot for slot in used)], device=device, dtype=torch.long)
+            tree.cache = _cache_of(
+                [(layer.keys[:, :, indices], layer.values[:, :, indices]) for layer in tree.cache.layers]
+            )
 
         size = batch_size * _TOKENS_PER_SENTENCE
         for start in range(0, len(pending), size):
             nodes = pending[start : start + size]
-            visible = torch.from_numpy(tree.place(nodes, shared, len(used) + start)).to(device)
+            visible = torch.from_numpy(tree.assign_slots(nodes, shared, len(used) + start)).to(device)
             mask = torch.zeros(visible.shape, dtype=self._model.dtype, device=device)
             logits = self._model(
                 input_ids=torch.tensor([[node.token for node in nodes]], device=device),
@@ -92,7 +98,7 @@ class CausalScorer:
         """Keys and values, computed only beyond the longest beginning that an earlier context had too."""
         if not tokens:
             return []
-        closest = max(self._contexts, key=lambda known: shared_length(known.tokens, tokens), default=_Context((), []))
+        closest = max(self._contexts, key=lambda cached: shared_length(cached.tokens, tokens), default=_Context((), []))
         reused = shared_length(closest.tokens, tokens)
         layers = [(keys[:, :, :reused], values[:, :, :reused]) for keys, values in closest.layers if reused]
         if reused < len(tokens):
@@ -134,8 +140,8 @@ class CausalScorer:
 
 
 def _are_close(scores: Sequence[float], others: Sequence[float], tolerance: float) -> bool:
-    tolerance = max(tolerance, _LEAST_TOLERANCE)
-    return all(math.isclose(one, other, rel_tol=tolerance) for one, other in zip(scores, others, strict=True))
+    tolerance = max(tolerance, _MIN_TOLERANCE)
+    return all(math.isclose(score, other, rel_tol=tolerance) for score, other in zip(scores, others, strict=True))
 
 
 def _parameters(model: Any) -> Any:
@@ -143,7 +149,7 @@ def _parameters(model: Any) -> Any:
 
 
 def _has_only_plain_attention(model: Any, config: Any) -> bool:
-    """Recurrent state would leak between branches, and so would a window that counts places in the cache."""
+    """Recurrent state would leak between branches, and so would a window that counts positions in the cache."""
     return (
         set(getattr(config, "layer_types", None) or ()) <= _ATTENTION_LAYERS
         and not getattr(model, "_is_stateful", False)
@@ -161,7 +167,8 @@ def _cache_of(layers: list[tuple[Tensor, Tensor]]) -> Any:
 
 def _score_children(nodes: Sequence[Node], logits: Tensor) -> None:
     children = [(row, child) for row, node in enumerate(nodes) for child in node.children.values()]
-    rows, tokens = [row for row, _ in children], [child.token for _, child in children]
+    rows = [row for row, _ in children]
+    tokens = [child.token for _, child in children]
     scores = logits.float().log_softmax(dim=-1)[rows, tokens].tolist()
     for (_, child), score in zip(children, scores, strict=True):
         child.score = score

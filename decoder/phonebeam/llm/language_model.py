@@ -1,4 +1,4 @@
-"""A causal language model that judges sentences."""
+"""A causal language model that scores sentences."""
 
 import re
 from collections.abc import Sequence
@@ -23,8 +23,8 @@ _DTYPES = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch
 _CHARACTERS_PER_TOKEN = 20  # at most, in practice; spares tokenizing a book to keep its last page
 
 
-class Judgement(NamedTuple):
-    """A sentence with its likeliest ending. Scores are natural logs."""
+class SentenceScore(NamedTuple):
+    """A sentence's likeliest ending, its natural-log probability with that ending, and its count of tokens."""
 
     ending: str
     score: float
@@ -41,11 +41,12 @@ class _Source(NamedTuple):
 
 
 class LanguageModel:
-    """Get one from `load_llm`. Any number of decoders can share it."""
+    """An LLM that rescores hypotheses. Get one from `load_llm`. Any number of decoders can share it."""
 
     def __init__(self, model: Any, tokenizer: Any, source: _Source | None = None) -> None:
         self.scorer = CausalScorer(model)
-        self._model, self._source = model, source
+        self._model = model
+        self._source = source
         self._tokenizer = tokenizer
         self._tokenizer_lock = fork_safe_lock()
         start = next((token for token in (tokenizer.bos_token_id, tokenizer.eos_token_id) if token is not None), None)
@@ -109,16 +110,16 @@ class LanguageModel:
         batch_size: int,
         tree: PrefixTree | None = None,
         is_open: bool = False,
-    ) -> list[Judgement]:
+    ) -> list[SentenceScore]:
         """Score each text with each of the endings, or with none if the sentence `is_open`."""
         endings = [""] if is_open else list(ENDINGS)
         sequences = self.sentence_tokens(prompt, [text + end for text in texts for end in endings])
         if len(prompt) + max(map(len, sequences)) > self.scorer.window:
             raise ModelError(f"the sentence is longer than the LLM's {self.scorer.window:,} tokens")
         scores = self.scorer.score(prompt, sequences, batch_size, tree)
-        forms = list(map(Judgement, endings * len(texts), scores, map(len, sequences)))
+        forms = list(map(SentenceScore, endings * len(texts), scores, map(len, sequences)))
         size = len(endings)
-        return [max(forms[at : at + size], key=lambda form: form.score) for at in range(0, len(forms), size)]
+        return [max(forms[start : start + size], key=lambda form: form.score) for start in range(0, len(forms), size)]
 
     def _continuations(self, sentences: Sequence[str]) -> list[list[int]]:
         """Tokens as they are after other text. Some tokenizers treat the start of a string differently."""
@@ -128,9 +129,9 @@ class LanguageModel:
 
 def load_causal_model(name: str, device: str | None, dtype: str | None) -> tuple[Any, Any]:
     """The model on its device, and its tokenizer."""
-    place = usable_device(device, "llm_device")
+    torch_device = usable_device(device, "llm_device")
     if dtype is None:
-        dtype = "bfloat16" if place.type == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
+        dtype = "bfloat16" if torch_device.type == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
     if dtype not in _DTYPES:
         raise OptionError(f"llm_dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
     with loading(f"the LLM {name}"):
@@ -138,7 +139,7 @@ def load_causal_model(name: str, device: str | None, dtype: str | None) -> tuple
         model, missing = pretrained_model(AutoModelForCausalLM, name, _DTYPES[dtype])
         if missing or _is_masked_lm(model):
             raise ModelError(f"{name} is not a complete causal language model, so its scores would be noise.")
-        return model.to(place), tokenizer
+        return model.to(torch_device), tokenizer
 
 
 @lru_cache(maxsize=1)

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
 
 DEFAULT_LLM = "HuggingFaceTB/SmolLM2-135M"
+"""The Hugging Face Hub name of the LLM that `llm="default"` loads."""
 
 
 def load_llm(
@@ -18,7 +19,19 @@ def load_llm(
     device: str | None = None,
     dtype: str | None = None,
 ) -> "LanguageModel | None":
-    """An LLM that is already loaded is passed on, so that decoders can share one."""
+    """Load an LLM, which any number of decoders can share through `llm=` or `with_llm`.
+
+    Args:
+        name: A causal model on the Hugging Face Hub or in a folder, or "default". An LLM that is already loaded,
+            or None, is returned as it is.
+        adapter: A LoRA adapter for that model.
+        device: A torch device. By default, CUDA if it works.
+        dtype: "float32", "float16" or "bfloat16". By default, bfloat16 on a GPU that has it, and otherwise float32.
+
+    Raises:
+        MissingExtraError: The "llm" extra is not installed.
+        ModelError: The model or the adapter cannot be loaded.
+    """
     if not isinstance(name, str | PathLike):
         if adapter or device or dtype:
             raise OptionError("llm_adapter, llm_device and llm_dtype need the name of an llm.")

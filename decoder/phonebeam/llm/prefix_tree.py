@@ -1,4 +1,4 @@
-"""Token sequences as a tree that remembers what a transformer has computed for each node."""
+"""Token sequences as a prefix tree that caches what a transformer has computed for each node."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -42,11 +42,12 @@ class PrefixTree:
         self._context: Sequence[int] = ()
         self._nodes: list[Node] = []  # parents before children
 
-    def regrow(self, context: Sequence[int], sequences: Sequence[Sequence[int]]) -> list[Node]:
+    def update(self, context: Sequence[int], sequences: Sequence[Sequence[int]]) -> list[Node]:
         """Hold these sequences, keeping what is known about their prefixes. Returns each one's last node."""
         if context != self._context:
             self.clear()
-            self._context, self._nodes = context, [Node(context[-1])]
+            self._context = context
+            self._nodes = [Node(context[-1])]
         wanted = {self._nodes[0]: None}
         ends = []
         for sequence in sequences:
@@ -70,7 +71,7 @@ class PrefixTree:
         needed: set[Node] = set()
         for node in filter(Node.lacks_scores, self._nodes):
             needed.add(node)
-            needed.update(above for above in node.lineage() if above.slot is None)
+            needed.update(ancestor for ancestor in node.lineage() if ancestor.slot is None)
         return [node for node in self._nodes if node in needed]
 
     def renumber_slots(self, pending: Sequence[Node]) -> list[int]:
@@ -82,13 +83,13 @@ class PrefixTree:
             node.slot = slot
         return [slot for slot, _ in cached]
 
-    def place(self, nodes: Sequence[Node], shared: int, first_slot: int) -> NDArray[np.bool_]:
+    def assign_slots(self, nodes: Sequence[Node], shared: int, first_slot: int) -> NDArray[np.bool_]:
         """Give these nodes the next slots. Returns what each may attend to: the context, its ancestors, itself."""
         visible = np.zeros((len(nodes), shared + first_slot + len(nodes)), np.bool_)
         visible[:, :shared] = True
         for row, node in enumerate(nodes):
             node.slot = first_slot + row
-            visible[row, [shared + above.slot for above in node.lineage() if above.slot is not None]] = True
+            visible[row, [shared + ancestor.slot for ancestor in node.lineage() if ancestor.slot is not None]] = True
         return visible
 
     def unscored_branches(self) -> list[list[Node]]:

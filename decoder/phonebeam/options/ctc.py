@@ -17,6 +17,8 @@ _LN_10 = math.log(10)
 
 @dataclass(frozen=True, kw_only=True)
 class LlmOptions(OptionGroup):
+    """The options of LLM rescoring, which both kinds of decoder have."""
+
     llm_alpha: float = option(1.5, "weight of the LLM's score", 0)
     llm_length_penalty: float = option(-2.0, "subtracted from the LLM's score for each token")
     llm_threshold: float = option(
@@ -37,15 +39,28 @@ class LlmOptions(OptionGroup):
         return cls(**cls.preset_values(name))
 
     def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
-        """What rescoring adds to a hypothesis's score; for numbers or arrays."""
+        """Return what rescoring adds to a hypothesis's score. The arguments are numbers or arrays.
+
+        Args:
+            llm_score: The LLM's log-probability of the sentence.
+            tokens: The number of the LLM's tokens in it.
+            ngram_part: The hypothesis's `parts.ngram`.
+        """
         return self.llm_alpha * (llm_score - self.llm_length_penalty * tokens)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options(LlmOptions):
-    """Names and units are flashlight's: n-gram scores are log10, acoustic scores are natural logs."""
+    """The options of a `Decoder`, as in `decoder.options`. They cannot be changed in place.
 
-    adapt: bool = option(True, "estimate the frames' scale, their liking for the blank, and their use of silence")
+    Give any field as a keyword to `Decoder.load` or `Decoder.with_options`. `phonebeam decode --help` describes each.
+    Names and units are flashlight's: n-gram scores are log10, and acoustic scores are natural logs.
+
+    Raises:
+        OptionError: A value has the wrong type or is out of range.
+    """
+
+    adapt: bool = option(True, "estimate the frames' scale, their bias towards the blank, and their use of silence")
     keep_estimates: bool = option(
         False, "changed options add to adapt's estimates and replace none; on if you give adapt"
     )
@@ -89,7 +104,7 @@ class Options(LlmOptions):
 
     @property
     def acoustic_scale(self) -> float:
-        """A WFST decoder's way to state `lm_weight`."""
+        """`lm_weight` as a WFST decoder states it: ln(10) / `lm_weight`."""
         return _LN_10 / self.lm_weight if self.lm_weight else math.inf
 
     @property
@@ -126,6 +141,7 @@ class Options(LlmOptions):
 
     @staticmethod
     def by_own_names(changes: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the changes with `acoustic_scale`, if they have it, converted to `lm_weight`."""
         named = dict(changes)
         if "acoustic_scale" in named:
             scale = checked_value("acoustic_scale", named.pop("acoustic_scale"), float, {"low": 0.01, "high": 1000})
@@ -136,6 +152,7 @@ class Options(LlmOptions):
 
     def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
         # The LLM knows much of what the n-gram does, so it takes over part of that weight, and never more than all.
+        """Return what rescoring adds to a score: the LLM's term, less the share of `ngram_part` that it replaces."""
         replaced = min(self.llm_alpha * self.llm_ngram_discount, self.lm_weight)
         replaced_share = replaced / self.lm_weight if replaced else 0.0
         return super().llm_term(llm_score, tokens, ngram_part) - replaced_share * ngram_part

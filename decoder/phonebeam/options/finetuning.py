@@ -1,4 +1,4 @@
-"""What finetuning takes and returns. Apart from it, so that reading them loads no torch."""
+"""What finetuning takes and returns. They have their own module so that importing them loads no torch."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +10,8 @@ from phonebeam.options.group import OptionGroup, option
 
 @dataclass(frozen=True, kw_only=True)
 class FinetuneOptions(OptionGroup):
+    """The options of `finetune`. `phonebeam finetune --help` describes each field."""
+
     epochs: int = option(1, "passes over the text", 1, 1000)
     learning_rate: float = option(5e-4, "at its peak", 1e-8, 1)
     rank: int = option(16, "of the LoRA matrices", 1, 1024)
@@ -21,7 +23,13 @@ class FinetuneOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class Source:
-    """A text file or a folder of them. Its training sentences are seen `upsample` times in each epoch."""
+    """One body of text for `finetune`.
+
+    Attributes:
+        name: The name that its perplexity is reported under.
+        path: A text file, or a folder of them.
+        upsample: How often each epoch sees its training sentences, from 1 to 1,000.
+    """
 
     name: str
     path: Path
@@ -33,7 +41,13 @@ class Source:
 
 
 class Finetuned(NamedTuple):
-    """Held-out perplexities for each token, before and after."""
+    """The held-out perplexities per token that `finetune` measured.
+
+    Attributes:
+        before: The perplexity before training.
+        after: The perplexity of the checkpoint that was saved.
+        by_source: Both of those for each source, by its name.
+    """
 
     before: float
     after: float

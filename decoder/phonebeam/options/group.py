@@ -8,13 +8,15 @@ from typing import Any, Self
 
 from phonebeam.core.errors import OptionError
 
+_NUMBER_KINDS: dict[type, tuple[Any, str]] = {int: (Integral, "a whole number"), float: (Real, "a number")}
+
 
 def option(default: Any, help: str, low: float = -1000, high: float = 1000) -> Any:
     return field(default=default, metadata={"help": help, "low": low, "high": high})
 
 
 def choice(help: str, *choices: str) -> Any:
-    """The first is the default."""
+    """Declare an option that takes one of some words. The first is the default."""
     return field(default=choices[0], metadata={"help": help, "choices": choices})
 
 
@@ -22,18 +24,21 @@ def choice(help: str, *choices: str) -> Any:
 class OptionGroup:
     def __post_init__(self) -> None:
         for declared in fields(self):
-            value = checked_value(
-                declared.name, getattr(self, declared.name), type(declared.default), declared.metadata
-            )
-            object.__setattr__(self, declared.name, value)
+            name = declared.name
+            value = checked_value(name, getattr(self, name), type(declared.default), declared.metadata)
+            object.__setattr__(self, name, value)
 
     @staticmethod
     def by_own_names(changes: Mapping[str, Any]) -> dict[str, Any]:
-        """The same changes, with any that use another tool's name and unit put into ours."""
+        """Return the changes, with any that use another tool's name and unit converted to this group's."""
         return dict(changes)
 
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with some values replaced."""
+        """Return a copy with the values of `changes`, a mapping from option name to value.
+
+        Raises:
+            OptionError: There is no such option, or a value is out of range.
+        """
         changes = self.by_own_names(changes)
         names = [declared.name for declared in fields(self)]
         for name in changes:
@@ -57,7 +62,7 @@ def checked_value(name: str, value: Any, kind: type, limits: Mapping[str, Any]) 
         if not isinstance(value, bool):
             raise OptionError(f"{name} must be true or false, not {value!r}.")
         return value
-    number, noun = (Integral, "a whole number") if kind is int else (Real, "a number")
+    number, noun = _NUMBER_KINDS[kind]
     if isinstance(value, bool) or not isinstance(value, number) or not limits["low"] <= value <= limits["high"]:
         raise OptionError(f"{name} must be {noun} from {limits['low']:,} to {limits['high']:,}, not {value!r}.")
     return kind(value)

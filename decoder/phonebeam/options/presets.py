@@ -61,3 +61,4 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
         "closed_vocabulary": False,
     },
 }
+"""The option values of each preset, by its name, for `Decoder.load(preset=...)`."""

@@ -110,12 +110,12 @@ def _adjust_search(resolved: ResolvedOptions[Any], choices: OptionChoices, has_l
     if choices.input_kind is InputKind.BUNDLED_ACOUSTIC_MODEL:
         # The weights were tuned on its frames, and adapting would make a word of a faint noise.
         resolved.adjust(choices.input_kind.value, {"adapt": False})
-    if choices.given.get("adapt"):
-        resolved.adjust("adapt", {"keep_estimates": True})
-    chosen: Options = resolved.options.with_changes(choices.given)
-    if chosen.greedy:
+    if choices.given.get("greedy", resolved.options.greedy):
         resolved.adjust("greedy", _FOR_GREEDY)
     else:
+        if choices.given.get("adapt"):
+            resolved.adjust("adapt", {"keep_estimates": True})
+        chosen: Options = resolved.options.with_changes(choices.given)
         if chosen.unk_score > -math.inf:
             resolved.adjust("unk_score", {"closed_vocabulary": True})
         if adapts_by_default and not chosen.adapts_scale:

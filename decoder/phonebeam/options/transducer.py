@@ -1,4 +1,4 @@
-"""The settings of the transducer searches. Apart from their package, so that reading them loads no torch."""
+"""The options of the transducer searches. They have their own module so that importing them loads no torch."""
 
 import math
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from phonebeam.options.group import choice, option
 TRANSDUCER_PRESETS: dict[str, dict[str, Any]] = {
     "tensorflowasr": {"beam_size": 10, "max_tokens_per_frame": 3, "score_norm": True, "log_add": False},
 }
+"""The option values of each transducer preset, by its name."""
 
 _TOKENS_PER_FRAME = {"alsd": 3, "aes": 2, "greedy": 10}
 _BEAM_ONLY = ("beam_size", "beam_threshold", "n_best", "score_norm", "log_add", "pruning", "blank_scoring")
@@ -19,7 +20,13 @@ _BEAM_ONLY = ("beam_size", "beam_threshold", "n_best", "score_norm", "log_add", 
 
 @dataclass(frozen=True, kw_only=True)
 class TransducerOptions(LlmOptions):
-    """All scores are natural logs."""
+    """The options of a `TransducerDecoder`, as in `decoder.options`. They cannot be changed in place.
+
+    Give any field as a keyword to `TransducerDecoder.load` or `with_options`. All scores are natural logs.
+
+    Raises:
+        OptionError: A value has the wrong type or is out of range.
+    """
 
     search: str = choice("ALSD++, AES++ or greedy", "alsd", "aes", "greedy")
     beam_size: int = option(4, "hypotheses kept after each step", 1, 10_000)
@@ -59,10 +66,11 @@ class TransducerOptions(LlmOptions):
 
     @property
     def tokens_per_frame(self) -> int:
+        """The most labels that one frame may emit: `max_tokens_per_frame`, or the search's default if that is 0."""
         return self.max_tokens_per_frame or _TOKENS_PER_FRAME[self.search]
 
     def idle_settings(self, has_lm: bool) -> dict[str, str]:
-        """For each setting that cannot act, the reason."""
+        """Return the reason why each setting that has no effect has none, by the setting's name."""
         reasons = {"llm_live": "the LLM rescores a transducer's list when the utterance ends"}
         if self.search == "greedy":
             reasons |= dict.fromkeys(_BEAM_ONLY, "greedy search has no beam")

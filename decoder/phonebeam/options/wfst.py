@@ -12,6 +12,7 @@ WFST_PARAMETERS = (
     *("acoustic_scale", "blank_penalty", "alpha", "beam", "max_active", "nbest", "ctc_blank_skip_threshold"),
     *("length_penalty", "min_active", "lattice_beam", "rescore", "top_candidates_to_augment", "score_penalty_percent"),
 )
+"""The parameter names of the brain-to-text rigs' WFST decoder, which `phonebeam serve` accepts."""
 
 _RENAMED = {
     "acoustic_scale": "acoustic_scale",
@@ -25,24 +26,28 @@ _SCALED = ("alpha", "beam")
 MEANINGFUL = (*_RENAMED, *_SCALED)
 
 
-def options_for(parameters: Mapping[str, float], present: Options) -> dict[str, Any]:
-    """Its total is acoustic_scale * acoustic + (1 - alpha) * n-gram + alpha * LLM. Ours is that over the scale."""
+def options_for(parameters: Mapping[str, float], current: Options) -> dict[str, Any]:
+    """Return the changes to `current` that a WFST decoder's parameters stand for.
+
+    Its total is acoustic_scale * acoustic + (1 - alpha) * n-gram + alpha * LLM. Ours is that over the scale.
+    """
     changes: dict[str, Any] = {ours: parameters[name] for name, ours in _RENAMED.items() if name in parameters}
-    scale = min(present.with_changes(changes).acoustic_scale, 1000)
+    scale = min(current.with_changes(changes).acoustic_scale, 1000)
     if "beam" in parameters:
         changes["beam_threshold"] = checked_value("beam", parameters["beam"], float, {"low": 0.01, "high": 1e6}) / scale
     if "alpha" in parameters:
         alpha = checked_value("alpha", parameters["alpha"], float, {"low": 0, "high": 1})
         # A rig that sends back the value that it was shown asks for no change.
-        if not math.isclose(alpha / scale, present.llm_alpha, rel_tol=ROUNDING):
+        if not math.isclose(alpha / scale, current.llm_alpha, rel_tol=ROUNDING):
             changes |= {"llm_alpha": alpha / scale, "llm_ngram_discount": math.log(10)}
     return changes
 
 
 def parameters_of(options: Options) -> dict[str, float]:
+    """Return the options as a WFST decoder's parameters."""
     scale = min(options.acoustic_scale, 1000)
-    own = {name: getattr(options, ours) for name, ours in _RENAMED.items()}
-    return own | {"alpha": options.llm_alpha * scale, "beam": options.beam_threshold * scale}
+    renamed = {name: getattr(options, ours) for name, ours in _RENAMED.items()}
+    return renamed | {"alpha": options.llm_alpha * scale, "beam": options.beam_threshold * scale}
 
 
 def number_in(name: str, text: str) -> float:

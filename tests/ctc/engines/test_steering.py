@@ -13,7 +13,8 @@ LONG = "i am baking bread so i need the flour and the yeast from the shop before
 
 
 def live(decoder, logits, cuts, waits=False, **settings):
-    session, partials = decoder.session(columns="model", **settings), []
+    session = decoder.session(columns="model", **settings)
+    partials = []
     for chunk in np.array_split(logits, cuts):
         partials.append(session.feed(chunk))
         if waits:
@@ -60,7 +61,8 @@ def test_it_reaches_a_sentence_that_the_list_misses(with_llm):
 
 
 def test_the_llms_work_grows_with_the_length(with_llm, monkeypatch):
-    model, counts = with_llm.llm.scorer._model, []
+    model = with_llm.llm.scorer._model
+    counts = []
     forward = model.forward
 
     def counting(**arguments):
@@ -83,7 +85,8 @@ def test_phrases_and_spelled_words_are_never_cut(with_llm):
 
 
 def test_a_failure_in_mid_sentence_keeps_the_promise_and_the_rest(with_llm, monkeypatch):
-    logits, session = fake_logits(LONG, with_llm), with_llm.session(columns="model")
+    logits = fake_logits(LONG, with_llm)
+    session = with_llm.session(columns="model")
     for chunk in np.array_split(logits[:200], 4):
         session.feed(chunk)
         session._conversation.rescorer.background.wait()
@@ -96,7 +99,8 @@ def test_a_failure_in_mid_sentence_keeps_the_promise_and_the_rest(with_llm, monk
 
 
 def test_closing_waits_for_nothing_and_loses_nothing(with_llm, monkeypatch):
-    model, may_run = with_llm.llm.scorer._model, threading.Event()
+    model = with_llm.llm.scorer._model
+    may_run = threading.Event()
     forward = model.forward
     monkeypatch.setattr(model, "forward", lambda **arguments: may_run.wait(60) and forward(**arguments))
     with with_llm.session(columns="model") as session:

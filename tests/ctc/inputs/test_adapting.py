@@ -29,7 +29,8 @@ def test_scale_and_offset_change_nothing(english, seed, scale, offset):
     logits = spiky(english, seed)
     changed = scale * logits.astype(float) + offset
     assume(changed.min() < 0 or changed.max() > 1)  # values from 0 to 1 are a sigmoid's outputs
-    plain, scaled = english.decode(logits), english.decode(changed)
+    plain = english.decode(logits)
+    scaled = english.decode(changed)
     assert scaled.text == plain.text
     assert scaled.nbest[0].score == pytest.approx(plain.nbest[0].score, abs=0.1)
     assert scaled.calibration.temperature == pytest.approx(scale * plain.calibration.temperature, rel=0.01)
@@ -173,7 +174,8 @@ def test_missing_silences_have_their_brute_force_scores(tmp_path, seed, log_add)
 @pytest.mark.parametrize("changes", [{}, {"adapt": False}])
 @pytest.mark.parametrize("filler", [0, -100])
 def test_constant_padding_without_lengths_is_left_out(english, changes, filler):
-    decoder, logits = english.with_options(**changes), spiky(english, 0)
+    decoder = english.with_options(**changes)
+    logits = spiky(english, 0)
     padded = np.vstack([logits, np.full((50, 41), filler)])
     assert decoder.decode(padded) == decoder.decode_batch(padded[None])[0] == decoder.decode(logits)
     session = decoder.session()
@@ -192,7 +194,8 @@ def test_a_held_last_sound_is_kept(english, repeats):
 
 @pytest.mark.parametrize("token", range(0, 41, 3))
 def test_a_repeated_frame_as_padding_changes_no_word_silently(english, token):
-    logits, filler = fake_logits("call my sister", english), np.random.default_rng(token).normal(0, 1, 41)
+    logits = fake_logits("call my sister", english)
+    filler = np.random.default_rng(token).normal(0, 1, 41)
     filler[token] += 9
     padded = np.vstack([logits, np.tile(filler, (30, 1))])
     [from_file] = english.decode_utterances([Utterance("padded", padded)]).outcomes

@@ -20,13 +20,20 @@ def test_each_order_is_found_and_named(each_english, order):
 
 
 @pytest.mark.parametrize("order", COLUMN_ORDERS[1:])
-def test_one_word_gives_the_same_word_or_a_message(english, order):
+def test_one_word_is_enough_to_give_the_right_word_and_name_its_order(english, order):
     rng = np.random.default_rng(0)
     common = np.argsort(-english.model.ngram.unigrams)[:3000]
     for word in ["i", "a", "oh", "no", *(english.model.lexicon.words[index] for index in rng.choice(common, 60))]:
         logits = fake_logits(word, english, 2)
         result = english.decode(logits[:, LAYOUTS[order]])
-        assert result.text == english.decode(logits, columns="model").text or result.notices, word
+        assert result.text == english.decode(logits, columns="model").text, word
+        if not result.notices:  # the order makes no difference to this word
+            assert english.decode(logits[:, LAYOUTS[order]], columns="model").text == result.text, word
+            continue
+        [notice] = result.notices
+        is_clear = notice.startswith(f"The columns fit the lexicon in the order {order},")
+        is_close = notice.startswith("Several column orders fit") and f"The best was {order}." in notice
+        assert is_clear or is_close, (word, notice)
 
 
 def test_rare_words_in_the_models_order_are_left_alone(english):
@@ -57,7 +64,9 @@ def test_a_stated_order_or_token_list_is_used_without_a_word(english, tmp_path):
 @pytest.mark.parametrize(("order", "wait"), [*zip(COLUMN_ORDERS, (0, 0, 1990, 4500, 0, 0), strict=True)])
 def test_a_stream_works_out_its_order_before_it_promises_a_word(english, order, wait):
     logits = np.concatenate([clean(english, "_").repeat(wait, axis=0), fake_logits(SENTENCE, english)])
-    session, buffer, promised = english.session(), np.empty((1, 41), np.float32), []
+    session = english.session()
+    buffer = np.empty((1, 41), np.float32)
+    promised = []
     for buffer[0] in logits[:, LAYOUTS[order]]:
         promised.append(session.feed(buffer).stable_text)
     assert all(map(SENTENCE.startswith, promised)) and promised[-1].startswith("could you open")
@@ -68,8 +77,9 @@ def test_a_stream_works_out_its_order_before_it_promises_a_word(english, order, 
 
 
 def test_a_session_follows_a_change_of_order_and_holds_no_endless_silence(english, monkeypatch):
-    monkeypatch.setattr("phonebeam.ctc.inputs.column_watch._MOST_HELD_FRAMES", 500)
-    logits, session = fake_logits(SENTENCE, english), english.session()
+    monkeypatch.setattr("phonebeam.ctc.inputs.column_watch._MAX_HELD_FRAMES", 500)
+    logits = fake_logits(SENTENCE, english)
+    session = english.session()
     for order in COLUMN_ORDERS[::-1]:
         for _ in range(20):
             session.feed(clean(english, "_ " * 100)[:, LAYOUTS[order]])
@@ -81,11 +91,22 @@ def test_a_session_follows_a_change_of_order_and_holds_no_endless_silence(englis
 @pytest.mark.parametrize(("blank", "silence"), [(7, 23), (30, 0), (0, 12), (20, 21)])
 def test_blank_and_silence_are_found_anywhere(english, blank, silence):
     phones = iter(range(2, 41))
-    layout = [0 if column == blank else 1 if column == silence else next(phones) for column in range(41)]
+    special = {blank: 0, silence: 1}
+    layout = [special[column] if column in special else next(phones) for column in range(41)]
     logits = fake_logits(SENTENCE, english, 2)[:, layout]
     for result in (english.decode(logits), english.session().finish(logits)):
         assert result.text == SENTENCE
         assert f"blank in column {blank} and the silence in column {silence}" in result.notices[0]
+
+
+def test_hotwords_set_in_mid_utterance_wait_even_if_the_order_changes(english):
+    logits = fake_logits("please call mike today", english)[:, LAYOUTS["blank-phones-sil"]]
+    for cut in range(1, 20):
+        session = english.session()
+        session.feed(logits[:cut])
+        has_begun = session._utterance.emissions.heard
+        session.set_hotwords({"Myke": 6})
+        assert ("Myke" in session.finish(logits[cut:]).text) != has_begun, cut
 
 
 def test_silence_needs_no_message(english):

@@ -37,7 +37,8 @@ def test_hotwords_repeats_and_bad_strings(english):
 
 
 def test_similar_sounds_are_confused_more_and_rows_sum_to_one(english):
-    table, at = Confusions.from_similarity(english.model).table, english.tokens.index
+    table = Confusions.from_similarity(english.model).table
+    at = english.tokens.index
     assert table.sum(axis=1) == pytest.approx(1)
     assert table[at("B"), at("P")] > 3 * table[at("B"), at("K")] > table[at("B"), at("AA")] > 0
 
@@ -47,7 +48,8 @@ def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
     plain = Decoder.load(folder)
     data = [Utterance.from_phonemes("u", "Z IY SIL P IY", "Bee, pea!")] * 150
     data += [Utterance.from_phonemes("u", "Z IY SIL P IY SIL", "she pea")] * 50
-    fitted, at = fit_confusions(data, plain.model), plain.tokens.index
+    fitted = fit_confusions(data, plain.model)
+    at = plain.tokens.index
     assert fitted.table[at("B"), at("Z")] == pytest.approx(150 / 210, abs=0.05)
     assert fitted.table[at("SIL"), at("BLANK")] < 0.01
     fitted.save(tmp_path / "fit.json")
@@ -68,7 +70,9 @@ def test_a_long_word_that_is_said_exactly_is_not_overruled(english):
 
 
 def test_a_file_of_exact_strings_keeps_its_sounds_and_one_with_mistakes_is_still_mended(english):
-    tokens, lexicon, rng = english.model.tokens, english.model.lexicon, np.random.default_rng(0)
+    tokens = english.model.tokens
+    lexicon = english.model.lexicon
+    rng = np.random.default_rng(0)
     said = [lexicon.pronunciations[word][0] for word in rng.integers(len(lexicon), size=100)]
     exact = [Utterance.from_phonemes("u", " ".join(tokens.spell(sounds))) for sounds in said]
     texts = [outcome.result.text for outcome in english.decode_utterances(exact).outcomes]

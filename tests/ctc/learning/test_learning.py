@@ -78,7 +78,8 @@ def misheard(decoder):
 
 
 def test_a_sentence_that_is_misheard_in_the_same_way_is_recalled(english):
-    session, logits = english.with_options(n_best=1).session(), misheard(english)
+    session = english.with_options(n_best=1).session()
+    logits = misheard(english)
     session.learn(session.finish(logits), "Bring the walker to my room.")
     partials = [session.feed(chunk) for chunk in np.array_split(logits, 20)]
     result = session.finish()
@@ -124,7 +125,8 @@ def test_a_false_pronunciation_that_was_stored_stops_acting(english, tmp_path):
 
 
 def test_it_reaches_no_other_session_and_is_no_hotword(english):
-    session, logits = english.session(hotwords=["Anaya"]), fake_logits("I want to see john", english)
+    session = english.session(hotwords=["Anaya"])
+    logits = fake_logits("I want to see john", english)
     corrected(session, english, "I want to see john", "I want to see Jon.")
     assert english.decode(logits).text == english.session().finish(logits).text == "i want to see john"
     assert [hotword.text for hotword in session.get_hotwords()] == ["Anaya"]
@@ -135,7 +137,8 @@ def test_it_reaches_no_other_session_and_is_no_hotword(english):
 
 
 def test_lessons_can_be_saved_loaded_and_removed(english, tmp_path):
-    session, logits = english.session(), fake_logits("ask kweeva now", english)
+    session = english.session()
+    logits = fake_logits("ask kweeva now", english)
     corrected(session, english, "ask kweeva now", "Ask Caoimhe now.")
     corrected(session, english, "I want to see john", "I want to see Jon.")
     session.save_learned(tmp_path / "learned.yaml")
@@ -167,7 +170,8 @@ def test_the_rolling_context_takes_the_correction_and_a_copied_result_teaches_to
 
 def test_a_letter_model_learns():
     decoder = Decoder.load(tokens=["<blk>", "|", *"abcdefghijklmnopqrstuvwxyz"])
-    logits, session = fake_logits("ask kwabina", decoder, 0) / 2, decoder.session()
+    logits = fake_logits("ask kwabina", decoder, 0) / 2
+    session = decoder.session()
     logits[:, decoder.tokens.index("e")] = 0.8 * logits[:, decoder.tokens.index("i")]
     session.learn(session.finish(logits), "ask kwabena")
     assert session.finish(logits).text == "ask kwabena"
@@ -178,10 +182,20 @@ WORDS = ["go", "Home,", "now.", "Zoë", "C++", "1984", "-", "I", "李", "a: 3", 
 
 @given(st.lists(st.lists(st.sampled_from(WORDS), max_size=7).map(" ".join), min_size=1, max_size=3))
 def test_any_correction_can_be_learned_and_saved(english, tmp_path_factory, texts):
-    session, file = english.session(), tmp_path_factory.mktemp("learned") / "learned.yaml"
+    session = english.session()
+    file = tmp_path_factory.mktemp("learned") / "learned.yaml"
     for text in texts:
         session.learn(session.finish(fake_logits("we go home now", english)), text)
     lessons = session.get_learned()
     session.save_learned(file)
     session.set_learned(file)
     assert session.get_learned() == lessons
+
+
+def test_a_second_correction_replaces_the_first_even_after_forgetting(english):
+    session = english.session()
+    result = session.finish(fake_logits("please call mike", english))
+    session.learn(result, "Please call Myke.")
+    session.forget()
+    session.learn(result, "Please call Mika.")
+    assert session.sentences == ("Please call Mika.",)

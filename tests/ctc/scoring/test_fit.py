@@ -26,7 +26,8 @@ def untrained(rng):
 
 
 def stray_spikes(rng):
-    logits, count = rest(rng, 200), rng.integers(1, 11)
+    logits = rest(rng, 200)
+    count = rng.integers(1, 11)
     logits[rng.integers(0, 200, count), rng.integers(2, 41, count)] = rng.uniform(10, 20)
     return logits
 
@@ -45,10 +46,12 @@ def test_frames_without_speech_give_no_confident_word(english, make, changes):
 
 @pytest.mark.parametrize("make", [noise, stray_spikes])
 def test_a_stream_is_judged_as_the_whole_utterance_is(each_english, make):
-    logits, session = make(np.random.default_rng(0)), each_english.session(columns="model")
+    logits = make(np.random.default_rng(0))
+    session = each_english.session(columns="model")
     for frame in logits:
         session.feed(frame[None])
-    streamed, whole = session.finish(), each_english.decode(logits, columns="model")
+    streamed = session.finish()
+    whole = each_english.decode(logits, columns="model")
     assert NO_SPEECH in streamed.notices and streamed.words == whole.words
 
 
@@ -74,7 +77,8 @@ def test_exact_sounds_are_speech(english, sounds):
 
 @pytest.fixture
 def small_lexicon(english, tmp_path):
-    lexicon, tokens = english.model.lexicon, english.model.tokens
+    lexicon = english.model.lexicon
+    tokens = english.model.tokens
     lines = (f"{word} {' '.join(tokens.spell(lexicon.pronunciations[lexicon.find(word)][0]))}\n" for word in SMALL)
     (tmp_path / "lexicon.txt").write_text("".join(lines))
     return tmp_path / "lexicon.txt"

@@ -17,7 +17,8 @@ def file_of(decoder, noise, seed, texts=TEXTS):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_each_sentence_has_the_weighted_brute_force_score(tmp_path, seed):
-    tokens, rng = ("BLANK", "SIL", "A", "B"), np.random.default_rng(seed)
+    tokens = ("BLANK", "SIL", "A", "B")
+    rng = np.random.default_rng(seed)
     entries = write_random_model(tmp_path, seed, tokens)
     decoder = Decoder.load(tmp_path, **EXHAUSTIVE, **PLAIN, merge_weights=[0.7, 0.4], n_best=1000)
     arrays = [rng.normal(0, 2, (length, 4)).astype(np.float32) for length in (5, 6)]
@@ -34,7 +35,8 @@ def test_each_sentence_has_the_weighted_brute_force_score(tmp_path, seed):
 
 
 def test_models_outvote_each_others_mistakes_in_any_form(each_english):
-    decoder, text = each_english, "please pass me the red ball"
+    decoder = each_english
+    text = "please pass me the red ball"
     first = fake_logits("please pass me the red bell", decoder)
     other_order = np.delete(fake_logits("please pass me the rod ball", decoder), np.s_[1::3], axis=0)
     other_order = other_order[:, [0, *range(2, 41), 1]]
@@ -53,7 +55,8 @@ def test_hotwords_guesses_and_spelled_words_survive(english):
 
 
 def test_a_missing_or_silent_model_never_silences_the_others(english):
-    logits, blank = fake_logits(TEXTS[0], english), clean(english, "_ _ _", 40)
+    logits = fake_logits(TEXTS[0], english)
+    blank = clean(english, "_ _ _", 40)
     for other in (None, blank, ""):
         result = english.decode_merged([other, logits])
         assert result.text == TEXTS[0] and result.notices
@@ -70,7 +73,8 @@ def string_of(decoder, logits):
 
 
 def failed_outputs(decoder, text, form):
-    words, rng = text.split(), np.random.default_rng(0)
+    words = text.split()
+    rng = np.random.default_rng(0)
     for count in range(1, len(words)):
         yield clear_output(decoder, " ".join(words[:count]), form)
     for count in range(2, len(words)):
@@ -167,7 +171,8 @@ def test_what_cannot_be_merged_is_refused(english):
 
 
 def test_files_are_paired_by_id_and_may_lack_an_utterance(english):
-    first, second = file_of(english, 1, 0), file_of(english, 1, 1)
+    first = file_of(english, 1, 0)
+    second = file_of(english, 1, 1)
     second[0] = second[0]._replace(logits=second[0].logits * np.nan)
     utterances, notices = english.merged({"a": first[:3], "b": second[::-1]})
     assert [outcome.required().text for outcome in english.decode_utterances(utterances).outcomes] == TEXTS
@@ -187,7 +192,8 @@ def test_tune_finds_that_one_model_is_weak(english, tmp_path):
 
 
 def test_the_llm_sees_the_pool_once(with_llm, monkeypatch):
-    judge, calls = with_llm.llm.judge, []
+    judge = with_llm.llm.judge
+    calls = []
     monkeypatch.setattr(with_llm.llm, "judge", lambda *given: calls.append(1) or judge(*given))
     arrays = [fake_logits("where is the flour", with_llm, 1.0, seed) for seed in range(3)]
     result = with_llm.with_options(llm_search=False).decode_merged(arrays, context="I am baking bread with yeast.")

@@ -13,7 +13,8 @@ from toy import EXHAUSTIVE, brute_force, clean, write_random_model
 @pytest.mark.parametrize("tokens", [("BLANK", "SIL", "A", "B"), ("A", "BLANK", "B")])
 @pytest.mark.parametrize("seed", range(4))
 def test_every_sentence_has_its_brute_force_score(tmp_path, seed, tokens, log_add):
-    entries, rng = write_random_model(tmp_path, seed, tokens), np.random.default_rng(seed)
+    entries = write_random_model(tmp_path, seed, tokens)
+    rng = np.random.default_rng(seed)
     options = {"lm_weight": 1.3, "missing_sil_score": -2 if seed % 2 else -math.inf, "blank_skip_threshold": 1}
     decoder = Decoder.load(tmp_path, log_add=log_add, adapt=False, **options)
     logits = rng.normal(0, 2, (6, len(tokens))).astype(np.float32)
@@ -48,7 +49,8 @@ def test_strings_new_words_and_what_cannot_fit(english):
     [entry] = english.score(said, ["how are you"])
     assert entry.score == pytest.approx(english.decode_phonemes(said).nbest[0].score, abs=0.05)
     logits = fake_logits("ask zorblat", english)
-    [guess], best = english.score(logits, ["ask zorblat"]), english.decode(logits).nbest[0]
+    [guess] = english.score(logits, ["ask zorblat"])
+    best = english.decode(logits).nbest[0]
     assert guess.words[1].guessed and guess.parts[1:] == pytest.approx(best.parts[1:], abs=1e-3)
     assert guess.score >= best.score - 1e-3  # it sums over every guessed pronunciation
     [long, empty] = english.score(clean(english, "AY"), ["i want to go", ""])

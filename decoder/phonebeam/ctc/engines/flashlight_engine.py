@@ -35,7 +35,8 @@ class FlashlightEngine:
     releases_gil = False
 
     def __init__(self, model: Model, options: Options, lexicon: FlashlightLexicon | None = None) -> None:
-        self.model, self.options = model, options
+        self.model = model
+        self.options = options
         self.aligner = Aligner(model)
         self._lexicon = lexicon or build_lexicon(model)
         self.max_frames = _MEMORY_LIMIT // min(options.beam_size, 5000)
@@ -73,12 +74,14 @@ class FlashlightEngine:
 
 class FlashlightSearch:
     def __init__(self, engine: FlashlightEngine, vocabulary: Vocabulary) -> None:
-        self._engine, self._vocabulary = engine, vocabulary
+        self._engine = engine
+        self._vocabulary = vocabulary
         self._lexicon: FlashlightLexicon = vocabulary.structure
         self._lm = self._lexicon.native_lm  # held here, because flashlight does not keep a Python LM alive
         if self._lm is None or engine.options.unk_score > -math.inf:
             self._lm = PythonLM(engine.model.ngram, self._lexicon)
-        self._tokens, options = engine.model.tokens, engine.options
+        self._tokens = engine.model.tokens
+        options = engine.options
         self._unknown = len(engine.model.lexicon)
         self._times: list[int] = []
         settings = flashlight.LexiconDecoderOptions(
@@ -98,8 +101,10 @@ class FlashlightSearch:
         self._decoder.decode_begin()
 
     def advance(self, emissions: Emissions) -> None:
-        # flashlight ends a word only with a silence, so one that is missing must take the place of a blank.
-        scores, blank, silence = emissions.scores.copy(), self._tokens.blank, self._tokens.silence
+        # flashlight ends a word only with a silence, so one that is missing must replace a blank.
+        scores = emissions.scores.copy()
+        blank = self._tokens.blank
+        silence = self._tokens.silence
         scores[:, silence] = np.maximum(scores[:, silence], scores[:, blank] + emissions.missing_silence)
         self._step(scores)
         self._times += emissions.times.tolist()
@@ -122,17 +127,18 @@ class FlashlightSearch:
         distinct: dict[str, tuple[Hypothesis, Any]] = {}
         for result in sorted(self._decoder.get_all_final_hypothesis(), key=lambda result: -result.score):
             words = np.array(result.words)
-            if (text := self._text(words)) not in distinct:
+            text = self._text(words)
+            if text not in distinct:
                 distinct[text] = self._hypothesis(text, words[words >= 0], result, offset), result
         pairs = list(distinct.values())
-        ranked = [pairs[place] for place in ranking([hypothesis for hypothesis, _ in pairs])]
+        ranked = [pairs[index] for index in ranking([hypothesis for hypothesis, _ in pairs])]
         hypotheses = [hypothesis for hypothesis, _ in ranked]
 
-        def words_of(place: int) -> tuple[WordEvidence, ...]:
-            result = ranked[place][1]
+        def words_of(index: int) -> tuple[WordEvidence, ...]:
+            result = ranked[index][1]
             texts = self._vocabulary.writer.words([word for word in result.words if word >= 0])
             entries = [WordEvidence(text, *span, 0.0) for text, span in zip(texts, self._spans(result), strict=True)]
-            pairs = zip(one_for_each_word(entries), nbest_agreement(hypotheses, place), strict=True)
+            pairs = zip(one_for_each_word(entries), nbest_agreement(hypotheses, index), strict=True)
             return tuple(word._replace(posterior=share) for word, share in pairs)
 
         return SearchResult(
@@ -162,7 +168,8 @@ class FlashlightSearch:
 
     def _spans(self, result: Any) -> list[tuple[int, int]]:
         """Each word's frames. flashlight's lists have a step before the first frame."""
-        spans, sounds = [], []
+        spans = []
+        sounds = []
         for step, (token, word) in enumerate(zip(result.tokens[1:], result.words[1:], strict=True)):
             if token not in (self._tokens.blank, self._tokens.silence):
                 sounds.append(self._times[min(step, len(self._times) - 1)])

@@ -37,7 +37,7 @@ def build_lexicon(model: Model) -> FlashlightLexicon:
 
 
 def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet) -> FlashlightLexicon:
-    """Share the lexicon's trie if it has every pronunciation. flashlight cannot add to it, so else build another."""
+    """Share the lexicon's trie if it has every pronunciation. Otherwise build another: flashlight cannot add to it."""
     for hotword, phrase in zip(hotwords.hotwords, hotwords.phrases, strict=False):
         if len(phrase.words) > 1:
             raise HotwordError(f"{hotword.entry.place}{hotword.text!r} is said as several words. Use the numba engine.")
@@ -45,21 +45,21 @@ def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet
     unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
     # Nothing here checks that a hotword was heard, so a larger bonus would cut other words into pieces.
     sounds = {word: min(map(len, variants)) - 1 for word, variants in hotwords.pronunciations.items()}
-    words = [phrase for phrase in hotwords.phrases if len(phrase.words) == 1]
-    bonuses = {word: min(bonus, max(_BONUS_FOR_ANY_WORD, sounds[word]), -unigrams[word]) for (word,), bonus, _ in words}
-    if any(bonuses[word] < bonus for (word,), bonus, _ in words):
+    wanted = [(phrase.words[0], phrase.bonus) for phrase in hotwords.phrases if len(phrase.words) == 1]
+    bonuses = {word: min(bonus, max(_BONUS_FOR_ANY_WORD, sounds[word]), -unigrams[word]) for word, bonus in wanted}
+    if any(bonuses[word] < bonus for word, bonus in wanted):
         hotwords.notices[:] = [
             f"The flashlight engine limits a bonus to the word's count of sounds (at least {_BONUS_FOR_ANY_WORD:g}), "
             "and to what lifts its unigram score to 0."
         ]
-    trie, known = lexicon.trie, model.lexicon.pronunciations
+    trie = lexicon.trie
+    known = model.lexicon.pronunciations
     if any(
         word >= len(known) or word in lexicon.dropped or len(variants) > len(known[word])
         for word, variants in hotwords.pronunciations.items()
     ):
-        trie, _ = _build_trie(
-            model, hotwords.pronunciations, {word: unigrams[word] + bonuses[word] for word in bonuses}
-        )
+        estimates = {word: unigrams[word] + bonuses[word] for word in bonuses}
+        trie, _ = _build_trie(model, hotwords.pronunciations, estimates)
     new_lm_words = [lm_words[word] for word in hotwords.new_words.values()]
     return FlashlightLexicon(trie, None, [*lexicon.lm_words, *new_lm_words], bonuses, lexicon.dropped)
 
@@ -95,10 +95,8 @@ def _native_lm(model: Model) -> Any:
         from flashlight.lib.text.decoder.kenlm import KenLM
 
         return KenLM(str(file.path), Dictionary(spellings))
-    except (
-        ImportError,
-        RuntimeError,
-    ):  # some of its wheels lack KenLM, which also reads fewer kinds of ARPA than we do
+    except (ImportError, RuntimeError):
+        # Some of its wheels lack KenLM, which also reads fewer kinds of ARPA than we do.
         return None
 
 
@@ -107,7 +105,8 @@ class PythonLM(flashlight.LM):  # type: ignore[misc]
 
     def __init__(self, ngram: WordModel, lexicon: FlashlightLexicon) -> None:
         super().__init__()
-        self._ngram, self._lexicon = NgramScorer(ngram), lexicon
+        self._ngram = NgramScorer(ngram)
+        self._lexicon = lexicon
         self._states: dict[Any, int] = {}
 
     def start(self, start_with_nothing: bool) -> Any:

@@ -29,10 +29,10 @@ from phonebeam.ngram.scorer import START_STATE
 from phonebeam.options.ctc import Options
 
 _IDLE_WORKSPACES = 4
-_TIDY_INTERVAL = 512  # frames; counted from the utterance's start, so that chunking changes nothing
+_COMPACTION_INTERVAL = 512  # frames; counted from the utterance's start, so that chunking changes nothing
 _OPEN_WORDS = 50  # in a long utterance, at least this many settled words keep their alternatives
 _QUIET_FRAMES = 5  # without a new token, after which a word may be over though no silence has come
-_ROOM_FOR_HOTWORDS = 1.5  # times the beam's size, or their hypotheses would push out what was said
+_HOTWORD_BEAM_FACTOR = 1.5  # a wider beam, so that hotwords' hypotheses do not push out what was said
 _LATTICE_NODES = 100_000
 _LATTICE_NODES_PER_HYPOTHESIS = 100
 
@@ -49,7 +49,8 @@ class NumbaEngine:
 
     def __init__(self, model: Model, options: Options, trie: Trie | None = None) -> None:
         tokens = model.tokens
-        self.model, self.options = model, options
+        self.model = model
+        self.options = options
         self.aligner = Aligner(model)
         self.trie = trie or lexicon_trie(model)
         self.settings = SearchSettings(
@@ -104,48 +105,47 @@ class NumbaSearch:
         reports_stable: bool,
         n_best: int | None,
     ) -> None:
-        self._engine, self._vocabulary, self._workspace, self._reports_stable = (
-            engine,
-            vocabulary,
-            workspace,
-            reports_stable,
-        )
+        self._engine = engine
+        self._vocabulary = vocabulary
+        self._workspace = workspace
+        self._reports_stable = reports_stable
         self._graph: Graph = vocabulary.structure
         settings = engine.settings
         if vocabulary.hotwords.phrases:
-            settings = settings._replace(beam_size=int(_ROOM_FOR_HOTWORDS * settings.beam_size))
+            settings = settings._replace(beam_size=int(_HOTWORD_BEAM_FACTOR * settings.beam_size))
         self._settings = settings
         self._writer = vocabulary.writer.reading(lambda: workspace.guesses)
         self._readout = Readout(self._writer, engine.options)
         if n_best is not None:
             self._readout.most_listed = min(n_best, engine.options.n_best)
-        self._until_tidy = _TIDY_INTERVAL
+        self._until_compaction = _COMPACTION_INTERVAL
         self._last_time = 0
-        root, (states, count) = (
-            settings.blank if settings.silence == NONE else settings.silence,
-            self._graph.guessing.ngram.shape,
-        )
-        workspace.begin(root, settings.beam_threshold, self._graph.guessing.edge * (states - 1) // (count - 1))
+        root = settings.blank if settings.silence == NONE else settings.silence
+        state_count, unit_count = self._graph.guessing.ngram.shape
+        word_start_state = self._graph.guessing.edge * (state_count - 1) // (unit_count - 1)
+        workspace.begin(root, settings.beam_threshold, word_start_state)
 
     def advance(self, emissions: Emissions) -> None:
         if self._engine.options.greedy:
             emissions = emissions._replace(scores=_only_best(emissions.scores))
         done = 0
         while done < len(emissions.times):
-            count = min(self._until_tidy, len(emissions.times) - done)
+            count = min(self._until_compaction, len(emissions.times) - done)
             self._run(*emissions.rows(done, done + count))
             done += count
             self._last_time = int(emissions.times[done - 1])
-            self._until_tidy -= count
-            if self._until_tidy == 0:
-                self._until_tidy = _TIDY_INTERVAL
-                self._tidy()
+            self._until_compaction -= count
+            if self._until_compaction == 0:
+                self._until_compaction = _COMPACTION_INTERVAL
+                self._compact()
 
     def partial(self, frames: int) -> Partial:
         nodes, settled = self._best_words()
         words = self._workspace.lattice["word"][nodes].tolist()
         stable, unstable = self._readout.split_text(words, settled if self._reports_stable else 0)
-        node, guessing, model = int(self._leader()["node"]), self._graph.guessing, self._engine.model
+        node = int(self._best_hypothesis()["node"])
+        guessing = self._graph.guessing
+        model = self._engine.model
         if node < guessing.first_node:
             word, tokens = word_in_progress(self._graph, node, self._settings.token_count)
             return Partial(stable, unstable, self._writer.word(word), model.tokens.spell(tokens.tolist()), frames)
@@ -154,38 +154,41 @@ class NumbaSearch:
         return Partial(stable, unstable, self._writer.word(word), names, frames)
 
     def partial_after(self, frame: int, frames: int) -> Partial:
-        """Without the words up to that frame."""
+        """The partial result without the words that end by `frame`."""
         text = self._readout.text_after(frame, self._workspace.lattice, self._best_words()[0])
         return replace(self.partial(frames), stable_text="", unstable_text=text)
 
     def parts_so_far(self, offset: float) -> ScoreParts:
-        leader = self._leader()
-        score = max(float(leader[side]["score"]) for side in ("in_blank", "in_token")) + offset
+        best = self._best_hypothesis()
+        score = max(float(best[side]["score"]) for side in ("in_blank", "in_token")) + offset
         terms = self._readout.terms(self._workspace.lattice, self._best_words()[0])
         return ScoreParts(score - sum(terms), *terms)
 
-    def follow(self, lm_words: Sequence[int]) -> None:
-        """Before any frame: search for the rest of a sentence that has these words so far."""
-        workspace, state = self._workspace, START_STATE
+    def start_after(self, lm_words: Sequence[int]) -> None:
+        """Make this a search for the rest of a sentence that begins with `lm_words`. Call it before any frame."""
+        workspace = self._workspace
+        state = START_STATE
         for word in lm_words:
             [state] = workspace.scorer.score([state], [word])[1]
-        workspace.hypotheses["lm_state"], workspace.lattice["length"] = state, len(lm_words)
-        self._until_tidy = self._engine.max_frames  # it is short, and all its words must stay in the lattice
+        workspace.hypotheses["lm_state"] = state
+        workspace.lattice["length"] = len(lm_words)
+        self._until_compaction = self._engine.max_frames  # it is short, and all its words must stay in the lattice
 
-    def leave_open(self, latest: int) -> SearchResult:
+    def finish_open(self, latest: int) -> SearchResult:
         """End the search, but not the sentence. Words that end after frame `latest` are not listed."""
         workspace = self._workspace
         self._run(self._engine.closing_frames[-1:], np.array([kernel.OPEN_TIME], np.int32), _NO_SILENCE_MISSING)
-        lattice, path = workspace.lattice, workspace.hypotheses[0]["in_token"]
+        lattice = workspace.lattice
+        path = workspace.hypotheses[0]["in_token"]
         lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
-        found = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
+        result = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
         self.abandon()
-        return found
+        return result
 
     def is_between_words(self, frames: int) -> bool:
-        leader = self._leader()
-        path = max(leader["in_blank"], leader["in_token"], key=lambda side: float(side["score"]))
-        return bool(leader["node"] < self._settings.token_count or frames - path["end"] >= _QUIET_FRAMES)
+        best = self._best_hypothesis()
+        path = max(best["in_blank"], best["in_token"], key=lambda side: float(side["score"]))
+        return bool(best["node"] < self._settings.token_count or frames - path["end"] >= _QUIET_FRAMES)
 
     def abandon(self) -> None:
         self._engine.idle.append(self._workspace)
@@ -193,25 +196,32 @@ class NumbaSearch:
     def finish(self, offset: float) -> SearchResult:
         workspace = self._workspace
         nodes, settled = self._best_words()
-        promised = workspace.lattice["word"][nodes[: settled if self._reports_stable else 0]].tolist()
+        stable_count = settled if self._reports_stable else 0
+        stable_words = workspace.lattice["word"][nodes[:stable_count]].tolist()
         frames = self._engine.closing_frames
         times = np.array([self._last_time, kernel.CLOSING_TIME][-len(frames) :], np.int32)
         self._run(frames, times, _NO_SILENCE_MISSING)
-        cut_off = [_CUT_OFF] if workspace.progress["ended_inside_word"] else []
+        notices = tuple(self._vocabulary.hotwords.notices)
+        if workspace.progress["ended_inside_word"]:
+            notices += (_CUT_OFF,)
         path = workspace.hypotheses[0]["in_token"]
-        end, score = int(path["history"]), float(path["score"])
-        found = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, promised)
+        end = int(path["history"])
+        score = float(path["score"])
+        result = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, stable_words)
         self.abandon()
-        return found._replace(notices=(*self._vocabulary.hotwords.notices, *cut_off))
+        return result._replace(notices=notices)
 
     def warm_up(self) -> None:
         self.partial(0)
         self._readout.freeze(self._workspace.lattice, np.zeros(1, np.int32), 0)
-        self._tidy()
+        self._compact()
 
     def _run(self, scores: NDArray[np.float32], times: Ints, missing_silence: NDArray[np.float32]) -> None:
-        workspace, graph, settings = self._workspace, self._graph, self._settings
-        workspace.progress["frame"] = workspace.progress["queries"] = 0
+        workspace = self._workspace
+        graph = self._graph
+        settings = self._settings
+        workspace.progress["frame"] = 0
+        workspace.progress["queries"] = 0
         scorer = workspace.scorer
         while request := _advance(
             scores, times, missing_silence, graph, workspace.beam, scorer.model.tables, scorer.memory, settings
@@ -222,37 +232,38 @@ class NumbaSearch:
                 scorer.ask_hash_binaries(workspace.beam.queries[:request])
         scorer.check_for_damage()
 
-    def _leader(self) -> Record:
+    def _best_hypothesis(self) -> Record:
         return self._workspace.hypotheses[self._workspace.progress["leader"]]
 
     def _best_words(self) -> tuple[Ints, int]:
         workspace = self._workspace
         return best_words(workspace.lattice, workspace.hypotheses, workspace.progress["leader"])
 
-    def _tidy(self) -> None:
+    def _compact(self) -> None:
         """Keep memory flat: drop dead lattice nodes, and move long-settled words out of the lattice."""
         workspace = self._workspace
         nodes, settled = self._best_words()
         start = 0
         if settled >= 2 * _OPEN_WORDS:
             start = self._readout.freeze(workspace.lattice, nodes, settled - _OPEN_WORDS)
-        width = self._settings.beam_threshold
+        threshold = self._settings.beam_threshold
         budget = max(_LATTICE_NODES, _LATTICE_NODES_PER_HYPOTHESIS * self._settings.beam_size)
         while True:
-            moved, workspace.progress["lattice_nodes"] = compact(
-                workspace.lattice, live_histories(workspace.hypotheses), width, start
+            new_indices, workspace.progress["lattice_nodes"] = compact(
+                workspace.lattice, live_histories(workspace.hypotheses), threshold, start
             )
             for side in ("in_blank", "in_token"):
                 paths = workspace.hypotheses[side]
-                paths["history"] = np.where(paths["score"] > -np.inf, moved[paths["history"]], 0)
-            if len(workspace.lattice) <= budget or width == 0:
+                paths["history"] = np.where(paths["score"] > -np.inf, new_indices[paths["history"]], 0)
+            if len(workspace.lattice) <= budget or threshold == 0:
                 break
-            width, start = min(width, 100) // 2, 0
+            threshold = min(threshold, 100) // 2
+            start = 0
         workspace.drop_dead_guesses(self._graph.guessing.first_node, self._graph.guessing.first_word)
         workspace.limit_memory()
 
 
 def _only_best(scores: NDArray[np.float32]) -> NDArray[np.float32]:
-    kept = np.full_like(scores, -np.inf)
-    kept[np.arange(len(scores)), scores.argmax(axis=1)] = 0
-    return kept
+    greedy = np.full_like(scores, -np.inf)
+    greedy[np.arange(len(scores)), scores.argmax(axis=1)] = 0
+    return greedy

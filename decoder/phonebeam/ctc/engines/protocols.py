@@ -21,7 +21,7 @@ class Vocabulary(NamedTuple):
 
     hotwords: HotwordSet
     writer: WordWriter
-    structure: Any  # the engine's own
+    structure: Any  # specific to the engine
 
     @property
     def active(self) -> Sequence[Hotword]:

@@ -5,6 +5,7 @@ from phonebeam.ctc.engines.numba_engine import NumbaEngine
 from phonebeam.ctc.engines.protocols import Engine
 
 ENGINES = ("numba", "flashlight")
+"""The names of the search engines, for `Decoder.load(engine=...)`."""
 
 
 def engine_class(name: str) -> type[Engine]:

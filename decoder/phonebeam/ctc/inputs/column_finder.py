@@ -13,7 +13,7 @@ from phonebeam.vocabulary.lexicon import Tokens
 
 _SAMPLED_UTTERANCES = 20
 _SAMPLED_FRAMES = 1000
-_MOST_ATTEMPTS = 4
+_MAX_TRIALS = 4
 _EVIDENCE_WEIGHT = 2.0  # the search's scores spread about this much wider than log-probabilities
 _CLOSE_SCORE = 8.0
 # Among many orders, one makes a word of almost any stray spikes. So a new order needs these log-odds of speech.
@@ -24,7 +24,7 @@ _NONE_FITS = f"None of the usual column orders fits the lexicon, so this text ma
 
 
 class OrderTrial(NamedTuple):
-    """What the search made of some utterances in one order."""
+    """The result of searching some utterances in one column order."""
 
     order: Columns
     texts: tuple[str, ...]
@@ -44,7 +44,7 @@ def sample_of(utterances: Sequence[Item]) -> Sequence[Item]:
 
 
 class ColumnFinder:
-    """Goes by the likeliest columns. Only if those leave doubt does the search try the orders that contend."""
+    """Finds the order from each frame's likeliest column, and if that is unclear, by searching in the best orders."""
 
     def __init__(self, tokens: Tokens, tables: OrderTables | None, try_order: TryOrder) -> None:
         self.tables = tables
@@ -55,7 +55,8 @@ class ColumnFinder:
     def find(self, utterances: Sequence[Frames]) -> Columns:
         if self.tables is None:
             return MODEL_ORDER
-        sample, evidence = [_eventful_part(frames) for frames in utterances], OrderEvidence(self.tables)
+        sample = [_active_part(frames) for frames in utterances]
+        evidence = OrderEvidence(self.tables)
         for frames in sample:
             evidence.see(frames, until_clear=False)
         return self.choose(evidence, sample)
@@ -63,31 +64,31 @@ class ColumnFinder:
     def choose(self, evidence: OrderEvidence, utterances: Sequence[Frames]) -> Columns:
         """The best order for the frames that gave this evidence, with what the user should be told about it."""
         if evidence.is_clear or not evidence.changes:
-            return _announced(self.order_of(evidence.leader()))
-        sample = [_eventful_part(frames) for frames in utterances if len(frames)]
-        attempts = [self._attempt(candidate, sample) for candidate in evidence.contenders(_MOST_ATTEMPTS)]
-        attempts = [one for one in attempts if self._is_usual(one.order) or one.speech_odds > _ODDS_FOR_ANY_ORDER]
-        if not any(attempt.fits for attempt in attempts):
+            return _with_notice(self.order_of(evidence.leader()))
+        sample = [_active_part(frames) for frames in utterances if len(frames)]
+        trials = [self._trial(candidate, sample) for candidate in evidence.contenders(_MAX_TRIALS)]
+        trials = [trial for trial in trials if self._is_usual(trial.order) or trial.speech_odds > _ODDS_FOR_ANY_ORDER]
+        if not any(trial.fits for trial in trials):
             return MODEL_ORDER._replace(notices=(_NONE_FITS,))
-        fitting = [attempt for attempt in attempts if attempt.fits or attempt.may_guess]
-        best = max(fitting, key=lambda attempt: attempt.score)
+        fitting = [trial for trial in trials if trial.fits or trial.may_guess]
+        best = max(fitting, key=lambda trial: trial.score)
         if best.order is MODEL_ORDER and best.speech_odds < 0:
             return MODEL_ORDER
         if best.order is not MODEL_ORDER and best.speech_odds < _ODDS_FOR_USUAL_ORDER:
-            return _unproven(best.order)
-        close = [attempt for attempt in fitting if attempt.score > best.score - _CLOSE_SCORE]
-        if all(attempt.texts == best.texts for attempt in close):
-            return MODEL_ORDER if any(attempt.order is MODEL_ORDER for attempt in close) else _announced(best.order)
-        names = "; ".join(attempt.order.name for attempt in close)
+            return _with_guess_notice(best.order)
+        close = [trial for trial in fitting if trial.score > best.score - _CLOSE_SCORE]
+        if all(trial.texts == best.texts for trial in close):
+            return MODEL_ORDER if any(trial.order is MODEL_ORDER for trial in close) else _with_notice(best.order)
+        names = "; ".join(trial.order.name for trial in close)
         notice = f"Several column orders fit ({names}), so this text may be wrong. The best was {best.order.name}."
-        is_backed = best.order is MODEL_ORDER or best.speech_odds > _ODDS_FOR_ANY_ORDER
-        return best.order._replace(notices=(f"{notice} {_STATE_IT if is_backed else GUESSED_ORDER}",))
+        is_supported = best.order is MODEL_ORDER or best.speech_odds > _ODDS_FOR_ANY_ORDER
+        return best.order._replace(notices=(f"{notice} {_STATE_IT if is_supported else GUESSED_ORDER}",))
 
     def order_of(self, candidate: Candidate) -> Columns:
-        place = blank, silence = candidate[:2]
-        if place not in self._orders:
-            self._orders[place] = order_with(blank, None if silence == NONE else silence, self._tokens)
-        return self._orders[place]
+        blank, silence = candidate[:2]
+        if (blank, silence) not in self._orders:
+            self._orders[blank, silence] = order_with(blank, None if silence == NONE else silence, self._tokens)
+        return self._orders[blank, silence]
 
     def _is_usual(self, order: Columns) -> bool:
         tokens = self._tokens
@@ -95,27 +96,27 @@ class ColumnFinder:
             return order.indices[tokens.blank] in (0, len(tokens) - 1)
         return order is MODEL_ORDER or order.name in COLUMN_ORDERS
 
-    def _attempt(self, candidate: Candidate, sample: Sequence[Frames]) -> OrderTrial:
+    def _trial(self, candidate: Candidate, sample: Sequence[Frames]) -> OrderTrial:
         """Any frames fit as guessed words, so only a usual order may have those."""
         order = self.order_of(candidate)
         trial = self._try_order(order, sample, self._is_usual(order))
         return trial._replace(score=trial.score + _EVIDENCE_WEIGHT * candidate.total)
 
 
-def _announced(order: Columns) -> Columns:
+def _with_notice(order: Columns) -> Columns:
     if order is MODEL_ORDER:
         return order
     notice = f"The columns fit the lexicon in the order {order.name}, not the model's, and were read so."
     return order._replace(notices=(notice,))
 
 
-def _unproven(order: Columns) -> Columns:
+def _with_guess_notice(order: Columns) -> Columns:
     notice = f"There is too little speech to show the order of the columns. They were read in the order {order.name}."
     return order._replace(notices=(f"{notice} {GUESSED_ORDER}",))
 
 
-def _eventful_part(frames: Frames) -> Frames:
-    """The beginning, after any long wait."""
+def _active_part(frames: Frames) -> Frames:
+    """The first frames, without a long run of one token before them."""
     if len(frames) <= _SAMPLED_FRAMES:
         return frames
     changes = np.flatnonzero(np.diff(frames.argmax(axis=1)))

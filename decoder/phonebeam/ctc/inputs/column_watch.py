@@ -9,8 +9,8 @@ from phonebeam.ctc.inputs.column_evidence import Candidate, OrderEvidence, Order
 from phonebeam.ctc.inputs.column_finder import ColumnFinder
 from phonebeam.ctc.inputs.columns import Columns
 
-_MOST_CHANGES = 400  # of the likeliest column; if the order is not clear by then, the search decides
-_MOST_HELD_FRAMES = 100_000
+_MAX_CHANGES = 400  # of the likeliest column; if the order is not clear by then, the search decides
+_MAX_HELD_FRAMES = 100_000
 
 
 class HeldFrames(NamedTuple):
@@ -52,13 +52,13 @@ class StatedOrder:
 
 
 class ColumnWatch:
-    """`favourite` is the order that an earlier utterance showed clearly."""
+    """Works out a stream's order. `previous` is the order that an earlier utterance showed clearly."""
 
-    def __init__(self, finder: ColumnFinder, tables: OrderTables, favourite: Candidate | None = None) -> None:
+    def __init__(self, finder: ColumnFinder, tables: OrderTables, previous: Candidate | None = None) -> None:
         self._finder = finder
         self._tables = tables
-        self._favourite = favourite
-        self._evidence = OrderEvidence(tables, favourite)
+        self._previous = previous
+        self._evidence = OrderEvidence(tables, previous)
         self._held: list[Frames] = []
         self._first_held = 0
         self._frames = 0
@@ -68,14 +68,14 @@ class ColumnWatch:
     def see(self, frames: Frames) -> HeldFrames | None:
         if self.is_settled or not len(frames):
             return None
-        if self._frames - self._first_held > _MOST_HELD_FRAMES and self._evidence.changes <= 1:
+        if self._frames - self._first_held > _MAX_HELD_FRAMES and self._evidence.changes <= 1:
             self._held = []  # nothing has been said yet
             self._first_held = self._frames
         self._held.append(frames.copy())  # the caller may reuse its buffer
         self._frames += len(frames)
         self._evidence.see(frames, until_clear=True)
-        holds_too_much = self._evidence.changes > 1 and self._frames - self._first_held > 2 * _MOST_HELD_FRAMES
-        if self._evidence.is_clear or self._evidence.changes > _MOST_CHANGES or holds_too_much:
+        holds_too_much = self._evidence.changes > 1 and self._frames - self._first_held > 2 * _MAX_HELD_FRAMES
+        if self._evidence.is_clear or self._evidence.changes > _MAX_CHANGES or holds_too_much:
             return self.settle()
         return self._change_to(self._finder.order_of(self._evidence.leader()))
 
@@ -84,11 +84,11 @@ class ColumnWatch:
             return None
         self.is_settled = True
         if self._evidence.is_clear:
-            self._favourite = self._evidence.leader()
+            self._previous = self._evidence.leader()
         return self._change_to(self._finder.choose(self._evidence, [np.concatenate(self._held)]))
 
     def for_next_utterance(self) -> "ColumnWatch":
-        return ColumnWatch(self._finder, self._tables, self._favourite)
+        return ColumnWatch(self._finder, self._tables, self._previous)
 
     def _change_to(self, order: Columns) -> HeldFrames | None:
         is_new = order.indices != self.order.indices

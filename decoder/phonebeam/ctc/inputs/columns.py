@@ -18,16 +18,24 @@ COLUMN_ORDERS = (
     "sil-phones-blank",
     "phones-blank-sil",
 )
+"""The usual orders of a model's columns, each of which can be given as `columns`."""
 
 
 class Columns(NamedTuple):
-    """`indices` has the user's column for each of the model's tokens, or is None if they are in order."""
+    """An order of the logits' columns, from `Decoder.find_columns`. It can be given as `columns`.
+
+    Attributes:
+        name: "model", one of `COLUMN_ORDERS`, or a description of the order.
+        indices: The logits' column for each of the model's tokens, or None if they are in the model's order.
+        notices: What the user should be told about how the order was found.
+    """
 
     name: str
     indices: tuple[int, ...] | None = None
     notices: tuple[str, ...] = ()
 
     def in_model_order(self, frames: Frames) -> Frames:
+        """Return [frames, tokens] logits that are in this order with their columns in the model's order."""
         return frames if self.indices is None else frames.take(self.indices, axis=1)
 
 
@@ -38,20 +46,22 @@ GUESSED_ORDER = "That is a guess: state the order of the columns."
 
 
 def stated_columns(source: ColumnSource, tokens: Tokens) -> Columns | None:
-    """None for "auto"."""
+    """The order that the user stated, or None for "auto"."""
     if isinstance(source, Columns):
         return source
     if not isinstance(source, str | PathLike):
-        return _own_order("the token list", named_tokens(tuple(source), "The token list"), tokens)
-    if source in ("auto", "model"):
-        return MODEL_ORDER if source == "model" else None
+        return _listed_order("the token list", named_tokens(tuple(source), "The token list"), tokens)
+    if source == "auto":
+        return None
+    if source == "model":
+        return MODEL_ORDER
     if source in COLUMN_ORDERS:
         if tokens.silence is None:
             raise OptionError(f"This model has no silence token, so its logits cannot be in the order {source}.")
-        return order_with(*_ends_of(str(source), len(tokens)), tokens)._replace(name=str(source))
+        return order_with(*_special_columns(str(source), len(tokens)), tokens)._replace(name=str(source))
     if not (path := user_path(source)).is_file():
         raise OptionError(f"columns must be auto, model, {', '.join(COLUMN_ORDERS)} or a token file, not '{source}'.")
-    return _own_order(str(path), read_tokens(path), tokens)
+    return _listed_order(str(path), read_tokens(path), tokens)
 
 
 def order_with(blank: int, silence: int | None, tokens: Tokens) -> Columns:
@@ -63,23 +73,21 @@ def order_with(blank: int, silence: int | None, tokens: Tokens) -> Columns:
         return MODEL_ORDER
     if silence is None:
         return Columns(f"with the blank in column {blank}", tuple(indices))
-    names = {_ends_of(name, len(tokens)): name for name in COLUMN_ORDERS}
+    names = {_special_columns(name, len(tokens)): name for name in COLUMN_ORDERS}
     unusual = f"with the blank in column {blank} and the silence in column {silence}"
     return Columns(names.get((blank, silence), unusual), tuple(indices))
 
 
-def _ends_of(name: str, size: int) -> tuple[int, int]:
+def _special_columns(name: str, size: int) -> tuple[int, int]:
     """The columns of blank and silence in one of `COLUMN_ORDERS`."""
-    groups = name.split("-")
-    blank, silence = (
-        groups.index(group) + (size - 3) * (groups.index(group) > groups.index("phones")) for group in ("blank", "sil")
-    )
-    return blank, silence
+    columns = name.split("-")
+    start = columns.index("phones")
+    columns[start : start + 1] = ["phone"] * (size - 2)
+    return columns.index("blank"), columns.index("sil")
 
 
-def _own_order(name: str, own: Tokens, tokens: Tokens) -> Columns:
-    return _columns(name, matching_columns(name, own, tokens))
-
-
-def _columns(name: str, indices: list[int]) -> Columns:
-    return Columns(name, None if indices == sorted(indices) else tuple(indices))
+def _listed_order(name: str, listed: Tokens, tokens: Tokens) -> Columns:
+    indices = matching_columns(name, listed, tokens)
+    if indices == sorted(indices):
+        return Columns(name)
+    return Columns(name, tuple(indices))

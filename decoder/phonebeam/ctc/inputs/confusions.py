@@ -21,18 +21,29 @@ MAX_PHONEMES = 100_000
 MAX_CONFUSED_TOKENS = 500
 VERSION = 1
 
-_SUBSTITUTION, _DELETION, _INSERTION = 0.07, 0.03, 0.02
+_SUBSTITUTION = 0.07
+_DELETION = 0.03
+_INSERTION = 0.02
 _BOUNDARY_MISTAKES = 0.05  # models find word ends much more reliably than sounds
 _UNMARKED_BOUNDARY = 0.5
 _MAX_BYTES = 20_000_000
+_LIST_PUNCTUATION = re.compile(r"""[,;'"\[\]]""")
 
 
 class Confusions:
-    """`table[said, predicted]` is a probability. The blank stands for nothing: its column holds the deletions and
-    its row the insertions."""
+    """The probabilities of the substitutions, insertions and deletions in a model's phoneme strings.
+
+    Get one from `phonebeam.training.fit_confusions` or `Confusions.load`, and give it to `Decoder.load`.
+
+    Attributes:
+        tokens: The model's tokens.
+        table: `table[said, predicted]` is a probability. The blank stands for nothing, so its column holds the
+            deletions and its row the insertions.
+    """
 
     def __init__(self, tokens: Tokens, table: NDArray[np.float64]) -> None:
-        self.tokens, self.table = tokens, table
+        self.tokens = tokens
+        self.table = table
 
     @classmethod
     def from_similarity(
@@ -42,7 +53,14 @@ class Confusions:
         deletion: float = _DELETION,
         insertion: float = _INSERTION,
     ) -> Self:
-        """A sound is mistaken for one that is near it, and common."""
+        """Return default confusions, in which a sound is most often mistaken for a similar and common one.
+
+        Args:
+            model: A decoder's `model`.
+            substitution: The probability that a sound is replaced.
+            deletion: The probability that a sound is left out.
+            insertion: The probability that a sound is added.
+        """
         tokens = model.tokens
         if len(tokens) > MAX_CONFUSED_TOKENS:
             raise ModelError(f"Phoneme strings need a model of at most {MAX_CONFUSED_TOKENS} tokens.")
@@ -63,32 +81,48 @@ class Confusions:
 
     @classmethod
     def load(cls, path: StrPath, tokens: Tokens) -> Self:
+        """Read confusions from a file that `save` or `phonebeam fit-confusions` wrote.
+
+        Args:
+            path: The file.
+            tokens: The tokens of the model that will use them: `decoder.model.tokens`.
+
+        Raises:
+            ModelError: The file is damaged, or was fitted for other tokens.
+        """
         file = user_path(path)
         text = read_text(file, ModelError, _MAX_BYTES)
         try:
             stored = json.loads(text)
-            version, names, table = stored["version"], tuple(stored["tokens"]), np.array(stored["table"], float)
+            version = stored["version"]
+            names = tuple(stored["tokens"])
+            table = np.array(stored["table"], float)
         except (ValueError, KeyError, TypeError, RecursionError, OverflowError) as error:
             raise ModelError(f"{file} is not a file from `phonebeam fit-confusions`.") from error
         if version != VERSION:
             raise ModelError(f"{file} was written by a later version of Phonebeam.")
-        own = dict(tokens.wider_forms).get(len(names), range(len(names)))
-        if tuple(names[column] for column in own) != tokens.names:
+        columns = dict(tokens.wider_forms).get(len(names), range(len(names)))
+        if tuple(names[column] for column in columns) != tokens.names:
             raise ModelError(f"{file} was fitted for other tokens than this model's.")
         if table.shape != (len(names), len(names)) or not ((table > 0) & (table <= 1)).all():
             raise ModelError(f"{file} is damaged: its table must have a probability for each pair of tokens.")
-        return cls(tokens, table[np.ix_(own, own)])
+        return cls(tokens, table[np.ix_(columns, columns)])
 
     def save(self, path: StrPath) -> None:
+        """Write the confusions to `path` as JSON."""
         rows = [[float(f"{value:.4g}") for value in row] for row in self.table]
         write_text(user_path(path), json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
 
     def frames(self, predicted: Sequence[int], weight: float, trust: NDArray[np.float64]) -> NDArray[np.float32]:
-        """A frame for each predicted token, between two in which only a deleted one can be said.
+        """Return a string's frames: one for each predicted token, between two that allow a deleted token.
 
-        `trust` has a factor on the weight for each token.
+        Args:
+            predicted: The string's token ids.
+            weight: A factor on all scores.
+            trust: A further factor for each token.
         """
-        silence, scores = self.tokens.silence, np.log(np.maximum(self.table, 1e-12))
+        silence = self.tokens.silence
+        scores = np.log(np.maximum(self.table, 1e-12))
         gap = scores[:, self.tokens.blank].copy()
         # A string without word ends can have one anywhere, unless it is trusted as one word.
         if silence is not None and silence not in predicted[1:-1] and not (trust > 1).any():
@@ -102,11 +136,13 @@ def parse_phonemes(phonemes: str, tokens: Tokens) -> list[int]:
     """Token ids, without blanks. Case, stress digits, and the commas, quotes and brackets of a list do not matter."""
     if not isinstance(phonemes, str):
         raise LogitsError(f"A phoneme string must be text, not {type(phonemes).__name__}.")
-    if len(phonemes) > 10 * MAX_PHONEMES or len(names := phonemes.replace("|", " | ").split()) > MAX_PHONEMES:
+    names = phonemes[: 10 * MAX_PHONEMES].replace("|", " | ").split()
+    if len(phonemes) > 10 * MAX_PHONEMES or len(names) > MAX_PHONEMES:
         raise LogitsError(f"The string is longer than the limit of {MAX_PHONEMES:,} phonemes.")
     ids = []
     for name in names:
-        for part in [name] if tokens.covers(frozenset([name])) else filter(None, re.split(r"""[,;'"\[\]]""", name)):
+        parts = [name] if tokens.covers(frozenset([name])) else _LIST_PUNCTUATION.split(name)
+        for part in filter(None, parts):
             try:
                 ids.append(tokens.id_of(part))
             except KeyError:

@@ -10,7 +10,9 @@ from phonebeam.vocabulary.lexicon import Tokens
 
 class HeardTokens:
     def __init__(self, tokens: Tokens) -> None:
-        self._tokens, self._best, self._times = tokens, bytearray(), bytearray()
+        self._tokens = tokens
+        self._best = bytearray()
+        self._times = bytearray()
 
     def add(self, emissions: Emissions) -> None:
         self._best += emissions.scores.argmax(axis=1).astype(np.int32).tobytes()
@@ -21,7 +23,8 @@ class HeardTokens:
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
         """Each sound, and the frame in which it begins."""
-        best, tokens = np.frombuffer(self._best, np.int32), self._tokens
+        best = np.frombuffer(self._best, np.int32)
+        tokens = self._tokens
         is_sound = (np.diff(best, prepend=-1) != 0) & (best != tokens.blank) & (best != tokens.silence)
         names = map(tokens.names.__getitem__, best[is_sound].tolist())
         return zip(names, np.frombuffer(self._times, np.int32)[is_sound].tolist(), strict=True)

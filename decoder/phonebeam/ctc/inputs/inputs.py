@@ -54,7 +54,7 @@ class Inputs:
         self.finder = finder
         self._fitted = confusions
         # A fitted model, or a weight that the user chose, already says how far strings can be trusted.
-        self._judges_strings = confusions is None and options.adapts_scale and options.has_default("confusion_weight")
+        self._estimates_trust = confusions is None and options.adapts_scale and options.has_default("confusion_weight")
 
     def whole(self, logits: Any) -> Frames:
         """A whole utterance's checked frames."""
@@ -75,7 +75,9 @@ class Inputs:
     def stream_order(self, columns: ColumnSource) -> ColumnOrder:
         if stated := stated_columns(columns, self._model.tokens):
             return StatedOrder(stated)
-        return ColumnWatch(self.finder, self.finder.tables) if self.finder.tables else StatedOrder(MODEL_ORDER)
+        if self.finder.tables:
+            return ColumnWatch(self.finder, self.finder.tables)
+        return StatedOrder(MODEL_ORDER)
 
     def reader(self, utterances: Sequence[Utterance], columns: ColumnSource) -> FrameReader:
         logits = [utterance.logits for utterance in utterances if utterance.phonemes is None and not utterance.models]
@@ -85,14 +87,14 @@ class Inputs:
     def phoneme_frames(self, phonemes: str, trust: float | None) -> Frames:
         tokens = parse_phonemes(phonemes, self._model.tokens)
         factors = np.ones(len(tokens))
-        if self._judges_strings:
+        if self._estimates_trust:
             factors = token_trust(tokens, trust or trust_in([tokens], self._model), self._model)
         return self._confusions.frames(tokens, self._options.confusion_weight, factors)
 
     def _trust_in(self, utterances: Sequence[Utterance]) -> float:
         strings = []
-        for utterance in utterances if self._judges_strings else ():
-            if utterance.phonemes is not None:
+        for utterance in utterances:
+            if self._estimates_trust and utterance.phonemes is not None:
                 with suppress(LogitsError):  # reported when it is decoded
                     strings.append(parse_phonemes(utterance.phonemes, self._model.tokens))
         return trust_in(strings, self._model)
@@ -100,17 +102,20 @@ class Inputs:
     def frames_of(self, utterance: Utterance, columns: Columns, trust: float | None) -> Frames:
         if utterance.phonemes is not None:
             return self.whole(self.phoneme_frames(utterance.phonemes, trust))
-        return (MODEL_ORDER if utterance.models else columns).in_model_order(self.whole(utterance.logits))
+        frames = self.whole(utterance.logits)
+        if utterance.models:  # merging has put them in order
+            return frames
+        return columns.in_model_order(frames)
 
     def checked(self, utterance: Utterance, order: Columns) -> Utterance:
-        """With its logits in the model's order. A phoneme string stays one."""
+        """The utterance, checked, with its logits in the model's order. A phoneme string stays a string."""
         if utterance.phonemes is None:
             return utterance._replace(logits=self.frames_of(utterance, order, None))
         parse_phonemes(utterance.phonemes, self._model.tokens)
         return utterance
 
     def alone(self, output: Any, columns: ColumnSource) -> tuple[Utterance, tuple[str, ...]]:
-        """The same for an output that comes with no file, and any notices about its columns."""
+        """One model's output as a checked utterance, and any notices about its columns."""
         if isinstance(output, Utterance):
             output = output.logits if output.phonemes is None else output.phonemes
         if isinstance(output, str):
@@ -120,14 +125,19 @@ class Inputs:
         return Utterance("", order.in_model_order(frames)), order.notices
 
     def of_each_model(self, outputs: Sequence[Any], columns: ColumnSource) -> tuple[list[Utterance | None], list[str]]:
-        models, notices = list[Utterance | None](), list[str]()
+        models: list[Utterance | None] = []
+        notices = []
         for number, output in enumerate(outputs, 1):
+            if output is None:
+                models.append(None)
+                notices.append(f"Model {number}: it has no output.")
+                continue
             try:
-                one, own_notices = (None, ("it has no output.",)) if output is None else self.alone(output, columns)
+                utterance, column_notices = self.alone(output, columns)
             except LogitsError as error:
                 raise LogitsError(f"Model {number}: {error}") from None
-            models.append(one)
-            notices += (f"Model {number}: {notice}" for notice in own_notices)
+            models.append(utterance)
+            notices += (f"Model {number}: {notice}" for notice in column_notices)
         return models, notices
 
     @cached_property

@@ -12,7 +12,7 @@ from phonebeam.ctc.model.model import Model
 # The chance that a brain-to-text model's word of 0, 1, 2, ... sounds is no word of the lexicon.
 _USUAL_MISSES = (0.0, 0.0, 0.01, 0.02, 0.11, 0.3, 0.5, 0.5, 0.6)
 _GROWTH = 0.2
-_MOST_TRUST = 5.0
+_MAX_TRUST = 5.0
 # A long run of sounds is rarely a word by accident, even among many mistakes.
 _LONG_WORD = 6
 _LONG_WORD_TRUST = 2.2
@@ -20,12 +20,14 @@ _LONG_WORD_TRUST = 2.2
 
 def trust_in(strings: Iterable[Sequence[int]], model: Model) -> float:
     """The factor on the weight of a word that the lexicon has: 1 for a usual model's strings, more for better ones."""
-    misses = usual = 1.0
+    misses = 1.0
+    expected_misses = 1.0
     for tokens in strings:
-        for word in (run for is_silence, run in _runs(tokens, model) if not is_silence):
-            misses += word not in model.sound_sequences
-            usual += _USUAL_MISSES[min(len(word), len(_USUAL_MISSES) - 1)]
-    return min(1 + _GROWTH * max(math.log(usual / misses), 0) ** 2, _MOST_TRUST)
+        for is_silence, run in _runs(tokens, model):
+            if not is_silence:
+                misses += run not in model.sound_sequences
+                expected_misses += _USUAL_MISSES[min(len(run), len(_USUAL_MISSES) - 1)]
+    return min(1 + _GROWTH * max(math.log(expected_misses / misses), 0) ** 2, _MAX_TRUST)
 
 
 def token_trust(tokens: Sequence[int], trust: float, model: Model) -> NDArray[np.float64]:
@@ -34,10 +36,15 @@ def token_trust(tokens: Sequence[int], trust: float, model: Model) -> NDArray[np
     factor = 1.0
     for is_silence, run in _runs(tokens, model):
         if not is_silence:
-            factor = max(trust, _LONG_WORD_TRUST if len(run) >= _LONG_WORD else 1.0)
-            factor = factor if run in model.sound_sequences else 1.0
+            factor = _word_trust(run, trust, model)
         factors += [factor] * len(run)
     return np.array(factors)
+
+
+def _word_trust(word: tuple[int, ...], trust: float, model: Model) -> float:
+    if word not in model.sound_sequences:
+        return 1.0
+    return max(trust, _LONG_WORD_TRUST if len(word) >= _LONG_WORD else 1.0)
 
 
 def _runs(tokens: Sequence[int], model: Model) -> list[tuple[bool, tuple[int, ...]]]:

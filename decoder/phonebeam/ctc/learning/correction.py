@@ -76,8 +76,10 @@ class Correction:
                 is_title = typed == f"{bare}." and bare.istitle() and not self._text.endswith(typed)
                 if bare in as_decoded:
                     words.append(as_decoded[bare])
+                elif is_title:
+                    words.append(typed)
                 else:
-                    words.append(typed if is_title else self._as_written(bare, is_first=index == 0))
+                    words.append(self._as_written(bare, is_first=index == 0))
         return words
 
     def _as_written(self, word: str, is_first: bool) -> str:
@@ -94,26 +96,26 @@ class Correction:
         limits = self._limits
         bonus = limits.word_bonus(word)
         spoken = limits.spoken(word)
-        own = [tuple(sounds) for one in spoken for sounds in limits.sounds_of(one)]
+        expected = [tuple(sounds) for part in spoken for sounds in limits.sounds_of(part)]
         heard = self._heard_between(edit.start, edit.end)
         pronunciations = []
-        if len(edit.new) == 1 and heard not in own and self._teaches_sounds(word, heard, edit):
-            # A given pronunciation takes the place of a new word's guessed ones.
-            guessed = own if all(one.word_id is None for one in spoken) else []
+        if len(edit.new) == 1 and heard not in expected and self._is_new_pronunciation(word, heard, edit):
+            # A given pronunciation replaces a new word's guessed ones.
+            guessed = expected if all(part.word_id is None for part in spoken) else []
             pronunciations = [" ".join(sounds) for sounds in [heard, *guessed][:MAX_PRONUNCIATIONS]]
         if bonus and (spoken or pronunciations):
             # "Dr. Baker" must not give every baker a capital.
             text = word if limits.is_rare(word) else self._as_written(word, is_first=True)
             yield from _storable(text, bonus=bonus, pronunciation=pronunciations)
 
-    def _teaches_sounds(self, word: str, heard: Sounds, edit: Edit) -> bool:
+    def _is_new_pronunciation(self, word: str, heard: Sounds, edit: Edit) -> bool:
         """Sounds are the new word's if they are near its own, and no known word that was replaced is nearer."""
         model = self._limits.model
         if model.alphabet or not 2 <= len(heard) <= 2 * len(word) + 2 or not self._limits.can_sound_like(word, heard):
             return False
         old = self._result.words[edit.start : edit.end]
         new = self._sounds([word])
-        if any(one.guessed or (not new and self._limits.is_rare(one.text)) for one in old):
+        if any(replaced.guessed or (not new and self._limits.is_rare(replaced.text)) for replaced in old):
             return True
         return edit_cost(heard, new) <= edit_cost(heard, self._decoded_sounds(edit.start, edit.end))
 
@@ -126,9 +128,9 @@ class Correction:
         left = self.words[max(edit.start - _MAX_CONTEXT_WORDS, first) : edit.start]
         right = self.words[edit.end : min(edit.end + _MAX_CONTEXT_WORDS, last)]
         # A deletion shows only between two words.
-        least_right = 0 if edit.new else 1
-        contexts = [(left[len(left) - count :], right[:least_right]) for count in range(least_right, len(left) + 1)]
-        contexts += [(left, right[:count]) for count in range(least_right + 1, len(right) + 1)]
+        min_right = 0 if edit.new else 1
+        contexts = [(left[len(left) - count :], right[:min_right]) for count in range(min_right, len(left) + 1)]
+        contexts += [(left, right[:count]) for count in range(min_right + 1, len(right) + 1)]
         for before, after in contexts:
             words = before + edit.new + after
             phrase = " ".join(words)

@@ -7,7 +7,7 @@ from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry
 from phonebeam.core.result import Result
 from phonebeam.ctc.learning.correction import MAX_PHRASE_WORDS, Correction, Edit
 from phonebeam.ctc.learning.limits import LessonLimits
-from phonebeam.ctc.learning.recall import Sentences
+from phonebeam.ctc.learning.recall import CorrectedSentences
 from phonebeam.ctc.model.hotwords import resolve
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.text.corrections import with_text
@@ -18,16 +18,18 @@ Key = tuple[str, ...]
 
 
 class Lessons:
-    """Never changed: each method that learns or forgets returns others. The newest of `entries` come last."""
+    """An immutable set of lessons, oldest first. The methods that learn or forget return a new one."""
 
     def __init__(self, limits: LessonLimits, entries: Iterable[HotwordEntry] = ()) -> None:
         self._limits = limits
         self.entries = tuple(map(limits.limited, entries))
-        self.sentences = Sentences(self.entries)
+        self.sentences = CorrectedSentences(self.entries)
         self._last_correction: tuple[Result, str] | None = None
 
     def replaced_by(self, entries: Iterable[HotwordEntry]) -> "Lessons":
-        return Lessons(self._limits, entries)
+        lessons = Lessons(self._limits, entries)
+        lessons._last_correction = self._last_correction
+        return lessons
 
     def as_last_corrected(self, result: Result) -> Result:
         """The result as the user sees it, if it is the one that these lessons last learned from."""
@@ -36,33 +38,37 @@ class Lessons:
         return result
 
     def after(self, result: Result, text: str) -> "Lessons":
-        """With the correction of `result` to `text`. If the user had corrected it before, that is taken back."""
+        """The lessons after `result` is corrected to `text`. An earlier correction of the same result is undone."""
         lessons = self.replaced_by(self._entries_after(self.as_last_corrected(result), text))
         lessons._last_correction = (result, text)
         return lessons
 
     def _entries_after(self, result: Result, text: str) -> Sequence[HotwordEntry]:
-        kept = {self._key(lesson): lesson for lesson in self.entries}
+        by_key = {self._key(lesson): lesson for lesson in self.entries}
         correction = Correction(result, text, self._limits)
         if not correction.edits:
             return self.entries
         decoded = _as_decoded(result, self._limits)
         if decoded is not result:
-            self._remove_causes(kept, correction, is_retraction=True)
+            self._remove_causes(by_key, correction, is_retraction=True)
             correction = Correction(decoded, text, self._limits)
-        self._remove_causes(kept, correction, is_retraction=False)
-        _remove_sentence(kept, " ".join(sound for sound, _ in result.heard))
+        self._remove_causes(by_key, correction, is_retraction=False)
+        _remove_sentence(by_key, " ".join(sound for sound, _ in result.heard))
         for lesson in correction.lessons():
-            if lesson.is_only_sentence and any(one.text == lesson.text and one.bonus for one in kept.values()):
+            if lesson.is_only_sentence and any(other.text == lesson.text and other.bonus for other in by_key.values()):
                 continue  # a file has one line for a text
             key = self._key(lesson)
-            kept[key] = _merged(kept.pop(key), lesson) if key in kept else lesson
-        return list(kept.values())[-MAX_LESSONS:]
+            by_key[key] = _merged(by_key.pop(key), lesson) if key in by_key else lesson
+        return list(by_key.values())[-MAX_LESSONS:]
 
     def without(self, text: str) -> "Lessons":
-        """Without every lesson that has these words."""
-        unwanted = f" {' '.join(self._words(text))} "
-        return self.replaced_by(one for one in self.entries if unwanted not in f" {' '.join(self._words(one.text))} ")
+        """The lessons that do not have these words."""
+
+        def padded(phrase: str) -> str:
+            return f" {' '.join(self._words(phrase))} "
+
+        unwanted = padded(text)
+        return self.replaced_by(lesson for lesson in self.entries if unwanted not in padded(lesson.text))
 
     def beside(self, hotwords: Sequence[HotwordEntry]) -> list[HotwordEntry]:
         """The hotwords, and the lessons that act as such. Where both have the same words, the hotword counts."""
@@ -77,12 +83,12 @@ class Lessons:
                 described[entry] = Hotword(entry.text, 0.0, entry.heard, "sentence", entry)
         return tuple(described[entry] for entry in self.entries if entry in described)
 
-    def _remove_causes(self, kept: dict[Key, HotwordEntry], correction: Correction, is_retraction: bool) -> None:
+    def _remove_causes(self, by_key: dict[Key, HotwordEntry], correction: Correction, is_retraction: bool) -> None:
         """Remove the lessons that can have led to a mistake. A rewording shows no mistake."""
         for edit in correction.edits:
             if is_retraction or correction.may_be_misheard(edit):
                 for phrase in _phrases_across(correction.words, edit):
-                    kept.pop(self._words(phrase), None)
+                    by_key.pop(self._words(phrase), None)
 
     def _key(self, lesson: HotwordEntry) -> Key:
         return ("", lesson.text) if lesson.is_only_sentence else self._words(lesson.text)
@@ -108,13 +114,13 @@ def _phrases_across(words: list[str], edit: Edit) -> Iterator[str]:
             yield " ".join(words[start:end])
 
 
-def _remove_sentence(kept: dict[Key, HotwordEntry], heard: str) -> None:
+def _remove_sentence(by_key: dict[Key, HotwordEntry], heard: str) -> None:
     """Forget what these sounds were corrected to before."""
-    for key, lesson in list(kept.items()):
+    for key, lesson in list(by_key.items()):
         if heard in lesson.heard:
-            kept[key] = lesson._replace(heard=tuple(other for other in lesson.heard if other != heard))
-            if lesson.is_only_sentence and not kept[key].heard:
-                del kept[key]
+            by_key[key] = lesson._replace(heard=tuple(other for other in lesson.heard if other != heard))
+            if lesson.is_only_sentence and not by_key[key].heard:
+                del by_key[key]
 
 
 def _merged(old: HotwordEntry, new: HotwordEntry) -> HotwordEntry:

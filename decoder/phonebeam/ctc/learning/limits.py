@@ -47,7 +47,7 @@ class LessonLimits:
         return [self.model.tokens.spell(pronunciation) for pronunciation in word.pronunciations]
 
     def word_bonus(self, text: str) -> float:
-        """A common word gets none, and neither does one that would take the place of a homophone everywhere."""
+        """A common word gets none, and neither does one that would replace a homophone everywhere."""
         words = self.spoken(text)
         if any(map(self._has_usual_homophone, words)):
             return 0.0
@@ -83,34 +83,34 @@ class LessonLimits:
     def can_sound_like(self, text: str, sounds: Sounds) -> bool:
         """Whether these sounds can be a way to say the word."""
         words = self.spoken(text)
-        own = [pronunciation for word in words for pronunciation in self.sounds_of(word)]
-        if tuple(sounds) in own:
+        expected = [pronunciation for word in words for pronunciation in self.sounds_of(word)]
+        if tuple(sounds) in expected:
             return True
         if len(words) > 1 or self.model.has_word_said(self.model.tokens.pronunciation(sounds)):
             return False
         if not words:
             return True
         # The spelling of a new name, such as Caoimhe, can say little more than how it begins.
-        if words[0].word_id is None and any(are_alike(sounds[0], guess[0]) for guess in own):
+        if words[0].word_id is None and any(are_alike(sounds[0], guess[0]) for guess in expected):
             return True
-        return edit_cost(sounds, [own]) <= _COST_PER_SOUND * len(sounds)
+        return edit_cost(sounds, [expected]) <= _COST_PER_SOUND * len(sounds)
 
     def _limited(self, lesson: HotwordEntry) -> HotwordEntry:
-        """The lesson with no false pronunciation, and no more bonus than it may have."""
+        """The lesson with no implausible pronunciation, and no more bonus than it may have."""
         if lesson.is_only_sentence:
             return lesson
         pronunciations = lesson.pronunciations
         if " " in lesson.text:
-            most = MAX_PHRASE_BONUS if self.is_specific(lesson.text) else 0.0
+            max_bonus = MAX_PHRASE_BONUS if self.is_specific(lesson.text) else 0.0
         else:
-            most = self.word_bonus(lesson.text)
-            pronunciations = tuple(filter(lambda said: self._is_true(lesson.text, said), pronunciations))
+            max_bonus = self.word_bonus(lesson.text)
+            pronunciations = tuple(filter(lambda sounds: self._is_plausible(lesson.text, sounds), pronunciations))
         if lesson.pronunciations and not pronunciations and not self.spoken(lesson.text):
             return lesson._replace(bonus=0.0)  # it has no other pronunciation
-        bonus = most if lesson.bonus is None else min(lesson.bonus, most)
+        bonus = max_bonus if lesson.bonus is None else min(lesson.bonus, max_bonus)
         return lesson._replace(bonus=bonus, pronunciations=pronunciations)
 
-    def _is_true(self, text: str, pronunciation: str) -> bool:
+    def _is_plausible(self, text: str, pronunciation: str) -> bool:
         try:
             sounds = self.model.tokens.spell(self.model.tokens.pronunciation(pronunciation.split()))
         except KeyError:  # resolving the lesson names the sound that the model lacks

@@ -27,7 +27,7 @@ _MISHEARD_LOSS_PER_SOUND = 3.0
 _MAX_FRAMES = 10_000
 
 
-class Sentences:
+class CorrectedSentences:
     """Corrected sentences, by the sounds that were heard."""
 
     def __init__(self, lessons: Iterable[HotwordEntry]) -> None:
@@ -39,13 +39,13 @@ class Sentences:
         return index < len(self._ordered) and self._ordered[index][: len(sounds)] == sounds
 
 
-NO_SENTENCES = Sentences(())
+NO_SENTENCES = CorrectedSentences(())
 
 
 class Recall:
-    """Follows one utterance for as long as it can still be one of the sentences."""
+    """Buffers one utterance's frames for as long as its sounds can still be those of a corrected sentence."""
 
-    def __init__(self, sentences: Sentences, engine: Engine, vocabulary: Vocabulary) -> None:
+    def __init__(self, sentences: CorrectedSentences, engine: Engine, vocabulary: Vocabulary) -> None:
         self._sentences = sentences
         self._engine = engine
         self._vocabulary = vocabulary
@@ -84,7 +84,7 @@ class Recall:
             readings = [reader.read(" ".join(text)) for text in texts]
         except PronunciationError:
             return False
-        sentences = self._engine.aligner.laid_out([reading.said for reading in readings])
+        sentences = self._engine.aligner.pack([reading.pronunciations for reading in readings])
         best, *scores = sentence_scores(sentences, joined(self._blocks), True, math.inf).tolist()
         is_exact = self._is_exact(result, readings[0])
         for (start, end, new), score in zip(edits, scores, strict=True):
@@ -103,15 +103,18 @@ class Recall:
         return True
 
     def _is_exact(self, result: Result, reading: Reading) -> bool:
-        """Whether the sounds are those of the decoded words. A guess has whatever sounds were heard."""
-        if any(isinstance(said, str) for said in reading.said):
-            return True  # a model of word pieces writes what it hears
-        guesses = [word for word in result.words if word.guessed]
-        heard = [sound for sound, frame in result.heard if not any(one.start <= frame < one.end for one in guesses)]
-        known = (said for said, (_, is_guess) in zip(reading.said, reading.words, strict=True) if not is_guess)
+        """Whether the sounds are those of the decoded words. Guessed words are left out, since they match any."""
         spell = self._engine.model.tokens.spell
-        return edit_cost(heard, ([spell(way) for way in said if not isinstance(way, str)] for said in known)) == 0
+        expected = []
+        for pronunciations, (_, is_guess) in zip(reading.pronunciations, reading.words, strict=True):
+            if isinstance(pronunciations, str):
+                return True  # a model of word pieces writes what it hears
+            if not is_guess:
+                expected.append(list(map(spell, pronunciations)))
+        guessed_frames = [range(word.start, word.end) for word in result.words if word.guessed]
+        heard = [sound for sound, frame in result.heard if not any(frame in span for span in guessed_frames)]
+        return edit_cost(heard, expected) == 0
 
     @staticmethod
     def _length(reader: SentenceReader, words: Sequence[str]) -> int:
-        return sum(len(said[0]) - 1 for said in reader.read(" ".join(words)).said)
+        return sum(len(variants[0]) - 1 for variants in reader.read(" ".join(words)).pronunciations)

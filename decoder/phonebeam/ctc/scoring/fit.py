@@ -29,13 +29,13 @@ NO_SPEECH = "The frames look more like rest or noise than like speech, so any wo
 # One weight for each of the features, from `benchmarks/rest_frames.py --fit`.
 _NOISE_WEIGHTS = (-3.23, -7.77, 2.49, 0.72, 5.65, -1.59)
 _REST_WEIGHTS = (-6.84, 3.58, 1.3, 3.93, -1.22, -10.22, -7.09, 1.99, -3.7)
-_EVEN = 0.5
+_EVEN_CHANCE = 0.5
 _CLEAR_PROMINENCE = 3.8  # on average; noise stays below it
-_LEAST_REST = 3  # frames; a phoneme string's pauses have two
+_MIN_REST = 3  # frames; a phoneme string's pauses have two
 # The log10 probabilities of an ordinary word and of an ordinary ending. A rarer sentence loses nothing.
 _USUAL_WORD = -3.5
 _USUAL_END = -2.5
-_MOST_PHONEMES = 500
+_MAX_PHONEMES = 500
 _NO_PAIRS = np.zeros((2, 0, 0))
 
 # A model cannot be a key, so its lexicon stands for it.
@@ -43,7 +43,7 @@ _pair_odds_of: WeakKeyDictionary[Lexicon, NDArray[np.float64]] = WeakKeyDictiona
 
 
 class SpeechFeatures(NamedTuple):
-    """The inputs of each model, or none if its rival is ruled out."""
+    """The inputs of each logistic model. They are empty if its kind of non-speech is ruled out."""
 
     against_noise: tuple[float, ...] = ()
     against_rest: tuple[float, ...] = ()
@@ -53,18 +53,18 @@ def with_fit(result: Result, best: Hypothesis, stream: EmissionStream, engine: E
     """The result with a notice if `best`, the search's sentence, fits badly; and less confident if it is no speech."""
     odds = speech_odds(result.words, best, stream, engine)
     if odds < 0:
-        return _doubted(result, (1 + math.tanh(odds / 2)) / 2, (NO_SPEECH,))
+        return _with_less_confidence(result, (1 + math.tanh(odds / 2)) / 2, (NO_SPEECH,))
     if notices := stream.notices(best.parts.acoustic):
         # If no word shows where the fault is, it may be in any.
-        is_located = any(word.confidence < _EVEN for word in result.words)
-        result = _doubted(result, 1.0 if is_located else _EVEN, notices)
+        is_located = any(word.confidence < _EVEN_CHANCE for word in result.words)
+        result = _with_less_confidence(result, 1.0 if is_located else _EVEN_CHANCE, notices)
     return with_order_doubt(result)
 
 
 def with_order_doubt(result: Result) -> Result:
     """The result with less confidence if a notice says that its column order was a guess."""
     if any(notice.endswith(GUESSED_ORDER) for notice in result.notices):
-        return _doubted(result, _EVEN, ())
+        return _with_less_confidence(result, _EVEN_CHANCE, ())
     return result
 
 
@@ -108,7 +108,7 @@ def speech_features(
     if totals.prominence < _CLEAR_PROMINENCE * count:
         overruled = mismatch * count / totals.lead
         features = features._replace(against_noise=row(totals.prominence, totals.clarity, totals.word_ends, overruled))
-    if totals.longest_pause >= _LEAST_REST and _has_phonemes(engine.model):
+    if totals.longest_pause >= _MIN_REST and _has_phonemes(engine.model):
         invented = mismatch * count / totals.depth
         familiarity = _familiarity(words, best, engine)
         is_lone = count == 1 and not totals.word_ends
@@ -117,7 +117,7 @@ def speech_features(
     return features
 
 
-def _doubted(result: Result, factor: float, notices: tuple[str, ...]) -> Result:
+def _with_less_confidence(result: Result, factor: float, notices: tuple[str, ...]) -> Result:
     words = tuple(word._replace(confidence=factor * word.confidence) for word in result.words)
     return replace(result, words=words, notices=result.notices + notices)
 
@@ -140,4 +140,4 @@ def _pair_odds(model: Model) -> NDArray[np.float64]:
 
 def _has_phonemes(model: Model) -> bool:
     """Letters and word pieces have another rhythm."""
-    return not model.alphabet and bool(model.lexicon) and len(model.tokens) <= _MOST_PHONEMES
+    return not model.alphabet and bool(model.lexicon) and len(model.tokens) <= _MAX_PHONEMES

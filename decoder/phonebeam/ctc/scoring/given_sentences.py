@@ -24,24 +24,23 @@ def scored_sentences(
 ) -> list[ScoredSentence]:
     """A sentence that has more sounds than the frames can hold scores minus infinity."""
     readings = list(map(reader.read, texts))
-    sentences = outputs[0].engine.aligner.laid_out([reading.said for reading in readings])
+    sentences = outputs[0].engine.aligner.pack([reading.pronunciations for reading in readings])
     converted = _converted(outputs, hotwords)
     _check_size(sentences, max(len(frames.times) for _, frames, _ in converted))
     acoustic: NDArray[np.float64] = np.zeros(len(texts))
     for output, frames, stream in converted:
         scores = sentence_scores(sentences, frames, output.engine.options.log_add, math.inf)
         acoustic += output.weight * (scores + stream.offset)
-    found = []
-    for place, reading in enumerate(readings):
-        parts = reading.parts._replace(acoustic=float(acoustic[place]))
-        entry = ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts)
-        timed = zip(reading.words, timed_words(sentences, place, converted[0][1]), strict=False)
-        entry.words = tuple(
+    scored = []
+    for index, reading in enumerate(readings):
+        parts = reading.parts._replace(acoustic=float(acoustic[index]))
+        timed = zip(reading.words, timed_words(sentences, index, converted[0][1]), strict=False)
+        words = tuple(
             Word(text, start, end, math.exp(-max(misfit, 0) / len(text)), guessed)
             for (text, guessed), (start, end, misfit) in timed
         )
-        found.append(entry)
-    return found
+        scored.append(ScoredSentence(" ".join(text for text, _ in reading.words), sum(parts), parts, words=words))
+    return scored
 
 
 def _converted(
@@ -50,8 +49,8 @@ def _converted(
     """Of several models, those that a merge would use, with the weights and frames that it would give them."""
     if len(outputs) == 1:
         return [(outputs[0], *outputs[0].converted())]
-    panel = panel_of(search_each(outputs, hotwords), hotwords)
-    return [(one.output, one.frames, one.stream) for one in panel.members.values()]
+    ensemble = panel_of(search_each(outputs, hotwords), hotwords)
+    return [(member.output, member.frames, member.stream) for member in ensemble.members.values()]
 
 
 def _check_size(sentences: Sentences, frames: int) -> None:

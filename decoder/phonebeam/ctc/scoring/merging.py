@@ -16,7 +16,14 @@ from phonebeam.ctc.engines.readout.confidence import WordEvidence, one_for_each_
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
 from phonebeam.ctc.kernel.forced import sentence_scores
-from phonebeam.ctc.scoring.dissent import Account, Cause, account_of, dissenters, missed_at_ends, overruling
+from phonebeam.ctc.scoring.outliers import (
+    Cause,
+    ModelSummary,
+    find_outliers,
+    find_overruling_model,
+    missed_at_ends,
+    summarise,
+)
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
 from phonebeam.decoding.agreement import nbest_agreement
 from phonebeam.text.english_words import count_negations
@@ -25,100 +32,103 @@ from phonebeam.vocabulary.lexicon import Pronunciations
 MODELS = range(2, 31)
 
 _SHARED_WEIGHT = 0.75  # models make some of the same mistakes, so n of them weigh less than n times one
-# Each is a count of sentences for all models together, and the fewest for one.
-_LISTED = (200, 10)
-_SCORED = (200, 20)
-_WIDTH = 30.0
-_WORST = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
+_TOTAL_SENTENCES = 200  # divided by the count of models, for each model's list and for the pool
+_MIN_LIST_SIZE = 10
+_MIN_POOL_SIZE = 20
+_ALIGNMENT_BEAM = 30.0
+_MAX_LOSS = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
 _OPEN_SCORE = -1.0
-_QUOTED = 80  # letters
+_QUOTED_LETTERS = 80
 
 
 class SearchedOutput(NamedTuple):
     output: ModelOutput
     frames: Emissions
     stream: EmissionStream
-    found: SearchResult
+    result: SearchResult
     hypotheses: list[Hypothesis]
 
-    def account(self) -> Account:
-        account = account_of(self.frames, self.stream.offset, self.hypotheses[0], self.output.engine.model)
-        return account if self.stream.heard else account._replace(sounds="")
+    def summary(self) -> ModelSummary:
+        summary = summarise(self.frames, self.stream.offset, self.hypotheses[0], self.output.engine.model)
+        return summary if self.stream.heard else summary._replace(sounds="")
 
 
-class Pooled(NamedTuple):
-    """`acoustic` has a row for each model and a column for each hypothesis."""
+class Pool(NamedTuple):
+    """The sentences of all models' lists. `acoustic` has a row for each model and a column for each sentence."""
 
     hypotheses: list[Hypothesis]
     origins: list[tuple[SearchedOutput, int]]
-    said: list[list[Pronunciations]]
+    pronunciations: list[list[Pronunciations]]
     acoustic: NDArray[np.float64]
 
 
-class Panel(NamedTuple):
-    """The models that have a say in one utterance, by index, with the weights that make up for the others."""
+class Ensemble(NamedTuple):
+    """The models that take part in one utterance, by index, with weights that make up for those left out."""
 
     members: dict[int, SearchedOutput]
-    pool: Pooled
+    pool: Pool
     notices: tuple[str, ...]
     is_contested: bool  # as many models heard another sentence
 
 
 def weights_for(is_present: Sequence[bool], chosen: Sequence[float]) -> list[float]:
-    """Where models are missing, the others make up for them."""
+    """Each model's weight: `chosen`, or equal ones. Where models are missing, the others make up for them."""
     count = len(is_present)
     if count not in MODELS:
         raise OptionError(f"Merging takes {MODELS[0]} to {MODELS[-1]} models, not {count}.")
     if chosen and (len(chosen) != count or not any(chosen)):
         raise OptionError(f"merge_weights needs a weight for each of the {count} models, and one above 0.")
     weights = np.array(chosen or [count**-_SHARED_WEIGHT] * count)
-    left = weights * is_present if (weights * is_present).any() else np.array(is_present, float)
+    remaining = weights * is_present
+    if not remaining.any():
+        remaining = np.array(is_present, float)
     total = weights.sum() * (sum(is_present) / count) ** (1 - _SHARED_WEIGHT)
-    return list((left * total / max(left.sum(), 1e-9)).tolist())
+    return list((remaining * total / max(remaining.sum(), 1e-9)).tolist())
 
 
 def merge(
-    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], least_size: int
+    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], min_size: int
 ) -> tuple[SearchResult, SearchedOutput]:
     """The merged list, and the model whose frames its word times count: the first that is not left out."""
-    panel = panel_of(search_each(outputs, hotwords, least_size), hotwords, least_size)
-    return _merged(panel), next(iter(panel.members.values()))
+    ensemble = panel_of(search_each(outputs, hotwords, min_size), hotwords, min_size)
+    return _merged(ensemble), next(iter(ensemble.members.values()))
 
 
-def panel_of(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], least_size: int = 0) -> Panel:
+def panel_of(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0) -> Ensemble:
     """Leave out the models that did not hear what the rest did, and pool the sentences of the rest."""
-    accounts = [one.account() for one in searches]
-    causes = dissenters(accounts)
-    members = _members(searches, accounts, causes)
-    pool = _pooled(list(members.values()), hotwords, least_size)
+    summaries = [searched.summary() for searched in searches]
+    causes = find_outliers(summaries)
+    members = _members(searches, summaries, causes)
+    pool = _pooled(list(members.values()), hotwords, min_size)
     best = _ranked(list(members.values()), pool)[0][1].text
-    if (index := overruling({index: accounts[index] for index in members}, best)) is not None:
-        causes[index] = Cause.OTHER
-        members = _members(searches, accounts, causes)
-        pool = _pooled(list(members.values()), hotwords, least_size)
-    numbers = [one.output.number for one in searches]
-    notices = [_notice(numbers[index], causes[index], accounts[index].text) for index in sorted(causes)]
+    overruler = find_overruling_model({index: summaries[index] for index in members}, best)
+    if overruler is not None:
+        causes[overruler] = Cause.OTHER
+        members = _members(searches, summaries, causes)
+        pool = _pooled(list(members.values()), hotwords, min_size)
+    numbers = [searched.output.number for searched in searches]
+    notices = [_notice(numbers[index], causes[index], summaries[index].text) for index in sorted(causes)]
     if 0 in causes:
         notices.append(f"Word times count the frames of model {numbers[min(members)]}.")
-    rivals = sum(cause == Cause.OTHER and accounts[index].evidence > 0 for index, cause in causes.items())
-    return Panel(members, pool, tuple(notices), is_contested=rivals >= len(members))
+    disagreeing = sum(cause == Cause.OTHER and summaries[index].evidence > 0 for index, cause in causes.items())
+    return Ensemble(members, pool, tuple(notices), is_contested=disagreeing >= len(members))
 
 
 def _members(
-    searches: Sequence[SearchedOutput], accounts: Sequence[Account], left_out: Collection[int]
+    searches: Sequence[SearchedOutput], summaries: Sequence[ModelSummary], left_out: Collection[int]
 ) -> dict[int, SearchedOutput]:
     is_member = [index not in left_out for index in range(len(searches))]
-    weights = [one.output.weight for one in searches]
+    weights = [searched.output.weight for searched in searches]
     if left_out:
         weights = weights_for(is_member, weights)
     indices = [index for index in range(len(searches)) if is_member[index]]
     members = {}
     for index in indices:
-        one = searches[index]
-        others = [accounts[other].sounds for other in indices if other != index]
-        missed = missed_at_ends(accounts[index].sounds, others)
-        frames = _with_open_ends(one.frames, missed, one.output.engine.model.tokens.blank)
-        members[index] = one._replace(output=one.output._replace(weight=weights[index]), frames=frames)
+        searched = searches[index]
+        others = [summaries[other].sounds for other in indices if other != index]
+        missed = missed_at_ends(summaries[index].sounds, others)
+        frames = _with_open_ends(searched.frames, missed, searched.output.engine.model.tokens.blank)
+        members[index] = searched._replace(output=searched.output._replace(weight=weights[index]), frames=frames)
     return members
 
 
@@ -136,93 +146,94 @@ def _notice(number: int, cause: Cause, text: str) -> str:
     notice = f"Model {number} is left out, since it {cause}"
     if cause == Cause.NOTHING or not text:
         return f"{notice}."
-    return f'{notice}: "{textwrap.shorten(text, _QUOTED, placeholder=" ...")}".'
+    return f'{notice}: "{textwrap.shorten(text, _QUOTED_LETTERS, placeholder=" ...")}".'
 
 
 def search_each(
-    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], least_size: int = 0
+    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0
 ) -> list[SearchedOutput]:
-    size = max(_LISTED[0] // len(outputs), _LISTED[1], least_size)
+    size = max(_TOTAL_SENTENCES // len(outputs), _MIN_LIST_SIZE, min_size)
     return [_search(output, hotwords, size) for output in outputs]
 
 
 def _search(output: ModelOutput, hotwords: Sequence[HotwordEntry], size: int) -> SearchedOutput:
     frames, stream = output.converted()
-    running = output.engine.start(output.hotwords.prepared(hotwords), reports_stable=False, n_best=size)
-    running.advance(frames)
-    found = running.finish(stream.offset)
-    return SearchedOutput(output, frames, stream, found, list(found.hypotheses))
+    search = output.engine.start(output.hotwords.prepared(hotwords), reports_stable=False, n_best=size)
+    search.advance(frames)
+    result = search.finish(stream.offset)
+    return SearchedOutput(output, frames, stream, result, list(result.hypotheses))
 
 
-def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], least_size: int) -> Pooled:
-    """The sentences that the lists together like best. One that a list lacks counts as its last."""
+def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int) -> Pool:
+    """Pool the sentences that score best over all lists. One that a list lacks counts as that list's last."""
     votes: dict[str, float] = {}
     origins: dict[str, tuple[SearchedOutput, int]] = {}
-    for one in searches:
-        last, weight = one.hypotheses[-1].score, one.output.weight
-        for place, entry in enumerate(one.hypotheses):
-            votes[entry.text] = votes.get(entry.text, 0.0) + weight * (entry.score - last + 1)
-            origins.setdefault(entry.text, (one, place))
-    size = max(_SCORED[0] // len(searches), _SCORED[1], least_size)
-    texts = dict.fromkeys(
-        [*(one.hypotheses[0].text for one in searches), *sorted(votes, key=votes.__getitem__)[::-1][:size]]
-    )
+    for searched in searches:
+        last = searched.hypotheses[-1].score
+        weight = searched.output.weight
+        for index, hypothesis in enumerate(searched.hypotheses):
+            votes[hypothesis.text] = votes.get(hypothesis.text, 0.0) + weight * (hypothesis.score - last + 1)
+            origins.setdefault(hypothesis.text, (searched, index))
+    size = max(_TOTAL_SENTENCES // len(searches), _MIN_POOL_SIZE, min_size)
+    best_of_each = [searched.hypotheses[0].text for searched in searches]
+    most_voted = sorted(votes, key=votes.__getitem__)[::-1][:size]
+    texts = dict.fromkeys(best_of_each + most_voted)
     chosen = [origins[text] for text in texts]
-    said = [_said(one, place, hotwords) for one, place in chosen]
-    sentences = searches[0].output.engine.aligner.laid_out(said)
+    pronunciations = [_pronunciations(searched, index, hotwords) for searched, index in chosen]
+    sentences = searches[0].output.engine.aligner.pack(pronunciations)
     rows = []
-    for one in searches:
-        scores = sentence_scores(sentences, one.frames, one.output.engine.options.log_add, _WIDTH)
-        rows.append(np.maximum(scores, max(scores.max(), -1e9) - _WORST) + one.stream.offset)
-    return Pooled([one.hypotheses[place] for one, place in chosen], chosen, said, np.array(rows))
+    for searched in searches:
+        scores = sentence_scores(sentences, searched.frames, searched.output.engine.options.log_add, _ALIGNMENT_BEAM)
+        rows.append(np.maximum(scores, max(scores.max(), -1e9) - _MAX_LOSS) + searched.stream.offset)
+    return Pool([searched.hypotheses[index] for searched, index in chosen], chosen, pronunciations, np.array(rows))
 
 
-def permitted(searches: Sequence[SearchedOutput], pool: Pooled) -> list[bool]:
+def permitted(searches: Sequence[SearchedOutput], pool: Pool) -> list[bool]:
     """Which sentences may win: those with neither more nor fewer negations than every model heard."""
-    heard = [count_negations(one.hypotheses[0].text) for one in searches]
-    return [min(heard) <= count_negations(entry.text) <= max(heard) for entry in pool.hypotheses]
+    heard = [count_negations(searched.hypotheses[0].text) for searched in searches]
+    return [min(heard) <= count_negations(hypothesis.text) <= max(heard) for hypothesis in pool.hypotheses]
 
 
-def _ranked(searches: Sequence[SearchedOutput], pool: Pooled) -> list[tuple[int, Hypothesis]]:
+def _ranked(searches: Sequence[SearchedOutput], pool: Pool) -> list[tuple[int, Hypothesis]]:
     """The pool's sentences with their indices and merged scores, from the best permitted one down."""
-    entries = []
-    acoustic = np.array([one.output.weight for one in searches]) @ pool.acoustic
-    for entry, score in zip(pool.hypotheses, acoustic.tolist(), strict=True):
-        parts = entry.parts._replace(acoustic=score)
-        entries.append(Hypothesis(entry.text, sum(parts), parts))
+    hypotheses = []
+    acoustic = np.array([searched.output.weight for searched in searches]) @ pool.acoustic
+    for hypothesis, score in zip(pool.hypotheses, acoustic.tolist(), strict=True):
+        parts = hypothesis.parts._replace(acoustic=score)
+        hypotheses.append(Hypothesis(hypothesis.text, sum(parts), parts))
     may_win = permitted(searches, pool)
-    return [(index, entries[index]) for index in dropwhile(lambda index: not may_win[index], ranking(entries))]
+    return [(index, hypotheses[index]) for index in dropwhile(lambda index: not may_win[index], ranking(hypotheses))]
 
 
-def _merged(panel: Panel) -> SearchResult:
-    searches = list(panel.members.values())
+def _merged(ensemble: Ensemble) -> SearchResult:
+    searches = list(ensemble.members.values())
     first = searches[0]
-    pool = panel.pool
+    pool = ensemble.pool
     ranked = _ranked(searches, pool)[: first.output.engine.options.n_best]
     order = [index for index, _ in ranked]
-    hypotheses = [entry for _, entry in ranked]
+    hypotheses = [hypothesis for _, hypothesis in ranked]
 
-    def words_of(place: int) -> list[WordEvidence]:
-        origin, own_place = pool.origins[order[place]]
-        words = one_for_each_word(origin.found.words_of(own_place))
-        timed = timed_words(first.output.engine.aligner.laid_out([pool.said[order[place]]]), 0, first.frames)
+    def words_of(index: int) -> list[WordEvidence]:
+        origin, origin_index = pool.origins[order[index]]
+        words = one_for_each_word(origin.result.words_of(origin_index))
+        timed = timed_words(first.output.engine.aligner.pack([pool.pronunciations[order[index]]]), 0, first.frames)
         scale = first.stream.frames / origin.stream.frames
         if len(timed) != len(words):  # words that are written as one
             timed = [(int(word.start * scale), int(word.end * scale), 0.0) for word in words]
-        shares = nbest_agreement(hypotheses, place)
-        if panel.is_contested:
+        shares = nbest_agreement(hypotheses, index)
+        if ensemble.is_contested:
             shares = [share / 2 for share in shares]
         return [
             word._replace(start=start, end=end, posterior=share)
             for word, (start, end, _), share in zip(words, timed, shares, strict=True)
         ]
 
-    return SearchResult(hypotheses, words_of, panel.notices + first.found.notices)
+    return SearchResult(hypotheses, words_of, ensemble.notices + first.result.notices)
 
 
-def _said(one: SearchedOutput, place: int, hotwords: Sequence[HotwordEntry]) -> list[Pronunciations]:
-    if one.found.pronunciations_of:
-        return one.found.pronunciations_of(place)
-    engine = one.output.engine
-    reader = SentenceReader(engine.model, one.output.hotwords.prepared(hotwords).hotwords, engine.options)
-    return reader.read(one.hypotheses[place].text).said
+def _pronunciations(searched: SearchedOutput, index: int, hotwords: Sequence[HotwordEntry]) -> list[Pronunciations]:
+    if searched.result.pronunciations_of:
+        return searched.result.pronunciations_of(index)
+    engine = searched.output.engine
+    reader = SentenceReader(engine.model, searched.output.hotwords.prepared(hotwords).hotwords, engine.options)
+    return reader.read(searched.hypotheses[index].text).pronunciations

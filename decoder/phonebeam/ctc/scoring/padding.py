@@ -10,18 +10,18 @@ from phonebeam.vocabulary.lexicon import Tokens
 
 MAYBE_PADDED = "The last frames are all the same, and were read as speech. If they are padding, give the lengths."
 
-_LEAST_REPEATS = 4
+_MIN_REPEATS = 4
 
 
 def with_padding_notice(result: Result, frames: Frames, tokens: Tokens) -> Result:
     """The result with a notice if the frames end in such repeats, and those can have changed its words."""
     frames = frames[: result.frames]
-    if len(frames) < _LEAST_REPEATS or frames[-1].tobytes() != frames[-_LEAST_REPEATS].tobytes():
+    if len(frames) < _MIN_REPEATS or frames[-1].tobytes() != frames[-_MIN_REPEATS].tobytes():
         return result
     differing = np.flatnonzero((frames != frames[-1]).any(axis=1))
     first_repeat = differing.max(initial=-1) + 1
     token = frames[-1].argmax()
-    if len(frames) - first_repeat < _LEAST_REPEATS or token == tokens.silence or not result.words:
+    if len(frames) - first_repeat < _MIN_REPEATS or token == tokens.silence or not result.words:
         return result
     if token == tokens.blank and result.words[-1].end <= first_repeat:
         return result

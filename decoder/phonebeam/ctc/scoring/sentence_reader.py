@@ -34,36 +34,44 @@ class ModelOutput(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A text as the search would have it."""
+    """A text as the search represents it: its words, their pronunciations, and its scores apart from the frames'."""
 
     words: list[tuple[str, bool]]  # each with whether it is a guess
-    said: list[Pronunciations]
+    pronunciations: list[Pronunciations]
     parts: ScoreParts  # without the acoustic one
 
 
 class SentenceReader:
     def __init__(self, model: Model, hotwords: HotwordSet, options: Options) -> None:
-        self._model, self._hotwords, self._options = model, hotwords, options
-        self._lm_words, self._scorer = hotwords.lm_words(model), NgramScorer(model.ngram)
+        self._model = model
+        self._hotwords = hotwords
+        self._options = options
+        self._lm_words = hotwords.lm_words(model)
+        self._scorer = NgramScorer(model.ngram)
         self._bonuses: dict[tuple[int | None, ...], float] = {phrase.words: phrase.bonus for phrase in hotwords.phrases}
         self._spelled: dict[str, tuple[int, ...]] = {}  # each part of a hotword, as it is written
         for phrase in hotwords.phrases:
             start = 0
             for text, count in phrase.pieces:
-                self._spelled[text.casefold()], start = phrase.words[start : start + count], start + count
+                self._spelled[text.casefold()] = phrase.words[start : start + count]
+                start = start + count
 
     def read(self, text: str) -> Reading:
-        model, options = self._model, self._options
-        said = with_saints(text) if model.normaliser.is_english else text
-        spoken = [word for written in said.split() for word in self._spoken(written)]
+        model = self._model
+        options = self._options
+        if model.normaliser.is_english:
+            text = with_saints(text)
+        spoken = [word for written in text.split() for word in self._spoken(written)]
         ids = [word.word_id for word in spoken]
-        ngram, state = sum(map(self._own_score, spoken)), START_STATE
+        ngram = sum(map(self._guess_score, spoken))
+        state = START_STATE
         for lm_word in [*map(self._lm_word, ids), SENTENCE_END]:
             [score], [state] = self._scorer.score([state], [lm_word])
             ngram += score
-        longest = max(map(len, self._bonuses), default=0)
-        runs = (ids[start : start + size] for size in range(1, longest + 1) for start in range(len(ids) - size + 1))
-        bonus = sum(self._bonuses.get(tuple(run), 0.0) for run in runs)
+        bonus = 0.0
+        for size in range(1, max(map(len, self._bonuses), default=0) + 1):
+            for start in range(len(ids) - size + 1):
+                bonus += self._bonuses.get(tuple(ids[start : start + size]), 0.0)
         return Reading(
             [(word.text, word.word_id is None and bool(model.lexicon)) for word in spoken],
             [model.said(word.pronunciations) for word in spoken],
@@ -71,29 +79,38 @@ class SentenceReader:
         )
 
     def _spoken(self, written: str) -> list[SpokenWord]:
-        ways = self._hotwords.pronunciations
+        hotword_pronunciations = self._hotwords.pronunciations
         for form in (written, written.strip(PUNCTUATION)):
-            if len(ids := self._spelled.get(form.casefold(), ())) == 1:
-                return [SpokenWord(form, ids[0], tuple(ways[ids[0]]))]
-        found = []
-        for word in pronounce(written, self._model):
-            own = self._hotwords.new_words.get(word.text, word.word_id)
-            text = word.text if word.word_id is None else self._model.lexicon.words[word.word_id]
-            found.append(SpokenWord(text, own, tuple(ways[own]) if own in ways else word.pronunciations))
-        return found
+            ids = self._spelled.get(form.casefold(), ())
+            if len(ids) == 1:
+                return [SpokenWord(form, ids[0], tuple(hotword_pronunciations[ids[0]]))]
+        words = []
+        for text, lexicon_id, pronunciations in pronounce(written, self._model):
+            word_id = self._hotwords.new_words.get(text, lexicon_id)
+            if lexicon_id is not None:
+                text = self._model.lexicon.words[lexicon_id]
+            if word_id in hotword_pronunciations:
+                pronunciations = tuple(hotword_pronunciations[word_id])
+            words.append(SpokenWord(text, word_id, pronunciations))
+        return words
 
     def _lm_word(self, word: int | None) -> int:
         if word is None:
             return MISSING
-        return self._lm_words[word] if word in self._lm_words else int(self._model.ngram.word_ids[word])
+        if word in self._lm_words:
+            return self._lm_words[word]
+        return int(self._model.ngram.word_ids[word])
 
-    def _own_score(self, word: SpokenWord) -> float:
+    def _guess_score(self, word: SpokenWord) -> float:
         """What a guess gets, beyond the n-gram's score for a word that it lacks."""
         if word.word_id is not None:
             return 0.0
-        model, units = self._model, self._model.units
-        table, score = model.unit_ngram, 0.0
+        model = self._model
+        units = self._model.units
+        table = model.unit_ngram
+        score = 0.0
         state = units.edge * (len(table) - 1) // (units.count - 1)
         for unit in [*units.of(word.pronunciations[:1]).without(units.edge).units.tolist(), units.edge]:
-            score, state = score + float(table[state, unit]), (state * units.count + unit) % len(table)
+            score += float(table[state, unit])
+            state = (state * units.count + unit) % len(table)
         return self._options.guess_score + UNIT_WEIGHT * score - model.ngram.missing_score
