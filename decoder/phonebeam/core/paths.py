@@ -8,6 +8,7 @@ StrPath = str | os.PathLike[str]
 
 
 def user_path(path: StrPath) -> Path:
+    """Return `path` as a `Path`, with a leading "~" replaced by the home folder."""
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for a name such as ~draft.txt)
 
 
