@@ -72,7 +72,8 @@ def kenlm_scores(path, sentences):
 def our_scores(model, sentences):
     """`model` is a `WordModel`, or its file."""
     model = model if isinstance(model, WordModel) else WordModel.load(model, WORDS)
-    scorer, scores = NgramScorer(model), []
+    scorer = NgramScorer(model)
+    scores = []
     for sentence in sentences:
         state = START_STATE
         for word in [*model.add_words(sentence), SENTENCE_END]:

@@ -20,7 +20,8 @@ def test_stored_arcs_score_as_kenlm_does(tmp_path):
     backoff.write_arpa(tmp_path / "lm.arpa", symbols, levels, probabilities, kept)
     save_arcs(tmp_path / "lm.npz", backoff.to_arcs(levels, probabilities, kept), symbols)
 
-    arcs, reference = load_arcs(tmp_path / "lm.npz")[0], require("kenlm").Model(str(tmp_path / "lm.arpa"))
+    arcs = load_arcs(tmp_path / "lm.npz")[0]
+    reference = require("kenlm").Model(str(tmp_path / "lm.arpa"))
     for sentence in sentences[200:]:
         state = follow.py_func(arcs, 0, START)[1]
         expected = reference.full_scores(" ".join(sentence))

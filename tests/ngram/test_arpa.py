@@ -50,7 +50,8 @@ def written(folder, text):
 @pytest.mark.parametrize("pruned", [0, 0.3])
 @pytest.mark.parametrize("order", [2, 3, 4, 6])
 def test_random_models_score_as_in_kenlm(tmp_path, order, pruned):
-    path, sentences = written(tmp_path, arpa_text(random_table(order, order, pruned))), random_sentences(order)
+    path = written(tmp_path, arpa_text(random_table(order, order, pruned)))
+    sentences = random_sentences(order)
     assert our_scores(path, sentences + SENTENCES) == pytest.approx(kenlm_scores(path, sentences + SENTENCES), abs=2e-6)
 
 

@@ -27,7 +27,7 @@ SENTENCES = random_sentences(0) + random_sentences(99)
 @pytest.fixture
 def folder(tmp_path):
     """A model folder for the words of the binaries."""
-    sounds = {word: " ".join("ABCD"[index // 4**place % 4] for place in range(3)) for index, word in enumerate(WORDS)}
+    sounds = {word: " ".join("ABCD"[index // 4**digit % 4] for digit in range(3)) for index, word in enumerate(WORDS)}
     return write_model(tmp_path / "model", sounds)
 
 
@@ -45,7 +45,8 @@ def test_each_kind_scores_exactly_as_in_kenlm(kind):
 @pytest.mark.parametrize("order", [2, 3, 4, 6])
 @pytest.mark.parametrize("flags", [[], ["-v"]], ids=["with words", "without words and <unk>"])
 def test_random_models_score_exactly_as_in_kenlm(tmp_path, kind, order, flags):
-    table, binary = random_table(order, order, pruned=0.2), tmp_path / "lm.bin"
+    table = random_table(order, order, pruned=0.2)
+    binary = tmp_path / "lm.bin"
     if flags:
         del table["<unk>",]
     (tmp_path / "lm.arpa").write_text(arpa_text(table), encoding="utf-8")
@@ -55,7 +56,8 @@ def test_random_models_score_exactly_as_in_kenlm(tmp_path, kind, order, flags):
 
 
 def test_the_bundled_model_scores_exactly_as_in_kenlm(english):
-    rng, model = random.Random(0), english.model
+    rng = random.Random(0)
+    model = english.model
     common = [model.lexicon.words[word] for word in np.argsort(-model.ngram.unigrams)[:60]]
     sentences = [rng.choices(rng.choice([common, model.lexicon.words]), k=8) for _ in range(500)]
     sentences.append(["i", "would", "like", "a", "glass", "of", "water", "please"])
@@ -68,7 +70,8 @@ def test_states_are_as_short_as_kenlms(tmp_path):
     (tmp_path / "lm.arpa").write_text(arpa_text(random_table(0, 5, pruned=0.3)), encoding="utf-8")
 
     def states_in(path):
-        scorer, states = NgramScorer(WordModel.load(path, WORDS)), [START_STATE]
+        scorer = NgramScorer(WordModel.load(path, WORDS))
+        states = [START_STATE]
         for word in scorer.model.add_words([word for sentence in SENTENCES for word in sentence]):
             states += scorer.score(states[-1:], [word])[1]
         return states
@@ -127,17 +130,21 @@ def test_a_binary_cut_anywhere_is_refused(tmp_path, kind):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", TRIES)
 def test_any_damage_gives_finite_scores_or_a_named_error(folder, kind):
-    whole, rng, refused = (BINARIES / f"{kind}.bin").read_bytes(), random.Random(kind), set()
+    whole = (BINARIES / f"{kind}.bin").read_bytes()
+    rng = random.Random(kind)
+    refused = set()
     for attempt in range(int(os.environ.get("PHONEBEAM_FUZZ_ROUNDS", 400))):
         data = bytearray(whole)
         for _ in range(rng.choice([1, 3, 30])):
             size = rng.choice([1, 1, 8, 100])
-            place = rng.randrange(rng.choice([200, 2000, len(data), len(data), len(data), len(data)]) - size)
-            data[place : place + size] = rng.choice([rng.randbytes(size), b"\xff" * size, bytes(size)])
-        path, stage = folder / f"{attempt}.bin", "loading"
+            offset = rng.randrange(rng.choice([200, 2000, len(data), len(data), len(data), len(data)]) - size)
+            data[offset : offset + size] = rng.choice([rng.randbytes(size), b"\xff" * size, bytes(size)])
+        path = folder / f"{attempt}.bin"
+        stage = "loading"
         path.write_bytes(data)
         try:
-            decoder, stage = Decoder.load(folder, lm=path, lm_weight=0.3), "searching"
+            decoder = Decoder.load(folder, lm=path, lm_weight=0.3)
+            stage = "searching"
             assert np.isfinite([entry.score for entry in decoder.decode(noise(attempt, 30)).nbest]).all()
         except ModelError as error:
             assert str(path) in str(error)

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.dtypes import float64, int64
 from phonebeam.compiled.intrinsics import choose
 from phonebeam.compiled.jit import inlined
 
@@ -16,7 +17,7 @@ _EXPONENTIALS = np.expm1(_GAINS.astype(np.float64)).astype(np.float32)
 @inlined
 def log_add_gain(gap: float) -> float:
     """ln(1 + exp(-gap)) for a gap of 0 or more, to within 2e-6. NaN gives 0."""
-    position = choose(gap < _NEGLIGIBLE_GAP, gap + 0.0, _NEGLIGIBLE_GAP) * _STEPS_PER_UNIT
+    position = choose(gap < _NEGLIGIBLE_GAP, float64(gap), _NEGLIGIBLE_GAP) * _STEPS_PER_UNIT
     below = np.uint32(np.int32(position))
     gain: float = _GAINS[below] + (position - below) * (_GAINS[below + 1] - _GAINS[below])
     return gain
@@ -37,28 +38,44 @@ def sum_of_exponentials(values: NDArray[np.float64]) -> float:
 @inlined
 def scramble(key: int) -> int:
     """31 well-mixed bits of a key, for hash tables."""
-    return np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))  # type: ignore[return-value]
+    return int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33))
 
 
 @inlined
 def pair(high: int, low: int) -> int:
+    """Two 32-bit numbers as one key."""
     return (high << 32) | low
 
 
 @inlined
 def argmax(values: NDArray[np.floating]) -> int:
-    """The first place of the largest value."""
-    place, largest = 0, values[0]
+    """The first index of the largest value."""
+    best_index = 0
+    largest = values[0]
     for index in range(1, len(values)):
         is_larger = values[index] > largest
-        place, largest = choose(is_larger, index, place), choose(is_larger, values[index], largest)
-    return place
+        best_index = choose(is_larger, index, best_index)
+        largest = choose(is_larger, values[index], largest)
+    return best_index
+
+
+@inlined
+def lower_bound(ordered: NDArray[np.integer], low: int, high: int, value: int) -> int:
+    """The first index from `low` whose entry is at least `value`, or else `high`."""
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @inlined
 def kth_largest(values: NDArray[np.float64], count: int, k: int) -> float:
     """The k-th largest, counting from 1, of the first `count` values. Reorders them."""
-    low, high = 0, count
+    low = 0
+    high = count
     while True:
         pivot: float = values[(low + high) // 2]
         larger_end = _move_to_front(values, low, high, pivot, False)

@@ -18,8 +18,11 @@ Float64 = Annotated[float, np.float64]
 int64 = cast(Callable[[Any], int], np.int64)
 float64 = cast(Callable[[Any], float], np.float64)
 
+# A row is an `np.void`, but numpy's stubs would make mypy refuse every subclass of that.
+_Row: Any = np.void
 
-class Struct(np.void):
+
+class Struct(_Row):  # type: ignore[misc]
     """One row of a structured array. A subclass declares the fields, and `NDArray[Subclass]` is an array of them.
 
     Compiled code reads a field as an attribute, and Python reads it by its name in brackets.

@@ -52,7 +52,7 @@ def _prefetch(_context: Any, address: Any) -> Any:
 
 # Start to fetch the bytes at an address into the processor's cache. A wrong address does no harm.
 prefetch = cast(Callable[[int], None], intrinsic(_prefetch))
-# One of two numbers, without a branch. Where the condition is a toss-up, a branch costs more than the work around it.
+# One of two numbers, without a branch. An unpredictable branch costs more than the work around it.
 choose = cast(_Chooser, intrinsic(_select))
 # The eight little-endian bytes at an address. The caller must know that they lie in memory that it holds.
 eight_bytes_at = cast(Callable[[int], int], intrinsic(_load_u64))

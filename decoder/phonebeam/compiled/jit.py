@@ -101,12 +101,12 @@ def _entry_point(function: Function, allocates: bool, releases_gil: bool = True)
 class _CompileNotice(event.Listener):  # type: ignore[misc]
     """Says once why the first start is slow."""
 
-    told = False
+    has_warned = False
 
     def on_start(self, started: Any) -> None:
         dispatcher = started.data["dispatcher"]
-        if not self.told and dispatcher.py_func.__qualname__.endswith(_SUFFIX):
-            self.told = True
+        if not self.has_warned and dispatcher.py_func.__qualname__.endswith(_SUFFIX):
+            self.has_warned = True
             how_often = _ONCE if dispatcher.stats.cache_path else _EVERY_START
             logging.getLogger("phonebeam").warning(f"Compiling the search. {how_often}")
 

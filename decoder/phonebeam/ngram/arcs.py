@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.dtypes import int64
 from phonebeam.compiled.jit import inlined
 
 UNKNOWN, START, END = range(3)
@@ -26,7 +27,7 @@ class Arcs(NamedTuple):
 
 
 def save_arcs(path: Path, arcs: Arcs, symbols: list[str]) -> None:
-    """Scores are rounded to hundredths, and what can be worked out again is left out."""
+    """Write an .npz file. Scores are rounded to hundredths, and what `link` can work out is left out."""
     np.savez_compressed(
         path,
         symbols=np.array(symbols),
@@ -38,6 +39,7 @@ def save_arcs(path: Path, arcs: Arcs, symbols: list[str]) -> None:
 
 
 def load_arcs(path: Path) -> tuple[Arcs, list[str]]:
+    """The arcs and the symbols that `save_arcs` wrote."""
     with np.load(path) as stored:
         arcs = link(stored["symbol"], stored["score"] / 100, stored["backoff"] / 100, stored["extensions"])
         return arcs, stored["symbols"].tolist()
@@ -54,10 +56,12 @@ def link(
     context = np.concatenate([[-1], np.repeat(np.arange(len(symbol)), extensions)])
     keys = (context << 32) + symbol
     suffix = np.zeros(len(symbol), np.int64)
-    start, end = first[1], first[first[1]]  # the bigrams
+    start = first[1]  # the bigrams
+    end = first[start]
     while start < end:
         suffix[start:end] = np.searchsorted(keys, (suffix[context[start:end]] << 32) + symbol[start:end])
-        start, end = end, first[end]
+        start = end
+        end = first[end]
     return Arcs(
         symbol.astype(np.int32),
         score.astype(np.float32),
@@ -72,10 +76,16 @@ def follow(arcs: Arcs, state: int, symbol: int) -> tuple[float, int]:
     """The symbol's score, and the next state. Every symbol has a unigram."""
     score = 0.0
     while True:
-        low, high = arcs.first[state] + 0, arcs.first[state + 1] + 0
+        # Not `lower_bound`: Python calls this through `py_func` too, and cannot call an inlined helper.
+        low = int64(arcs.first[state])
+        high = int64(arcs.first[state + 1])
         while low < high:
             middle = (low + high) // 2
-            low, high = (middle + 1, high) if arcs.symbol[middle] < symbol else (low, middle)
+            if arcs.symbol[middle] < symbol:
+                low = middle + 1
+            else:
+                high = middle
         if low < arcs.first[state + 1] and arcs.symbol[low] == symbol:
             return score + arcs.score[low], low
-        score, state = score + arcs.backoff[state], arcs.suffix[state] + 0
+        score += arcs.backoff[state]
+        state = int64(arcs.suffix[state])

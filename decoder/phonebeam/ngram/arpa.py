@@ -40,7 +40,7 @@ class Ngrams(NamedTuple):
 
 
 class Arpa(NamedTuple):
-    """<unk>, <s> and </s> have ids even if the file does not list them."""
+    """An ARPA file's content. <unk>, <s> and </s> have ids even if the file does not list them."""
 
     words: list[str]  # by id
     vocabulary: NDArray[np.uint64]
@@ -65,7 +65,10 @@ def _blocks(path: Path) -> Iterator[bytes]:
     """The file's unpacked bytes, in whole lines."""
     with path.open("rb") as file:
         start = file.read(8)
-    opener = next((opener for magic, opener in _OPENERS.items() if start.startswith(magic)), open)
+    opener: Callable[..., Any] = open
+    for magic, decompressor in _OPENERS.items():
+        if start.startswith(magic):
+            opener = decompressor
     try:
         with opener(path, "rb") as file:
             text = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
@@ -84,10 +87,13 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 class _Reader:
     def __init__(self, path: Path, max_ngrams: int) -> None:
-        self._path, self._max_ngrams = path, max_ngrams
-        self.has_begun, self.order = False, 0
-        self._promised: dict[int, int] = {}
-        self._lines_before = self._found = 0
+        self._path = path
+        self._max_ngrams = max_ngrams
+        self.has_begun = False
+        self.order = 0
+        self._declared_counts: dict[int, int] = {}
+        self._lines_before = 0
+        self._ngram_count = 0
         self._unigram_words: list[bytes] = []
         self._unigram_hashes = [np.zeros(0, np.uint64)]
         self._id_parts: list[NDArray[np.int32]] = []
@@ -97,8 +103,14 @@ class _Reader:
     def read(self, block: bytes) -> bool:
         """Take some whole lines. Returns whether the model ended in them."""
         position = 0
-        while line := _LINE.match(block, self._read_entries(block, position) if self.order else position):
-            position, text = line.end(), line[1].strip()
+        while True:
+            if self.order:
+                position = self._read_entries(block, position)
+            line = _LINE.match(block, position)
+            if not line:
+                break
+            position = line.end()
+            text = line[1].strip()
             if self.order and text.lower() == b"\\end\\":
                 self._end_section()
                 return True
@@ -111,12 +123,12 @@ class _Reader:
         return False
 
     def result(self) -> Arpa:
-        found = {order: len(ngrams.scores) for order, ngrams in enumerate(self._arpa.orders, 1)}
-        for order in sorted(found.keys() | self._promised.keys()):
-            if found.get(order, 0) != self._promised.get(order, 0):
+        counts = {order: len(ngrams.scores) for order, ngrams in enumerate(self._arpa.orders, 1)}
+        for order in sorted(counts.keys() | self._declared_counts.keys()):
+            if counts.get(order, 0) != self._declared_counts.get(order, 0):
                 raise ModelError(
-                    f"{self._path} is truncated or damaged: it has {found.get(order, 0):,} {order}-grams, "
-                    f"but its header says {self._promised.get(order, 0):,}."
+                    f"{self._path} is truncated or damaged: it has {counts.get(order, 0):,} {order}-grams, "
+                    f"but its header says {self._declared_counts.get(order, 0):,}."
                 )
         return self._arpa
 
@@ -127,27 +139,29 @@ class _Reader:
         elif not self.has_begun or not line or line.startswith(b"#"):
             pass
         elif not self.order and (count := _COUNT.fullmatch(line)):
-            self._promised[int(count[1])] = int(count[2])
-            self._check_size(sum(self._promised.values()), int(count[1]))
+            self._declared_counts[int(count[1])] = int(count[2])
+            self._check_size(sum(self._declared_counts.values()), int(count[1]))
         elif (section := _SECTION.fullmatch(line)) and int(section[1]) == self.order + 1:
             self._end_section()
             self.order += 1
-            self._check_size(self._found, self.order)
-            self._id_parts, self._value_parts = [np.zeros(0, np.int32)], [np.zeros((0, 2), np.float32)]
+            self._check_size(self._ngram_count, self.order)
+            self._id_parts = [np.zeros(0, np.int32)]
+            self._value_parts = [np.zeros((0, 2), np.float32)]
         else:
             return False
         return True
 
     def _read_entries(self, block: bytes, position: int) -> int:
-        text, count = np.frombuffer(block, np.uint8), _ENTRIES_AT_ONCE
+        text = np.frombuffer(block, np.uint8)
+        count = _ENTRIES_AT_ONCE
         starts, ends = np.empty((2, _ENTRIES_AT_ONCE, self.order), np.int64)
         values = np.empty((_ENTRIES_AT_ONCE, 2), np.float32)
         while count == _ENTRIES_AT_ONCE:
             count, position = parse_entries(text, position, starts, ends, values)
             self._take_words(text, starts[:count].ravel(), ends[:count].ravel())
             self._value_parts.append(values[:count].copy())
-            self._found += count
-            self._check_size(self._found, self.order)
+            self._ngram_count += count
+            self._check_size(self._ngram_count, self.order)
         return position
 
     def _take_words(self, text: Text, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> None:
@@ -158,8 +172,10 @@ class _Reader:
             return
         ids = ids_of(hashes, self._arpa.vocabulary)
         unlisted = np.flatnonzero(ids == UNKNOWN_ID)
-        for place in unlisted[~np.isin(hashes[unlisted], hashes_of(_UNKNOWN_WORDS))][:1]:
-            word = text[starts[place] : ends[place]].tobytes().decode(errors="replace")
+        unlisted = unlisted[~np.isin(hashes[unlisted], hashes_of(_UNKNOWN_WORDS))]
+        if len(unlisted):
+            first = unlisted[0]
+            word = text[starts[first] : ends[first]].tobytes().decode(errors="replace")
             raise ModelError(f"{self._path} is damaged: a {self.order}-gram has {word[:40]!r}, which is no unigram.")
         self._id_parts.append(ids)
 
@@ -179,7 +195,8 @@ class _Reader:
         words = np.empty(len(vocabulary) + 1, object)
         words[ids] = [*(word.decode(errors="replace") for word in self._unigram_words), *_SENTENCE_MARKS]
         words[UNKNOWN_ID] = _UNKNOWN_WORDS[0]
-        self._arpa, self._id_parts = Arpa(words.tolist(), vocabulary, []), [ids[: len(listed)]]
+        self._arpa = Arpa(words.tolist(), vocabulary, [])
+        self._id_parts = [ids[: len(listed)]]
 
     def _check_size(self, ngrams: int, order: int) -> None:
         if ngrams > self._max_ngrams:

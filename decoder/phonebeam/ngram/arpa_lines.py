@@ -34,10 +34,12 @@ def parse_entries(
         if start == end:
             position = end + 1
             continue
-        score, backoff = _number(text, start, end), 0.0
+        score = _number(text, start, end)
+        backoff = 0.0
         for word in range(starts.shape[1]):
             start, end = _next_field(text, end)
-            starts[count, word], ends[count, word] = start, end
+            starts[count, word] = start
+            ends[count, word] = end
         if start == end:
             break
         start, end = _next_field(text, end)
@@ -46,8 +48,10 @@ def parse_entries(
             start, end = _next_field(text, end)
         if start < end or not (score <= _HIGHEST_SCORE and backoff < -LOWEST_SCORE):
             break
-        values[count, 0], values[count, 1] = max(min(score, 0.0), LOWEST_SCORE), max(backoff, LOWEST_SCORE)
-        position, count = end + 1, count + 1
+        values[count, 0] = max(min(score, 0.0), LOWEST_SCORE)
+        values[count, 1] = max(backoff, LOWEST_SCORE)
+        position = end + 1
+        count += 1
     return count, position
 
 
@@ -68,16 +72,21 @@ def _number(text: Text, start: int, end: int) -> float:
     sign, start = _sign(text, start)
     if _is_infinity(text, start, end):
         return sign * math.inf
-    digits, place = _digits(text, start, 0.0)
-    exponent, count = 0.0, place - start
-    if text[place] == _POINT:
-        digits, after = _digits(text, place + 1, digits)
-        exponent, count, place = place + 1.0 - after, count + after - place - 1, after
-    if text[place] | _LOWER_CASE == _E:
-        exponent_sign, first = _sign(text, place + 1)
-        written, place = _digits(text, first, 0.0)
-        exponent += exponent_sign * written if place > first else math.nan
-    if place != end or not count:
+    digits, position = _digits(text, start, 0.0)
+    exponent = 0.0
+    count = position - start
+    if text[position] == _POINT:
+        digits, after = _digits(text, position + 1, digits)
+        exponent = position + 1.0 - after
+        count += after - position - 1
+        position = after
+    if text[position] | _LOWER_CASE == _E:
+        exponent_sign, first = _sign(text, position + 1)
+        written, position = _digits(text, first, 0.0)
+        if position == first:
+            return math.nan
+        exponent += exponent_sign * written
+    if position != end or not count:
         return math.nan
     if -len(_POWERS_OF_TEN) < exponent <= 0:
         return float(sign * digits / _POWERS_OF_TEN[int(-exponent)])
@@ -85,18 +94,19 @@ def _number(text: Text, start: int, end: int) -> float:
 
 
 @inlined
-def _sign(text: Text, place: int) -> tuple[float, int]:
-    if text[place] == _MINUS:
-        return -1.0, place + 1
-    return 1.0, place + (text[place] == _PLUS)
+def _sign(text: Text, position: int) -> tuple[float, int]:
+    if text[position] == _MINUS:
+        return -1.0, position + 1
+    return 1.0, position + (text[position] == _PLUS)
 
 
 @inlined
-def _digits(text: Text, place: int, value: float) -> tuple[float, int]:
-    """`value` with the digits at `place` appended, and the place after them."""
-    while _ZERO <= text[place] <= _ZERO + 9:
-        value, place = 10 * value + (text[place] - _ZERO), place + 1
-    return value, place
+def _digits(text: Text, position: int, value: float) -> tuple[float, int]:
+    """`value` with the digits at `position` appended, and the position after them."""
+    while _ZERO <= text[position] <= _ZERO + 9:
+        value = 10 * value + (text[position] - _ZERO)
+        position += 1
+    return value, position
 
 
 @inlined

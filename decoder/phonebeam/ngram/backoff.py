@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 _ROWS_AT_ONCE = 100_000
 _ARPA_ZERO = 1e-99
-_LEAST_LEFTOVER = 1e-10
+_MIN_LEFTOVER = 1e-10
 
 
 def most_useful(
@@ -24,14 +24,15 @@ def most_useful(
     corpus_sizes = [counts.sum() for counts in levels[0].counts]
     gains = []
     for depth in range(1, len(levels)):
-        level, contexts = levels[depth], levels[depth - 1]
+        level = levels[depth]
+        contexts = levels[depth - 1]
         context_frequency = sum(
             weight / size * counts for weight, size, counts in zip(weights, corpus_sizes, contexts.counts, strict=True)
         )
-        own = probabilities[depth]
+        probability = probabilities[depth]
         backoff = _backoffs(levels, probabilities, depth, np.ones(len(level), bool))
-        without = backoff[level.context] * probabilities[depth - 1][level.suffix]
-        divergence = own * np.log(own / without) - own + without
+        backed_off = backoff[level.context] * probabilities[depth - 1][level.suffix]
+        divergence = probability * np.log(probability / backed_off) - probability + backed_off
         gains.append(np.asarray(context_frequency)[level.context] * divergence)
 
     # A kept n-gram needs its context and its suffix, so those are worth at least as much.
@@ -39,8 +40,10 @@ def most_useful(
         np.maximum.at(gains[depth - 1], levels[depth + 1].context, gains[depth])
         np.maximum.at(gains[depth - 1], levels[depth + 1].suffix, gains[depth])
     pooled = np.concatenate(gains)
-    least = np.partition(pooled, -limit)[-limit] if limit < len(pooled) else -np.inf
-    return [np.ones(len(levels[0]), bool), *(gain >= least for gain in gains)]
+    threshold = -np.inf
+    if limit < len(pooled):
+        threshold = np.partition(pooled, -limit)[-limit]
+    return [np.ones(len(levels[0]), bool), *(gain >= threshold for gain in gains)]
 
 
 def write_arpa(
@@ -48,17 +51,19 @@ def write_arpa(
     vocabulary: Sequence[str],
     levels: Sequence[Level],
     probabilities: Sequence[Floats],
-    kept: Sequence[Mask],
+    masks: Sequence[Mask],
 ) -> None:
     """Write the kept rows, with back-off weights that make every context sum to one."""
     with path.open("w", encoding="utf-8", newline="\n") as arpa:
         arpa.write("\\data\\\n")
-        arpa.writelines(f"ngram {order}={mask.sum()}\n" for order, mask in enumerate(kept, 1))
+        arpa.writelines(f"ngram {order}={mask.sum()}\n" for order, mask in enumerate(masks, 1))
         names = np.array(vocabulary, object)
         for depth in range(len(levels)):
             arpa.write(f"\n\\{depth + 1}-grams:\n")
-            weights = _backoffs(levels, probabilities, depth + 1, kept[depth + 1]) if depth + 1 < len(levels) else None
-            every_row = np.flatnonzero(kept[depth])
+            weights = None
+            if depth + 1 < len(levels):
+                weights = _backoffs(levels, probabilities, depth + 1, masks[depth + 1])
+            every_row = np.flatnonzero(masks[depth])
             for start in range(0, len(every_row), _ROWS_AT_ONCE):
                 rows = every_row[start : start + _ROWS_AT_ONCE]
                 shorter: NDArray[np.integer] = rows
@@ -67,29 +72,33 @@ def write_arpa(
                     words.insert(0, names[level.word[shorter]].tolist())
                     shorter = level.context[shorter]
                 columns = [_log10(probabilities[depth][rows]), list(map(" ".join, zip(*words, strict=True)))]
-                columns += [] if weights is None else [_log10(weights[rows])]
+                if weights is not None:
+                    columns.append(_log10(weights[rows]))
                 arpa.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
         arpa.write("\n\\end\\\n")
 
 
-def to_arcs(levels: Sequence[Level], probabilities: Sequence[Floats], kept: Sequence[Mask]) -> Arcs:
+def to_arcs(levels: Sequence[Level], probabilities: Sequence[Floats], masks: Sequence[Mask]) -> Arcs:
+    """The model that `write_arpa` would write, as arcs."""
     rows: list[tuple[ArrayLike, ...]] = [([0], [1.0], [1.0], [len(levels[0])])]  # the empty context
-    for depth, (level, mask) in enumerate(zip(levels, kept, strict=True)):
-        weights, extensions = np.ones(len(level)), np.zeros(len(level), np.int64)
+    for depth, (level, mask) in enumerate(zip(levels, masks, strict=True)):
+        weights = np.ones(len(level))
+        extensions = np.zeros(len(level), np.int64)
         if depth + 1 < len(levels):
-            weights = _backoffs(levels, probabilities, depth + 1, kept[depth + 1])
-            extensions = np.bincount(levels[depth + 1].context[kept[depth + 1]], minlength=len(level))
+            weights = _backoffs(levels, probabilities, depth + 1, masks[depth + 1])
+            extensions = np.bincount(levels[depth + 1].context[masks[depth + 1]], minlength=len(level))
         rows.append((level.word[mask], probabilities[depth][mask], weights[mask], extensions[mask]))
     symbol, probability, weight, extensions = (np.concatenate(column) for column in zip(*rows, strict=True))
     return link(symbol, np.log10(np.maximum(probability, _ARPA_ZERO)), np.log10(weight), extensions)
 
 
-def _backoffs(levels: Sequence[Level], probabilities: Sequence[Floats], depth: int, kept: Mask) -> Floats:
+def _backoffs(levels: Sequence[Level], probabilities: Sequence[Floats], depth: int, mask: Mask) -> Floats:
     """The back-off weight of each context of the n-grams at `depth`."""
-    level, rows = levels[depth], len(levels[depth - 1])
-    own = np.bincount(level.context, probabilities[depth] * kept, rows)
-    lower = np.bincount(level.context, probabilities[depth - 1][level.suffix] * kept, rows)
-    return np.maximum(1 - own, _LEAST_LEFTOVER) / np.maximum(1 - lower, _LEAST_LEFTOVER)
+    level = levels[depth]
+    rows = len(levels[depth - 1])
+    listed_mass = np.bincount(level.context, probabilities[depth] * mask, rows)
+    lower_mass = np.bincount(level.context, probabilities[depth - 1][level.suffix] * mask, rows)
+    return np.maximum(1 - listed_mass, _MIN_LEFTOVER) / np.maximum(1 - lower_mass, _MIN_LEFTOVER)
 
 
 def _log10(values: Floats) -> list[str]:

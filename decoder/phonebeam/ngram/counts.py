@@ -34,10 +34,10 @@ def encode(sentences: Iterable[Sequence[str]], word_ids: dict[str, int]) -> Ints
 def count_ngrams(corpora: Sequence[Ints], vocabulary_size: int, order: int) -> list[Level]:
     """Levels 1 to `order` for encoded corpora. Level 1 has a row for every word, seen or not."""
     text = np.concatenate(corpora)
-    seams = np.cumsum([len(corpus) for corpus in corpora])[:-1]
+    corpus_ends = np.cumsum([len(corpus) for corpus in corpora])[:-1]
 
     def counts(row_ending_at: Ints, rows: int) -> list[Ints]:
-        parts = np.split(row_ending_at, seams)
+        parts = np.split(row_ending_at, corpus_ends)
         return [np.bincount(part[part >= 0], minlength=rows).astype(np.int32) for part in parts]
 
     words = np.arange(vocabulary_size, dtype=np.int32)

@@ -20,7 +20,8 @@ class HashBinary:
         except ImportError as error:
             raise MissingExtraError(f"{path} is a KenLM hash binary, not a trie, so it", "kenlm") from error
         config = kenlm.Config()
-        config.load_method, config.show_progress = kenlm.LoadMethod.LAZY, False
+        config.load_method = kenlm.LoadMethod.LAZY
+        config.show_progress = False
         try:
             self._model = kenlm.Model(os.fsencode(path), config)
         except (OSError, UnicodeDecodeError) as error:

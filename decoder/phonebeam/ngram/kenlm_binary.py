@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import Records, compiled_in_place
+from phonebeam.compiled.jit import compiled_in_place
 from phonebeam.core.errors import ModelError
-from phonebeam.ngram.packed_trie import LEVEL, UNIGRAM, PackedTrie, pointer_at, unigram_level
+from phonebeam.ngram.packed_trie import LEVEL, UNIGRAM, PackedTrie, TrieLevel, pointer_at, unigram_level
 from phonebeam.ngram.word_hashes import hash_spans
 
 MAGIC = b"mmap lm http://kheafield.com/code "
@@ -28,13 +28,15 @@ _TRIE_KINDS = (2, 3, 4, 5)
 _QUANTISED_KINDS = (3, 5)
 _COMPRESSED_KINDS = (4, 5)
 _QUANTISER_VERSION = 2
-_MOST_QUANTISED_BITS = 25
+_MAX_QUANTISED_BITS = 25
 _SPARE_BYTES = 8
 _FIRST_WORD = b"<unk>\0"
 _READ_AHEAD_BYTES = 500_000_000  # in a larger file, reading around each page that is needed costs more than it saves
 
 
 class Header(NamedTuple):
+    """What a binary's first `size` bytes say."""
+
     kind: int
     counts: tuple[int, ...]  # of the n-grams of each order
     has_words: bool
@@ -46,7 +48,7 @@ class Header(NamedTuple):
 
 
 class _ValueCoding(NamedTuple):
-    """The scores and back-offs of one level, each as a `FIELD` counted from the end of the word."""
+    """The scores and back-offs of one level, each as a `BitField` counted from the end of the word."""
 
     score: tuple[int, int, int]
     backoff: tuple[int, int, int]
@@ -58,6 +60,7 @@ def damaged(path: Path, cause: str) -> ModelError:
 
 
 def read_header(path: Path) -> Header:
+    """Read and check the header of a trie or a hash binary."""
     with path.open("rb") as file:
         start = file.read(len(_SIGNATURE) + _PARAMETERS.size + 8 * MAX_ORDER)
     if start.startswith(MAGIC + b"incomplete"):
@@ -68,7 +71,8 @@ def read_header(path: Path) -> Header:
         raise ModelError(f"{path} is damaged, or not in version 5 of KenLM's format. Build it again from its ARPA.")
     order, _, kind, has_words, version = _PARAMETERS.unpack_from(start, len(_SIGNATURE))
     counts_at = len(_SIGNATURE) + _PARAMETERS.size
-    if kind not in (_TRIE_KINDS if version else _HASH_KINDS) or version > 1:
+    known_kinds = _TRIE_KINDS if version else _HASH_KINDS
+    if kind not in known_kinds or version > 1:
         raise damaged(path, "its header names no known kind of model")
     if not 2 <= order <= MAX_ORDER or len(start) < counts_at + 8 * order:
         raise damaged(path, f"its header gives an order of {order}")
@@ -80,12 +84,15 @@ def read_header(path: Path) -> Header:
 
 def map_trie(path: Path, header: Header) -> PackedTrie:
     """Map a trie binary, after checking what can be checked without reading its n-grams."""
-    file, counts = _MappedFile(path, header.size), header.counts
+    file = _MappedFile(path, header.size)
+    counts = header.counts
     stored_words = file.take(8).view("<u8")[0]
     vocabulary = file.take(8 * counts[0]).view("<u8")[:stored_words]
     if stored_words >= counts[0] + 1 or (vocabulary[1:] <= vocabulary[:-1]).any():
         raise damaged(path, "its vocabulary is out of order")
-    codings = _quantised_codings(file, len(counts)) if header.kind in _QUANTISED_KINDS else _exact_codings(len(counts))
+    codings = _exact_codings(len(counts))
+    if header.kind in _QUANTISED_KINDS:
+        codings = _quantised_codings(file, len(counts))
     unigrams = file.take(UNIGRAM.itemsize * (counts[0] + 2)).view(UNIGRAM)
 
     levels = [unigram_level(unigrams, len(vocabulary) + 1)]
@@ -106,13 +113,15 @@ class _MappedFile:
     """Hands out a file's parts one after another."""
 
     def __init__(self, path: Path, position: int) -> None:
-        self.path, self.position = path, position
+        self.path = path
+        self.position = position
         with path.open("rb") as file:
             self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         self.bytes = np.frombuffer(self._mapping, np.uint8)
 
-    def take(self, size: int) -> Records:
-        start, self.position = self.position, self.position + size
+    def take(self, size: int) -> NDArray[np.uint8]:
+        start = self.position
+        self.position += size
         if self.position > len(self.bytes):
             raise damaged(self.path, "it is too short for the n-grams that it announces")
         return self.bytes[start : self.position]
@@ -131,15 +140,15 @@ class _MappedFile:
 
 
 def _exact_codings(order: int) -> list[_ValueCoding]:
-    score, backoff = (0, 2**31 - 1, 0), (31, 2**32 - 1, 0)
+    score = (0, 2**31 - 1, 0)
+    backoff = (31, 2**32 - 1, 0)
     return [*[_ValueCoding(score, backoff, 63)] * (order - 2), _ValueCoding(score, (0, 0, 0), 31)]
 
 
 def _quantised_codings(file: _MappedFile, order: int) -> list[_ValueCoding]:
     version, score_bits, backoff_bits = file.take(8)[:3].tolist()
-    if version != _QUANTISER_VERSION or not all(
-        0 < bits <= _MOST_QUANTISED_BITS for bits in (score_bits, backoff_bits)
-    ):
+    has_valid_widths = all(0 < bits <= _MAX_QUANTISED_BITS for bits in (score_bits, backoff_bits))
+    if version != _QUANTISER_VERSION or not has_valid_widths:
         raise damaged(file.path, "its quantisation is of no known kind")
 
     def field(offset: int, bits: int) -> tuple[int, int, int]:
@@ -152,19 +161,25 @@ def _quantised_codings(file: _MappedFile, order: int) -> list[_ValueCoding]:
     return [*codings, _ValueCoding(field(0, score_bits), (0, 0, 0), score_bits)]
 
 
-def _level(file: _MappedFile, header: Header, depth: int, coding: _ValueCoding) -> Records:
+def _level(file: _MappedFile, header: Header, depth: int, coding: _ValueCoding) -> NDArray[TrieLevel]:
     """An entry is a word, its values and, unless the level is the last, the low bits of a pointer."""
-    level, counts = np.zeros(1, LEVEL), header.counts
-    entries, word_bits = counts[depth], counts[0].bit_length()
-    pointer_bits = table = 0
+    level = np.zeros(1, LEVEL)
+    counts = header.counts
+    entries = counts[depth]
+    word_bits = counts[0].bit_length()
+    pointer_bits = 0
+    table = 0
     if depth + 1 < len(counts):
         pointer_bits = counts[depth + 1].bit_length()
         if header.kind in _COMPRESSED_KINDS:
             pointer_bits, table, level["pointer_table_size"] = _pointer_table(file, entries, counts[depth + 1])
     entry_bits = word_bits + coding.bits + pointer_bits
     level["address"] = file.take(((entries + 1) * entry_bits + 7) // 8 + _SPARE_BYTES).ctypes.data
-    level["entries"], level["entry_bits"], level["word_mask"] = entries, entry_bits, 2**word_bits - 1
-    level["score"], level["backoff"] = coding.score, coding.backoff
+    level["entries"] = entries
+    level["entry_bits"] = entry_bits
+    level["word_mask"] = 2**word_bits - 1
+    level["score"] = coding.score
+    level["backoff"] = coding.backoff
     level["pointer"] = (coding.bits, 2**pointer_bits - 1, table)
     for name in ("score", "backoff", "pointer"):
         level[name]["offset"] += word_bits
@@ -174,7 +189,7 @@ def _level(file: _MappedFile, header: Header, depth: int, coding: _ValueCoding) 
 def _pointer_table(file: _MappedFile, entries: int, children: int) -> tuple[int, int, int]:
     """The bits that stay in each pointer, and the address and the rows of the table that holds the others."""
     start = file.position
-    version, most_bits_moved = file.take(2).tolist()
+    version, max_bits_moved = file.take(2).tolist()
     if version:
         raise damaged(file.path, "its pointers are compressed in no known way")
     full_bits = children.bit_length()
@@ -183,7 +198,7 @@ def _pointer_table(file: _MappedFile, entries: int, children: int) -> tuple[int,
         return 64 * (children >> (full_bits - bits_moved)) - (entries + 1) * bits_moved
 
     # The file does not say how many bits were moved, only that the choice made it smallest.
-    pointer_bits = full_bits - min(range(min(full_bits, most_bits_moved) + 1), key=growth)
+    pointer_bits = full_bits - min(range(min(full_bits, max_bits_moved) + 1), key=growth)
     rows = (children >> pointer_bits) + 1
     file.position = _rounded_up(start) + 8
     address = file.take(8 * rows).ctypes.data
@@ -192,7 +207,7 @@ def _pointer_table(file: _MappedFile, entries: int, children: int) -> tuple[int,
 
 
 @compiled_in_place
-def _pointers_end_with_levels(levels: Records) -> bool:
+def _pointers_end_with_levels(levels: NDArray[TrieLevel]) -> bool:
     for depth in range(len(levels) - 1):
         if pointer_at(levels[depth], levels[depth].entries) != levels[depth + 1].entries:
             return False

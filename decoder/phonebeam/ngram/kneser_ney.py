@@ -39,8 +39,9 @@ def mix(levels: Sequence[Level], weights: Sequence[float], orders: Sequence[int 
     """The weighted mean of each corpus's estimate."""
     mixture = [np.zeros(len(level)) for level in levels]
     for corpus, weight in enumerate(weights):
-        for mixed, own in zip(mixture, estimate(levels, corpus, orders[corpus] if orders else None), strict=True):
-            mixed += weight / sum(weights) * own
+        order = orders[corpus] if orders else None
+        for mixed, probabilities in zip(mixture, estimate(levels, corpus, order), strict=True):
+            mixed += weight / sum(weights) * probabilities
     return mixture
 
 

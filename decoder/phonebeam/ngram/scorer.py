@@ -24,7 +24,8 @@ class _HashStates:
     """Numbers for the states of one hash binary."""
 
     def __init__(self, model: HashBinary) -> None:
-        self.model, self.states = model, [model.start]
+        self.model = model
+        self.states = [model.start]
         self._numbers = {model.start: 0}
 
     def number(self, state: Hashable) -> int:
@@ -35,13 +36,18 @@ class _HashStates:
 
 
 class NgramScorer:
-    """States are numbers, and a sentence begins in `START_STATE`. `memo_entries` is a power of two."""
+    """Scores words after states, which are numbers. A sentence begins in `START_STATE`.
+
+    `memo_entries` must be a power of two.
+    """
 
     memory: NgramMemory
 
     def __init__(self, model: WordModel, memo_entries: int = 1) -> None:
-        self.model, self._status = model, np.array([(0, EMPTY)], STATUS)
-        self._memo, self._answers = np.zeros(memo_entries, MEMO_ENTRY), np.zeros((0, len(model.files)), ANSWER)
+        self.model = model
+        self._status = np.array([(0, EMPTY)], STATUS)
+        self._memo = np.zeros(memo_entries, MEMO_ENTRY)
+        self._answers = np.zeros((0, len(model.files)), ANSWER)
         self._forget_states()
 
     @property
@@ -59,59 +65,64 @@ class NgramScorer:
         return results["score"].tolist(), results["next_state"].tolist()
 
     def ask_hash_binaries(self, queries: NDArray[np.int32]) -> None:
-        """Fill in their answers for rows of a state and a word."""
+        """Fill in the hash binaries' answers for rows of a state and a word."""
         tables = self.model.tables
         if self._hashed and len(queries) > len(self._answers):
             self._answers = np.zeros((2 * len(queries), len(tables.parts)), ANSWER)
             self.memory = self.memory._replace(answers=self._answers)
-        for place, known in self._hashed.items():
-            numbers = self.memory.states[queries[:, 0], self._column_of(place)].tolist()
-            own_ids = tables.own_ids[queries[:, 1], place].tolist()
-            scores, following = known.model.score([known.states[number] for number in numbers], own_ids)
-            answers = self._answers[: len(queries), place]
-            answers["score"], answers["next_state"] = scores, list(map(known.number, following))
+        for part_index, hash_states in self._hashed.items():
+            numbers = self.memory.states[queries[:, 0], self._column_of(part_index)].tolist()
+            file_ids = tables.file_ids[queries[:, 1], part_index].tolist()
+            scores, following = hash_states.model.score([hash_states.states[number] for number in numbers], file_ids)
+            answers = self._answers[: len(queries), part_index]
+            answers["score"] = scores
+            answers["next_state"] = list(map(hash_states.number, following))
 
     def check_for_damage(self) -> None:
         """Raise ModelError if scoring has run into a part of a file that cannot be right."""
-        place = self.memory.status[0]["damaged_part"]
-        if place != EMPTY:
-            raise damaged(self.model.files[place].path, "one of its n-grams has an impossible score or pointer")
+        part_index = self.memory.status[0]["damaged_part"]
+        if part_index != EMPTY:
+            raise damaged(self.model.files[part_index].path, "one of its n-grams has an impossible score or pointer")
 
     def make_room(self, new_states: int) -> bool:
-        """Returns whether there was too little room. States keep their numbers."""
-        known = self.memory.states[: self.state_count]
-        is_full = len(known) + new_states >= len(self.memory.states)
+        """Make room for more states, and return whether there was too little. States keep their numbers."""
+        rows = self.memory.states[: self.state_count]
+        is_full = len(rows) + new_states >= len(self.memory.states)
         if is_full:
-            self._allocate(known, len(known) + new_states)
+            self._allocate(rows, len(rows) + new_states)
         return is_full
 
     def keep_only(self, states: NDArray[np.int32]) -> NDArray[np.int32]:
         """Forget the memo and all other states. Returns the new numbers of these."""
-        rows, earlier = self.memory.states[states], self._hashed
+        rows = self.memory.states[states]
+        earlier = self._hashed
         self._forget_states()
-        for place, known in self._hashed.items():
-            numbers = rows[:, self._column_of(place)]
-            numbers[:] = [known.number(earlier[place].states[number]) for number in numbers.tolist()]
+        for part_index, hash_states in self._hashed.items():
+            numbers = rows[:, self._column_of(part_index)]
+            numbers[:] = [hash_states.number(earlier[part_index].states[number]) for number in numbers.tolist()]
         self.make_room(len(rows))
         return self._add(rows)
 
     def _forget_states(self) -> None:
-        sources = enumerate(file.source for file in self.model.files)
-        self._hashed = {place: _HashStates(source) for place, source in sources if isinstance(source, HashBinary)}
+        self._hashed: dict[int, _HashStates] = {}
+        for part_index, file in enumerate(self.model.files):
+            if isinstance(file.source, HashBinary):
+                self._hashed[part_index] = _HashStates(file.source)
         self._memo["key"] = EMPTY
         self._allocate(self.model.start_state[None], 0)
 
-    def _allocate(self, known: NDArray[np.int32], needed: int) -> None:
+    def _allocate(self, rows: NDArray[np.int32], needed: int) -> None:
         self._status["states"] = 0
         size = max(1 << needed.bit_length(), _FIRST_STATES)
-        states, slots = np.empty((size, known.shape[1]), np.int32), np.full(size * _SLOTS_PER_STATE, EMPTY, np.int32)
+        states = np.empty((size, rows.shape[1]), np.int32)
+        slots = np.full(size * _SLOTS_PER_STATE, EMPTY, np.int32)
         self.memory = NgramMemory(self._status, states, slots, self._memo, self._answers)
-        self._add(known)
+        self._add(rows)
 
     def _add(self, rows: NDArray[np.int32]) -> NDArray[np.int32]:
         numbers = np.empty(len(rows), np.int32)
         scoring.add_states(self.memory, rows, numbers)
         return numbers
 
-    def _column_of(self, place: int) -> int:
-        return int(self.model.tables.parts[place]["first_column"])
+    def _column_of(self, part_index: int) -> int:
+        return int(self.model.tables.parts[part_index]["first_column"])

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from phonebeam.compiled.jit import compiled
 from phonebeam.text.sentences import packed
 
-UNKNOWN_ID = 0  # every other word's id is 1 more than its place among the sorted hashes
+UNKNOWN_ID = 0  # every other word's id is 1 more than its index among the sorted hashes
 
 _MULTIPLIER = np.uint64(0xC6A4A7935BD1E995)
 _SHIFT = np.uint64(47)
@@ -23,8 +23,8 @@ def ids_of(hashes: NDArray[np.uint64], vocabulary: NDArray[np.uint64]) -> NDArra
     """Each hash's word id, given a vocabulary's sorted hashes. A word that it lacks gets `UNKNOWN_ID`."""
     if not len(vocabulary):
         return np.full(len(hashes), UNKNOWN_ID, np.int32)
-    places = np.searchsorted(vocabulary, hashes)
-    return np.where(vocabulary.take(places, mode="clip") == hashes, places + 1, UNKNOWN_ID).astype(np.int32)
+    indices = np.searchsorted(vocabulary, hashes)
+    return np.where(vocabulary.take(indices, mode="clip") == hashes, indices + 1, UNKNOWN_ID).astype(np.int32)
 
 
 @compiled
@@ -36,8 +36,8 @@ def hash_spans(text: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray
         for first in range(starts[word], ends[word], 8):
             size = min(ends[word] - first, 8)
             block = np.uint64(0)
-            for place in range(size):
-                block |= np.uint64(text[first + place]) << np.uint64(8 * place)
+            for byte in range(size):
+                block |= np.uint64(text[first + byte]) << np.uint64(8 * byte)
             if size == 8:
                 block *= _MULTIPLIER
                 block = (block ^ (block >> _SHIFT)) * _MULTIPLIER

@@ -7,13 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import Records
 from phonebeam.core.concurrency import fork_safe_lock
 from phonebeam.core.errors import ModelError
 from phonebeam.io.model_folder import empty_lm, lm_parts
 from phonebeam.ngram.kenlm_binary import damaged
 from phonebeam.ngram.model_file import NgramFile
-from phonebeam.ngram.packed_trie import LEVEL, PackedTrie
+from phonebeam.ngram.packed_trie import LEVEL, PackedTrie, TrieLevel
 from phonebeam.ngram.scoring import MISSING, NO_PROBABILITY, PART, SCORE_LIMIT, SENTENCE_END, NgramTables
 from phonebeam.ngram.word_hashes import UNKNOWN_ID
 
@@ -24,33 +23,39 @@ _RARE_SHARE = 0.25
 
 
 class WordModel:
-    """Scores are log10. A word that no file has is ten times rarer than a rare word of the lexicon.
+    """An n-gram, or a mixture, matched to a lexicon's words.
+
+    Scores are log10. A word that no file has is ten times rarer than a rare word of the lexicon.
 
     A file's own <unk> score is not used for those: it is often the mass of all unseen words together, and giving that
     to each of them would flood the output. For the same reason, a file of a mixture gives nothing to a word it lacks.
     """
 
     def __init__(self, path: Path, files: Sequence[NgramFile], weights: Sequence[float], words: Sequence[str]) -> None:
-        self.path, self.files = path, tuple(files)
-        self._weights, self._words = weights, words
+        self.path = path
+        self.files = tuple(files)
+        self._weights = weights
+        self._words = words
         self._added: dict[str, int] = {}
         self._lock = fork_safe_lock()
-        own_ids = self._own_ids(["<unk>", "</s>", *words])
-        self._rows = len(own_ids)
+        file_ids = self._file_ids(["<unk>", "</s>", *words])
+        self._rows = len(file_ids)
         levels, states = zip(*map(_levels_and_start, files), strict=True)
         self.start_state: NDArray[np.int32] = np.concatenate(states)
 
         parts = np.zeros(len(files), PART)
-        parts["level_end"], parts["column_end"] = np.cumsum([*map(len, levels)]), np.cumsum([*map(len, states)])
-        parts["first_level"][1:], parts["first_column"][1:] = parts["level_end"][:-1], parts["column_end"][:-1]
+        parts["level_end"] = np.cumsum([*map(len, levels)])
+        parts["column_end"] = np.cumsum([*map(len, states)])
+        parts["first_level"][1:] = parts["level_end"][:-1]
+        parts["first_column"][1:] = parts["column_end"][:-1]
         parts["weight"] = np.divide(weights, sum(weights))
-        parts["scores_missing"][np.count_nonzero(own_ids, axis=0).argmax()] = True
-        for part, file, ids in zip(parts, files, own_ids.T, strict=True):
+        parts["scores_missing"][np.count_nonzero(file_ids, axis=0).argmax()] = True
+        for part, file, ids in zip(parts, files, file_ids.T, strict=True):
             part["missing_score"], part["missing_offset"] = _missing_word_scores(file, ids)
-        self.tables = NgramTables(parts, np.concatenate(levels, dtype=LEVEL), own_ids)
+        self.tables = NgramTables(parts, np.concatenate(levels, dtype=LEVEL), file_ids)
 
-        is_known = own_ids[_FIRST_WORD:].any(axis=1)
-        self.word_ids = np.where(is_known, np.arange(_FIRST_WORD, len(own_ids)), MISSING).astype(np.int32)
+        is_known = file_ids[_FIRST_WORD:].any(axis=1)
+        self.word_ids = np.where(is_known, np.arange(_FIRST_WORD, len(file_ids)), MISSING).astype(np.int32)
         self.unigrams = self.unigram_scores(self.word_ids)
 
     @classmethod
@@ -89,37 +94,37 @@ class WordModel:
         """The score of each word with no context."""
         word_ids = np.asarray(word_ids, np.int32)
         probabilities = np.full(len(word_ids), NO_PROBABILITY)
-        for part, file, ids in zip(self.tables.parts, self.files, self.tables.own_ids[word_ids].T, strict=True):
+        for part, file, ids in zip(self.tables.parts, self.files, self.tables.file_ids[word_ids].T, strict=True):
             scores = np.where(ids == UNKNOWN_ID, part["missing_score"], _checked_unigrams(file, ids))
             if len(self.files) == 1:
                 return scores
-            counts = (ids != UNKNOWN_ID) | ((word_ids == MISSING) & part["scores_missing"])
-            probabilities += part["weight"] * 10**scores * counts
+            is_scored = (ids != UNKNOWN_ID) | ((word_ids == MISSING) & part["scores_missing"])
+            probabilities[is_scored] += part["weight"] * 10 ** scores[is_scored]
         return np.asarray(np.log10(probabilities))
 
     def add_words(self, words: Sequence[str]) -> list[int]:
         """Ids for words from outside the lexicon, which a large model may well know. The others get `MISSING`."""
         with self._lock:
             new = [word for word in dict.fromkeys(words) if word not in self._added]
-            for word, own_ids in zip(new, self._own_ids(new), strict=True):
-                if own_ids.any():
-                    self._added[word] = self._append(own_ids)
+            for word, file_ids in zip(new, self._file_ids(new), strict=True):
+                if file_ids.any():
+                    self._added[word] = self._append(file_ids)
             return [self._added.get(word, MISSING) for word in words]
 
-    def _own_ids(self, words: Sequence[str]) -> NDArray[np.int32]:
+    def _file_ids(self, words: Sequence[str]) -> NDArray[np.int32]:
         return np.stack([file.match(words)[0] for file in self.files], axis=1)
 
-    def _append(self, own_ids: NDArray[np.int32]) -> int:
+    def _append(self, file_ids: NDArray[np.int32]) -> int:
         """Searches under way keep the table that they began with, whose rows never change."""
-        table = self.tables.own_ids
+        table = self.tables.file_ids
         if self._rows == len(table):
-            self.tables = self.tables._replace(own_ids=np.concatenate([table, np.zeros_like(table)]))
-        self.tables.own_ids[self._rows] = own_ids
+            self.tables = self.tables._replace(file_ids=np.concatenate([table, np.zeros_like(table)]))
+        self.tables.file_ids[self._rows] = file_ids
         self._rows += 1
         return self._rows - 1
 
 
-def _levels_and_start(file: NgramFile) -> tuple[Records, NDArray[np.int32]]:
+def _levels_and_start(file: NgramFile) -> tuple[NDArray[TrieLevel], NDArray[np.int32]]:
     if isinstance(file.source, PackedTrie):
         return file.source.levels, file.source.start_state()
     return np.zeros(0, LEVEL), np.zeros(1, np.int32)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import Records
+from phonebeam.compiled.dtypes import StructType
 from phonebeam.ctc.kernel.frame import OPENINGS_PER_TOKEN, SCORE_STEPS
 from phonebeam.ctc.kernel.guessing import keep_guesses
 from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE
@@ -20,6 +21,10 @@ from phonebeam.ctc.kernel.records import (
     PROGRESS,
     WORD_END,
     Beam,
+    BeamHypothesis,
+    GuessNode,
+    LatticeNode,
+    SearchProgress,
 )
 from phonebeam.ngram.scorer import NgramScorer
 from phonebeam.ngram.word_model import WordModel
@@ -33,36 +38,41 @@ _BUCKETS_PER_CANDIDATE = 4
 
 
 class Workspace:
-    """Used by one utterance at a time. What the memo holds changes the speed, never the result."""
+    """The search's working memory, for one utterance at a time. Its memo changes the speed, never the result."""
 
     def __init__(self, ngram: WordModel, token_count: int) -> None:
         self.scorer = NgramScorer(ngram, _MEMO_ENTRIES)
         self._token_count = token_count
-        hypotheses, lattice = np.zeros(_FIRST_CANDIDATES, HYPOTHESIS), np.zeros(_FIRST_LATTICE_NODES, LATTICE_NODE)
+        hypotheses = np.zeros(_FIRST_CANDIDATES, HYPOTHESIS)
+        lattice = np.zeros(_FIRST_LATTICE_NODES, LATTICE_NODE)
         self._allocate(np.zeros(1, PROGRESS), hypotheses, lattice, np.zeros(_FIRST_GUESSES, GUESS))
         self.progress = self.beam.progress[0]
 
     @property
-    def hypotheses(self) -> Records:
+    def hypotheses(self) -> NDArray[BeamHypothesis]:
         return self.beam.hypotheses[: self.progress["hypotheses"]]
 
     @property
-    def lattice(self) -> Records:
+    def lattice(self) -> NDArray[LatticeNode]:
         return self.beam.lattice[: self.progress["lattice_nodes"]]
 
     @property
-    def guesses(self) -> Records:
+    def guesses(self) -> NDArray[GuessNode]:
         return self.beam.guesses[: self.progress["guesses"]]
 
     def begin(self, root: int, width: float, guess_state: int) -> None:
         """Start a sentence."""
         beam = self.beam
-        beam.progress[0] = beam.hypotheses[0] = beam.lattice[0] = beam.guesses[0] = 0
+        for records in (beam.progress, beam.hypotheses, beam.lattice, beam.guesses):
+            records[0] = 0
         beam.guesses[0]["state"] = guess_state
         first = beam.hypotheses[0]
-        first["node"] = first["token"] = root
+        first["node"] = root
+        first["token"] = root
         first["in_token"]["score"] = -np.inf
-        self.progress["hypotheses"] = self.progress["lattice_nodes"] = self.progress["guesses"] = 1
+        self.progress["hypotheses"] = 1
+        self.progress["lattice_nodes"] = 1
+        self.progress["guesses"] = 1
         self.progress["width"] = width
         self.progress["exact"]["token"] = root
         self.limit_memory()
@@ -70,7 +80,8 @@ class Workspace:
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Undo whatever frames are run inside. They only add to the lattice, so its count is enough."""
-        progress, hypotheses = self.beam.progress.copy(), self.hypotheses.copy()
+        progress = self.beam.progress.copy()
+        hypotheses = self.hypotheses.copy()
         try:
             yield
         finally:
@@ -82,10 +93,12 @@ class Workspace:
         beam = self.beam
         if self.scorer.make_room(len(beam.word_ends)):
             return
-        hypotheses, lattice = beam.hypotheses, beam.lattice
+        hypotheses = beam.hypotheses
+        lattice = beam.lattice
         guesses = beam.guesses
         if self.progress["needs_guesses"]:
-            guesses, self.progress["needs_guesses"] = _doubled(guesses), False
+            guesses = _doubled(guesses)
+            self.progress["needs_guesses"] = False
         elif len(lattice) - len(self.lattice) < 8 * len(hypotheses):
             lattice = _doubled(lattice)
         else:
@@ -93,21 +106,30 @@ class Workspace:
         self._allocate(beam.progress, hypotheses, lattice, guesses)
 
     def drop_dead_guesses(self, first_node: int, first_word: int) -> None:
-        """Between frames. Hypotheses from `first_node` on stand in their tree, and words from `first_word` on."""
-        users = ((self.hypotheses["node"], first_node), (self.lattice["word"], first_word))
+        """Drop the guesses that no hypothesis or lattice node refers to. Call it between frames.
+
+        Trie nodes from `first_node` on, and word ids from `first_word` on, refer to guesses.
+        """
+        references = ((self.hypotheses["node"], first_node), (self.lattice["word"], first_word))
         moved = np.zeros(len(self.guesses), np.int32)
-        for numbers, first in users:
-            moved[numbers[numbers >= first] - first] = 1
+        for ids, first in references:
+            moved[ids[ids >= first] - first] = 1
         self.progress["guesses"] = keep_guesses(self.guesses, moved)
-        for numbers, first in users:
-            numbers[numbers >= first] = first + moved[numbers[numbers >= first] - first]
+        for ids, first in references:
+            ids[ids >= first] = first + moved[ids[ids >= first] - first]
 
     def limit_memory(self) -> None:
         """Between frames, forget old n-gram states once there are many."""
         if self.scorer.state_count > _MAX_LM_STATES:
             self.hypotheses["lm_state"] = self.scorer.keep_only(self.hypotheses["lm_state"])
 
-    def _allocate(self, progress: Records, hypotheses: Records, lattice: Records, guesses: Records) -> None:
+    def _allocate(
+        self,
+        progress: NDArray[SearchProgress],
+        hypotheses: NDArray[BeamHypothesis],
+        lattice: NDArray[LatticeNode],
+        guesses: NDArray[GuessNode],
+    ) -> None:
         size = len(hypotheses)
         self.beam = Beam(
             progress=progress,
@@ -129,7 +151,7 @@ class Workspace:
         )
 
 
-def _doubled(records: Records) -> Records:
+def _doubled(records: NDArray[StructType]) -> NDArray[StructType]:
     larger = np.zeros(2 * len(records), records.dtype)
     larger[: len(records)] = records
     return larger

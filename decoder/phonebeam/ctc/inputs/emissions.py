@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import argmax, sum_of_exponentials
+from phonebeam.compiled.dtypes import Bool, Float64, Int64, Struct, dtype_of
 from phonebeam.compiled.intrinsics import choose
-from phonebeam.compiled.jit import NONE, Record, Records, compiled_in_place, inlined, record_type, with_fixed_types
+from phonebeam.compiled.jit import NONE, compiled_in_place, inlined, with_fixed_types
 from phonebeam.core.result import Calibration
 from phonebeam.ctc.inputs import calibration
-from phonebeam.ctc.inputs.calibration import ESTIMATES, LEAST_SOUNDS, Targets
+from phonebeam.ctc.inputs.calibration import MIN_SOUNDS, Estimates, Targets
 from phonebeam.ctc.inputs.logits import to_logits
-from phonebeam.ctc.inputs.sounds import SOUND, begin_sound, copy_sounds, extend_sound
+from phonebeam.ctc.inputs.sounds import SOUND, SoundRun, begin_sound, copy_sounds, extend_sound
 from phonebeam.options.ctc import Options
 from phonebeam.vocabulary.lexicon import Tokens
 
@@ -26,27 +27,32 @@ _QUIET = 0.9
 _POOR_FIT_PER_SOUND = 3.0  # real models stay below 1; a wrong column order gives 6 or more
 _POOR_FIT_GRACE = 5  # sounds; one odd word in a short utterance is no cause for alarm
 
-_TALLY = record_type(
-    frames="i8",
-    padding="i8",  # of those, the last ones that were padding
-    offset="f8",  # what was subtracted from the scores, all frames together
-    sounds="i8",  # times that the best token changed to another one than the blank
-    best_token="i8",
-    recorded="i8",  # the count of `EmissionStream.sounds`
-    recorded_token="i8",
-    heard="?",  # some frame was not plainly blank or silence
-    in_blank_run="?",
-    estimates=ESTIMATES,
-    scale="f8",  # the latest
-    adapted="i8",  # frames; the next two are sums over them
-    log_temperature="f8",
-    blank_score="f8",
-    missing_sil_score="f8",  # the latest
-)
+
+class _Tally(Struct):
+    """What a stream carries from one frame to the next."""
+
+    frames: Int64
+    padding: Int64  # of those, the last ones that were padding
+    offset: Float64  # what was subtracted from the scores, all frames together
+    sounds: Int64  # times that the best token changed to another one than the blank
+    best_token: Int64
+    recorded: Int64  # the count of `EmissionStream.sounds`
+    recorded_token: Int64
+    heard: Bool  # some frame was not plainly blank or silence
+    in_blank_run: Bool
+    estimates: Estimates
+    scale: Float64  # the latest
+    adapted: Int64  # frames; the next two are sums over them
+    log_temperature: Float64
+    blank_score: Float64
+    missing_sil_score: Float64  # the latest
+
+
+_TALLY = dtype_of(_Tally)
 
 
 class Emissions(NamedTuple):
-    """Frames whose best token scores 0, the place of each in its utterance, and each one's `missing_sil_score`."""
+    """Frames whose best token scores 0, the index of each in its utterance, and each one's `missing_sil_score`."""
 
     scores: NDArray[np.float32]
     times: NDArray[np.int32]
@@ -75,8 +81,9 @@ class EmissionStream:
     """Converts one utterance's frames. Each depends only on those before it, so chunking changes nothing."""
 
     def __init__(self, tokens: Tokens, options: Options, first_frame: int = 0) -> None:
-        shows_spread = len(tokens) - 2 >= LEAST_SOUNDS
+        shows_spread = len(tokens) - 2 >= MIN_SOUNDS
         has_silence = tokens.silence is not None
+        adapts_sil_score = options.adapts_sil_score and shows_spread and has_silence
         self._settings = _EmissionSettings(
             blank=tokens.blank,
             silence=NONE if tokens.silence is None else tokens.silence,
@@ -88,10 +95,11 @@ class EmissionStream:
             shows_spread=shows_spread,
             adapts_scale=options.adapts_scale and shows_spread,
             adapts_blank=options.adapts_blank and shows_spread,
-            adapted_sil_score=TARGETS.sil_score * (options.adapts_sil_score and shows_spread and has_silence),
+            adapted_sil_score=TARGETS.sil_score if adapts_sil_score else 0.0,
             adapts_missing_silence=options.adapts_missing_silence and has_silence,
         )
-        self._spare_blanks, self._adapts = tokens.spare_blanks, options.adapt
+        self._spare_blanks = tokens.spare_blanks
+        self._adapts = options.adapt
         self._tallies = np.zeros(1, _TALLY)
         self._tally = self._tallies[0]
         self._tally["frames"] = first_frame
@@ -107,10 +115,12 @@ class EmissionStream:
 
     @property
     def offset(self) -> float:
+        """The sum of what was subtracted from the frames to make their best tokens score 0."""
         return float(self._tally["offset"])
 
     @property
     def heard(self) -> bool:
+        """Whether some frame was not plainly blank or silence."""
         return bool(self._tally["heard"])
 
     @property
@@ -119,7 +129,7 @@ class EmissionStream:
         return self._settings.shows_spread
 
     @property
-    def sounds(self) -> Records:
+    def sounds(self) -> NDArray[SoundRun]:
         """The runs of the best token so far, without the blank's. There are none without `shows_spread`."""
         return self._sounds[: self._tally["recorded"]]
 
@@ -132,12 +142,14 @@ class EmissionStream:
             missing_sil_score = 0.0
         if not adapted:
             return Calibration(1.0, 0.0, 0.0, missing_sil_score)
-        sil_score = self._settings.adapted_sil_score + 0.0  # never minus zero
+        sil_score = self._settings.adapted_sil_score
         return Calibration(math.exp(log_temperature / adapted), blank_score / adapted, sil_score, missing_sil_score)
 
     def forget_scores(self) -> None:
-        """For a search that starts at the next frame."""
-        self._tally["offset"] = self._tally["sounds"] = self._tally["recorded"] = 0
+        """Reset the offset and the sounds, for a search that starts at the next frame."""
+        self._tally["offset"] = 0
+        self._tally["sounds"] = 0
+        self._tally["recorded"] = 0
 
     def notices(self, acoustic_score: float) -> tuple[str, ...]:
         """A warning if the best sentence explains the frames badly."""
@@ -145,12 +157,13 @@ class EmissionStream:
         return (POOR_FIT,) if self.offset - acoustic_score > allowed else ()
 
     def convert(self, frames: NDArray[np.float32]) -> Emissions:
+        """The next frames' emissions, without padding and skipped blanks."""
         count, width = frames.shape
         out = Emissions(np.empty_like(frames), np.empty(count, np.int32), np.empty(count, np.float32))
         self._reserve_sounds(count)
         scratch = np.empty((3, width))
-        kept = _convert(frames, self._settings, TARGETS, self._spare_blanks, self._tallies, self._sounds, scratch, out)
-        return Emissions(out.scores[:kept], out.times[:kept], out.missing_silence[:kept])
+        rows = _convert(frames, self._settings, TARGETS, self._spare_blanks, self._tallies, self._sounds, scratch, out)
+        return Emissions(out.scores[:rows], out.times[:rows], out.missing_silence[:rows])
 
     def _reserve_sounds(self, more: int) -> None:
         used = int(self._tally["recorded"])
@@ -167,12 +180,14 @@ def _convert(
     settings: _EmissionSettings,
     targets: Targets,
     spare_blanks: NDArray[np.int64],
-    tallies: Records,
-    sounds: Records,
+    tallies: NDArray[_Tally],
+    sounds: NDArray[SoundRun],
     scratch: NDArray[np.float64],
     out: Emissions,
 ) -> int:
-    tally, row, kept = tallies[0], scratch[0], 0
+    tally = tallies[0]
+    row = scratch[0]
+    count = 0
     skips_plain_blanks = settings.adapts_scale and settings.blank_skip_threshold <= 0.99 and settings.temperature <= 1
     for index in range(len(frames)):
         tally.frames += 1
@@ -181,7 +196,8 @@ def _convert(
             continue
         tally.padding = 0
         for spare in spare_blanks:
-            row[settings.blank], row[spare] = max(row[settings.blank], row[spare]), min(row[settings.blank], row[spare])
+            if row[spare] > row[settings.blank]:
+                row[settings.blank], row[spare] = row[spare], row[settings.blank]
         if settings.adapts_scale or settings.adapts_blank:
             if tally.in_blank_run and skips_plain_blanks and _is_plainly_blank(row, settings.blank, tally.scale):
                 continue
@@ -189,27 +205,29 @@ def _convert(
         _log_softmax(row, settings.temperature)
         is_blank = settings.blank_skip_threshold < 1 and math.exp(row[settings.blank]) > settings.blank_skip_threshold
         if not (is_blank and tally.in_blank_run):
-            _apply_penalties(row, settings, targets, tally, out.scores[kept])
+            _apply_penalties(row, settings, targets, tally, out.scores[count])
             if settings.shows_spread:
-                _record_sound(out.scores[kept], settings, tally, sounds, scratch[1])
-            out.times[kept], out.missing_silence[kept] = tally.frames - 1, tally.missing_sil_score
-            kept += 1
+                _record_sound(out.scores[count], settings, tally, sounds, scratch[1])
+            out.times[count] = tally.frames - 1
+            out.missing_silence[count] = tally.missing_sil_score
+            count += 1
         tally.in_blank_run = is_blank
-    return kept
+    return count
 
 
 @inlined
 def _is_plainly_blank(row: NDArray[np.float64], blank: int, scale: float) -> bool:
     """Spares the work of adapting for most of the frames that would be skipped anyway."""
-    rivals, least = 0, -_PLAIN_LEAD / scale
+    rivals = 0
+    threshold = -_PLAIN_LEAD / scale
     for token in range(len(row)):
-        rivals += row[token] > least
+        rivals += row[token] > threshold
     return bool(rivals == 1 and row[blank] == 0)
 
 
 @inlined
 def _adapt(
-    row: NDArray[np.float64], scratch: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: Record
+    row: NDArray[np.float64], scratch: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: _Tally
 ) -> None:
     """Rescale a frame whose best token scores 0, and shift its blank and silence. The best then scores 0 again."""
     sounds = scratch[1, : copy_sounds(row, settings.blank, settings.silence, scratch[1])]
@@ -253,10 +271,12 @@ def _log_softmax(row: NDArray[np.float64], temperature: float) -> None:
 
 @inlined
 def _apply_penalties(
-    row: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: Record, out: NDArray[np.float32]
+    row: NDArray[np.float64], settings: _EmissionSettings, targets: Targets, tally: _Tally, out: NDArray[np.float32]
 ) -> None:
     if not tally.heard:
-        silence = math.exp(row[settings.silence]) if settings.silence != NONE else 0.0
+        silence = 0.0
+        if settings.silence != NONE:
+            silence = math.exp(row[settings.silence])
         blank = math.exp(row[settings.blank])
         quiet = silence + blank * math.exp(settings.blank_score)
         tally.heard = quiet < _QUIET * (quiet + 1 - blank - silence)
@@ -270,7 +290,8 @@ def _apply_penalties(
             calibration.note_silence(tally.estimates, targets)
         else:
             calibration.note_sound(tally.estimates, targets)
-    tally.best_token, tally.missing_sil_score = best_token, settings.missing_sil_score
+    tally.best_token = best_token
+    tally.missing_sil_score = settings.missing_sil_score
     if settings.adapts_missing_silence:
         tally.missing_sil_score = max(tally.missing_sil_score, calibration.missing_sil_score(tally.estimates, targets))
     best = row[best_token]
@@ -283,8 +304,8 @@ def _apply_penalties(
 def _record_sound(
     scores: NDArray[np.float32],
     settings: _EmissionSettings,
-    tally: Record,
-    sounds: Records,
+    tally: _Tally,
+    sounds: NDArray[SoundRun],
     scratch: NDArray[np.float64],
 ) -> None:
     token = tally.best_token

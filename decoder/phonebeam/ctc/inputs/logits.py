@@ -6,29 +6,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.dtypes import float64
 from phonebeam.compiled.intrinsics import choose
 from phonebeam.compiled.jit import compiled, inlined
 from phonebeam.core.frames import as_array, checked_frames
 
 _LOWEST_PROBABILITY = 1e-45
 _PROBABILITY_SUM_TOLERANCE = 0.02
-_LEAST_SIGMOIDS = 16  # fewer logits can all lie between 0 and 1 by chance
+_MIN_SIGMOIDS = 16  # fewer logits can all lie between 0 and 1 by chance
 _BELOW_ONE = 1 - 3e-8  # a sigmoid that rounded to 1
 
 
 @inlined
 def to_logits(frame: NDArray[np.float32], row: NDArray[np.float64]) -> bool:
     """Write the frame's logits, the highest as 0. Returns False if all its values are equal, as padding's are."""
-    lowest, highest, total = frame[0], frame[0], np.float32(0)
+    lowest = frame[0]
+    highest = frame[0]
+    total = np.float32(0)
     for value in frame:
-        lowest, highest = choose(value < lowest, value, lowest), choose(value > highest, value, highest)
+        lowest = choose(value < lowest, value, lowest)
+        highest = choose(value > highest, value, highest)
         total += value
     if lowest >= 0 and abs(total - 1) < _PROBABILITY_SUM_TOLERANCE:
         for token in range(len(frame)):
             row[token] = math.log(max(frame[token], _LOWEST_PROBABILITY) / highest)
-    elif lowest >= 0 and highest <= 1 and len(frame) >= _LEAST_SIGMOIDS:
+    elif lowest >= 0 and highest <= 1 and len(frame) >= _MIN_SIGMOIDS:
         for token in range(len(frame)):
-            row[token] = _log_odds(frame[token] + 0.0) - _log_odds(highest + 0.0)
+            row[token] = _log_odds(float64(frame[token])) - _log_odds(float64(highest))
     else:
         for token in range(len(frame)):
             row[token] = np.float64(frame[token]) - highest

@@ -6,26 +6,32 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.dtypes import Float32, Int32, Struct, dtype_of, float64
 from phonebeam.compiled.intrinsics import choose
-from phonebeam.compiled.jit import Record, Records, compiled_brief, inlined, record_type, with_fixed_types
+from phonebeam.compiled.jit import compiled_brief, inlined, with_fixed_types
 from phonebeam.ctc.inputs.calibration import median_and_spread
 
-# A run of frames whose best token is one sound, or the silence. The last three fields are of its clearest frame.
-SOUND = record_type(
-    token="i4",
-    start="i4",
-    end="i4",
-    blank_cost="f4",  # of taking the whole run for blanks
-    lead="f4",  # over the second token
-    depth="f4",  # of the median sound
-    spread="f4",  # the mean height of the likelier sounds above the median one
-)
+
+class SoundRun(Struct):
+    """A run of frames whose best token is one sound or silence. The last three fields are its clearest frame's."""
+
+    token: Int32
+    start: Int32
+    end: Int32
+    blank_cost: Float32  # of taking the whole run for blanks
+    lead: Float32  # over the second token
+    depth: Float32  # of the median sound
+    spread: Float32  # the mean height of the likelier sounds above the median one
+
+
+SOUND = dtype_of(SoundRun)
+
 
 _TINY = 1e-6
 # Limits, so that no single sound decides.
-_MOST_PROMINENCE = 5.0
-_MOST_CLARITY = 2.0
-_LEAST_PAIR_ODDS = -1.5
+_MAX_PROMINENCE = 5.0
+_MAX_CLARITY = 2.0
+_MIN_PAIR_ODDS = -1.5
 
 
 class SoundTotals(NamedTuple):
@@ -56,16 +62,18 @@ def copy_sounds(row: NDArray[np.floating], blank: int, silence: int, out: NDArra
 
 
 @inlined
-def begin_sound(sound: Record, token: int, frame: int) -> None:
+def begin_sound(sound: SoundRun, token: int, frame: int) -> None:
+    """Start a run that has no frames yet."""
     sound.token = token
-    sound.start = sound.end = frame
+    sound.start = frame
+    sound.end = frame
     sound.blank_cost = 0.0
     sound.lead = -1.0
 
 
 @inlined
 def extend_sound(
-    sound: Record, frame: int, scores: NDArray[np.float32], blank: int, silence: int, scratch: NDArray[np.float64]
+    sound: SoundRun, frame: int, scores: NDArray[np.float32], blank: int, silence: int, scratch: NDArray[np.float64]
 ) -> None:
     """Add a frame whose best token scores 0."""
     sound.end = frame + 1
@@ -75,7 +83,7 @@ def extend_sound(
         second = choose(token != sound.token and scores[token] > second, scores[token], second)
     if -second > sound.lead:
         median, spread = median_and_spread(scratch[: copy_sounds(scores, blank, silence, scratch)])
-        sound.lead = -second
+        sound.lead = float64(-second)
         sound.depth = max(-median, _TINY)
         sound.spread = max(spread, _TINY)
 
@@ -83,9 +91,9 @@ def extend_sound(
 @with_fixed_types
 @compiled_brief
 def sound_totals(
-    sounds: Records, start: int, end: int, frames: int, boundary: int, pair_odds: NDArray[np.float64]
+    sounds: NDArray[SoundRun], start: int, end: int, frames: int, boundary: int, pair_odds: NDArray[np.float64]
 ) -> SoundTotals:
-    """For a sentence from frame `start` up to `end`.
+    """The totals for a sentence from frame `start` up to `end`.
 
     `boundary` is the silence, or else the blank. `pair_odds` is from `pair_log_odds`, or empty.
     """
@@ -98,27 +106,37 @@ def sound_totals(
     if last < len(sounds) and sounds[last].token == boundary:
         last += 1
 
-    count = lead = depth = prominence = clarity = marked = unmarked = word_ends = gaps = 0.0
+    count = 0.0
+    lead = 0.0
+    depth = 0.0
+    prominence = 0.0
+    clarity = 0.0
+    marked = 0.0
+    unmarked = 0.0
+    word_ends = 0.0
+    gaps = 0.0
     previous = boundary
     for index in range(first, last):
         sound = sounds[index]
         if pair_odds.size:
-            marked += max(pair_odds[0, previous, sound.token], _LEAST_PAIR_ODDS)
-            unmarked += max(pair_odds[1, previous, sound.token], _LEAST_PAIR_ODDS)
+            marked += max(pair_odds[0, previous, sound.token], _MIN_PAIR_ODDS)
+            unmarked += max(pair_odds[1, previous, sound.token], _MIN_PAIR_ODDS)
         if sound.token == boundary:
             word_ends += previous != boundary
         else:
             count += 1
             lead += max(sound.lead, _TINY)
             depth += sound.depth
-            prominence += min(sound.depth / sound.spread, _MOST_PROMINENCE)
-            clarity += min(sound.lead / sound.spread, _MOST_CLARITY)
+            prominence += min(sound.depth / sound.spread, _MAX_PROMINENCE)
+            clarity += min(sound.lead / sound.spread, _MAX_CLARITY)
             if previous != boundary:
                 gaps += math.log(max(sound.start - sounds[index - 1].end, 1))
         previous = sound.token
 
-    strays = stray_cost = 0.0
-    longest_pause = latest_end = 0
+    strays = 0.0
+    stray_cost = 0.0
+    longest_pause = 0
+    latest_end = 0
     for index in range(len(sounds)):
         sound = sounds[index]
         longest_pause = max(longest_pause, sound.start - latest_end)

@@ -7,9 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import argmax
-from phonebeam.compiled.jit import NONE, Record, inlined
+from phonebeam.compiled.dtypes import int64
+from phonebeam.compiled.jit import NONE, inlined
 from phonebeam.ctc.kernel.paths import load
-from phonebeam.ctc.kernel.records import END_OF_SENTENCE, NEGATION, Alignment, Beam, Graph, SearchSettings
+from phonebeam.ctc.kernel.records import (
+    END_OF_SENTENCE,
+    NEGATION,
+    Alignment,
+    Beam,
+    Graph,
+    SearchSettings,
+    TrieNode,
+    WordEnd,
+)
 from phonebeam.options.ctc import Options
 
 _NEVER = 2**31 - 1
@@ -62,7 +72,7 @@ def contradicts_exact_words(path: Alignment, beam: Beam, settings: SearchSetting
 
 
 @inlined
-def changes_negation(end: Record, graph: Graph, beam: Beam, settings: SearchSettings) -> bool:
+def changes_negation(end: WordEnd, graph: Graph, beam: Beam, settings: SearchSettings) -> bool:
     """Whether this word end adds a negation to exact words that have none, or drops an exact negation."""
     exact = beam.progress[0].exact
     path = load(end.path)
@@ -82,15 +92,15 @@ def _has_other_sounds(path: Alignment, beam: Beam, settings: SearchSettings) -> 
 
 
 @inlined
-def _child_of(node: Record, token: int, graph: Graph) -> int:
-    for child in range(np.int64(node.first_child), np.int64(node.child_end)):
+def _child_of(node: TrieNode, token: int, graph: Graph) -> int:
+    for child in range(int64(node.first_child), int64(node.child_end)):
         if graph.nodes[child].token == token:
             return child
     return NONE
 
 
 @inlined
-def _ends_a_negation(node: Record, graph: Graph) -> bool:
+def _ends_a_negation(node: TrieNode, graph: Graph) -> bool:
     negations = 0
     for label in range(node.first_label, node.label_end):
         negations += graph.word_kinds[graph.labels[label].word] == NEGATION

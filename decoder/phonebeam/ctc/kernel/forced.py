@@ -11,24 +11,43 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import log_add_gain
-from phonebeam.compiled.jit import NONE, Record, Records, compiled, helper, inlined, record_type
+from phonebeam.compiled.dtypes import Bool, Float64, Int64, Struct, dtype_of, float64
+from phonebeam.compiled.jit import NONE, compiled, helper, inlined
 from phonebeam.ctc.inputs.emissions import Emissions
 
 Ints = NDArray[np.int64]
 
 TOKEN, SOURCE, TARGET = range(3)  # the columns of a word's arcs, which lead from node 0 to node NONE
+_IN_TOKEN, _IN_BLANK = range(2)  # the two paths of a state
 
-_STATE = record_type(
-    token="i8",
-    first_source="i8",  # the stretch of `sources` that lists the states before it
-    source_end="i8",
-    furthest="i8",  # the last state that can follow this one or an earlier one
-    opens_word="?",
-    lacks_silence="?",
-)
-# A word's beginning on some path, with the end of the word before it.
-_MARK = record_type(earlier="i8", start="i8", earlier_end="i8", score="f8")
-_PATH = record_type(score="f8", mark="i8", end="i8")
+
+class _State(Struct):
+    token: Int64
+    first_source: Int64  # the stretch of `sources` that lists the states before it
+    source_end: Int64
+    furthest: Int64  # the last state that can follow this one or an earlier one
+    opens_word: Bool
+    lacks_silence: Bool
+
+
+class _WordStart(Struct):
+    """A word's beginning on some path, with the end of the word before it."""
+
+    earlier: Int64
+    start: Int64
+    earlier_end: Int64
+    score: Float64
+
+
+class _Path(Struct):
+    score: Float64
+    mark: Int64
+    end: Int64
+
+
+_STATE = dtype_of(_State)
+_WORD_START = dtype_of(_WordStart)
+_PATH = dtype_of(_Path)
 
 
 class Sentences(NamedTuple):
@@ -43,120 +62,177 @@ class Sentences(NamedTuple):
 
 
 class _Graph(NamedTuple):
-    states: Records
+    states: NDArray[_State]
     sources: Ints
     finals: Ints
 
 
 @compiled
 def sentence_scores(sentences: Sentences, frames: Emissions, log_add: bool, width: float) -> NDArray[np.float64]:
-    """Paths more than `width` below a frame's best are dropped, unless no other reaches the end."""
+    """Each sentence's score. Paths over `width` below a frame's best are dropped, unless no other reaches the end."""
     scores = np.empty(len(sentences.starts) - 1)
-    for place in range(len(scores)):
-        graph = _graph_of(sentences, place)
-        scores[place] = _forward(graph, frames, sentences.blank, log_add, width)
-        if scores[place] == -math.inf and width < math.inf:
-            scores[place] = _forward(graph, frames, sentences.blank, log_add, math.inf)
+    for sentence in range(len(scores)):
+        graph = _graph_of(sentences, sentence)
+        scores[sentence] = _forward(graph, frames, sentences.blank, log_add, width)
+        if scores[sentence] == -math.inf and width < math.inf:
+            scores[sentence] = _forward(graph, frames, sentences.blank, log_add, math.inf)
     return scores
 
 
 @compiled
-def word_times(sentences: Sentences, place: int, frames: Emissions, width: float) -> NDArray[np.float64]:
+def word_times(sentences: Sentences, sentence: int, frames: Emissions, width: float) -> NDArray[np.float64]:
     """A row of start, end and score for each word, on the best path. No rows if no path reaches the end."""
-    graph, marks, count = _graph_of(sentences, place), np.zeros(1024, _MARK), 1
+    graph = _graph_of(sentences, sentence)
+    marks = np.zeros(1024, _WORD_START)
+    count = 1
     paths = np.zeros((len(graph.states), 2), _PATH)
     for state in range(len(paths)):
-        paths[state, 0].score = paths[state, 1].score = -math.inf
-    paths[0, 1].score, low, high = 0.0, 0, 0
+        _drop_paths(paths, state)
+    paths[0, _IN_BLANK].score = 0.0
+    low = 0
+    high = 0
     for row in range(len(frames.times)):
-        high, best = graph.states[high].furthest, -math.inf
+        high = graph.states[high].furthest
+        best = -math.inf
         if count + high - low >= len(marks):
-            marks = np.concatenate((marks, np.zeros(len(marks) + high - low, _MARK)))
+            marks = np.concatenate((marks, np.zeros(len(marks) + high - low, _WORD_START)))
         for state in range(high, low - 1, -1):
             count = _step_best(state, row, count, graph, paths, marks, frames, sentences)
-            best = max(best, paths[state, 0].score, paths[state, 1].score)
-        while low < high and max(paths[low, 0].score, paths[low, 1].score) < best - width:
-            paths[low, 0].score = paths[low, 1].score = -math.inf
+            best = max(best, _best_score(paths, state))
+        while low < high and _best_score(paths, low) < best - width:
+            _drop_paths(paths, low)
             low += 1
-        while max(paths[high, 0].score, paths[high, 1].score) < best - width:
-            paths[high, 0].score = paths[high, 1].score = -math.inf
+        while _best_score(paths, high) < best - width:
+            _drop_paths(paths, high)
             high -= 1
-    last = paths[graph.finals[0], 0]
+    last = paths[graph.finals[0], _IN_TOKEN]
     for state in graph.finals:
         for side in range(2):
             if paths[state, side].score > last.score:
                 last = paths[state, side]
-    rows = np.empty((sentences.starts[place + 1] - sentences.starts[place] if last.score > -math.inf else 0, 3))
-    mark, end, score = last.mark, last.end, last.score
-    for word in range(len(rows) - 1, -1, -1):
-        rows[word, 0], rows[word, 1], rows[word, 2] = marks[mark].start, end, score - marks[mark].score
-        mark, end, score = marks[mark].earlier, marks[mark].earlier_end, marks[mark].score
+    word_count = 0
+    if last.score > -math.inf:
+        word_count = sentences.starts[sentence + 1] - sentences.starts[sentence]
+    rows = np.empty((word_count, 3))
+    mark = last.mark
+    end = last.end
+    score = last.score
+    for word in range(word_count - 1, -1, -1):
+        beginning = marks[mark]
+        rows[word, 0] = beginning.start
+        rows[word, 1] = end
+        rows[word, 2] = score - beginning.score
+        mark = beginning.earlier
+        end = beginning.earlier_end
+        score = beginning.score
     return rows
 
 
 @inlined
+def _best_score(paths: NDArray[_Path], state: int) -> float:
+    score: float = max(paths[state, _IN_TOKEN].score, paths[state, _IN_BLANK].score)
+    return score
+
+
+@inlined
+def _drop_paths(paths: NDArray[_Path], state: int) -> None:
+    paths[state, _IN_TOKEN].score = -math.inf
+    paths[state, _IN_BLANK].score = -math.inf
+
+
+@inlined
 def _step_best(
-    place: int, row: int, count: int, graph: _Graph, paths: Records, marks: Records, frames: Emissions, given: Sentences
+    index: int,
+    row: int,
+    mark_count: int,
+    graph: _Graph,
+    paths: NDArray[_Path],
+    marks: NDArray[_WordStart],
+    frames: Emissions,
+    sentences: Sentences,
 ) -> int:
-    state, in_token, in_blank = graph.states[place], paths[place, 0], paths[place, 1]
-    staying = score = in_token.score
-    mark, end, entry_score = in_token.mark, in_token.end, _toll(state, row, frames)
+    """Extend the best paths into a state by the frame in `row`. Returns the new count of marks."""
+    state = graph.states[index]
+    in_token = paths[index, _IN_TOKEN]
+    in_blank = paths[index, _IN_BLANK]
+    staying = in_token.score
+    score = staying
+    mark = in_token.mark
+    end = in_token.end
+    entry_score = _entry_score(state, row, frames)
     for source in graph.sources[state.first_source : state.source_end]:
-        for side in range(1 if graph.states[source].token == state.token else 0, 2):
-            if paths[source, side].score + entry_score > score:
-                score, mark, end = (
-                    paths[source, side].score + entry_score,
-                    paths[source, side].mark,
-                    paths[source, side].end,
-                )
+        # The same token twice needs a blank between.
+        first_side = _IN_BLANK if graph.states[source].token == state.token else _IN_TOKEN
+        for side in range(first_side, 2):
+            before = paths[source, side]
+            if before.score + entry_score > score:
+                score = before.score + entry_score
+                mark = before.mark
+                end = before.end
     if state.opens_word and score > staying:
-        made = marks[count]
-        made.earlier, made.start, made.earlier_end, made.score = mark, frames.times[row], end, score - entry_score
-        mark, count = count, count + 1
+        beginning = marks[mark_count]
+        beginning.earlier = mark
+        beginning.start = frames.times[row]
+        beginning.earlier_end = end
+        beginning.score = score - entry_score
+        mark = mark_count
+        mark_count += 1
     if staying > in_blank.score:
-        paths[place, 1] = in_token
-    in_blank.score += frames.scores[row, given.blank]
-    in_token.score, in_token.mark = score + frames.scores[row, state.token], mark
-    in_token.end = end if state.token == given.silence else frames.times[row] + 1
-    return count
+        paths[index, _IN_BLANK] = in_token
+    in_blank.score += frames.scores[row, sentences.blank]
+    in_token.score = score + frames.scores[row, state.token]
+    in_token.mark = mark
+    in_token.end = end if state.token == sentences.silence else frames.times[row] + 1
+    return mark_count
 
 
 @helper
 def _forward(graph: _Graph, frames: Emissions, blank: int, log_add: bool, width: float) -> float:
     states = graph.states
-    in_token, in_blank = np.full(len(states), -math.inf), np.full(len(states), -math.inf)
-    either = in_blank.copy()
-    in_blank[0] = either[0] = 0.0
-    low = high = 0
+    in_token = np.full(len(states), -math.inf)
+    in_blank = np.full(len(states), -math.inf)
+    joined = in_blank.copy()
+    in_blank[0] = 0.0
+    joined[0] = 0.0
+    low = 0
+    high = 0
     for row in range(len(frames.times)):
-        high, best = states[high].furthest, -math.inf
+        high = states[high].furthest
+        best = -math.inf
         # From the last state to the first, so that each reads its sources' scores of the frame before.
-        for place in range(high, low - 1, -1):
-            state, arriving = states[place], -math.inf
+        for current in range(high, low - 1, -1):
+            state = states[current]
+            arriving = -math.inf
             for index in range(state.first_source, state.source_end):
                 source = graph.sources[index]
-                before = in_blank[source] if states[source].token == state.token else either[source]
+                before = in_blank[source] if states[source].token == state.token else joined[source]
                 arriving = _combined(arriving, before, log_add)
-            arriving = _combined(in_token[place], arriving + _toll(state, row, frames), log_add)
-            in_token[place] = arriving + frames.scores[row, state.token]
-            in_blank[place] = either[place] + frames.scores[row, blank]
-            either[place] = _combined(in_token[place], in_blank[place], log_add)
-            best = max(best, either[place])
-        while either[low] < best - width:
-            in_token[low] = in_blank[low] = either[low] = -math.inf
+            arriving = _combined(in_token[current], arriving + _entry_score(state, row, frames), log_add)
+            in_token[current] = arriving + frames.scores[row, state.token]
+            in_blank[current] = joined[current] + frames.scores[row, blank]
+            joined[current] = _combined(in_token[current], in_blank[current], log_add)
+            best = max(best, joined[current])
+        while joined[low] < best - width:
+            in_token[low] = -math.inf
+            in_blank[low] = -math.inf
+            joined[low] = -math.inf
             low += 1
-        while either[high] < best - width:
-            in_token[high] = in_blank[high] = either[high] = -math.inf
+        while joined[high] < best - width:
+            in_token[high] = -math.inf
+            in_blank[high] = -math.inf
+            joined[high] = -math.inf
             high -= 1
     total = -math.inf
-    for place in graph.finals:
-        total = _combined(total, either[place], log_add)
+    for current in graph.finals:
+        total = _combined(total, joined[current], log_add)
     return total
 
 
 @inlined
-def _toll(state: Record, row: int, frames: Emissions) -> float:
-    return frames.missing_silence[row] + 0.0 if state.lacks_silence else 0.0
+def _entry_score(state: _State, row: int, frames: Emissions) -> float:
+    if state.lacks_silence:
+        return float64(frames.missing_silence[row])
+    return 0.0
 
 
 @inlined
@@ -167,22 +243,31 @@ def _combined(first: float, second: float, log_add: bool) -> float:
 
 
 @helper
-def _graph_of(sentences: Sentences, place: int) -> _Graph:
+def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
     """A word's last token has a second state, for going on without a silence. Every source precedes its state."""
-    words, size = sentences.words[sentences.starts[place] : sentences.starts[place + 1]], 2
+    words = sentences.words[sentences.starts[sentence] : sentences.starts[sentence + 1]]
+    size = 2
     for word in words:
         size += 2 * (sentences.first_arcs[word + 1] - sentences.first_arcs[word]) + 1
-    states, sources, count = np.zeros(size, _STATE), [0][:0], 1
-    states[0].token, finals, exits = sentences.blank, [0], [0]
-    for index in range(-1, len(words)):
+    states = np.zeros(size, _STATE)
+    sources = [0][:0]  # an empty list whose type Numba can tell
+    count = 1
+    states[0].token = sentences.blank
+    finals = [0]
+    exits = [0]
+    for index in range(-1, len(words)):  # the first round adds only the silence before the first word
         if index >= 0:
             arcs = sentences.arcs[sentences.first_arcs[words[index]] : sentences.first_arcs[words[index] + 1]]
-            first, finals = count, [0][:0]
+            first = count
+            finals = [0][:0]
             for arc in arcs:
                 state = states[count]
-                state.token, state.opens_word, state.first_source = arc[TOKEN], arc[SOURCE] == 0, len(sources)
-                for source in exits if state.opens_word else exits[:0]:
-                    sources.append(source)
+                state.token = arc[TOKEN]
+                state.opens_word = arc[SOURCE] == 0
+                state.first_source = len(sources)
+                if state.opens_word:
+                    for source in exits:
+                        sources.append(source)
                 for earlier in range(count - first):
                     if arcs[earlier, TARGET] == arc[SOURCE]:
                         sources.append(first + earlier)
@@ -191,19 +276,24 @@ def _graph_of(sentences: Sentences, place: int) -> _Graph:
                     finals.append(count)
                 count += 1
             exits = finals.copy()
-            for at in range(len(finals) if sentences.silence != NONE else 0):
-                states[count] = states[finals[at]]
-                states[count].lacks_silence, exits[at], count = True, count, count + 1
+            if sentences.silence != NONE:
+                for position in range(len(finals)):
+                    states[count] = states[finals[position]]
+                    states[count].lacks_silence = True
+                    exits[position] = count
+                    count += 1
         if sentences.silence != NONE:
             finals.append(count)
             exits.append(count)
-            states[count].token, states[count].first_source = sentences.silence, len(sources)
+            states[count].token = sentences.silence
+            states[count].first_source = len(sources)
             sources.extend(finals)
-            states[count].source_end, count = len(sources), count + 1
+            states[count].source_end = len(sources)
+            count += 1
     for index in range(count):
         states[index].furthest = index
-        for at in range(states[index].first_source, states[index].source_end):
-            states[sources[at]].furthest = index
+        for position in range(states[index].first_source, states[index].source_end):
+            states[sources[position]].furthest = index
     for index in range(1, count):
         states[index].furthest = max(states[index].furthest, states[index - 1].furthest)
     return _Graph(states[:count], np.array(sources), np.array(finals))

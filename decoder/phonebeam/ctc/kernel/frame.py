@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import kth_largest
+from phonebeam.compiled.dtypes import float64, int64
 from phonebeam.compiled.intrinsics import choose
 from phonebeam.compiled.jit import NONE, inlined
 from phonebeam.ctc.kernel.graph import (
@@ -21,12 +22,14 @@ from phonebeam.ctc.kernel.records import Beam, Graph, SearchSettings
 
 SCORE_STEPS = 40  # rows of `Beam.tokens_within`; the last has every token to try
 OPENINGS_PER_TOKEN = 1 + len(OVERLAY_ROOTS)
-_STUCK_SHARE = 1.0  # of the beam's threshold
+_LEXICON_ROOT = -1  # it comes before the overlay's roots
 
 Scores = NDArray[np.float32]
 
 
 class Frame(NamedTuple):
+    """One frame's scores, and the limits that follow from them."""
+
     scores: Scores
     time: int
     missing_silence: float  # the score of a word that ends here without a silence
@@ -40,19 +43,21 @@ class Frame(NamedTuple):
 def prepare_frame(
     scores: Scores, time: int, missing_silence: float, graph: Graph, beam: Beam, settings: SearchSettings
 ) -> Frame:
-    """Also fills in the beam's `tokens_within` and `openings`. Blanks and repeats are always tried."""
-    best, count = -math.inf, 0
+    """Return the frame, and fill in the beam's `tokens_within` and `openings`. Blanks and repeats are always tried."""
+    best = -math.inf
+    count = 0
     for token in range(len(scores)):
         if token != settings.blank:
             best = max(best, scores[token])
             beam.scratch[count] = scores[token]
             count += 1
-    floor, mismatch_limit = -1e300, math.inf
+    floor = -1e300
+    mismatch_limit = math.inf
     if _is_stuck(scores, beam, settings):
-        mismatch_limit = _STUCK_SHARE * settings.beam_threshold
+        mismatch_limit = settings.beam_threshold
     elif settings.token_beam_size < count:
         floor = max(kth_largest(beam.scratch, count, settings.token_beam_size), floor)
-    is_pause = settings.silence != NONE and scores[settings.silence] >= graph.guessing.pause
+    is_pause = settings.silence != NONE and scores[settings.silence] >= graph.guessing.pause_threshold
     frame = Frame(scores, time, missing_silence, mismatch_limit, floor, best, is_pause)
     _group_tokens(frame, beam, settings)
     _list_openings(frame, graph, beam, settings)
@@ -68,9 +73,7 @@ def _is_stuck(scores: Scores, beam: Beam, settings: SearchSettings) -> bool:
     leader = beam.hypotheses[beam.progress[0].leader]
     path = leader.in_blank if leader.in_blank.score > leader.in_token.score else leader.in_token
     is_new_sound = max(scores[settings.blank], scores[leader.token]) < 0
-    return bool(
-        leader.node >= settings.token_count and is_new_sound and path.mismatch > _STUCK_SHARE * settings.beam_threshold
-    )
+    return bool(leader.node >= settings.token_count and is_new_sound and path.mismatch > settings.beam_threshold)
 
 
 @inlined
@@ -81,7 +84,7 @@ def tokens_reaching(score: float, beam: Beam) -> int:
 
 @inlined
 def _step_of(score: float) -> int:
-    depth = choose(score > 1 - SCORE_STEPS, -score + 0.0, SCORE_STEPS - 1)
+    depth = choose(score > 1 - SCORE_STEPS, -float64(score), SCORE_STEPS - 1)
     return np.uint32(np.int32(choose(depth > 0, depth, 0)))  # type: ignore[return-value]
 
 
@@ -91,7 +94,7 @@ def _group_tokens(frame: Frame, beam: Beam, settings: SearchSettings) -> None:
         beam.tokens_within[step] = 0
     for token in range(len(frame.scores)):
         is_tried = (frame.scores[token] >= frame.floor) & (token != settings.blank)
-        beam.tokens_within[_step_of(frame.scores[token] + 0.0)] |= choose(is_tried, token_bit(token), 0)
+        beam.tokens_within[_step_of(float64(frame.scores[token]))] |= choose(is_tried, token_bit(token), 0)
     tokens = 0
     for step in range(SCORE_STEPS):
         tokens |= beam.tokens_within[step]
@@ -100,22 +103,25 @@ def _group_tokens(frame: Frame, beam: Beam, settings: SearchSettings) -> None:
 
 @inlined
 def _list_openings(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
-    openings, count = beam.openings, 0
-    for kind in range(OPENINGS_PER_TOKEN):
+    openings = beam.openings
+    count = 0
+    for root_index in range(_LEXICON_ROOT, NEXT_LETTER_ROOT + 1):
+        root = graph.nodes[0] if root_index == _LEXICON_ROOT else graph.overlay_nodes[root_index]
         # The per-word scores are charged on entering a word, so that pruning sees them early.
-        root = graph.overlay_nodes[kind - 1] if kind else graph.nodes[0]
-        entry_score = settings.word_score + (settings.unk_score if kind - 1 == UNKNOWN_ROOT else 0.0)
-        if kind - 1 == NEXT_LETTER_ROOT:
+        entry_score = settings.word_score
+        floor = frame.floor
+        if root_index == UNKNOWN_ROOT:
+            entry_score += settings.unk_score
+        elif root_index == FIRST_LETTER_ROOT:
+            floor = max(floor, -graph.guessing.token_threshold)
+        elif root_index == NEXT_LETTER_ROOT:
             beam.progress[0].openings = count
-        for child in range(root.first_child + 0, root.child_end + 0):
+        for child in range(int64(root.first_child), int64(root.child_end)):
             node = node_at(graph, child)
-            opening, score = openings[np.uint32(count)], frame.scores[node.token]
-            opening.score_bound, opening.entry_score, opening.node = (
-                score + entry_score + settings.lm_weight * node.lookahead,
-                entry_score,
-                child,
-            )
-            count += score >= (
-                frame.floor if kind - 1 != FIRST_LETTER_ROOT else max(frame.floor, -graph.guessing.reach)
-            )
+            score = frame.scores[node.token]
+            opening = openings[np.uint32(count)]
+            opening.score_bound = score + entry_score + settings.lm_weight * node.lookahead
+            opening.entry_score = entry_score
+            opening.node = child
+            count += score >= floor
     beam.progress[0].letter_openings = count

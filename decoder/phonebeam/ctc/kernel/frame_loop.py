@@ -10,7 +10,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import NONE, Record, compiled_in_place, inlined
+from phonebeam.compiled.dtypes import float64, int64
+from phonebeam.compiled.jit import NONE, compiled_in_place, inlined
 from phonebeam.ctc.kernel.candidates import clear_candidates, select, wait_in_place
 from phonebeam.ctc.kernel.exact_words import follow_best_token
 from phonebeam.ctc.kernel.frame import Frame, Scores, prepare_frame
@@ -18,11 +19,22 @@ from phonebeam.ctc.kernel.graph import is_in_mid_spelling
 from phonebeam.ctc.kernel.guessing import guess_on
 from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE, list_moves, make_moves
 from phonebeam.ctc.kernel.paths import join, load
-from phonebeam.ctc.kernel.records import END_OF_SENTENCE, UNSETTLED, Alignment, Beam, Graph, SearchSettings
+from phonebeam.ctc.kernel.records import (
+    END_OF_SENTENCE,
+    UNSETTLED,
+    Alignment,
+    Beam,
+    BeamHypothesis,
+    Graph,
+    SearchSettings,
+)
 from phonebeam.ctc.kernel.word_ends import enter_words, look_up_scores, queue_word_end
 from phonebeam.ngram.scoring import SENTENCE_END, NgramMemory, NgramTables, has_room_for_states
 
-DONE, NEEDS_ROOM = 0, -1  # any other return value counts the queries in `beam.queries`
+# What `advance` returns. Any other value counts the queries in `beam.queries`.
+DONE = 0
+NEEDS_ROOM = -1
+
 CLOSING_TIME = -1  # marks the step after the last frame, which ends the sentence
 OPEN_TIME = -2  # marks one that gathers all hypotheses, in a sentence that goes on
 
@@ -38,6 +50,7 @@ def advance(
     memory: NgramMemory,
     settings: SearchSettings,
 ) -> int:
+    """Search the frames from row `progress.frame` on. Returns `DONE`, `NEEDS_ROOM` or a count of queries."""
     progress = beam.progress[0]
     while progress.frame < len(scores):
         if not progress.queries:
@@ -52,17 +65,21 @@ def advance(
                 _gather(beam, settings)
             else:
                 row = progress.frame
-                follow_best_token(scores[row], times[row] + 0, graph, beam, settings)
-                frame = prepare_frame(scores[row], times[row] + 0, missing_silence[row] + 0.0, graph, beam, settings)
+                follow_best_token(scores[row], int64(times[row]), graph, beam, settings)
+                frame = prepare_frame(
+                    scores[row], int64(times[row]), float64(missing_silence[row]), graph, beam, settings
+                )
                 _extend_all(frame, graph, beam, settings)
                 if graph.guessing.is_on and not progress.out_of_room:
                     guess_on(frame, graph, beam, settings)
             arrivals = progress.word_ends
             if progress.out_of_room or not (_has_room(beam, arrivals) and has_room_for_states(memory, arrivals)):
-                progress.lattice_nodes, progress.out_of_room = lattice_nodes, False
+                progress.lattice_nodes = lattice_nodes
+                progress.out_of_room = False
                 return NEEDS_ROOM
             # 2. Find the n-gram scores that the memo lacks. Only a hash binary's come from Python.
-            queries = progress.queries = look_up_scores(beam, ngram, memory)
+            queries = look_up_scores(beam, ngram, memory)
+            progress.queries = queries
             if queries and settings.asks_python:
                 return queries
         # 3. Add the completed words, and prune.
@@ -85,16 +102,20 @@ def _extend_all(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings
     progress = beam.progress[0]
     wait_in_place(frame, graph.guessing.first_node, beam, settings)
     # The leader goes first: its successors set a cut-off that most others never reach.
-    first, end = progress.leader, progress.leader + 1
-    unvisited, skipped = 0, NONE
+    first = progress.leader
+    end = progress.leader + 1
+    unvisited = 0
+    skipped = NONE
     while first < end:
         moves = list_moves(first, end, skipped, frame, graph, beam, settings)
         if not _has_room(beam, moves):
             progress.out_of_room = True
             return
         make_moves(moves, frame, graph, beam, settings)
-        first, end = unvisited, min(unvisited + SOURCES_AT_ONCE, progress.hypotheses)
-        unvisited, skipped = end, progress.leader
+        first = unvisited
+        end = min(unvisited + SOURCES_AT_ONCE, progress.hypotheses)
+        unvisited = end
+        skipped = progress.leader
 
 
 @inlined
@@ -118,15 +139,16 @@ def _end_sentences(graph: Graph, beam: Beam, settings: SearchSettings) -> None:
 
 @inlined
 def _gather(beam: Beam, settings: SearchSettings) -> None:
-    """A word under way counts with its look-ahead."""
+    """Queue every hypothesis, so that they all meet in one. A word under way counts with its look-ahead."""
     beam.progress[0].width = settings.beam_threshold
     for index in range(beam.progress[0].hypotheses):
         source = beam.hypotheses[index]
         path = join(load(source.in_blank), load(source.in_token), beam, settings)
         path = Alignment(path.score + source.lookahead, path.history, 0, 0, 0.0)
-        queue_word_end(source, path, UNSETTLED, SENTENCE_END, math.inf, beam).root = settings.blank
+        end = queue_word_end(source, path, UNSETTLED, SENTENCE_END, math.inf, beam)
+        end.root = settings.blank
 
 
 @inlined
-def _is_between_words(hypothesis: Record, graph: Graph, settings: SearchSettings) -> bool:
+def _is_between_words(hypothesis: BeamHypothesis, graph: Graph, settings: SearchSettings) -> bool:
     return bool(hypothesis.node < settings.token_count and not is_in_mid_spelling(graph, hypothesis))

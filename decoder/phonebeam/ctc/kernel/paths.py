@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from phonebeam.compiled.arithmetic import log_add_gain
+from phonebeam.compiled.dtypes import float64, int64
 from phonebeam.compiled.intrinsics import choose
-from phonebeam.compiled.jit import NONE, Record, inlined
-from phonebeam.ctc.kernel.records import Alignment, Beam, SearchSettings
+from phonebeam.compiled.jit import NONE, inlined
+from phonebeam.ctc.kernel.records import Alignment, Beam, SearchSettings, StoredAlignment, WordEnd
 
 # A weaker alignment of the same sentence rarely brings new alternatives. Beyond this share of the beam
 # threshold it gets no lattice node.
@@ -20,12 +21,14 @@ def no_path() -> Alignment:
 
 
 @inlined
-def load(record: Record) -> Alignment:
-    return Alignment(record.score, record.history + 0, record.start + 0, record.end + 0, record.mismatch + 0.0)
+def load(record: StoredAlignment) -> Alignment:
+    return Alignment(
+        record.score, int64(record.history), int64(record.start), int64(record.end), float64(record.mismatch)
+    )
 
 
 @inlined
-def store(record: Record, path: Alignment) -> None:
+def store(record: StoredAlignment, path: Alignment) -> None:
     record.score = path.score
     record.history = path.history
     record.start = path.start
@@ -40,7 +43,7 @@ def with_blank(path: Alignment, score: float) -> Alignment:
 
 @inlined
 def with_token(path: Alignment, token: int, score: float, time: int, settings: SearchSettings) -> Alignment:
-    """A word's time ends with its last sound, so silence does not move it."""
+    """The path after a frame of this token. A word's time ends with its last sound, so silence does not move it."""
     end = choose(token == settings.silence, path.end, time + 1)
     return Alignment(path.score + score, path.history, path.start, end, path.mismatch - score)
 
@@ -60,7 +63,9 @@ def join(first: Alignment, second: Alignment, beam: Beam, settings: SearchSettin
         if not (same_sentence and gap > _ALIGNMENT_SHARE * settings.beam_threshold):
             history = _new_node(beam, history)
             node = beam.lattice[history]
-            node.rival, node.gap, node.gain = rival, gap, gain
+            node.rival = rival
+            node.gap = gap
+            node.gain = gain
     return Alignment(
         choose(second_wins, second.score, first.score) + gain,
         history,
@@ -71,15 +76,20 @@ def join(first: Alignment, second: Alignment, beam: Beam, settings: SearchSettin
 
 
 @inlined
-def append_word(end: Record, score: float, beam: Beam) -> Alignment:
+def append_word(end: WordEnd, score: float, beam: Beam) -> Alignment:
     """The path after a scored word end."""
     history = _new_node(beam, end.path.history)
     node = beam.lattice[history]
     mixed = (node.sentence + end.identity) * np.uint64(0x9E3779B97F4A7C15)
     node.sentence = mixed ^ (mixed >> np.uint64(29))
     node.length += 1
-    node.word, node.ngram, node.bonus, node.boundary = end.word, end.ngram, end.bonus, end.boundary
-    node.start, node.end, node.mismatch = end.path.start, end.path.end, end.path.mismatch
+    node.word = end.word
+    node.ngram = end.ngram
+    node.bonus = end.bonus
+    node.boundary = end.boundary
+    node.start = end.path.start
+    node.end = end.path.end
+    node.mismatch = end.path.mismatch
     return Alignment(score, history, 0, 0, 0.0)
 
 
@@ -89,7 +99,11 @@ def _new_node(beam: Beam, parent: int) -> int:
     index: int = progress.lattice_nodes
     progress.lattice_nodes += 1
     node = beam.lattice[index]
-    node.sentence, node.length = beam.lattice[parent].sentence, beam.lattice[parent].length
-    node.parent, node.rival, node.word, node.boundary = parent, NONE, NONE, beam.lattice[parent].boundary
+    node.sentence = beam.lattice[parent].sentence
+    node.length = beam.lattice[parent].length
+    node.parent = parent
+    node.rival = NONE
+    node.word = NONE
+    node.boundary = beam.lattice[parent].boundary
     node.end = beam.lattice[parent].end
     return index

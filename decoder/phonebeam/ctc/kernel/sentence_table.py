@@ -7,31 +7,34 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import NONE, Records, compiled, compiled_brief
+from phonebeam.compiled.jit import NONE, compiled, compiled_brief
 from phonebeam.core.result import Hypothesis, ScoreParts
 from phonebeam.ctc.kernel.lattice import Floats, Ints, leading_to
 from phonebeam.ctc.kernel.nbest import ListSettings, best_sentences
+from phonebeam.ctc.kernel.records import LatticeNode
 
 TOTALS = 4  # a sentence's n-gram score, hotword bonus, words and unknown words
+_SCORE, _ACOUSTIC, _FIRST_TOTAL = range(3)  # the columns of a sentence's numbers
 
 
 class SentenceList(Sequence[Hypothesis]):
-    """Makes its hypotheses only when they are read.
+    """An n-best list that makes its hypotheses only when they are read.
 
     Most callers read few, and those of a whole batch would keep the garbage collector busy, which stops all threads.
     """
 
     def __init__(self, texts: list[str], numbers: Floats) -> None:
-        self._texts, self._numbers = texts, numbers
+        self._texts = texts
+        self._numbers = numbers
 
     def __len__(self) -> int:
         return len(self._texts)
 
-    def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
-            return tuple(SentenceList(self._texts[place], self._numbers[place]))
-        score, *terms = self._numbers[place].tolist()
-        return Hypothesis(self._texts[place], score, ScoreParts(*terms))
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(SentenceList(self._texts[index], self._numbers[index]))
+        score, *terms = self._numbers[index].tolist()
+        return Hypothesis(self._texts[index], score, ScoreParts(*terms))
 
     def __iter__(self) -> Iterator[Hypothesis]:
         scores, *terms = self._numbers.T.tolist()
@@ -42,14 +45,14 @@ class SentenceList(Sequence[Hypothesis]):
 
 @compiled
 def sentence_table(
-    lattice: Records,
+    lattice: NDArray[LatticeNode],
     end: int,
     score: float,
     weights: Floats,
     earlier: Floats,
     unknown_word: int,
     settings: ListSettings,
-) -> tuple[Records, Ints, Ints, Floats]:
+) -> tuple[NDArray[LatticeNode], Ints, Ints, Floats]:
     """The part of the lattice that leads to `end`, and a row for each of its best sentences.
 
     The rows come as word nodes, as word ids, and as numbers: the score, its acoustic part and its weighted totals.
@@ -57,27 +60,35 @@ def sentence_table(
     """
     lattice = leading_to(lattice, end)
     gaps, nodes = best_sentences(lattice, settings)
-    words, numbers = np.empty(nodes.shape, np.int32), np.zeros((len(nodes), 2 + TOTALS))
+    words = np.empty(nodes.shape, np.int32)
+    numbers = np.zeros((len(nodes), _FIRST_TOTAL + TOTALS))
     for row in range(len(nodes)):
         for column in range(nodes.shape[1]):
-            words[row, column] = lattice[nodes[row, column]].word if nodes[row, column] else NONE
-        totals = numbers[row, 2:]
+            node = nodes[row, column]
+            words[row, column] = lattice[node].word if node else NONE
+        totals = numbers[row, _FIRST_TOTAL:]
         add_totals(lattice, nodes[row], unknown_word, totals)
-        numbers[row, 0] = numbers[row, 1] = gaps[row] + score
+        numbers[row, _SCORE] = gaps[row] + score
+        numbers[row, _ACOUSTIC] = numbers[row, _SCORE]
         for part in range(TOTALS):
             totals[part] = (totals[part] + earlier[part]) * weights[part]
-            numbers[row, 1] -= totals[part]
+            numbers[row, _ACOUSTIC] -= totals[part]
     return lattice, nodes, words, numbers
 
 
 @compiled_brief
-def add_totals(lattice: Records, nodes: Ints, unknown_word: int, totals: NDArray[np.float64]) -> None:
+def add_totals(lattice: NDArray[LatticeNode], nodes: Ints, unknown_word: int, totals: NDArray[np.float64]) -> None:
     """Add up a sentence's word nodes, which may be padded with 0."""
-    ngram = bonus = words = unknown_words = 0.0
+    ngram = 0.0
+    bonus = 0.0
+    words = 0.0
+    unknown_words = 0.0
     for index in nodes:
         if index:
             node = lattice[index]
-            ngram, bonus = ngram + node.ngram, bonus + node.bonus
-            words, unknown_words = words + (node.word >= 0), unknown_words + (node.word == unknown_word)
+            ngram += node.ngram
+            bonus += node.bonus
+            words += node.word >= 0
+            unknown_words += node.word == unknown_word
     for part, value in enumerate((ngram, bonus, words, unknown_words)):
         totals[part] += value

@@ -4,23 +4,35 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import NONE, Records
+from phonebeam.compiled.jit import NONE
 from phonebeam.ctc.engines.graph.phrases import build_automaton
 from phonebeam.ctc.engines.graph.trie import Trie, build_trie
 from phonebeam.ctc.engines.readout.word_writer import LETTERS, first_letter_id
 from phonebeam.ctc.inputs.emissions import TARGETS
 from phonebeam.ctc.kernel.graph import (
     FIRST_LETTER_ROOT,
-    LEAST_LETTERS,
+    MIN_LETTERS,
     NEXT_LETTER_ROOT,
     OVERLAY_ROOTS,
     UNKNOWN_ROOT,
     token_bits,
 )
-from phonebeam.ctc.kernel.records import LABEL, NEGATION, NODE, PHRASE_STATE, SPELLING_CUE, Graph, Guessing
+from phonebeam.ctc.kernel.records import (
+    LABEL,
+    NEGATION,
+    NODE,
+    PHRASE_STATE,
+    SPELLING_CUE,
+    Graph,
+    Guessing,
+    Label,
+    TrieNode,
+)
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import letter_names
@@ -38,12 +50,13 @@ _COMMON_SCORE = -4.5  # such a word stays in the beam unaided, and a phrase that
 # log10, for beginning to spell aloud with no cue, and for each letter.
 _SPELLING_SCORE = -3.5
 _LETTER_SCORE = -1.3
-_LONGEST_UNMARKED = 7
+_MAX_UNMARKED_UNITS = 7
 UNIT_WEIGHT = 0.7  # a new word need not be like the lexicon's
 _PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or two words would be written as one
 
 
 def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Options) -> Graph:
+    """The lexicon's trie with its overlay, the automaton of phrases, and the settings for guessing."""
     lm_words = hotwords.lm_words(model)
     unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
     rare_words = {word for word, unigram in unigrams.items() if unigram < _COMMON_SCORE}
@@ -61,19 +74,19 @@ def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Opti
         if options.spell_aloud:
             letter_scores[FIRST_LETTER_ROOT] = _SPELLING_SCORE + _LETTER_SCORE
         for root, score in letter_scores.items():
-            letters = _placed_after(_letter_trie(model, first_letter_id(model, hotwords), score), Trie(nodes, labels))
+            letters = _letter_trie(model, first_letter_id(model, hotwords), score)
+            letters = _placed_after(letters, Trie(nodes, labels))
             nodes[root] = letters.nodes[0]
-            nodes, labels = (
-                np.concatenate([nodes, letters.nodes], dtype=NODE),
-                np.concatenate([labels, letters.labels], dtype=LABEL),
-            )
+            nodes = np.concatenate([nodes, letters.nodes], dtype=NODE)
+            labels = np.concatenate([labels, letters.labels], dtype=LABEL)
     nodes, labels = _placed_after(Trie(nodes, labels), lexicon)
-    most_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight if options.lm_weight else 0
-    states, arcs = build_automaton(
-        [phrase for phrase in hotwords.phrases if len(phrase.words) > 1], rare_words, most_credit
-    )
+    max_credit = 0.0
+    if options.lm_weight:
+        max_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight
+    phrases = [phrase for phrase in hotwords.phrases if len(phrase.words) > 1]
+    states, arcs = build_automaton(phrases, rare_words, max_credit)
     guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
-    states = np.concatenate([states, np.zeros(1 + LEAST_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
+    states = np.concatenate([states, np.zeros(1 + MIN_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
     return Graph(*lexicon, nodes, labels, in_overlay, word_kinds, states, arcs, guessing)
 
 
@@ -96,31 +109,35 @@ def _placed_after(trie: Trie, earlier: Trie) -> Trie:
 def _guessing(
     model: Model, hotwords: HotwordSet, options: Options, is_open: bool, first_node: int, first_spelling: int
 ) -> Guessing:
-    units, first_letter = model.units, first_letter_id(model, hotwords)
-    sil_score = options.sil_score + TARGETS.sil_score * options.adapts_sil_score
-    hot = units.of([way for ways in hotwords.pronunciations.values() for way in ways]).without(units.edge).hashes()
+    units = model.units
+    first_letter = first_letter_id(model, hotwords)
+    sil_score = options.sil_score
+    if options.adapts_sil_score:
+        sil_score += TARGETS.sil_score
+    pronunciations = list(chain.from_iterable(hotwords.pronunciations.values()))
+    hotword_hashes = units.of(pronunciations).without(units.edge).hashes()
     return Guessing(
         is_on=is_open,
         first_node=first_node,
         first_letter=first_letter,
         first_word=first_letter + len(LETTERS),
         first_spelling=first_spelling,
-        entry=options.guess_score,
+        entry_score=options.guess_score,
         missing_score=model.ngram.missing_score,
         weight=UNIT_WEIGHT,
-        reach=math.sqrt(options.beam_threshold),
-        pause=math.inf if model.ngram.is_empty else sil_score - _PAUSE_MARGIN,
+        token_threshold=math.sqrt(options.beam_threshold),
+        pause_threshold=math.inf if model.ngram.is_empty else sil_score - _PAUSE_MARGIN,
         ngram=model.unit_ngram if is_open else np.zeros((1, units.count), np.float32),
         edge=units.edge,
-        longest_unmarked=sys.maxsize if model.alphabet else _LONGEST_UNMARKED,
+        max_unmarked_units=sys.maxsize if model.alphabet else _MAX_UNMARKED_UNITS,
         has_pieces=units.letters is not None,
-        most_units=int(units.by_token.lengths.max()),
+        max_units=int(units.by_token.lengths.max()),
         first_unit=np.append(units.by_token.starts, len(units.by_token.units)),
         units=units.by_token.units,
-        opens=units.opens,
-        goes_on=units.goes_on,
-        known=model.word_hashes if is_open else hot,
-        known_hotwords=hot,
+        can_begin=units.opens,
+        can_continue=units.goes_on,
+        lexicon_hashes=model.word_hashes if is_open else hotword_hashes,
+        hotword_hashes=hotword_hashes,
     )
 
 
@@ -135,16 +152,17 @@ def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], 
     bonuses = {phrase.words[0]: phrase.bonus for phrase in hotwords.phrases if len(phrase.words) == 1}
     shares: dict[int, float] = defaultdict(float)
     for phrase in hotwords.phrases:
-        for word in phrase.words if len(phrase.words) > 1 else ():
-            shares[word] = max(shares[word], phrase.bonus / len(phrase.words))
+        if len(phrase.words) > 1:
+            for word in phrase.words:
+                shares[word] = max(shares[word], phrase.bonus / len(phrase.words))
 
     rows: list[tuple[float, ...]] = []
     pronunciations: list[Pronunciation] = []
     for word, lm_word in lm_words.items():
         unigram = unigrams[word]
         bonus = bonuses.get(word, 0.0)
-        known = model.lexicon.pronunciations[word] if word < len(model.lexicon) else ()
-        if not bonus and unigram >= _COMMON_SCORE and hotwords.pronunciations[word].keys() == set(known):
+        in_lexicon = model.lexicon.pronunciations[word] if word < len(model.lexicon) else ()
+        if not bonus and unigram >= _COMMON_SCORE and hotwords.pronunciations[word].keys() == set(in_lexicon):
             continue
         estimate = min(unigram + bonus + shares[word], max(unigram, _HIGHEST_ESTIMATE))
         if bonus >= 0:
@@ -154,26 +172,29 @@ def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], 
     return build_trie(model.units.of(pronunciations), np.array(rows, LABEL), len(OVERLAY_ROOTS), model)
 
 
-def _with_unknown_words(model: Model, nodes: Records, labels: Records) -> Trie:
+def _with_unknown_words(model: Model, nodes: NDArray[TrieNode], labels: NDArray[Label]) -> Trie:
     """Add a loop that spells <unk> with any run of sounds."""
     tokens = model.tokens
     sounds = [token for token in range(len(tokens)) if token not in (tokens.blank, tokens.silence)]
-    ending = [] if tokens.silence is None else [tokens.silence]
+    loop_tokens = list(sounds)
+    if tokens.silence is not None:
+        loop_tokens.append(tokens.silence)
     label = np.zeros(1, LABEL)
-    label["word"], label["lm_word"], label["estimate"] = (
-        len(model.lexicon),
-        MISSING,
-        model.ngram.missing_score,
-    )
+    label["word"] = len(model.lexicon)
+    label["lm_word"] = MISSING
+    label["estimate"] = model.ngram.missing_score
 
-    loop = np.zeros(len(sounds) + len(ending), NODE)
-    loop["token"], loop["lookahead"], loop["parent"] = sounds + ending, label["estimate"], NONE
-    inside, ends = loop[: len(sounds)], loop[-1:] if ending else loop
-    inside["first_child"], inside["child_end"] = len(nodes), len(nodes) + len(loop)
+    loop = np.zeros(len(loop_tokens), NODE)
+    loop["token"] = loop_tokens
+    loop["lookahead"] = label["estimate"]
+    loop["parent"] = NONE
+    inside = loop[: len(sounds)]
+    ends = loop if tokens.silence is None else loop[-1:]
+    inside["first_child"] = len(nodes)
+    inside["child_end"] = len(nodes) + len(loop)
     inside["child_tokens"] = np.bitwise_or.reduce(token_bits(loop["token"]))
-    ends["first_label"], ends["label_end"] = len(labels), len(labels) + 1
-    nodes[UNKNOWN_ROOT]["first_child"], nodes[UNKNOWN_ROOT]["child_end"] = (
-        len(nodes),
-        len(nodes) + len(sounds),
-    )
+    ends["first_label"] = len(labels)
+    ends["label_end"] = len(labels) + 1
+    nodes[UNKNOWN_ROOT]["first_child"] = len(nodes)
+    nodes[UNKNOWN_ROOT]["child_end"] = len(nodes) + len(sounds)
     return Trie(np.concatenate([nodes, loop], dtype=NODE), np.concatenate([labels, label], dtype=LABEL))

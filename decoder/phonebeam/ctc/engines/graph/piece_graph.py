@@ -3,33 +3,38 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import NONE, Records
+from phonebeam.compiled.jit import NONE
 from phonebeam.ctc.kernel.graph import token_bits
-from phonebeam.ctc.kernel.records import NODE
+from phonebeam.ctc.kernel.records import NODE, TrieNode
 from phonebeam.ctc.model.units import Units
 
 Ints = NDArray[np.int64]
 
 
-def piece_nodes(letters: Records, reserved: int, units: Units) -> Records:
+def piece_nodes(letters: NDArray[TrieNode], reserved: int, units: Units) -> NDArray[TrieNode]:
     """A node for each piece that spells a stretch of the trie. Those that end at one letter share their children."""
     sources, tokens, targets = _stretches(letters, reserved, units)
     order = np.lexsort((tokens, -letters["lookahead"][targets], sources))
-    sources, tokens, targets = sources[order], tokens[order], targets[order]
+    sources = sources[order]
+    tokens = tokens[order]
+    targets = targets[order]
     counts = np.bincount(sources, minlength=len(letters))
-    bits, way_in = np.zeros(len(letters), np.int64), np.full(len(letters), NONE)
-    np.bitwise_or.at(bits, sources, token_bits(tokens))
-    way_in[targets] = reserved + np.arange(len(targets))
+    child_tokens = np.zeros(len(letters), np.int64)
+    entering_node = np.full(len(letters), NONE)
+    np.bitwise_or.at(child_tokens, sources, token_bits(tokens))
+    entering_node[targets] = reserved + np.arange(len(targets))
 
-    places = np.concatenate([np.arange(reserved), targets])
-    nodes = np.array(letters[places], NODE)
-    nodes["token"][reserved:], nodes["parent"][reserved:] = tokens, way_in[sources]
-    nodes["child_end"] = (reserved + np.cumsum(counts))[places]
-    nodes["first_child"], nodes["child_tokens"] = nodes["child_end"] - counts[places], bits[places]
+    letter_nodes = np.concatenate([np.arange(reserved), targets])
+    nodes = np.array(letters[letter_nodes], NODE)
+    nodes["token"][reserved:] = tokens
+    nodes["parent"][reserved:] = entering_node[sources]
+    nodes["child_end"] = (reserved + np.cumsum(counts))[letter_nodes]
+    nodes["first_child"] = nodes["child_end"] - counts[letter_nodes]
+    nodes["child_tokens"] = child_tokens[letter_nodes]
     return nodes
 
 
-def _stretches(letters: Records, reserved: int, units: Units) -> tuple[Ints, Ints, Ints]:
+def _stretches(letters: NDArray[TrieNode], reserved: int, units: Units) -> tuple[Ints, Ints, Ints]:
     """Read upwards from every node at once, for as long as the letters are the end of some piece."""
     endings: dict[int, int] = {}  # by an ending's number and the letter before it
     token_of = {}
@@ -41,16 +46,21 @@ def _stretches(letters: Records, reserved: int, units: Units) -> tuple[Ints, Int
     keys, numbers = np.array(sorted(endings.items())).T
     pieces = np.array([token_of.get(number, NONE) for number in range(len(endings) + 1)])
 
-    targets = above = np.arange(reserved, len(letters))
-    found, read = [(targets[:0],) * 3], np.zeros(len(targets), np.int64)
+    targets = np.arange(reserved, len(letters))
+    ancestors = targets
+    arcs = [(targets[:0],) * 3]
+    suffixes = np.zeros(len(targets), np.int64)
     while len(targets):
-        wanted = read * units.count + letters["token"][above]
-        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        goes_on = keys[places] == wanted
-        targets, read = targets[goes_on], numbers[places[goes_on]]
-        above = np.maximum(letters["parent"][above[goes_on]], 0).astype(np.int64)
-        is_piece = pieces[read] != NONE
-        found.append((above[is_piece], pieces[read[is_piece]], targets[is_piece]))
-        targets, read, above = targets[above > 0], read[above > 0], above[above > 0]
-    sources, tokens, ends = map(np.concatenate, zip(*found, strict=True))
+        longer = suffixes * units.count + letters["token"][ancestors]
+        indices = np.minimum(np.searchsorted(keys, longer), len(keys) - 1)
+        matches = keys[indices] == longer
+        targets = targets[matches]
+        suffixes = numbers[indices[matches]]
+        ancestors = np.maximum(letters["parent"][ancestors[matches]], 0).astype(np.int64)
+        is_piece = pieces[suffixes] != NONE
+        arcs.append((ancestors[is_piece], pieces[suffixes[is_piece]], targets[is_piece]))
+        targets = targets[ancestors > 0]
+        suffixes = suffixes[ancestors > 0]
+        ancestors = ancestors[ancestors > 0]
+    sources, tokens, ends = map(np.concatenate, zip(*arcs, strict=True))
     return sources, tokens, ends

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from phonebeam.compiled.jit import NONE, Records
+from phonebeam.compiled.jit import NONE
 from phonebeam.ctc.engines.graph.piece_graph import piece_nodes
 from phonebeam.ctc.kernel.graph import token_bits
-from phonebeam.ctc.kernel.records import LABEL, NODE
+from phonebeam.ctc.kernel.records import LABEL, NODE, Label, TrieNode
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.units import Runs
 
@@ -16,8 +16,10 @@ _LOWEST_ESTIMATE = -300.0
 
 
 class Trie(NamedTuple):
-    nodes: Records
-    labels: Records
+    """Nodes, and the words that end at them."""
+
+    nodes: NDArray[TrieNode]
+    labels: NDArray[Label]
 
 
 def lexicon_trie(model: Model) -> Trie:
@@ -30,39 +32,42 @@ def lexicon_trie(model: Model) -> Trie:
     labels["estimate"] = model.ngram.unigrams[words]
     roots = len(model.tokens)
     trie = build_trie(model.word_units, labels, roots, model)
-    trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum()) if len(labels) else 0
+    if len(labels):
+        trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum())
     trie.nodes[:roots] = trie.nodes[0]
     trie.nodes["token"][:roots] = np.arange(roots)
     return trie
 
 
-def build_trie(words: Runs, labels: Records, reserved: int, model: Model) -> Trie:
-    """One label for each word. Node 0 is the root; the other `reserved` nodes are left empty."""
+def build_trie(words: Runs, labels: NDArray[Label], reserved: int, model: Model) -> Trie:
+    """A trie with one label for each word. Node 0 is the root; the other `reserved` nodes are left empty."""
     if model.units.letters is None:
         return _unit_trie(words, labels, reserved, model.tokens.silence)
     letters, labels = _unit_trie(words, labels, reserved, None)
     return Trie(piece_nodes(letters, reserved, model.units), labels)
 
 
-def _unit_trie(words: Runs, labels: Records, reserved: int, silence: int | None) -> Trie:
-    (tokens, lengths), starts = words, words.starts
+def _unit_trie(words: Runs, labels: NDArray[Label], reserved: int, silence: int | None) -> Trie:
+    tokens, lengths = words
+    starts = words.starts
     probabilities = _probabilities(labels)
     token_limit = tokens.max(initial=0) + 1
 
     # Grow one depth at a time, so that the children of a node get consecutive numbers.
     reached = np.zeros(len(lengths), np.int64)
-    layers, parents = [np.zeros(reserved, NODE)], [np.full(reserved, NONE)]
+    layers = [np.zeros(reserved, NODE)]
+    parents = [np.full(reserved, NONE)]
     for depth in range(lengths.max(initial=0)):
         growing = np.flatnonzero(lengths > depth)
-        edges, edge_of = np.unique(
-            reached[growing] * token_limit + tokens[starts[growing] + depth], return_inverse=True
-        )
+        keys = reached[growing] * token_limit + tokens[starts[growing] + depth]
+        edges, edge_of = np.unique(keys, return_inverse=True)
         parent, token = np.divmod(edges, token_limit)
         lookahead = _log10(np.bincount(edge_of, probabilities[growing]))
         order = np.lexsort((-lookahead, parent))
         reached[growing] = sum(map(len, layers)) + np.argsort(order)[edge_of]
         layers.append(np.zeros(len(edges), NODE))
-        layers[-1]["token"], layers[-1]["lookahead"] = token[order], lookahead[order]
+        layers[-1]["token"] = token[order]
+        layers[-1]["lookahead"] = lookahead[order]
         parents.append(parent[order])
 
     nodes = np.concatenate(layers, dtype=NODE)
@@ -82,7 +87,7 @@ def _unit_trie(words: Runs, labels: Records, reserved: int, silence: int | None)
     return Trie(nodes, labels[np.lexsort((labels["word"], -labels["estimate"], reached))])
 
 
-def _probabilities(labels: Records) -> NDArray[np.float64]:
+def _probabilities(labels: NDArray[Label]) -> NDArray[np.float64]:
     return 10 ** np.maximum(labels["estimate"].astype(np.float64), _LOWEST_ESTIMATE)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,28 @@ from phonebeam.ctc.kernel.sentence_table import SentenceList
 _RESPELLED_ROWS = 8  # only these best sentences come in other spellings too
 _SPELLING_WEIGHT = 0.5  # of `lm_weight`
 
-Spelled = tuple[Hypothesis, int, Choices]  # with its row of `words`
+
+class SpelledSentence(NamedTuple):
+    """A hypothesis, its row of word ids, and the spellings that its guesses were given."""
+
+    hypothesis: Hypothesis
+    row: int
+    choices: Choices
 
 
 class GuessList(Sequence[Hypothesis]):
+    """Hypotheses with their guesses spelled. The best few come in other spellings too."""
+
     def __init__(
         self, writer: WordWriter, beginning: str, words: Ints, unspelled: SentenceList, lm_weight: float, length: int
     ) -> None:
         """`words` has a row of ids for each of `unspelled`, best first. `beginning` goes before each."""
-        self._writer, self._beginning, self._words, self._unspelled = writer, beginning, words, unspelled
-        self._lm_weight, self._length = lm_weight, length
+        self._writer = writer
+        self._beginning = beginning
+        self._words = words
+        self._unspelled = unspelled
+        self._lm_weight = lm_weight
+        self._length = length
         self._texts: dict[int, str] = {}
 
     def __len__(self) -> int:
@@ -33,54 +45,62 @@ class GuessList(Sequence[Hypothesis]):
     def __bool__(self) -> bool:
         return True
 
-    def __getitem__(self, place: Any) -> Any:
-        return tuple(self)[place] if isinstance(place, slice) else self.spelled(place)[0]
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return tuple(self)[index]
+        return self.spelled(index).hypothesis
 
     def __iter__(self) -> Iterator[Hypothesis]:
-        return (entry for entry, _, _ in self._all)
+        return (sentence.hypothesis for sentence in self._all)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return tuple, (tuple(self),)
 
-    def spelled(self, place: int) -> Spelled:
-        return self._first if place == 0 else self._all[place]
+    def spelled(self, index: int) -> SpelledSentence:
+        """The first sentence is cheap to read, since it does not need the others."""
+        return self._first if index == 0 else self._all[index]
 
     @cached_property
-    def _first(self) -> Spelled:
-        entry = self._unspelled[0]
-        return (
-            entry._replace(text=self._text(0, {})) if self._words[0].max() >= self._writer.first_letter else entry,
-            0,
-            {},
-        )
+    def _first(self) -> SpelledSentence:
+        hypothesis = self._unspelled[0]
+        if self._words[0].max() >= self._writer.first_letter:
+            hypothesis = hypothesis._replace(text=self._text(0, {}))
+        return SpelledSentence(hypothesis, 0, {})
 
     @cached_property
-    def _all(self) -> list[Spelled]:
+    def _all(self) -> list[SpelledSentence]:
         """Different sounds can have one spelling, and then the better sentence stands for both."""
-        found: list[Spelled] = [(entry, row, {}) for row, entry in enumerate(self._unspelled)]
-        rows = np.flatnonzero(self._words.max(axis=1) >= self._writer.first_letter).tolist()
-        for row in rows:
-            found[row] = Hypothesis(self._text(row, {}), *found[row][0][1:]), row, {}
-        others = [other for row in rows if row < _RESPELLED_ROWS for other in self._respelled(found[row][0], row)]
-        if others:
-            found[1:] = sorted(found[1:] + others, key=lambda one: -round(one[0].score, 9))
-        distinct: dict[str, Spelled] = {}
-        for one in found:
-            distinct.setdefault(one[0].text, one)
+        sentences = [SpelledSentence(hypothesis, row, {}) for row, hypothesis in enumerate(self._unspelled)]
+        respellings: list[SpelledSentence] = []
+        for row in np.flatnonzero(self._words.max(axis=1) >= self._writer.first_letter).tolist():
+            hypothesis = Hypothesis(self._text(row, {}), *sentences[row].hypothesis[1:])
+            sentences[row] = SpelledSentence(hypothesis, row, {})
+            if row < _RESPELLED_ROWS:
+                respellings += self._respelled(hypothesis, row)
+        if respellings:
+            sentences[1:] = sorted(sentences[1:] + respellings, key=lambda other: -round(other.hypothesis.score, 9))
+        distinct: dict[str, SpelledSentence] = {}
+        for sentence in sentences:
+            distinct.setdefault(sentence.hypothesis.text, sentence)
         return list(distinct.values())[: self._length]
 
-    def _respelled(self, entry: Hypothesis, row: int) -> Iterator[Spelled]:
-        least = self._unspelled[-1].score if len(self._unspelled) == self._length else -math.inf
+    def _respelled(self, hypothesis: Hypothesis, row: int) -> Iterator[SpelledSentence]:
+        threshold = -math.inf
+        if len(self._unspelled) == self._length:
+            threshold = self._unspelled[-1].score
         for word in filter(self._writer.is_guess, dict.fromkeys(self._words[row].tolist())):
             (_, best), *others = self._writer.spellings(word)
-            for place, (_, share) in enumerate(others, 1):
+            for index, (_, share) in enumerate(others, 1):
                 loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
-                if entry.score + loss > least:
-                    parts = entry.parts._replace(ngram=entry.parts.ngram + loss)
-                    yield Hypothesis(self._text(row, {word: place}), entry.score + loss, parts), row, {word: place}
+                if hypothesis.score + loss > threshold:
+                    parts = hypothesis.parts._replace(ngram=hypothesis.parts.ngram + loss)
+                    choices = {word: index}
+                    respelled = Hypothesis(self._text(row, choices), hypothesis.score + loss, parts)
+                    yield SpelledSentence(respelled, row, choices)
 
     def _text(self, row: int, choices: Choices) -> str:
-        writer, texts = self._writer, self._texts
+        writer = self._writer
+        texts = self._texts
         ids = [word for word in self._words[row].tolist() if word >= 0]
         if choices or not writer.are_plain(ids):
             words = writer.words(ids, choices)

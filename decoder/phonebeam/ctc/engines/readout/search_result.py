@@ -24,8 +24,8 @@ class SearchResult(NamedTuple):
     """An utterance's sentences, best first."""
 
     hypotheses: Sequence[Hypothesis]
-    words_of: Callable[[int], Sequence[WordEvidence]]  # by place in `hypotheses`
+    words_of: Callable[[int], Sequence[WordEvidence]]  # by index in `hypotheses`
     notices: tuple[str, ...] = ()
-    pronunciations_of: Callable[[int], list[Pronunciations]] | None = None  # by place too, if the engine can tell
-    prefix_of: Callable[[int, int], Prefix] | None = None  # by place, and the frame by which it must end
+    pronunciations_of: Callable[[int], list[Pronunciations]] | None = None  # by index too, if the engine can tell
+    prefix_of: Callable[[int, int], Prefix] | None = None  # by index, and the frame by which it must end
     decision: Decision | None = None  # if the search has had the LLM rank its list

@@ -11,8 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import Records, compiled_brief
+from phonebeam.compiled.jit import compiled_brief
 from phonebeam.ctc.engines.readout.confidence import WordEvidence
+from phonebeam.ctc.kernel.records import GuessNode
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.near_hotwords import NearHotwords
@@ -27,41 +28,50 @@ _HOTWORD_SHARE = 0.9
 
 _SPACE, _NEWLINE = b" \n"
 
-Choices = Mapping[int, int]  # by word id: the place of a spelling that is not the likeliest
+Choices = Mapping[int, int]  # by word id: the rank of a spelling that is not the likeliest
 
 
 def first_letter_id(model: Model, hotwords: HotwordSet) -> int:
+    """The word id of the letter "a" when it is spelled aloud."""
     return len(model.lexicon) + 1 + len(hotwords.new_words)
 
 
 class WordWriter:
-    _guesses: Callable[[], Records]
+    """Writes word ids as text, for one model and one set of hotwords."""
+
+    _guesses: Callable[[], NDArray[GuessNode]]
 
     def __init__(self, model: Model, hotwords: HotwordSet) -> None:
-        lexicon, self._model = model.lexicon, model
-        self.unknown, self._words = len(lexicon), lexicon.words
-        self._own_texts = dict(enumerate([UNKNOWN_WORD, *hotwords.new_words], self.unknown))
+        lexicon = model.lexicon
+        self._model = model
+        self.unknown = len(lexicon)
+        self._words = lexicon.words
+        self._extra_texts = dict(enumerate([UNKNOWN_WORD, *hotwords.new_words], self.unknown))
         self.first_letter = first_letter_id(model, hotwords)
         self._first_guess = self.first_letter + len(LETTERS)
         self._letter_ids = frozenset(range(self.first_letter, self._first_guess))
         self._phrases: dict[tuple[int, ...], tuple[tuple[str, int], ...]] = {}
         for words, bonus, pieces in hotwords.phrases:
             if bonus >= 0 and len(words) == 1:
-                self._own_texts[words[0]] = pieces[0][0]
+                self._extra_texts[words[0]] = pieces[0][0]
             elif bonus >= 0:
                 self._phrases[words] = pieces
-        self._hotword_texts = {text.casefold(): text for text in self._own_texts.values()}
-        (text, spans), (own_text, starts, ends) = lexicon.spellings, packed(list(self._own_texts.values()))
-        self._text, self._spans = np.concatenate([text, own_text]), np.empty((self.first_letter, 2), np.int32)
+        self._hotword_texts = {text.casefold(): text for text in self._extra_texts.values()}
+        text, spans = lexicon.spellings
+        extra_text, starts, ends = packed(list(self._extra_texts.values()))
+        self._text = np.concatenate([text, extra_text])
+        self._spans = np.empty((self.first_letter, 2), np.int32)
         self._spans[: len(spans)] = spans
-        self._spans[list(self._own_texts)] = np.stack([starts, ends], axis=1) + len(text)
-        self._beginnings = {words[:length] for words in self._phrases for length in range(1, len(words))}
+        self._spans[list(self._extra_texts)] = np.stack([starts, ends], axis=1) + len(text)
+        self._phrase_prefixes = {words[:length] for words in self._phrases for length in range(1, len(words))}
         self._first_words = {words[0] for words in self._phrases}
         self._near_hotwords = NearHotwords(model, hotwords)
-        self._hotwords, self._lm_words = hotwords, hotwords.lm_words(model)
-        self._any_beginnings = {words[:size] for words, _, _ in hotwords.phrases for size in range(1, len(words))}
+        self._hotwords = hotwords
+        self._lm_words = hotwords.lm_words(model)
+        # Unlike `_phrase_prefixes`, these include the phrases that are suppressed.
+        self._all_prefixes = {words[:size] for words, _, _ in hotwords.phrases for size in range(1, len(words))}
 
-    def reading(self, guesses: Callable[[], Records]) -> Self:
+    def reading(self, guesses: Callable[[], NDArray[GuessNode]]) -> Self:
         """A copy for one utterance, whose tree of guesses this function gives."""
         writer = copy.copy(self)
         writer._guesses = guesses
@@ -71,15 +81,19 @@ class WordWriter:
         return word >= self._first_guess
 
     def units(self, guess: int) -> tuple[int, ...]:
-        guesses, place, units = self._guesses(), guess - self._first_guess, []
-        parents, own = guesses["parent"], guesses["unit"]
-        while place:
-            units.append(int(own[place]))
-            place = int(parents[place])
+        """The sounds or letters of a guessed word."""
+        guesses = self._guesses()
+        index = guess - self._first_guess
+        units = []
+        parents = guesses["parent"]
+        last_units = guesses["unit"]
+        while index:
+            units.append(int(last_units[index]))
+            index = int(parents[index])
         return tuple(reversed(units))
 
     def spellings(self, guess: int) -> list[tuple[str, float]]:
-        """Best first, each with its probability. A hotword with nearly these sounds comes before all others."""
+        """A guess's spellings with their probabilities, best first. A hotword with nearly its sounds leads."""
         units = self.units(guess)
         spellings = self._model.spellings(units)
         hotword = self._near_hotwords.nearest(units)
@@ -88,36 +102,44 @@ class WordWriter:
         others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text != hotword]
         return [(hotword, _HOTWORD_SHARE), *others]
 
-    def said(self, word: int) -> Pronunciations:
+    def pronunciations(self, word: int) -> Pronunciations:
+        """The ways to say a word, for aligning it."""
         model = self._model
         if self.is_guess(word):
-            return self.spellings(word)[0][0] if model.units.letters else (self.units(word),)
+            if model.units.letters:
+                return self.spellings(word)[0][0]
+            return (self.units(word),)
         if word >= self.first_letter:
             return letter_names(LETTERS[word - self.first_letter], model)[0].pronunciations
         return model.said(self._hotwords.pronunciations.get(word) or model.lexicon.pronunciations[word])
 
     def lm_word(self, word: int) -> int:
+        """The word's id in the n-gram."""
         if word in self._lm_words:
             return self._lm_words[word]
-        return int(self._model.ngram.word_ids[word]) if word < self.unknown else MISSING
+        if word < self.unknown:
+            return int(self._model.ngram.word_ids[word])
+        return MISSING
 
     def can_cut(self, ids: Sequence[int], count: int) -> bool:
         """Whether no phrase or spelled word could reach across the end of the first `count` words."""
         if count and self._is_letter(ids[count - 1]):
             return count < len(ids) and not self._is_letter(ids[count])
-        return self._any_beginnings.isdisjoint(tuple(ids[start:count]) for start in range(count))
+        return self._all_prefixes.isdisjoint(tuple(ids[start:count]) for start in range(count))
 
     def word(self, word: int, choices: Choices | None = None) -> str:
-        """A negative id, which pads a row or ends a sentence, has an empty text."""
+        """One word's text. A negative id, which pads a row or ends a sentence, has an empty text."""
         if word < 0:
             return ""
         if self.is_guess(word):
-            return self._as_known(self.spellings(word)[choices.get(word, 0) if choices else 0][0])
+            rank = choices.get(word, 0) if choices else 0
+            return self._as_known(self.spellings(word)[rank][0])
         if word >= self.first_letter:
             return LETTERS[word - self.first_letter]
-        return self._own_texts.get(word) or self._words[word]
+        return self._extra_texts.get(word) or self._words[word]
 
     def words(self, ids: Sequence[int], choices: Choices | None = None) -> list[str]:
+        """The words' texts, with phrases in the user's spelling and runs of letters joined."""
         if self.are_plain(ids):
             return [self.word(word, choices) for word in ids]
         return [text for text, _, _ in self._pieces(ids, choices)]
@@ -130,7 +152,9 @@ class WordWriter:
         """One text for each row of ids, with <unk> for letters and guesses. Negative ids pad a row at both ends."""
         rows = np.where(rows < self.first_letter, rows, np.int32(self.unknown))
         texts = _join_rows(rows, self._text, self._spans).tobytes().decode(errors="surrogatepass").split("\n")[:-1]
-        for row, ids in enumerate(rows.tolist() if self._phrases else ()):
+        if not self._phrases:
+            return texts
+        for row, ids in enumerate(rows.tolist()):
             if not self._first_words.isdisjoint(ids):
                 texts[row] = " ".join(self.words(ids)).strip()
         return texts
@@ -146,58 +170,73 @@ class WordWriter:
             word = min(words[first:end], key=lambda word: word.posterior)
             word = word._replace(text=text, start=words[first].start, end=words[end - 1].end)
             if ids[first] >= self.first_letter:
-                share = dict(self.spellings(ids[first])).get(text.lower(), 1.0) if self.is_guess(ids[first]) else 1.0
-                is_new = text.casefold() not in self._hotword_texts and self._model.lexicon.find(text) is None
-                word = word._replace(spelling=share if self._words else None, guessed=is_new and bool(self._words))
+                word = self._as_spelled(word, ids[first])
             merged.append(word)
         return merged
 
     def final_count(self, ids: Sequence[int]) -> int:
         """How many of these words are spelled the same whatever follows them."""
-        place = 0
-        while place < len(ids):
-            length, could_grow = self._match(ids, place)
+        index = 0
+        while index < len(ids):
+            length, could_grow = self._match(ids, index)
             if could_grow:
                 break
-            place += length
-        return place
+            index += length
+        return index
+
+    def _as_spelled(self, word: WordEvidence, word_id: int) -> WordEvidence:
+        """The evidence for a guess or a run of letters, with the chance of its spelling and whether it is new."""
+        if not self._words:  # with no lexicon, every word is spelled out
+            return word._replace(spelling=None, guessed=False)
+        share = 1.0
+        if self.is_guess(word_id):
+            share = dict(self.spellings(word_id)).get(word.text.lower(), 1.0)
+        is_new = word.text.casefold() not in self._hotword_texts and self._model.lexicon.find(word.text) is None
+        return word._replace(spelling=share, guessed=is_new)
 
     def _as_known(self, text: str) -> str:
         """As a hotword or the lexicon writes it, if one has it."""
+        hotword = self._hotword_texts.get(text.casefold())
+        if hotword:
+            return hotword
         word = self._model.lexicon.find(text)
-        return self._hotword_texts.get(text.casefold()) or (
-            self._model.cased(text) if word is None else self._words[word]
-        )
+        if word is None:
+            return self._model.cased(text)
+        return self._words[word]
 
     def _is_letter(self, word: int) -> bool:
         return self.first_letter <= word < self._first_guess
 
     def _pieces(self, ids: Sequence[int], choices: Choices | None) -> Iterator[tuple[str, int, int]]:
-        place = 0
-        while place < len(ids):
-            length, _ = self._match(ids, place)
-            run = ids[place : place + length]
+        """Each written word, with the start and the end of the ids that it stands for."""
+        index = 0
+        while index < len(ids):
+            length, _ = self._match(ids, index)
+            run = ids[index : index + length]
             if self._is_letter(run[0]):
                 pieces: Sequence[tuple[str, int]] = [(self._as_known("".join(map(self.word, run))), length)]
+            elif length > 1:
+                pieces = self._phrases[tuple(run)]
             else:
-                pieces = self._phrases[tuple(run)] if length > 1 else [(self.word(run[0], choices), 1)]
+                pieces = [(self.word(run[0], choices), 1)]
             for text, count in pieces:
-                yield text, place, place + count
-                place += count
+                yield text, index, index + count
+                index += count
 
-    def _match(self, ids: Sequence[int], place: int) -> tuple[int, bool]:
-        """The length of the longest phrase or run of letters at `place`, or 1; and whether it could grow."""
-        longest, end = 1, place + 1
-        if self._is_letter(ids[place]):
+    def _match(self, ids: Sequence[int], index: int) -> tuple[int, bool]:
+        """The length of the longest phrase or run of letters at `index`, or 1; and whether it could grow."""
+        longest = 1
+        end = index + 1
+        if self._is_letter(ids[index]):
             while end < len(ids) and self._is_letter(ids[end]):
                 end += 1
-            return end - place, end == len(ids)
-        while ids[place] in self._first_words and tuple(ids[place:end]) in self._beginnings:
+            return end - index, end == len(ids)
+        while ids[index] in self._first_words and tuple(ids[index:end]) in self._phrase_prefixes:
             if end == len(ids):
                 return longest, True
             end += 1
-            if tuple(ids[place:end]) in self._phrases:
-                longest = end - place
+            if tuple(ids[index:end]) in self._phrases:
+                longest = end - index
         return longest, False
 
 
@@ -206,18 +245,21 @@ def _join_rows(rows: NDArray[np.int32], text: NDArray[np.uint8], spans: NDArray[
     """The bytes of a line for each row of ids."""
     size = len(rows)
     for word in rows.flat:
-        size += spans[word, 1] - spans[word, 0] + 1 if word >= 0 else 0
-    lines, size = np.empty(size, np.uint8), 0
+        if word >= 0:
+            size += spans[word, 1] - spans[word, 0] + 1
+    lines = np.empty(size, np.uint8)
+    size = 0
     for row in rows:
         start = size
         for word in row:
             if word >= 0:
-                for place in range(np.uint32(spans[word, 0]), np.uint32(spans[word, 1])):
-                    lines[size] = text[place]
+                for index in range(np.uint32(spans[word, 0]), np.uint32(spans[word, 1])):
+                    lines[size] = text[index]
                     size += 1
                 lines[size] = _SPACE
                 size += 1
-        size -= size > start
+        if size > start:  # the newline replaces the last space
+            size -= 1
         lines[size] = _NEWLINE
         size += 1
     return lines[:size]
