@@ -88,11 +88,11 @@ def test_the_app_and_the_examples_use_only_public_names():
     assert used and [(module, name) for module, name in used if name not in import_module(module).__all__] == []
 
 
-def test_the_reference_has_every_exported_name_and_no_other():
-    sections = re.split(r"(?m)^## `(.*)`$", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"))[1:]
+def test_the_api_pages_have_every_exported_name_and_no_other():
+    """If this fails, run `make docs`."""
     listed = {
-        module: {name for cell in re.findall(r"(?m)^\| (.*?) \|", text) for name in re.findall(r"(?:^| )`(\w+)", cell)}
-        for module, text in zip(sections[::2], sections[1::2], strict=True)
+        page.stem: set(re.findall(r"(?m)^## `(\w+)", page.read_text(encoding="utf-8")))
+        for page in (ROOT / "docs" / "api").glob("*.md")
     }
     assert listed.keys() >= set(PUBLIC_MODULES)
     assert listed == {module: set(import_module(module).__all__) for module in listed}
