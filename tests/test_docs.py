@@ -23,8 +23,12 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "assets" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
 def code_of(page):
-    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    return re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)
 
 
 def run_page(page, **names):
@@ -40,8 +44,22 @@ def here(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture
+def check_page(here, capsys):
+    """Run a page, and check that each `print` writes what the comment beside it says."""
+
+    def check(page, **names):
+        names = run_page(page, **names)
+        expected = re.findall(r"print\(.*\)  # (.*)", text_of(page))
+        assert expected
+        assert capsys.readouterr().out.splitlines() == expected
+        return names
+
+    return check
+
+
 def test_every_page_with_code_is_run_here():
-    run = re.findall(r'(?:run_page|code_of)\(\s*"([\w/]+\.md)"', Path(__file__).read_text(encoding="utf-8"))
+    run = re.findall(r'(?:run_page|check_page|code_of)\(\s*"([\w/]+\.md)"', Path(__file__).read_text(encoding="utf-8"))
     assert set(run) == {page.relative_to(ROOT).as_posix() for page in PAGES if code_of(page)}
     assert len(code_of("docs/migrating.md")) == 2  # these have a test each
 
@@ -51,43 +69,81 @@ def test_the_library_page(english, here, capsys):
     (here / "my_model").symlink_to(asset_path("english"))
     logits = fake_logits("good morning", english)
     np.savez("trials.npz", good=logits, bad=logits[:, :3])
+    names = run_page("docs/library.md", padded=logits[None], lengths=[len(logits)])
+    assert names["results"][0].text == "good morning"
+    printed = capsys.readouterr().out
+    assert printed.startswith("good morning\nGood morning.\n")
+    assert "good good morning\nbad Logits have 3 columns" in printed
+
+
+def test_the_results_page(check_page):
+    check_page("docs/results.md")
+
+
+def test_the_streaming_page(check_page):
+    assert check_page("docs/streaming.md")["on_screen"].startswith("please open the")
+
+
+def test_the_frames_page(check_page):
+    check_page("docs/frames.md")
+
+
+def test_the_phonemes_page(check_page, english):
     Confusions.from_similarity(english.model).save("confusions.json")
-    own = {"logits": logits, "padded": logits[None], "lengths": [len(logits)], "earlier_logits": [logits]}
-    names = run_page("docs/library.md", **own, my_tokens=english.tokens, chunks=np.array_split(logits, 3))
-    assert names["result"].text == names["results"][0].text == "good morning"
-    assert "good good morning\nbad Logits have 3 columns" in capsys.readouterr().out
-    assert names["typed"].text == "how are you today"
+    check_page("docs/phonemes.md")
 
 
-def test_the_hotwords_page(english, here):
-    (here / "names.yaml").write_text(re.search(r"```text\n(.*?)```", (ROOT / "docs/hotwords.md").read_text(), re.S)[1])
-    names = run_page("docs/hotwords.md", decoder=english, logits=fake_logits("pan right", english))
-    assert len(english.resolve_hotwords("names.yaml")) == 5 and names["session"].get_hotwords() == ()
+def test_the_options_page(check_page):
+    check_page("docs/options.md")
 
 
-def test_the_page_of_new_words(english, here, capsys):
-    run_page("docs/words.md", decoder=english, Decoder=Decoder, fake_logits=fake_logits)
-    said = re.findall(r"print\(.*\)  # (.*)", (ROOT / "docs/words.md").read_text(encoding="utf-8"))
-    assert capsys.readouterr().out.splitlines() == said
+def test_the_formats_page(check_page, english):
+    check_page("docs/formats.md", logits=fake_logits("good morning", english))
 
 
-def test_the_merging_page(english):
+def test_the_hotwords_page(check_page, english, here):
+    (here / "names.yaml").write_text(re.search(r"```text\n(.*?)```", text_of("docs/hotwords.md"), re.DOTALL)[1])
+    names = check_page("docs/hotwords.md")
+    assert len(english.resolve_hotwords("names.yaml")) == 5
+    assert names["session"].get_hotwords() == ()
+
+
+def test_the_page_of_new_words(check_page):
+    check_page("docs/words.md")
+
+
+def test_the_corrections_page(check_page):
+    assert check_page("docs/corrections.md")["session"].get_learned()
+
+
+def test_the_merging_page(check_page, english):
     logits = fake_logits("good morning", english)
     files = {f"{name}_utterances": [Utterance("one", logits)] for name in ("first", "second")}
-    names = run_page("docs/merging.md", decoder=english, logits=logits, **files)
-    assert names["result"].text == names["outcomes"][0].result.text == names["right"].text == "good morning"
+    names = check_page("docs/merging.md", **files)
+    assert names["outcomes"][0].result.text == "good morning"
 
 
-def test_the_adapting_page(english):
+def test_the_evaluating_page(check_page, english):
     logits = fake_logits("good morning", english)
-    own = {"logits": logits[None], "lengths": [len(logits)], "references": ["Good evening!"]}
-    assert run_page("docs/adapting.md", decoder=english, **own)["wer"] == 50
+    batch = {"padded": logits[None], "lengths": [len(logits)], "references": ["Good evening!"]}
+    assert check_page("docs/evaluating.md", decoder=english, logits=logits, **batch)["wer"] == 50
 
 
-def test_the_llm_page(with_llm):
-    logits = fake_logits("where is the flour", with_llm)
-    names = run_page("docs/llm.md", Decoder=Decoder, logits=logits, padded=[logits, logits], lengths=None)
-    assert names["result"].display == "Where is the flour?"
+@pytest.mark.usefixtures("with_llm")
+def test_the_llm_page(check_page):
+    check_page("docs/llm.md")
+
+
+def test_the_troubleshooting_page(check_page):
+    check_page("docs/troubleshooting.md")
+
+
+def test_every_quoted_notice_is_one_that_the_library_gives():
+    notices = text_of("docs/troubleshooting.md").split("## Notices")[1]
+    quoted = re.findall(r'"(.*?)"', notices)
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "decoder").rglob("*.py"))
+    assert quoted
+    assert [words for words in quoted if words not in source] == []
 
 
 def test_the_audio_page(transcriber, clips, here, capsys):
@@ -122,10 +178,8 @@ def test_the_transducers_page(clips, here):
     assert read_logits("outputs.pt")[0].logits.shape == (10, 16)
 
 
-def test_the_readme_code_prints_what_it_says(capsys):
-    code = "\n".join(code_of("README.md"))
-    exec(code, {})
-    assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*# (.*)", code)
+def test_the_readme(check_page):
+    check_page("README.md")
 
 
 def test_the_code_for_torchaudio_users(tmp_path, monkeypatch):
@@ -158,9 +212,16 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], name
 
 
+def test_every_file_that_the_architecture_page_names_exists():
+    sources = [path.as_posix() for folder in ("decoder", "app", "tests") for path in (ROOT / folder).rglob("*.*")]
+    names = re.findall(r"`([\w/]+(?:\.py|\.js|/))`", text_of("docs/architecture.md"))
+    assert [name for name in names if not (ROOT / name).exists() and not any(f"/{name}" in s for s in sources)] == []
+
+
 def test_every_option_is_documented_and_every_documented_flag_exists(capsys):
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES if page.name != "benchmarks.md")
-    assert [one.name for one in (*fields(Options), *fields(TransducerOptions)) if f"`{one.name}`" not in manual] == []
+    options = [option.name for option in (*fields(Options), *fields(TransducerOptions))]
+    assert [name for name in options if f"`{name}`" not in manual] == []
     helps = ""
     for command in set(re.findall(r"(?:^|`)phonebeam ([a-z-]+)", manual, re.MULTILINE)):
         with pytest.raises(SystemExit, match="0"):
