@@ -13,7 +13,16 @@ import psutil
 import soxr
 from huggingface_hub import hf_hub_download
 
-from audio_runs import CHUNK, WHISPER, Remembering, in_chunks, load_whisper, streamed, whole, with_pause
+from audio_runs import (
+    CHUNK,
+    WHISPER,
+    CachedAcousticModel,
+    in_chunks,
+    load_whisper,
+    transcribe_live,
+    transcribe_whole,
+    with_pause,
+)
 from common import data_parser, print_table
 from phonebeam import ACOUSTIC_MODELS, load_llm
 from phonebeam.audio import Transcriber
@@ -43,26 +52,28 @@ class Speech(NamedTuple):
 
 
 @cache
-def loaded(model: str) -> Transcriber:
+def transcriber_for(model: str) -> Transcriber:
     return Transcriber.load(acoustic_model=model)
 
 
-def speeches(args: argparse.Namespace) -> Iterator[Speech]:
+def speech_sets(args: argparse.Namespace) -> Iterator[Speech]:
     for name in args.sets:
         recordings = SETS[name](args.data, args.split)[:: args.every]
-        waves = [one.read() for one in recordings]
-        yield Speech(name, said_alone(waves) if name == "words" else waves, [one.text for one in recordings])
+        waves = [recording.read() for recording in recordings]
+        if name == "words":
+            waves = with_noise_around(waves)
+        yield Speech(name, waves, [recording.text for recording in recordings])
 
 
-def said_alone(words: Iterable[Wave]) -> list[Wave]:
-    """With a second of faint noise on each side, as a microphone gives them. That makes them harder."""
+def with_noise_around(words: Iterable[Wave]) -> list[Wave]:
+    """Add a second of faint noise on each side, as a microphone does. That makes single words harder."""
     rng = np.random.default_rng(0)
     padded = [np.pad(wave, SAMPLE_RATE) for wave in words]
     return [wave + rng.normal(0, 0.02 * wave.std(), len(wave)).astype(np.float32) for wave in padded]
 
 
 def at_level(wave: Wave, dbfs: float) -> Wave:
-    """As a 16-bit recording."""
+    """Scale the wave to this level, and round it to 16 bits."""
     return np.asarray(np.round(wave * 10 ** (dbfs / 20) / wave.std() * 32768) / 32768, np.float32)
 
 
@@ -72,8 +83,8 @@ def synthetic_words(voice_file: str) -> Iterator[Wave]:
     files = [hf_hub_download("rhasspy/piper-voices", name) for name in (voice_file, f"{voice_file}.json")]
     voice = PiperVoice.load(*files)
     for word in WORDS:
-        [said] = voice.synthesize(f"{word.capitalize()}.")
-        yield soxr.resample(said.audio_float_array, said.sample_rate, SAMPLE_RATE)
+        [chunk] = voice.synthesize(f"{word.capitalize()}.")
+        yield soxr.resample(chunk.audio_float_array, chunk.sample_rate, SAMPLE_RATE)
 
 
 def accuracy(args: argparse.Namespace) -> None:
@@ -81,46 +92,50 @@ def accuracy(args: argparse.Namespace) -> None:
     systems: dict[str, Callable[[Wave], str]] = {}
     llm = load_llm("default") if args.llm else None
     for model in args.models:
-        decoder, acoustic = loaded(model).decoder, Remembering(loaded(model))
-        systems[model] = partial(whole, Transcriber(decoder, acoustic))
+        decoder = transcriber_for(model).decoder
+        acoustic = CachedAcousticModel(transcriber_for(model))
+        systems[model] = partial(transcribe_whole, Transcriber(decoder, acoustic))
         if llm:
-            systems[f"{model}, LLM"] = partial(whole, Transcriber(decoder.with_llm(llm), acoustic))
+            systems[f"{model}, LLM"] = partial(transcribe_whole, Transcriber(decoder.with_llm(llm), acoustic))
     if args.whisper:
         systems[WHISPER] = load_whisper()
 
     def rows() -> Iterator[list[object]]:
-        for speech, (name, transcribe) in itertools.product(speeches(args), systems.items()):
+        for speech, (name, transcribe) in itertools.product(speech_sets(args), systems.items()):
             began = time.perf_counter()
-            rate = word_error_rate(speech.references, list(map(transcribe, speech.waves)))
-            yield [speech.name, name, rate, (time.perf_counter() - began) / speech.seconds]
+            wer = word_error_rate(speech.references, list(map(transcribe, speech.waves)))
+            yield [speech.name, name, wer, (time.perf_counter() - began) / speech.seconds]
 
     print_table(["Set", "System", "WER %", "Real-time factor"], rows())
 
 
 def live(args: argparse.Namespace) -> None:
-    """A pause follows each utterance. The real-time factor has its work, and does not count its length."""
+    """A pause follows each utterance. The real-time factor counts the pause's compute time, but not its length."""
 
     def rows() -> Iterator[list[object]]:
-        for speech, model in itertools.product(speeches(args), args.models):
-            waves, transcriber = [with_pause(wave, 2) for wave in speech.waves], loaded(model)
-            texts = [whole(transcriber, wave) for wave in waves]
-            runs = [streamed(transcriber, in_chunks(wave)) for wave in waves]
-            rates = [word_error_rate(speech.references, own) for own in (texts, [r.transcript.text for r in runs])]
-            delays, waits = [d for run in runs for d in run.delays], [wait for run in runs for wait in run.waits]
-            cost = sum(run.seconds for run in runs) / speech.seconds
-            yield [speech.name, model, *rates, cost, median(delays), np.percentile(delays, 90), median(waits)]
+        for speech, model in itertools.product(speech_sets(args), args.models):
+            transcriber = transcriber_for(model)
+            waves = [with_pause(wave, 2) for wave in speech.waves]
+            whole_wer = word_error_rate(speech.references, [transcribe_whole(transcriber, wave) for wave in waves])
+            runs = [transcribe_live(transcriber, in_chunks(wave)) for wave in waves]
+            streamed_wer = word_error_rate(speech.references, [run.transcript.text for run in runs])
+            delays = [delay for run in runs for delay in run.delays]
+            waits = [wait for run in runs for wait in run.waits]
+            real_time_factor = sum(run.seconds for run in runs) / speech.seconds
+            latencies = [median(delays), np.percentile(delays, 90), median(waits)]
+            yield [speech.name, model, whole_wer, streamed_wer, real_time_factor, *latencies]
 
     times = ["Real-time factor", "Median delay, s", "90th percentile", "Final text after the pause, s"]
     print_table(["Set", "Model", "WER %, whole", "Streamed", *times], rows())
 
 
 def sounds(args: argparse.Namespace) -> None:
-    waves = [one.read() for one in household_sounds(args.data, args.split)]
+    waves = [recording.read() for recording in household_sounds(args.data, args.split)]
     print(f"The gate opens for {sum(len(speech_span(wave)) > 0 for wave in waves)} of {len(waves)} clips.")
 
     def row(model: str) -> list[object]:
-        texts = [whole(loaded(model), wave) for wave in waves]
-        live_texts = [streamed(loaded(model), in_chunks(wave)).transcript.text for wave in waves]
+        texts = [transcribe_whole(transcriber_for(model), wave) for wave in waves]
+        live_texts = [transcribe_live(transcriber_for(model), in_chunks(wave)).transcript.text for wave in waves]
         return [model, sum(map(bool, texts)), sum(map(bool, live_texts)), sorted({*texts, *live_texts} - {""})]
 
     print_table(["Model", "Clips with words, whole", "Streamed", "Their texts"], map(row, args.models))
@@ -128,24 +143,28 @@ def sounds(args: argparse.Namespace) -> None:
 
 def quiet(args: argparse.Namespace) -> None:
     """Synthetic single words, which need the piper-tts package; and the sets turned down."""
-    said = said_alone(wave for voice in VOICES for wave in synthetic_words(voice))
-    words = Speech("single words", said, list(WORDS) * len(VOICES))
+    word_waves = with_noise_around(wave for voice in VOICES for wave in synthetic_words(voice))
+    words = Speech("single words", word_waves, list(WORDS) * len(VOICES))
+    cases = [(words, -30), (words, QUIET_DBFS)]
+    cases += [(speech, QUIET_DBFS) for speech in speech_sets(args)]
 
     def rows() -> Iterator[list[object]]:
-        for speech, level in [(words, -30), *((one, QUIET_DBFS) for one in (words, *speeches(args)))]:
+        for speech, level in cases:
             waves = [at_level(wave, level) for wave in speech.waves]
             lost = sum(not len(speech_span(wave)) for wave in waves)
             for model in args.models:
-                texts = [whole(loaded(model), wave) for wave in waves]
-                rate = word_error_rate(speech.references, texts)
-                yield [speech.name, level, model, len(waves), lost, texts.count(""), rate]
+                texts = [transcribe_whole(transcriber_for(model), wave) for wave in waves]
+                wer = word_error_rate(speech.references, texts)
+                yield [speech.name, level, model, len(waves), lost, texts.count(""), wer]
 
     print_table(["Set", "dBFS", "Model", "Clips", "Lost to the gate", "With no words", "WER %"], rows())
 
 
 def long(args: argparse.Namespace) -> None:
     """The utterances one after another, with half a second more between them."""
-    speech, chunks, references = next(speeches(args)), list[Wave](), []
+    speech = next(speech_sets(args))
+    chunks: list[Wave] = []
+    references = []
     for wave, reference in itertools.cycle(zip(speech.waves, speech.references, strict=True)):
         if len(chunks) >= 600 * args.minutes:
             break
@@ -154,11 +173,13 @@ def long(args: argparse.Namespace) -> None:
 
     def row(model: str) -> list[object]:
         memory: list[int] = []
-        run = streamed(loaded(model), chunks, lambda _: memory.append(psutil.Process().memory_info().rss // 10**6))
-        rate = word_error_rate([" ".join(references)], [run.transcript.text])
+        run = transcribe_live(
+            transcriber_for(model), chunks, lambda _: memory.append(psutil.Process().memory_info().rss // 10**6)
+        )
+        wer = word_error_rate([" ".join(references)], [run.transcript.text])
         halves = [float(np.median(half)) for half in np.array_split(run.delays, 2)]
-        cost = run.seconds / (len(chunks) * CHUNK / SAMPLE_RATE)
-        return [model, rate, cost, *halves, memory[len(memory) // 2], memory[-1]]
+        real_time_factor = run.seconds / (len(chunks) * CHUNK / SAMPLE_RATE)
+        return [model, wer, real_time_factor, *halves, memory[len(memory) // 2], memory[-1]]
 
     header = [
         "Model",

@@ -1,4 +1,4 @@
-"""Ways to run recordings through a transcriber, and through Whisper."""
+"""Transcribe recordings whole, live on a simulated clock, or with Whisper."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -20,21 +20,23 @@ CHUNK = 1600  # 100 ms
 WHISPER = "openai/whisper-base"
 
 
-class Streamed(NamedTuple):
+class LiveRun(NamedTuple):
     transcript: Transcript
-    seconds: float  # of work
-    delays: list[float]  # for each word
-    waits: list[float]  # for each sentence that a pause ended, from the end of that pause
+    seconds: float  # of compute time
+    delays: list[float]  # from each word's end until it appeared
+    waits: list[float]  # from the end of each pause until the sentence before it was final
 
 
-class Remembering:
+class CachedAcousticModel:
     """An acoustic model that runs once for each whole recording, so that several decoders can share its frames."""
 
     only_drafts_live = False
 
     def __init__(self, transcriber: Transcriber) -> None:
-        self._model, self._frames = transcriber.acoustic, dict[int, Frames]()
-        self.sample_rate, self.frame_seconds = self._model.sample_rate, self._model.frame_seconds
+        self._model = transcriber.acoustic
+        self._frames: dict[int, Frames] = {}
+        self.sample_rate = self._model.sample_rate
+        self.frame_seconds = self._model.frame_seconds
 
     def stream(self, live: bool) -> FrameStream:
         return self
@@ -46,7 +48,7 @@ class Remembering:
         return self._frames[key]
 
 
-def whole(transcriber: Transcriber, wave: Wave) -> str:
+def transcribe_whole(transcriber: Transcriber, wave: Wave) -> str:
     stream = transcriber.stream(SAMPLE_RATE, live=False)
     stream.feed(wave)
     stream.finish()
@@ -57,47 +59,51 @@ def in_chunks(wave: Wave) -> list[Wave]:
     return [wave[start : start + CHUNK] for start in range(0, len(wave), CHUNK)]
 
 
-def streamed(
+def transcribe_live(
     transcriber: Transcriber, chunks: Sequence[Wave], each_chunk: Callable[[int], None] | None = None
-) -> Streamed:
+) -> LiveRun:
     """Chunks arrive on a simulated real-time clock, and wait while earlier ones are still being worked on.
 
-    A word appears when a partial result first has it as a completed word, in the place that it ends up in.
+    A word appears when a partial result first has it as a completed word, aligned with its final position.
     """
     stream = transcriber.stream(SAMPLE_RATE)
-    clock = work = 0.0
+    clock = 0.0
+    compute_seconds = 0.0
     delays: list[float] = []
     waits: list[float] = []
-    shown: list[tuple[float, list[str]]] = []
+    partials: list[tuple[float, list[str]]] = []  # the time and the words of each change in the open sentence
     for index in range(len(chunks) + 1):
+        has_chunk = index < len(chunks)
         began = time.perf_counter()
-        update = stream.feed(chunks[index]) if index < len(chunks) else stream.finish()
-        spent = time.perf_counter() - began
-        work += spent
-        clock = max(clock, min(index + 1, len(chunks)) * CHUNK / SAMPLE_RATE) + spent
+        update = stream.feed(chunks[index]) if has_chunk else stream.finish()
+        elapsed = time.perf_counter() - began
+        compute_seconds += elapsed
+        arrival = min(index + 1, len(chunks)) * CHUNK / SAMPLE_RATE
+        clock = max(clock, arrival) + elapsed
         for sentence in update.sentences:
             appeared = [clock] * len(sentence.words)
-            for moment, words in reversed(shown):
-                for place in _places_shown(sentence.text.split(), words):
-                    appeared[place] = moment if moment > sentence.words[place].start else appeared[place]
+            for moment, words in reversed(partials):
+                for position in _matching_positions(sentence.text.split(), words):
+                    if moment > sentence.words[position].start:
+                        appeared[position] = moment
             delays += [moment - word.end for moment, word in zip(appeared, sentence.words, strict=True)]
-            if index < len(chunks):
+            if has_chunk:
                 waits.append(clock - sentence.end - transcriber.pause_seconds)
-            shown = []
-        if not shown or shown[-1][1] != update.partial.text.split():
-            shown.append((clock, update.partial.text.split()))
+            partials = []
+        if not partials or partials[-1][1] != update.partial.text.split():
+            partials.append((clock, update.partial.text.split()))
         if each_chunk:
             each_chunk(index)
-    return Streamed(stream.transcript, work, delays, waits)
+    return LiveRun(stream.transcript, compute_seconds, delays, waits)
 
 
-def _places_shown(final: list[str], partial: list[str]) -> Iterator[int]:
+def _matching_positions(final: list[str], partial: list[str]) -> Iterator[int]:
     for block in Levenshtein.editops(final, partial).as_matching_blocks():
         yield from range(block.a, block.a + block.size)
 
 
 def with_pause(wave: Wave, seconds: float) -> Wave:
-    """Followed by faint noise."""
+    """Append faint noise."""
     pause = np.random.default_rng(0).normal(0, 0.003 * wave.std(), int(seconds * SAMPLE_RATE))
     return np.concatenate([wave, pause], dtype=np.float32)
 
@@ -112,8 +118,8 @@ def load_whisper() -> Callable[[Wave], str]:
     @torch.inference_mode()
     def transcribe(wave: Wave) -> str:
         features = processor(wave, sampling_rate=SAMPLE_RATE, return_tensors="pt", return_attention_mask=True)
-        most_tokens = 10 + 6 * len(wave) // SAMPLE_RATE
-        tokens = model.generate(**features, language="en", task="transcribe", max_new_tokens=most_tokens)
+        max_tokens = 10 + 6 * len(wave) // SAMPLE_RATE
+        tokens = model.generate(**features, language="en", task="transcribe", max_new_tokens=max_tokens)
         return str(processor.decode(tokens[0], skip_special_tokens=True))
 
     return transcribe

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from common import print_table
-from phonebeam import Decoder, Utterance, read_utterances
+from common import load_strings, print_table
+from phonebeam import Decoder, Utterance
 from phonebeam.llm.loading import load_llm
 from phonebeam.training import Corpus, Recipe, Source, evaluate, fit_confusions, train_lm, tune
 from phonebeam.training.finetuning import finetune
@@ -21,13 +21,21 @@ llm_ngram_discount: {low: 1, high: 2.5, step: 0.25}
 
 
 def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
-    folder, work = args.data / "brain_to_text", args.work
-    dev, test = (read_utterances(folder / f"{person}-{split}.tsv") for split in ("dev", "test"))
+    folder = args.data / "brain_to_text"
+    work = args.work
+    dev = load_strings(args.data, person, "dev")
+    test = load_strings(args.data, person, "test")
 
     def row(name: str, decoder: Decoder, utterances: Sequence[Utterance] = test) -> list[object]:
-        measured = evaluate(decoder, utterances)
-        low, high = measured.wer_interval
-        return [name, measured.wer, f"{low:.1f} to {high:.1f}", measured.oracle_wer, measured.milliseconds["mean"]]
+        evaluation = evaluate(decoder, utterances)
+        low, high = evaluation.wer_interval
+        return [
+            name,
+            evaluation.wer,
+            f"{low:.1f} to {high:.1f}",
+            evaluation.oracle_wer,
+            evaluation.milliseconds["mean"],
+        ]
 
     plain = Decoder.load()
     yield row("bundled model, defaults", plain)
@@ -47,7 +55,7 @@ def steps(args: argparse.Namespace, person: str) -> Iterator[list[object]]:
     tuned = tune(rescored, dev, work / person, space=work / "weights.yaml").options
     decoder = rescored.with_options(**tuned)
     yield row(f"+ finetuned LLM: {tuned}", decoder)
-    second = read_utterances(folder / f"{person}-test-second.tsv")
+    second = load_strings(args.data, person, "test", "-second")
     yield row("+ the second model, merged", decoder, decoder.merged({"first": test, "second": second}).utterances)
 
 

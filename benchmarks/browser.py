@@ -19,22 +19,23 @@ from common import data_parser, load_logits
 from phonebeam import Decoder
 
 VISITORS = 20
-PATIENCE_MS = 300_000
+TIMEOUT_MS = 300_000
 
 
 @contextmanager
-def launched() -> Iterator[str]:
+def running_app() -> Iterator[str]:
     command: list[Any] = [Path(sys.executable).with_name("phonebeam"), "app", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            yield re.findall(r"http://\S+", server.stdout.readline() if server.stdout else "")[0]
+            assert server.stdout
+            yield re.findall(r"http://\S+", server.stdout.readline())[0]
         finally:
             server.terminate()
 
 
 async def visit(browser: Browser, address: str) -> Page:
     page = await browser.new_page()
-    page.set_default_timeout(PATIENCE_MS)
+    page.set_default_timeout(TIMEOUT_MS)
     await page.goto(address)
     await expect(page.locator("[data-key]")).to_be_attached()
     return page
@@ -42,14 +43,13 @@ async def visit(browser: Browser, address: str) -> Page:
 
 async def first_answer(browser: Browser) -> None:
     began = time.perf_counter()
-    with launched() as address:
+    with running_app() as address:
         page = await visit(browser, address)
         ready = time.perf_counter() - began
         await page.get_by_role("button", name="a hotword rescues").click()
         await expect(page.locator("#example mark")).to_be_visible()
-        print(
-            f"The page is ready {ready:.1f} s after launch, and has a result after {time.perf_counter() - began:.1f} s."
-        )
+        answered = time.perf_counter() - began
+        print(f"The page is ready {ready:.1f} s after launch, and has a result after {answered:.1f} s.")
         await page.close()
 
 
@@ -71,13 +71,14 @@ async def replay(page: Page) -> tuple[str, float, float]:
 
 async def main() -> None:
     args = data_parser(__doc__).parse_args()
-    logits, decoder = load_logits(args.data, args.split, "hard").logits[:VISITORS], Decoder.load()
-    expect.set_options(timeout=PATIENCE_MS)
+    logits = load_logits(args.data, args.split, "hard").logits[:VISITORS]
+    decoder = Decoder.load()
+    expect.set_options(timeout=TIMEOUT_MS)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(2):
             await first_answer(browser)
-        with launched() as address, tempfile.TemporaryDirectory() as scratch:
+        with running_app() as address, tempfile.TemporaryDirectory() as scratch:
             pages = []
             for number, frames in enumerate(logits):
                 np.save(Path(scratch, f"{number}.npy"), frames)
@@ -85,8 +86,9 @@ async def main() -> None:
             texts, starts, ends = zip(*await asyncio.gather(*map(replay, pages)), strict=True)
     right = sum(text == decoder.decode(frames).display for text, frames in zip(texts, logits, strict=True))
     print(f"{right} of {len(pages)} visitors got the library's text for their own logits.")
-    together, in_all = min(ends) - max(starts), max(ends) - min(starts)
-    print(f"All replays ran together for {together:.1f} s; the last ended after {in_all:.1f} s.")
+    overlap = min(ends) - max(starts)
+    total = max(ends) - min(starts)
+    print(f"All replays ran together for {overlap:.1f} s; the last ended after {total:.1f} s.")
 
 
 if __name__ == "__main__":

@@ -16,17 +16,19 @@ from phonebeam.ctc.engines.readout import confidence as model
 from phonebeam.training.error_rates import word_error_rate
 
 BINS = [0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.01]
+MIN_WORDS_IN_BIN = 20
 RIDGE = 0.1
 
 
-def judged_words(results: Sequence[Result], references: Sequence[str]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+def confidence_and_correctness(
+    results: Sequence[Result], references: Sequence[str]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Every decoded word's confidence, and whether it is right."""
     right = []
     for result, reference in zip(results, references, strict=True):
-        wrong = {
-            edit.src_pos for edit in Levenshtein.editops(result.text.split(), reference.split()) if edit.tag != "insert"
-        }
-        right += [place not in wrong for place in range(len(result.words))]
+        edits = Levenshtein.editops(result.text.split(), reference.split())
+        wrong = {edit.src_pos for edit in edits if edit.tag != "insert"}
+        right += [index not in wrong for index in range(len(result.words))]
     return np.array([word.confidence for result in results for word in result.words]), np.array(right)
 
 
@@ -41,19 +43,19 @@ def fit(decoder: Decoder, data: Path, levels: Sequence[str]) -> list[float]:
     with mock.patch.object(model, "features", wraps=model.features) as spy:
         results = decoder.decode_batch([logits for part in sets for logits in part.logits], workers=1)
     rows = np.vstack([model.features(*call.args) for call in spy.call_args_list])
-    _, right = judged_words(results, [text for part in sets for text in part.references])
+    _, right = confidence_and_correctness(results, [text for part in sets for text in part.references])
     return logistic_weights(rows, right, np.ones(len(rows)))
 
 
 def logistic_weights(
-    rows: NDArray[np.float64], labels: NDArray[np.bool_], importance: NDArray[np.float64]
+    rows: NDArray[np.float64], labels: NDArray[np.bool_], sample_weights: NDArray[np.float64]
 ) -> list[float]:
     """A logistic regression by Newton's method, with a slight ridge."""
     weights = np.zeros(rows.shape[1])
     for _ in range(40):
-        chance = (1 + np.tanh(rows @ weights / 2)) / 2
-        curvature = (rows.T * importance * chance * (1 - chance)) @ rows + RIDGE * np.eye(len(weights))
-        weights += np.linalg.solve(curvature, rows.T @ (importance * (labels - chance)) - RIDGE * weights)
+        probability = (1 + np.tanh(rows @ weights / 2)) / 2
+        hessian = (rows.T * sample_weights * probability * (1 - probability)) @ rows + RIDGE * np.eye(len(weights))
+        weights += np.linalg.solve(hessian, rows.T @ (sample_weights * (labels - probability)) - RIDGE * weights)
     return [round(weight, 2) for weight in weights.tolist()]
 
 
@@ -62,7 +64,8 @@ def main() -> None:
     parser.add_argument("--plot", action="store_true", help="redraw the calibration plot in docs/")
     parser.add_argument("--fit", action="store_true", help="print the confidence model's weights, fitted on dev")
     args = parser.parse_args()
-    plain, decoder = Decoder.load(), Decoder.load(llm=DEFAULT_LLM)
+    plain = Decoder.load()
+    decoder = Decoder.load(llm=DEFAULT_LLM)
     if args.fit:
         print("Search:", fit(plain, args.data, ["hard", "medium"]))
         print("LLM:", fit(decoder, args.data, ["hard"]))
@@ -70,20 +73,26 @@ def main() -> None:
     figure, axis = plt.subplots(figsize=(5, 4.6), layout="constrained")
     rows = []
     wide = plain.with_options(**asdict(decoder.options))
-    systems = {"n-gram": plain, "n-gram at the LLM's beam": wide, "LLM": decoder}
-    for level, system, style in zip(
-        ("medium", "hard", "hard", "hard"), ("n-gram", *systems), ("^:", "s--", "x-.", "o-"), strict=True
-    ):
+    curves = [
+        ("medium", "n-gram", plain, "^:"),
+        ("hard", "n-gram", plain, "s--"),
+        ("hard", "n-gram at the LLM's beam", wide, "x-."),
+        ("hard", "LLM", decoder, "o-"),
+    ]
+    for level, system_name, system, style in curves:
         data = load_logits(args.data, args.split, level)
-        results = systems[system].decode_batch(data.logits)
-        confidence, right = judged_words(results, data.references)
-        bins = [chosen for index in range(len(BINS)) if (chosen := np.digitize(confidence, BINS) == index).sum() >= 20]
-        claimed, observed = ([values[chosen].mean() for chosen in bins] for values in (confidence, right))
-        name = f"{args.split}-{level}, {system}"
+        results = system.decode_batch(data.logits)
+        confidence, right = confidence_and_correctness(results, data.references)
+        bin_indices = np.digitize(confidence, BINS)
+        masks = [bin_indices == index for index in range(len(BINS))]
+        masks = [mask for mask in masks if mask.sum() >= MIN_WORDS_IN_BIN]
+        claimed = [confidence[mask].mean() for mask in masks]
+        observed = [right[mask].mean() for mask in masks]
+        name = f"{args.split}-{level}, {system_name}"
         axis.plot(claimed, observed, style, label=name)
-        gap = np.average(np.abs(np.subtract(claimed, observed)), weights=[chosen.sum() for chosen in bins])
-        rate = word_error_rate(data.references, (result.text for result in results))
-        rows.append([name, rate, f"{area_under_roc(confidence, right):.3f}", f"{gap:.3f}"])
+        gap = np.average(np.abs(np.subtract(claimed, observed)), weights=[mask.sum() for mask in masks])
+        wer = word_error_rate(data.references, (result.text for result in results))
+        rows.append([name, wer, f"{area_under_roc(confidence, right):.3f}", f"{gap:.3f}"])
     print_table(["Set", "WER %", "Area under ROC", "Calibration error"], rows)
     if args.plot:
         axis.plot([0, 1], [0, 1], color="grey", linewidth=0.8)

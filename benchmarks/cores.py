@@ -11,7 +11,8 @@ ROUNDS = 15
 
 
 def main() -> None:
-    args, base = data_parser(__doc__).parse_args(), Decoder.load()
+    args = data_parser(__doc__).parse_args()
+    base = Decoder.load()
 
     def rows() -> Iterator[list[object]]:
         for level in ("hard", "medium"):
@@ -20,11 +21,13 @@ def main() -> None:
             seconds: dict[int, list[float]] = {1: [], 2: []}
             for _ in range(ROUNDS):
                 for workers, times in seconds.items():
-                    decoder, began = base.with_options(), time.perf_counter()  # with an empty memo
+                    decoder = base.with_options()  # starts with an empty n-gram cache
+                    began = time.perf_counter()
                     decoder.decode_batch(logits, workers=workers)
                     times.append(time.perf_counter() - began)
-            one, two = median(seconds[1]), median(seconds[2])
-            yield [f"{args.split}-{level}", one, two, one / two]
+            one_core = median(seconds[1])
+            two_cores = median(seconds[2])
+            yield [f"{args.split}-{level}", one_core, two_cores, one_core / two_cores]
 
     print_table(["Set", "Seconds on one core", "on two", "Times as fast"], rows())
 

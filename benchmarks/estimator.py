@@ -30,25 +30,31 @@ def train(text: Path, estimator: str, held_out: list[str]) -> list[object]:
     seconds = time.perf_counter() - began
     if status:
         sys.exit(f"train-lm failed with {estimator}.")
-    seen = set(" ".join(sentences_of(read_lines(text, TextError))).split())
+    vocabulary = set(" ".join(sentences_of(read_lines(text, TextError))).split())
     # Ours also scores the lexicon's unseen words, so sentences that have any are left out for both.
-    value, _ = perplexity(Model.from_folder(output).ngram, (line for line in held_out if seen.issuperset(line.split())))
+    value, _ = perplexity(
+        Model.from_folder(output).ngram, (line for line in held_out if vocabulary.issuperset(line.split()))
+    )
     return [estimator, value, seconds, usage.ru_maxrss / 1000]
 
 
 def main() -> None:
     args = data_parser(__doc__).parse_args()
+    lmplz = shutil.which("lmplz")
+    if not lmplz:
+        sys.exit("lmplz is not on PATH.")
     with tempfile.TemporaryDirectory() as scratch:
-        text, words = Path(scratch, "text.txt"), 0
+        text = Path(scratch, "text.txt")
+        word_count = 0
         held_out: list[str] = []
         Path(scratch, "bin").mkdir()
-        Path(scratch, "bin", "lmplz").symlink_to(shutil.which("lmplz") or sys.exit("lmplz is not on PATH."))
+        Path(scratch, "bin", "lmplz").symlink_to(lmplz)
         with text.open("w", encoding="utf-8") as file:
             for number, line in enumerate(read_lines(args.data / "text" / "fiction_litbank.txt.gz", TextError)):
                 if number % HELD_OUT_EVERY == 0:
                     held_out += sentences_of([line])
-                elif words < WORDS:
-                    words += len(line.split())
+                elif word_count < WORDS:
+                    word_count += len(line.split())
                     file.write(line)
         rows = [train(text, estimator, held_out) for estimator in ("own", "lmplz")]
     print_table(["Estimator", "Perplexity", "Seconds", "Peak MB"], rows)

@@ -23,7 +23,7 @@ from phonebeam.transducer import TransducerDecoder, load_transducer, read_transd
 
 PARAKEET = "nvidia/parakeet-tdt-0.6b-v3"
 SAMPLE, _ = read_transducer_file(sample_file(), "cpu")
-SENTENCES = [one.reference or "" for one in SAMPLE]
+SENTENCES = [utterance.reference or "" for utterance in SAMPLE]
 
 Job = Callable[[], list[Any]]  # gives answers that should not depend on the device
 
@@ -99,7 +99,7 @@ def search(name: str, outputs: list[Any], options: dict[str, Any], batch: int, d
     decoder = TransducerDecoder.load(name, device=device, **options)
 
     def job() -> list[Any]:
-        results = decoder.decode_batch([outputs[place % len(outputs)] for place in range(32)], workers=batch)
+        results = decoder.decode_batch([outputs[index % len(outputs)] for index in range(32)], workers=batch)
         return [answer for result in results for answer in (result.text, result.nbest[0].score)]
 
     return job
@@ -114,7 +114,7 @@ def checks(llm: str, models: list[str]) -> Iterator[Check]:
         yield Check(f"Audio, {name}", partial(audio, name), 0)
         fusions: list[dict[str, Any]] = [{"search": kind} for kind in ("greedy", "alsd", "aes")]
         if name == "bundled":
-            outputs = [one.logits for one in SAMPLE]
+            outputs = [utterance.logits for utterance in SAMPLE]
             fusions += [{"lm": "bundled-ngram", "lm_type": "lodr"}, {"lm": "bundled-lstm", "lm_type": "ilme"}]
         else:
             outputs = _encoder_outputs(load_transducer(name, "cpu"))
@@ -131,16 +131,18 @@ def timed(job: Job) -> tuple[list[Any], float]:
     return job(), time.perf_counter() - began
 
 
-def compared(check: Check, device: str) -> list[object]:
-    expected, on_cpu = timed(check.prepare("cpu"))
+def compare(check: Check, device: str) -> list[object]:
+    expected, cpu_seconds = timed(check.prepare("cpu"))
     try:
-        found, on_device = timed(check.prepare(device))
+        answers, device_seconds = timed(check.prepare(device))
     except Exception as error:  # the other checks are still wanted
-        return [check.name, f"FAILED: {error!r:.200}", on_cpu, "", ""]
-    pairs = zip(found, expected, strict=True)
+        return [check.name, f"FAILED: {error!r:.200}", cpu_seconds, "", ""]
+    pairs = zip(answers, expected, strict=True)
     differences = [(ours, theirs) for ours, theirs in pairs if not _agree(ours, theirs, check.tolerance)]
-    verdict = f"DIFFERS in {len(differences)} of {len(found)}: {differences[0]}" if differences else "agrees"
-    return [check.name, verdict, on_cpu, on_device, on_cpu / on_device]
+    verdict = "agrees"
+    if differences:
+        verdict = f"DIFFERS in {len(differences)} of {len(answers)}: {differences[0]}"
+    return [check.name, verdict, cpu_seconds, device_seconds, cpu_seconds / device_seconds]
 
 
 def _agree(ours: Any, theirs: Any, tolerance: float) -> bool:
@@ -157,7 +159,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.device != "cpu" and not torch.cuda.is_available():
         parser.error("torch finds no GPU.")
-    rows = (compared(check, args.device) for check in checks(args.llm, args.models))
+    rows = (compare(check, args.device) for check in checks(args.llm, args.models))
     print_table(["Check", "Result", "CPU, s", f"{args.device}, s", "Times as fast"], rows)
 
 

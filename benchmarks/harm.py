@@ -35,7 +35,7 @@ def decoded(decoder: Decoder, data: LogitSet) -> list[Decoded]:
     return list(itertools.starmap(Decoded, columns))
 
 
-def taught(decoder: Decoder, logits: np.ndarray, text: str) -> Session:
+def session_with_lesson(decoder: Decoder, logits: np.ndarray, text: str) -> Session:
     session = decoder.session(columns="model")
     session.learn(session.finish(logits), text)
     return session
@@ -45,80 +45,84 @@ def words_of(session: Session, logits: np.ndarray) -> list[str]:
     return spoken_words(session.finish(logits).text)
 
 
-def share(outcomes: Sequence[bool]) -> str:
+def count_and_percent(outcomes: Sequence[bool]) -> str:
     return f"{sum(outcomes)} of {len(outcomes)} ({100 * sum(outcomes) / len(outcomes):.1f}%)"
 
 
 def rewordings(decoder: Decoder, utterances: list[Decoded], rare: set[str]) -> Iterator[Row]:
     """A word that was right is rewritten as a rare word of another utterance, and is then said again."""
-    right_in = defaultdict(list)
-    for one in utterances:
-        for word in dict.fromkeys(one.reference):
-            if len(word) > 3 and one.words.count(word) == one.reference.count(word):
-                right_in[word].append(one)
+    correct_utterances = defaultdict(list)
+    for utterance in utterances:
+        for word in dict.fromkeys(utterance.reference):
+            if len(word) > 3 and utterance.words.count(word) == utterance.reference.count(word):
+                correct_utterances[word].append(utterance)
     rng = random.Random(SEED)
-    repeated = [word for word, users in right_in.items() if len(users) > 1]
-    kept = defaultdict(list)
+    repeated = [word for word, occurrences in correct_utterances.items() if len(occurrences) > 1]
+    survived = defaultdict(list)
     for old in rng.sample(repeated, REWORDINGS):
-        first, second = rng.sample(right_in[old], 2)
+        first, second = rng.sample(correct_utterances[old], 2)
         new = rng.choice(sorted(rare))
-        session = taught(decoder, first.logits, " ".join(new if word == old else word for word in first.words))
+        session = session_with_lesson(
+            decoder, first.logits, " ".join(new if word == old else word for word in first.words)
+        )
         clear = fake_logits(" ".join(first.words), decoder)
         for name, logits in (("clear", clear), ("the same frames", first.logits), ("another utterance", second.logits)):
             untaught = spoken_words(decoder.decode(logits, columns="model").text)
-            kept[name].append(words_of(session, logits).count(old) >= untaught.count(old))
-    for name, outcomes in kept.items():
-        yield [f"Reworded, then said again and kept: {name}", share(outcomes)]
+            survived[name].append(words_of(session, logits).count(old) >= untaught.count(old))
+    for name, outcomes in survived.items():
+        yield [f"Reworded, then said again and kept: {name}", count_and_percent(outcomes)]
 
 
 def homophones(decoder: Decoder) -> Iterator[Row]:
-    stayed = []
+    unchanged = []
     learned = []
     for lesson, sentences in HOMOPHONES.items():
         logits = fake_logits(lesson, decoder)
-        session = taught(decoder, logits, lesson)
+        session = session_with_lesson(decoder, logits, lesson)
         learned.append(words_of(session, logits) == spoken_words(lesson))
         for sentence in sentences:
             logits = fake_logits(sentence, decoder, seed=1)
             untaught = decoder.decode(logits, columns="model")
             if spoken_words(untaught.text) == spoken_words(sentence):
-                stayed.append(session.finish(logits).display == untaught.display)
-    yield ["A homophone's sentence, corrected and then right", share(learned)]
-    yield ["Sentences with the other homophone that stay right", share(stayed)]
+                unchanged.append(session.finish(logits).display == untaught.display)
+    yield ["A homophone's sentence, corrected and then right", count_and_percent(learned)]
+    yield ["Sentences with the other homophone that stay right", count_and_percent(unchanged)]
 
 
 def same_frames(decoder: Decoder, utterances: list[Decoded]) -> Iterator[Row]:
-    wrong = [one for one in utterances if one.words != one.reference]
-    sessions = (taught(decoder, one.logits, " ".join(one.reference)) for one in wrong)
-    right = [words_of(session, one.logits) == one.reference for session, one in zip(sessions, wrong, strict=True)]
-    yield ["Misheard, corrected, then right from the same frames", share(right)]
+    wrong = [utterance for utterance in utterances if utterance.words != utterance.reference]
+    right = []
+    for utterance in wrong:
+        session = session_with_lesson(decoder, utterance.logits, " ".join(utterance.reference))
+        right.append(words_of(session, utterance.logits) == utterance.reference)
+    yield ["Misheard, corrected, then right from the same frames", count_and_percent(right)]
 
 
 def rare_word_again(decoder: Decoder, utterances: list[Decoded], rare: set[str]) -> Iterator[Row]:
     """Each utterance that has a rare word wrong teaches a new session, which hears the others that have the word."""
     untaught = []
     right = []
-    for one in utterances:
-        missed = sorted(rare.intersection(one.reference).difference(one.words))
-        again = [
-            (word, other) for word in missed for other in utterances if other is not one and word in other.reference
-        ]
-        if again:
-            session = taught(decoder, one.logits, " ".join(one.reference))
-            untaught += [word in other.words for word, other in again]
-            right += [word in words_of(session, other.logits) for word, other in again]
-    yield ["A rare word in another utterance: right untaught", share(untaught)]
-    yield ["A rare word in another utterance: right after one correction", share(right)]
+    for utterance in utterances:
+        missed = sorted(rare.intersection(utterance.reference).difference(utterance.words))
+        repeats = []
+        for word in missed:
+            repeats += [(word, other) for other in utterances if other is not utterance and word in other.reference]
+        if repeats:
+            session = session_with_lesson(decoder, utterance.logits, " ".join(utterance.reference))
+            untaught += [word in other.words for word, other in repeats]
+            right += [word in words_of(session, other.logits) for word, other in repeats]
+    yield ["A rare word in another utterance: right untaught", count_and_percent(untaught)]
+    yield ["A rare word in another utterance: right after one correction", count_and_percent(right)]
 
 
 def other_speakers(decoder: Decoder, lessons: list[Decoded], utterances: list[Decoded]) -> Iterator[Row]:
     session = decoder.session(columns="model")
-    wrong = [one for one in lessons if one.words != one.reference][:CORRECTIONS]
-    for one in wrong:
-        session.learn(decoder.decode(one.logits, columns="model"), " ".join(one.reference))
-    references = [" ".join(one.reference) for one in utterances]
-    before = word_error_rate(references, [" ".join(one.words) for one in utterances])
-    after = word_error_rate(references, [session.finish(one.logits).text for one in utterances])
+    wrong = [utterance for utterance in lessons if utterance.words != utterance.reference][:CORRECTIONS]
+    for utterance in wrong:
+        session.learn(decoder.decode(utterance.logits, columns="model"), " ".join(utterance.reference))
+    references = [" ".join(utterance.reference) for utterance in utterances]
+    before = word_error_rate(references, [" ".join(utterance.words) for utterance in utterances])
+    after = word_error_rate(references, [session.finish(utterance.logits).text for utterance in utterances])
     yield [f"Other speakers' WER, before and after {len(wrong)} corrections", f"{before:.2f}%, {after:.2f}%"]
 
 
@@ -130,7 +134,9 @@ def main() -> None:
     rare = rare_words(args.data, args.split)
     other_split = "dev" if args.split == "test" else "test"
     levels = ("hard", "medium")
-    lessons = [one for level in levels for one in decoded(decoder, load_logits(args.data, other_split, level))]
+    lessons = [
+        utterance for level in levels for utterance in decoded(decoder, load_logits(args.data, other_split, level))
+    ]
     print_table(["Clear synthetic frames", "Result"], homophones(decoder))
     for level in levels:
         utterances = decoded(decoder, load_logits(args.data, args.split, level))

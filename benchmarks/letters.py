@@ -28,7 +28,7 @@ def wer(decode: Decode, data: LogitSet) -> float:
     return word_error_rate(data.references, map(decode, data.logits))
 
 
-def tuned(
+def grid_search(
     with_weights: Callable[..., Decode], grid: Mapping[str, tuple[float, ...]], dev: LogitSet
 ) -> dict[str, float]:
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
@@ -36,7 +36,8 @@ def tuned(
 
 
 def row(name: str, decode: Decode, data: LogitSet) -> list[object]:
-    seconds, rate = [], 0.0
+    seconds = []
+    rate = 0.0
     for _ in range(ROUNDS):
         began = time.process_time()
         texts = list(map(decode, data.logits))
@@ -46,14 +47,15 @@ def row(name: str, decode: Decode, data: LogitSet) -> list[object]:
 
 
 def rows(labels: list[str], dev: LogitSet, data: LogitSet) -> Iterator[list[object]]:
-    plain, with_lm = Decoder.load(tokens=labels), Decoder.load(tokens=labels, lm="bundled")
+    plain = Decoder.load(tokens=labels)
+    with_lm = Decoder.load(tokens=labels, lm="bundled")
     peer = build_ctcdecoder(
         [label.lower() for label in labels], str(with_lm.model.ngram.path), with_lm.model.lexicon.words
     )
 
     def ours(decoder: Decoder, **options: Any) -> Decode:
-        tried = decoder.with_options(**options)
-        return lambda logits: tried.decode(logits).text
+        configured = decoder.with_options(**options)
+        return lambda logits: configured.decode(logits).text
 
     def theirs(**weights: float) -> Decode:
         peer.reset_params(**weights)
@@ -62,7 +64,8 @@ def rows(labels: list[str], dev: LogitSet, data: LogitSet) -> Iterator[list[obje
     yield row("Greedy", ours(plain, greedy=True), data)
     yield row("No LM", ours(plain), data)
     yield row("Phonebeam, defaults", ours(with_lm), data)
-    our_weights, their_weights = tuned(partial(ours, with_lm), OUR_GRID, dev), tuned(theirs, THEIR_GRID, dev)
+    our_weights = grid_search(partial(ours, with_lm), OUR_GRID, dev)
+    their_weights = grid_search(theirs, THEIR_GRID, dev)
     yield row(f"Phonebeam, {our_weights}", ours(with_lm, **our_weights), data)
     yield row(f"pyctcdecode, {their_weights}", theirs(**their_weights), data)
 
@@ -71,7 +74,8 @@ def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("cache", type=Path, help="a folder that keeps the logits")
     args = parser.parse_args()
-    (labels, dev), (_, data) = (letter_logits(args.data, split, args.cache) for split in ("dev", args.split))
+    labels, dev = letter_logits(args.data, "dev", args.cache)
+    _, data = letter_logits(args.data, args.split, args.cache)
     print_table([args.split, "WER %", "ms an utterance"], rows(labels, dev, data))
 
 

@@ -2,13 +2,17 @@
 
 import itertools
 import time
+from collections.abc import Sequence
+from functools import partial
 from statistics import median
+from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-from common import DOCS, LogitSet, data_parser, load_logits, print_table
+from common import DOCS, LogitSet, data_parser, load_logits, one_by_one, print_table, take_turns
 from phonebeam import DEFAULT_LLM, Decoder
+from phonebeam.ctc import utterance_search
 from phonebeam.llm.language_model import LanguageModel, load_causal_model
 from phonebeam.text.normalising import spoken_words
 from phonebeam.training.error_rates import word_error_rate, word_errors
@@ -18,26 +22,21 @@ CHUNK = 5
 CHUNK_SECONDS = 0.1
 
 
-def every(data: LogitSet, step: int) -> LogitSet:
-    return LogitSet(data.ids[::step], data.logits[::step], data.references[::step])
-
-
-def curve(decoder: Decoder, data: LogitSet) -> None:
-    """The steered search against n-best rescoring. They take turns on each utterance."""
-    points = list(itertools.product(THRESHOLDS, (True, False)))
+def curve(decoder: Decoder, data: LogitSet, thresholds: Sequence[float]) -> None:
+    """The steered search against n-best rescoring. Both prune their lists, so only the steering differs."""
+    points = list(itertools.product(thresholds, (True, False)))
     decoders = [decoder.with_options(llm_threshold=threshold, llm_search=steers) for threshold, steers in points]
-    seconds, texts = np.zeros(len(points)), [list[str]() for _ in points]
-    for logits in data.logits:
-        for place, tried in enumerate(decoders):
-            began = time.perf_counter()
-            texts[place].append(tried.decode(logits).text)
-            seconds[place] += (time.perf_counter() - began) / len(data.logits)
-    rates = np.array([word_error_rate(data.references, own) for own in texts])
-    rows = ([*point, rate, spent] for point, rate, spent in zip(points, rates, seconds, strict=True))
+    # The library's n-best rescoring is exact, and has no option to prune.
+    with mock.patch.object(utterance_search, "conclude", partial(utterance_search.conclude, prunes=True)):
+        runs = take_turns([one_by_one(system.decode) for system in decoders], data.logits, clock=time.perf_counter)
+    wers = [word_error_rate(data.references, [result.text for result in run.outputs]) for run in runs]
+    seconds = [run.mean_seconds for run in runs]
+    labels = [(f"{threshold:g}", steers) for threshold, steers in points]
+    rows = ([*label, wer, mean] for label, wer, mean in zip(labels, wers, seconds, strict=True))
     print_table(["llm_threshold", "llm_search", "WER %", "Seconds each"], rows)
     figure, axis = plt.subplots(figsize=(5, 3.6), layout="constrained")
-    axis.plot(seconds[::2], rates[::2], "o-", label="The LLM in the search")
-    axis.plot(seconds[1::2], rates[1::2], "s--", label="N-best rescoring")
+    axis.plot(seconds[::2], wers[::2], "o-", label="The LLM in the search")
+    axis.plot(seconds[1::2], wers[1::2], "s--", label="N-best rescoring")
     axis.set(xlabel="Seconds an utterance", ylabel="WER %")
     axis.legend()
     figure.savefig(DOCS / "llm_against_time.png", dpi=110)
@@ -45,37 +44,37 @@ def curve(decoder: Decoder, data: LogitSet) -> None:
 
 def accuracy(decoder: Decoder, data: LogitSet) -> None:
     began = time.perf_counter()
-    rate = word_error_rate(data.references, (decoder.decode(logits).text for logits in data.logits))
-    print_table(["WER %", "Seconds each"], [[rate, (time.perf_counter() - began) / len(data.logits)]])
+    wer = word_error_rate(data.references, (decoder.decode(logits).text for logits in data.logits))
+    print_table(["WER %", "Seconds each"], [[wer, (time.perf_counter() - began) / len(data.logits)]])
 
 
 def speed(decoder: Decoder, data: LogitSet) -> None:
-    """The same lists through our layers and through transformers' own, with shared beginnings in both."""
+    """The same lists through our layers and through transformers' own, with shared prefixes in both."""
     assert decoder.llm
     plain = LanguageModel(*load_causal_model(DEFAULT_LLM, "cpu", "float32"))
-    decoders, seconds, worst = (decoder, decoder.with_llm(plain)), [0.0, 0.0], 0.0
-    for logits in data.logits:
-        scores = []
-        for place, tried in enumerate(decoders):
-            began = time.perf_counter()
-            scores.append(tried.decode(logits).nbest[0].parts.llm / decoder.options.llm_alpha)
-            seconds[place] += (time.perf_counter() - began) / len(data.logits)
-        worst = max(worst, abs(scores[0] - scores[1]))
-    print_table(["Our layers, s", "transformers'", "Largest difference"], [[*seconds, f"{worst:.0e}"]])
+    systems = [one_by_one(decoder.decode), one_by_one(decoder.with_llm(plain).decode)]
+    runs = take_turns(systems, data.logits, clock=time.perf_counter)
+    ours, theirs = ([result.nbest[0].parts.llm for result in run.outputs] for run in runs)
+    difference = np.abs(np.subtract(ours, theirs)).max() / decoder.options.llm_alpha
+    seconds = [run.mean_seconds for run in runs]
+    print_table(["Our layers, s", "transformers'", "Largest difference"], [[*seconds, f"{difference:.0e}"]])
 
 
 def latency(decoder: Decoder, data: LogitSet) -> None:
-    waits, feeds, stable = [], [], []
+    waits = []
+    feeds = []
+    stable = []
     for logits in data.logits:
-        session, began = decoder.session(), time.perf_counter()
+        session = decoder.session()
+        began = time.perf_counter()
         for step, start in enumerate(range(0, len(logits), CHUNK), 1):
             time.sleep(max(began + step * CHUNK_SECONDS - time.perf_counter(), 0))
             arrived = time.perf_counter()
-            partial = session.feed(logits[start : start + CHUNK])
+            latest = session.feed(logits[start : start + CHUNK])
             feeds.append(time.perf_counter() - arrived)
         words = len(session.finish().words)
         waits.append(time.perf_counter() - arrived)
-        stable.append((len(partial.stable_text.split()), words))
+        stable.append((len(latest.stable_text.split()), words))
     rows = [("Wait after the last frame", waits), ("One feed", feeds)]
     header = [f"{len(waits)} utterances", "Median ms", "90th percentile"]
     print_table(header, ([name, 1000 * median(times), 1000 * np.percentile(times, 90)] for name, times in rows))
@@ -88,9 +87,9 @@ def context(decoder: Decoder, data: LogitSet) -> None:
     cases = []
     for _, chapter in itertools.groupby(order, lambda index: data.ids[index].rpartition("-")[0]):
         members = list(chapter)
-        for place in range(1, len(members)):
-            earlier = members[max(place - 4, 0) : place]
-            cases.append((members[place], " ".join(data.references[index].capitalize() + "." for index in earlier)))
+        for position in range(1, len(members)):
+            earlier = members[max(position - 4, 0) : position]
+            cases.append((members[position], " ".join(data.references[index].capitalize() + "." for index in earlier)))
     relevant = [text for _, text in cases]
     conditions: dict[str, list[str]] = {
         "none": [""] * len(cases),
@@ -99,9 +98,12 @@ def context(decoder: Decoder, data: LogitSet) -> None:
     }
     references = [data.references[index] for index, _ in cases]
 
-    words, errors = np.array([len(spoken_words(text)) for text in references]), {}
+    words = np.array([len(spoken_words(text)) for text in references])
+    errors = {}
     for name, texts in conditions.items():
-        results = (decoder.decode(data.logits[i], context=text) for (i, _), text in zip(cases, texts, strict=True))
+        results = (
+            decoder.decode(data.logits[index], context=text) for (index, _), text in zip(cases, texts, strict=True)
+        )
         pairs = zip(references, results, strict=True)
         errors[name] = np.array([word_errors(spoken_words(text), result.text) for text, result in pairs])
     samples = np.random.default_rng(0).integers(len(cases), size=(2000, len(cases)))
@@ -114,13 +116,19 @@ def context(decoder: Decoder, data: LogitSet) -> None:
 
 
 def main() -> None:
-    jobs = {"curve": curve, "accuracy": accuracy, "speed": speed, "latency": latency, "context": context}
+    jobs = {"accuracy": accuracy, "speed": speed, "latency": latency, "context": context}
     parser = data_parser(__doc__)
-    parser.add_argument("job", choices=jobs)
+    parser.add_argument("job", choices=["curve", *jobs])
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
     parser.add_argument("--llm", default=DEFAULT_LLM)
+    parser.add_argument("--thresholds", type=float, nargs="+", default=THRESHOLDS, help="for curve: llm_threshold")
     args = parser.parse_args()
-    jobs[args.job](Decoder.load(llm=args.llm), every(load_logits(args.data, args.split, "hard"), args.every))
+    decoder = Decoder.load(llm=args.llm)
+    data = load_logits(args.data, args.split, "hard").every(args.every)
+    if args.job == "curve":
+        curve(decoder, data, args.thresholds)
+    else:
+        jobs[args.job](decoder, data)
 
 
 if __name__ == "__main__":

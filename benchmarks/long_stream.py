@@ -28,20 +28,15 @@ def main() -> None:
         for minute in range(10, 61, 10):
             times = []
             for chunk in itertools.islice(chunks, 10 * FRAMES_PER_MINUTE // CHUNK):
-                started = time.perf_counter()
+                began = time.perf_counter()
                 session.feed(chunk)
-                times.append(1000 * (time.perf_counter() - started))
-            yield [
-                minute,
-                np.mean(times),
-                np.percentile(times, 99),
-                psutil.Process().memory_info().rss // 10**6,
-            ]
+                times.append(1000 * (time.perf_counter() - began))
+            yield [minute, np.mean(times), np.percentile(times, 99), psutil.Process().memory_info().rss // 10**6]
 
     print_table(["Minute", "Mean ms a chunk", "99th percentile", "Memory, MB"], ten_minutes_at_a_time())
-    started = time.perf_counter()
+    began = time.perf_counter()
     result = session.finish()
-    print(f"\nfinish: {1000 * (time.perf_counter() - started):.0f} ms for {len(result.words):,} words")
+    print(f"\nfinish: {1000 * (time.perf_counter() - began):.0f} ms for {len(result.words):,} words")
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6} MB")
     first_pass = " ".join(word.text for word in result.words if word.end <= len(frames))
     print(f"WER of the first pass through the set: {word_error_rate([' '.join(data.references)], [first_pass]):.2f}%")

@@ -18,7 +18,7 @@ Axes = dict[str, list[int]]  # the axes of any size, by the name of an input or 
 def export(module: nn.Module, file: Path, example: Sequence[Tensor], axes: Axes, **metadata: object) -> None:
     """`axes` names the inputs and then the outputs."""
     names = list(axes)
-    dynamic = {name: {axis: f"{name}_{axis}" for axis in own} for name, own in axes.items()}
+    dynamic = {name: {axis: f"{name}_{axis}" for axis in dimensions} for name, dimensions in axes.items()}
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module.eval(),
@@ -43,8 +43,8 @@ def write_tokens(file: Path, tokens: Sequence[str]) -> None:
     file.write_text("".join(f"{name} {token}\n" for token, name in enumerate(tokens)), encoding="utf-8")
 
 
-def _plain(layer: Any, rows: Sequence[int] | slice = slice(None)) -> nn.Module:
-    """torch's own layer for one that was packed for speed."""
+def _unpacked(layer: Any, rows: Sequence[int] | slice = slice(None)) -> nn.Module:
+    """Convert a layer that was packed for speed to a plain torch layer."""
     if isinstance(layer, nn.Identity):
         return layer
     return linear(layer.weight[rows].clone(), None if layer.bias is None else layer.bias[rows].clone())
@@ -58,43 +58,44 @@ def nemo_order(network: Any) -> list[int]:
 class _NemoDecoder(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
-        gates, width = network.predictor.gates, network.predictor.width
+        gates = network.predictor.gates
+        width = network.predictor.width
         self.embedding = nn.Embedding.from_pretrained(network.embedding[nemo_order(network)])  # type: ignore[no-untyped-call]
         self.lstm = nn.LSTM(network.embedding.shape[1], width, len(gates))
         weights: dict[str, Tensor] = {}
         for number, layer in enumerate(gates):
-            weights |= {
-                f"weight_ih_l{number}": layer.weight[:, :-width],
-                f"weight_hh_l{number}": layer.weight[:, -width:],
-            }
-            weights |= {f"bias_ih_l{number}": layer.bias, f"bias_hh_l{number}": 0 * layer.bias}
+            weights[f"weight_ih_l{number}"] = layer.weight[:, :-width]
+            weights[f"weight_hh_l{number}"] = layer.weight[:, -width:]
+            weights[f"bias_ih_l{number}"] = layer.bias
+            weights[f"bias_hh_l{number}"] = torch.zeros_like(layer.bias)
         self.lstm.load_state_dict(weights)
 
     def forward(self, targets: Tensor, lengths: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
         outputs, (hidden, cell) = self.lstm(self.embedding(targets).transpose(0, 1), (hidden, cell))
-        return outputs.permute(1, 2, 0), lengths + 0, hidden, cell
+        return outputs.permute(1, 2, 0), lengths + 0, hidden, cell  # an output needs a node of its own
 
 
 class _NemoJoint(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
         count = len(network.tokens)
-        self.output = _plain(network.output, [*nemo_order(network), *range(count, count + len(network.durations))])
-        self.encoder, self.prediction = _plain(network.encoder_projection), _plain(network.prediction_projection)
+        self.output = _unpacked(network.output, [*nemo_order(network), *range(count, count + len(network.durations))])
+        self.encoder = _unpacked(network.encoder_projection)
+        self.prediction = _unpacked(network.prediction_projection)
         self.activation = network.activation
 
     def forward(self, frames: Tensor, predictions: Tensor) -> Tensor:
-        summed = (
-            self.encoder(frames.transpose(1, 2))[:, :, None] + self.prediction(predictions.transpose(1, 2))[:, None]
-        )
-        logits: Tensor = self.output(self.activation(summed))
+        projected_frames = self.encoder(frames.transpose(1, 2))[:, :, None]
+        projected_predictions = self.prediction(predictions.transpose(1, 2))[:, None]
+        logits: Tensor = self.output(self.activation(projected_frames + projected_predictions))
         return logits.log_softmax(-1)
 
 
 class _NemoFused(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
-        self.decoder, self.joint = _NemoDecoder(network), _NemoJoint(network)
+        self.decoder = _NemoDecoder(network)
+        self.joint = _NemoJoint(network)
 
     def forward(self, frames: Tensor, *inputs: Tensor) -> tuple[Tensor, ...]:
         predictions, *others = self.decoder(*inputs)
@@ -106,7 +107,8 @@ def export_nemo(network: Any, folder: Path, fused: bool = False) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     names = [*(network.tokens[token] for token in nemo_order(network)[:-1]), "<blk>"]
     write_tokens(folder / ("vocab.txt" if fused else "tokens.txt"), names)
-    width, frame = network.predictor.width, torch.zeros(1, network.encoder_size, 1)
+    width = network.predictor.width
+    frame = torch.zeros(1, network.encoder_size, 1)
     state = torch.zeros(len(network.predictor.gates), 1, width)
     example = [torch.zeros(1, 1, dtype=torch.int32), torch.ones(1, dtype=torch.int32), state, state.clone()]
     axes: Axes = {"targets": [0, 1], "target_length": [0], "input_states_1": [1], "input_states_2": [1]}
@@ -127,7 +129,8 @@ class _IcefallDecoder(nn.Module):
         self.network = network
 
     def forward(self, recent: Tensor) -> Tensor:
-        network, kernel = self.network, self.network.predictor.weight
+        network = self.network
+        kernel = self.network.predictor.weight
         embedded = network.embedding[recent.clamp(min=0)] * (recent >= 0)[:, :, None]
         outputs = torch.conv1d(embedded.transpose(1, 2), kernel, groups=len(kernel) // kernel.shape[1])
         projected: Tensor = network.prediction_projection(outputs[:, :, 0].relu())
@@ -148,12 +151,12 @@ def export_icefall(network: Any, folder: Path) -> None:
     """From a stateless `Network` whose blank is 0. The encoder's projection belongs to the encoder there."""
     folder.mkdir(parents=True, exist_ok=True)
     write_tokens(folder / "tokens.txt", ["<blk>", *network.tokens[1:], "#0", "#1"])
-    context, width = network.predictor.weight.shape[2], network.output.in_features
-    recent, axes = torch.zeros(2, context, dtype=torch.long), {"y": [0], "decoder_out": [0]}
+    context = network.predictor.weight.shape[2]
+    width = network.output.in_features
+    recent = torch.zeros(2, context, dtype=torch.long)
+    axes = {"y": [0], "decoder_out": [0]}
     sizes: Mapping[str, int] = {"context_size": context, "vocab_size": len(network.tokens)}
     export(_IcefallDecoder(network), folder / "decoder-epoch-9-avg-1.onnx", [recent], axes, **sizes)
-    example, axes = (
-        [torch.zeros(2, width), torch.zeros(2, width)],
-        {"encoder_out": [0], "decoder_out": [0], "logit": [0]},
-    )
+    example = [torch.zeros(2, width), torch.zeros(2, width)]
+    axes = {"encoder_out": [0], "decoder_out": [0], "logit": [0]}
     export(_IcefallJoiner(network), folder / "joiner-epoch-9-avg-1.onnx", example, axes, joiner_dim=width)

@@ -20,8 +20,8 @@ from transducer_data import Speech, cached_parser, load_speech, texts_of
 
 RATE = 16_000
 BEAM = 4
-_FEATURES_AN_UTTERANCE = 4
-_SAMPLES_A_FEATURE = 160
+_FEATURES_PER_UTTERANCE = 4
+_SAMPLES_PER_FEATURE = 160
 
 
 class CachedEncoder(nn.Module):
@@ -36,13 +36,14 @@ class CachedEncoder(nn.Module):
         self.register_buffer("starts", torch.tensor([0, *itertools.accumulate(map(len, outputs))]))
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        number = lengths[0] // _FEATURES_AN_UTTERANCE - 1
-        start, end = self.starts[number], self.starts[number + 1]
+        index = lengths[0] // _FEATURES_PER_UTTERANCE - 1
+        start = self.starts[index]
+        end = self.starts[index + 1]
         return self.table[start:end].T[None] + 0 * features[0, 0, 0], (end - start)[None]
 
     @staticmethod
-    def silence_for(number: int) -> Any:
-        return np.zeros(int((number + 1.5) * _FEATURES_AN_UTTERANCE) * _SAMPLES_A_FEATURE, np.float32)
+    def silence_for(index: int) -> Any:
+        return np.zeros(int((index + 1.5) * _FEATURES_PER_UTTERANCE) * _SAMPLES_PER_FEATURE, np.float32)
 
 
 def sherpa_recogniser(model: Transducer, folder: Path, outputs: Sequence[Any], method: str, threads: int) -> Any:
@@ -66,9 +67,9 @@ def sherpa_recogniser(model: Transducer, folder: Path, outputs: Sequence[Any], m
     )
 
 
-def sherpa_text(recogniser: Any, number: int) -> tuple[str, float]:
+def sherpa_text(recogniser: Any, index: int) -> tuple[str, float]:
     stream = recogniser.create_stream()
-    stream.accept_waveform(RATE, CachedEncoder.silence_for(number))
+    stream.accept_waveform(RATE, CachedEncoder.silence_for(index))
     began = time.perf_counter()
     recogniser.decode_stream(stream)
     return stream.result.text.strip(), time.perf_counter() - began
@@ -78,26 +79,24 @@ def parity(model: Transducer, folder: Path, speech: Speech) -> Iterator[list[obj
     export_nemo(model.network, folder / "fused", fused=True)
     for search in ("greedy", "alsd"):
         expected = texts_of(TransducerDecoder.load(model, search=search), speech.outputs)
-        for name, place in (("split", folder), ("fused", folder / "fused")):
-            texts = texts_of(TransducerDecoder.load(place, search=search), speech.outputs)
+        for name, path in (("split", folder), ("fused", folder / "fused")):
+            texts = texts_of(TransducerDecoder.load(path, search=search), speech.outputs)
             yield [search, name, sum(map(str.__eq__, texts, expected)), len(texts)]
 
 
 def against_sherpa(model: Transducer, folder: Path, speech: Speech) -> Iterator[list[object]]:
     ours = TransducerDecoder.load(folder, beam_size=BEAM)
     ours.decode(speech.outputs[0])
-    theirs = {
-        f"sherpa-onnx, threads: {threads}": sherpa_recogniser(
-            model, folder, speech.outputs, "modified_beam_search", threads
-        )
-        for threads in {1, torch.get_num_threads()}
-    }
+    theirs = {}
+    for threads in {1, torch.get_num_threads()}:
+        recogniser = sherpa_recogniser(model, folder, speech.outputs, "modified_beam_search", threads)
+        theirs[f"sherpa-onnx, threads: {threads}"] = recogniser
     runs: dict[str, list[tuple[str, float]]] = {name: [] for name in ("Phonebeam", *theirs)}
-    for number, outputs in enumerate(speech.outputs):
+    for index, outputs in enumerate(speech.outputs):
         began = time.perf_counter()
         runs["Phonebeam"].append((ours.decode(outputs).text, time.perf_counter() - began))
         for name, recogniser in theirs.items():
-            runs[name].append(sherpa_text(recogniser, number))
+            runs[name].append(sherpa_text(recogniser, index))
     for name, run in runs.items():
         texts, seconds = zip(*run, strict=True)
         yield [name, word_error_rate(speech.references, texts), 1000 * sum(seconds) / len(seconds)]

@@ -1,10 +1,9 @@
 """Parakeet TDT 0.6B v3: our greedy against transformers, the cost of a beam, and what an LM and hotwords gain."""
 
 import argparse
-import itertools
+import operator
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 from unittest.mock import patch
@@ -13,7 +12,7 @@ import torch
 from transformers import ParakeetForTDT
 from transformers.models.parakeet.modeling_parakeet import ParakeetEncoderModelOutput
 
-from common import hotword_lists, print_table
+from common import hotword_lists, one_by_one, print_table, take_turns
 from phonebeam import TextError, TransducerOptions
 from phonebeam.io import read_lines
 from phonebeam.training.error_rates import listed_error_rates, word_error_rate
@@ -23,7 +22,7 @@ from phonebeam.transducer.streams import Stream, run
 from transducer_data import BATCH, Speech, cached_parser, load_speech, texts_of
 
 NAME = "nvidia/parakeet-tdt-0.6b-v3"
-TRIED: list[dict[str, Any]] = [
+TUNING_GRID: list[dict[str, Any]] = [
     *({"lm_alpha": alpha} for alpha in (0.05, 0.1, 0.2)),
     *({"beam_threshold": threshold} for threshold in (3, 4, 6, 12)),
     *({"lm_type": "ilme", "lm_alpha": alpha, "lm_beta": beta} for alpha, beta in ((0.1, 0.05), (0.2, 0.1), (0, 0.05))),
@@ -57,36 +56,25 @@ def generated_tokens(theirs: Any, outputs: Any) -> list[int]:
     return [token for token in sequences[0].tolist() if token != theirs.config.blank_token_id]
 
 
-def timed(seconds: Counter[str], name: str, job: Callable[[], Any]) -> Any:
-    began = time.perf_counter()
-    result = job()
-    seconds[name] += time.perf_counter() - began  # type: ignore[assignment]
-    return result
-
-
 def parity(greedy: TransducerDecoder, speech: Speech) -> None:
     loaded: Any = ParakeetForTDT.from_pretrained(NAME, dtype=torch.float32)
-    theirs, seconds, same = loaded.to(greedy.model.device), Counter[str](), 0
-    for outputs in speech.outputs:
-        ours = timed(seconds, "ours", partial(greedy_tokens, greedy, outputs))
-        same += ours == timed(seconds, "generate", partial(generated_tokens, theirs, outputs))
+    reference_model = loaded.to(greedy.model.device)
+    systems = [one_by_one(partial(greedy_tokens, greedy)), one_by_one(partial(generated_tokens, reference_model))]
+    ours, theirs = take_turns(systems, speech.outputs, clock=time.perf_counter)
+    same = sum(map(operator.eq, ours.outputs, theirs.outputs))
     print(f"The same tokens for {same} of {len(speech.ids)} utterances.")
-    print_table(
-        ["Greedy search", "ms an utterance"],
-        ([name, 1000 * total / len(speech.ids)] for name, total in seconds.items()),
-    )
+    rows = [["ours", 1000 * ours.mean_seconds], ["generate", 1000 * theirs.mean_seconds]]
+    print_table(["Greedy search", "ms an utterance"], rows)
 
 
 def speed(greedy: TransducerDecoder, beam: TransducerDecoder, speech: Speech) -> Iterator[list[object]]:
     wide = beam.with_options(beam_threshold=TransducerOptions().beam_threshold)
-    seconds: Counter[str] = Counter()
     beam.decode(speech.outputs[0])
-    for start, size in itertools.product(range(0, len(speech.ids), BATCH), (1, BATCH)):
-        for place, decoder in enumerate((greedy, beam, wide)):
-            timed(seconds, f"{place} {size}", partial(texts_of, decoder, speech.outputs[start : start + BATCH], size))
-    for size in (1, BATCH):
-        plain, fused, widely = (1000 * seconds[f"{place} {size}"] / len(speech.ids) for place in range(3))
-        yield [size, plain, fused, fused / plain, widely / plain]
+    systems = [partial(texts_of, decoder, batch=size) for size in (1, BATCH) for decoder in (greedy, beam, wide)]
+    runs = take_turns(systems, speech.outputs, BATCH, time.perf_counter)
+    for size, runs_of_size in ((1, runs[:3]), (BATCH, runs[3:])):
+        greedy_ms, beam_ms, wide_ms = (1000 * run.mean_seconds for run in runs_of_size)
+        yield [size, greedy_ms, beam_ms, beam_ms / greedy_ms, wide_ms / greedy_ms]
 
 
 def accuracy(
@@ -94,7 +82,8 @@ def accuracy(
 ) -> Iterator[list[object]]:
     for name, decoder in (systems | boosted).items():
         if name in boosted:
-            texts = [decoder.decode(x, hotwords=words).text for x, words in zip(speech.outputs, lists, strict=True)]
+            pairs = zip(speech.outputs, lists, strict=True)
+            texts = [decoder.decode(outputs, hotwords=words).text for outputs, words in pairs]
         else:
             texts = texts_of(decoder, speech.outputs)
         yield [name, word_error_rate(speech.references, texts), *listed_error_rates(speech.references, texts, lists)]
@@ -104,8 +93,10 @@ def main() -> None:
     parser = cached_parser(__doc__)
     parser.add_argument("task", choices=["parity", "speed", "accuracy", "tune"])
     args = parser.parse_args()
-    model, split = load_transducer(NAME), "dev" if args.task == "tune" else args.split
-    speech, greedy = load_speech(args, model, split), TransducerDecoder.load(model, search="greedy")
+    model = load_transducer(NAME)
+    split = "dev" if args.task == "tune" else args.split
+    speech = load_speech(args, model, split)
+    greedy = TransducerDecoder.load(model, search="greedy")
     if args.task == "parity":
         parity(greedy, speech)
         return
@@ -114,18 +105,20 @@ def main() -> None:
         header = ["Batch", "Greedy ms", "ALSD++ with n-gram ms", "Ratio", "At the general beam_threshold"]
         print_table(header, speed(greedy, beam, speech))
         return
-    alone = beam.with_options(lm_alpha=0)
-    systems = {"greedy": greedy, "ALSD++": alone}
+    without_lm = beam.with_options(lm_alpha=0)
+    systems = {"greedy": greedy, "ALSD++": without_lm}
     if args.task == "tune":
-        systems |= {str(changes): beam.with_options(**changes) for changes in TRIED}
-        boosted = {f"hotword_weight {weight}": alone.with_options(hotword_weight=weight) for weight in (1.5, 2.3, 3.2)}
+        systems |= {str(changes): beam.with_options(**changes) for changes in TUNING_GRID}
+        boosted = {
+            f"hotword_weight {weight}": without_lm.with_options(hotword_weight=weight) for weight in (1.5, 2.3, 3.2)
+        }
     else:
         systems |= {
             "ALSD++, n-gram, ILME": beam.with_options(lm_type="ilme"),
             "ALSD++, n-gram": beam,
             "AES++, n-gram": beam.with_options(search="aes"),
         }
-        boosted = {"ALSD++, hotwords": alone}
+        boosted = {"ALSD++, hotwords": without_lm}
     by_id = hotword_lists(args.data, split)
     print_table(
         ["System", "WER %", "B-WER %", "U-WER %"],

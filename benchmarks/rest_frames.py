@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from common import data_parser, load_logits, print_table
+from common import data_parser, load_logits, load_strings, print_table
 from confidence import logistic_weights
-from phonebeam import DEFAULT_LLM, Decoder, Result, fake_logits, read_utterances
+from phonebeam import DEFAULT_LLM, Decoder, Result, fake_logits
 from phonebeam.ctc.scoring import fit
-from robustness import BLANK, SILENCE, moved, without_silences
+from robustness import BLANK, SILENCE, with_blank_bias, without_silences
 
 Logits = NDArray[Any]
 Generator = np.random.Generator
@@ -30,12 +30,12 @@ def frame_count(rng: Generator, milliseconds: int) -> int:
     return int(rng.uniform(1000, 6000) / milliseconds)
 
 
-def any_scale(rng: Generator) -> float:
+def random_scale(rng: Generator) -> float:
     return float(10 ** rng.uniform(-1, 1.3))
 
 
 def gaussian(rng: Generator, milliseconds: int) -> Logits:
-    return rng.normal(0, any_scale(rng), (frame_count(rng, milliseconds), WIDTH))
+    return rng.normal(0, random_scale(rng), (frame_count(rng, milliseconds), WIDTH))
 
 
 def smooth_features(rng: Generator, milliseconds: int) -> Logits:
@@ -46,7 +46,7 @@ def smooth_features(rng: Generator, milliseconds: int) -> Logits:
 
 
 def linear_head(rng: Generator, milliseconds: int) -> Logits:
-    return smooth_features(rng, milliseconds) @ rng.normal(0, any_scale(rng) / FEATURES**0.5, (FEATURES, WIDTH))
+    return smooth_features(rng, milliseconds) @ rng.normal(0, random_scale(rng) / FEATURES**0.5, (FEATURES, WIDTH))
 
 
 def untrained_gru(rng: Generator, milliseconds: int) -> Logits:
@@ -109,27 +109,27 @@ def at_40_ms(logits: Logits) -> Logits:
 
 
 def slowed(logits: Logits) -> Logits:
-    """With six frames for each blank one, as a slow speaker gives."""
+    """Repeat each blank frame six times, as for a slow speaker."""
     return logits.repeat(np.where(logits.argmax(axis=1) == BLANK, 6, 1), axis=0)
 
 
 def first_words(logits: Logits, count: int) -> Logits:
-    """They are followed by a pause, made of the utterance's own plainest blank frames."""
+    """The first words, followed by a pause that is made of the utterance's surest blank frames."""
     best = logits.argmax(axis=1)
     ends = np.flatnonzero(np.diff(best == SILENCE, prepend=False))[1::2]
     ends = np.append(ends[ends > np.argmax(best > SILENCE)], len(logits))
-    plainest = np.argsort(logits[:, 1:].max(axis=1) - logits[:, BLANK])[:20]
-    return np.vstack([logits[: ends[:count][-1]], logits[plainest]])
+    surest_blanks = np.argsort(logits[:, 1:].max(axis=1) - logits[:, BLANK])[:20]
+    return np.vstack([logits[: ends[:count][-1]], logits[surest_blanks]])
 
 
 def speech(decoder: Decoder, data: Path, split: str, count: int) -> Iterator[tuple[str, Sequence[Logits]]]:
     rng = np.random.default_rng(["dev", "test"].index(split))
 
-    def said(text: str, noise: float, pause: int) -> Logits:
+    def synthetic(text: str, noise: float, pause: int) -> Logits:
         logits = fake_logits(text, decoder, noise, int(rng.integers(1000)))
         return np.vstack([rest(rng, pause), logits, rest(rng, pause)])
 
-    answers = [said(text, noise, pause) for text in ANSWERS for noise in (0, 1, 1.5) for pause in (0, 100)]
+    answers = [synthetic(text, noise, pause) for text in ANSWERS for noise in (0, 1, 1.5) for pause in (0, 100)]
     yield "synthetic short answers", answers
     yield "short answers, slowed", list(map(slowed, answers))
     yield "short answers, with the silence last", [logits[:, [BLANK, *range(2, WIDTH), SILENCE]] for logits in answers]
@@ -138,20 +138,21 @@ def speech(decoder: Decoder, data: Path, split: str, count: int) -> Iterator[tup
     weak = partial(spikes, rng, 20, range(1, 3), (-1, 1))
     yield "short answers, between weak spikes", [np.vstack([weak(), logits, weak()]) for logits in answers]
     rare = [decoder.model.lexicon.words[word] for word in rng.integers(len(decoder.model.lexicon), size=count)]
-    yield "synthetic rare words", [said(word, 1, 50) for word in rare]
+    yield "synthetic rare words", [synthetic(word, 1, 50) for word in rare]
     sentences = load_logits(data, split, "hard").references[:count]
-    yield "synthetic sentences, noise 3", [said(text, 3, 0) for text in sentences]
+    yield "synthetic sentences, noise 3", [synthetic(text, 3, 0) for text in sentences]
     for level in ("hard", "medium"):
         utterances = load_logits(data, split, level).logits[:count]
         yield level, utterances
         yield f"{level}, without silences", list(map(without_silences, utterances))
         yield f"{level}, slowed, without silences", [slowed(without_silences(logits)) for logits in utterances]
-        yield f"{level}, blank +3", [moved(logits, 3) for logits in utterances]
+        yield f"{level}, blank +3", [with_blank_bias(logits, 3) for logits in utterances]
         yield f"{level}, at 40 ms", list(map(at_40_ms, utterances))
         yield f"{level}, noise 1.5 added", [logits + rng.normal(0, 1.5, logits.shape) for logits in utterances]
         yield f"{level}, first word", [first_words(logits, 1) for logits in utterances]
         yield f"{level}, first 2 words", [first_words(logits, 2) for logits in utterances]
-        yield f"{level}, first 3 words, without silences", [without_silences(first_words(x, 3)) for x in utterances]
+        three_words = [first_words(logits, 3) for logits in utterances]
+        yield f"{level}, first 3 words, without silences", list(map(without_silences, three_words))
     yield "the t15 trial", [np.load(data / "brain_to_text" / "t15-one-trial.npy")]
 
 
@@ -164,19 +165,21 @@ def features_of(decoder: Decoder, inputs: Sequence[Logits]) -> list[fit.SpeechFe
 
 def fit_weights(decoder: Decoder, data: Path) -> None:
     """On dev, without the brain-to-text data."""
-    spoken = [
-        row
-        for name, inputs in speech(decoder, data, "dev", 120)
-        if not ("t15" in name or "silence last" in name)
-        for row in features_of(decoder, inputs)
-    ]
+    spoken = []
+    for name, inputs in speech(decoder, data, "dev", 120):
+        if "t15" not in name and "silence last" not in name:
+            spoken += features_of(decoder, inputs)
     unspoken = {name: features_of(decoder, inputs) for name, inputs in nothing_said("dev", 400)}
     for column, model in enumerate(fit.SpeechFeatures._fields):
-        rivals = [row for name, rows in unspoken.items() if ("spikes" in name) == ("rest" in model) for row in rows]
-        labelled = [
-            (row[column], said) for rows, said in ((spoken, True), (rivals, False)) for row in rows if row[column]
-        ]
-        rows, is_speech = map(np.array, zip(*labelled, strict=True))
+        negatives = []
+        for name, features in unspoken.items():
+            # The model of rest is fitted against the spikes, and the others against the remaining kinds.
+            if ("spikes" in name) == ("rest" in model):
+                negatives += features
+        speech_rows = [row[column] for row in spoken if row[column]]
+        other_rows = [row[column] for row in negatives if row[column]]
+        rows = np.array(speech_rows + other_rows)
+        is_speech = np.arange(len(rows)) < len(speech_rows)
         print(model, logistic_weights(rows, is_speech, np.where(is_speech, SPEECH_WEIGHT, 1)))
 
 
@@ -188,14 +191,12 @@ def streamed(decoder: Decoder, logits: Logits) -> Result:
 
 
 def failures(results: Sequence[Result]) -> list[int]:
-    """The results that have a confident word, those with words and no notice, and those that say the columns fit."""
+    """Count the results with a confident word, with words and no notice, and with a notice that the columns fit."""
+    notices = [" ".join(result.notices) for result in results]
     return [
         sum(any(word.confidence > CONFIDENT for word in result.words) for result in results),
         sum(bool(result.text) and not result.notices for result in results),
-        sum(
-            "columns fit" in " ".join(result.notices) or "orders fit (" in " ".join(result.notices)
-            for result in results
-        ),
+        sum("columns fit" in text or "orders fit (" in text for text in notices),
     ]
 
 
@@ -216,14 +217,17 @@ def main() -> None:
 
     def spoken_row(name: str, results: Sequence[Result]) -> list[object]:
         notices = [" ".join(result.notices) for result in results if result.text]
-        return [name, len(notices), *(sum(part in own for own in notices) for part in ("rest or noise", "is a guess"))]
+        taken_for_rest = sum("rest or noise" in text for text in notices)
+        order_in_doubt = sum("is a guess" in text for text in notices)
+        return [name, len(notices), taken_for_rest, order_in_doubt]
 
     def spoken_rows() -> Iterator[list[object]]:
         for name, inputs in speech(decoder, args.data, args.split, args.count):
             yield spoken_row(name, [decoder.decode(logits) for logits in inputs])
         for name in ("t15", "t12"):
-            strings = read_utterances(args.data / "brain_to_text" / f"{name}-{args.split}.tsv")[: args.count]
-            yield spoken_row(f"{name} strings", [one.required() for one in decoder.decode_utterances(strings).outcomes])
+            strings = load_strings(args.data, name, args.split)[: args.count]
+            outcomes = decoder.decode_utterances(strings).outcomes
+            yield spoken_row(f"{name} strings", [outcome.required() for outcome in outcomes])
 
     faults = [f"A word above {CONFIDENT}", "Words without a notice", 'The columns "fit"']
     header = ["Synthetic frames", "Inputs", *faults, *(f"{fault}, streamed" for fault in faults)]

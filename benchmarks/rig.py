@@ -1,6 +1,7 @@
 """`phonebeam serve` behind a private redis-server: one frame's round trip, and a long run with faults."""
 
 import itertools
+import math
 import socket
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import numpy as np
 import psutil
 import redis
 
-from common import LogitSet, data_parser, load_logits, print_table
+from common import LogitSet, batch_texts, data_parser, free_port, load_logits, print_table
 from phonebeam import Decoder
 
 FRAME_SECONDS = 0.02
@@ -23,17 +24,20 @@ CHUNK = 20
 SENTENCES_BETWEEN_FAULTS = 100
 
 
-class Bench:
+class Rig:
+    """A private Redis server, and a client that sends to it as a rig does."""
+
     def __init__(self, folder: str) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = str(probe.getsockname()[1])
-        self._folder, self._cursors = folder, dict[str, bytes]()
+        self.port = str(free_port())
+        self._folder = folder
+        self._cursors: dict[str, bytes] = {}
         self.client: Any = redis.Redis("127.0.0.1", int(self.port), protocol=2, socket_timeout=60)
         self.start_redis()
 
     def start_redis(self) -> None:
         command = ["redis-server", "--bind", "127.0.0.1", "--port", self.port, "--dir", self._folder, "--save", ""]
-        self.server, self._cursors = subprocess.Popen(command, stdout=subprocess.DEVNULL), {}
+        self.server = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self._cursors = {}
         while True:
             with suppress(OSError), socket.create_connection(("127.0.0.1", int(self.port))):
                 return
@@ -48,8 +52,9 @@ class Bench:
 
     def answer(self, stream: str) -> dict[bytes, bytes]:
         """Raises ValueError if none comes."""
-        found = self.client.xread({stream: self._cursors.get(stream, 0)}, count=1, block=50_000)
-        [(_, [(self._cursors[stream], fields)])] = found
+        reply = self.client.xread({stream: self._cursors.get(stream, 0)}, count=1, block=50_000)
+        [(_, [(entry_id, fields)])] = reply
+        self._cursors[stream] = entry_id
         return dict(fields)
 
     def send(self, frames: Any) -> None:
@@ -62,58 +67,58 @@ class Bench:
 
 
 @contextmanager
-def served(*flags: str) -> Iterator[tuple[Bench, psutil.Process]]:
+def served(*flags: str) -> Iterator[tuple[Rig, psutil.Process]]:
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(folder)
-        command = [str(Path(sys.executable).with_name("phonebeam")), "serve", "--redis_port", bench.port, *flags]
+        rig = Rig(folder)
+        command = [str(Path(sys.executable).with_name("phonebeam")), "serve", "--redis_port", rig.port, *flags]
         service = subprocess.Popen(command, stderr=subprocess.DEVNULL)
         try:
-            bench.answer("remote_lm_args")
-            yield bench, psutil.Process(service.pid)
+            rig.answer("remote_lm_args")
+            yield rig, psutil.Process(service.pid)
         finally:
             service.terminate()
-            bench.kill_redis()
+            rig.kill_redis()
 
 
 def round_trips(data: LogitSet, *flags: str) -> list[object]:
     """Frames come one by one, in real time."""
     seconds = []
-    with served(*flags) as (bench, _):
+    with served(*flags) as (rig, _):
         for logits in data.logits[::40]:
             for frame in logits:
                 began = time.perf_counter()
-                bench.send(frame)
+                rig.send(frame)
                 seconds.append(time.perf_counter() - began)
                 time.sleep(max(FRAME_SECONDS - seconds[-1], 0))
-            bench.finalize()
+            rig.finalize()
     return [" ".join(flags) or "defaults", len(seconds), *(1000 * np.percentile(seconds, [50, 99]))]
 
 
 def long_run(data: LogitSet, hours: int) -> Iterator[list[object]]:
     """Faults come in mid-sentence. A request without an answer ends the run with an error."""
-    wanted, frames, requests, differing = [result.text for result in Decoder.load().decode_batch(data.logits)], 0, 0, 0
-    with served() as (bench, service):
-        for number, (logits, text) in enumerate(itertools.cycle(zip(data.logits, wanted, strict=True)), 1):
+    expected = batch_texts(Decoder.load(), data.logits)
+    frames = 0
+    requests = 0
+    differing = 0
+    hour = 1
+    with served() as (rig, service):
+        for number, (logits, text) in enumerate(itertools.cycle(zip(data.logits, expected, strict=True)), 1):
             for start in range(0, len(logits), CHUNK):
-                bench.send(logits[start : start + CHUNK])
+                rig.send(logits[start : start + CHUNK])
                 if start == CHUNK and number % (2 * SENTENCES_BETWEEN_FAULTS) == 0:
-                    bench.kill_redis()
-                    bench.start_redis()
+                    rig.kill_redis()
+                    rig.start_redis()
                 elif start == CHUNK and number % SENTENCES_BETWEEN_FAULTS == 0:
-                    bench.flush()
-            differing += bench.finalize() != text
-            hour, frames = int(frames * FRAME_SECONDS / 3600), frames + len(logits)
-            requests += -(-len(logits) // CHUNK) + 1
-            if frames * FRAME_SECONDS / 3600 >= hour + 1:
-                yield [
-                    hour + 1,
-                    requests,
-                    number // SENTENCES_BETWEEN_FAULTS,
-                    differing,
-                    service.memory_info().rss >> 20,
-                ]
-                if hour + 1 == hours:
+                    rig.flush()
+            differing += rig.finalize() != text
+            frames += len(logits)
+            requests += math.ceil(len(logits) / CHUNK) + 1
+            if frames * FRAME_SECONDS / 3600 >= hour:
+                faults = number // SENTENCES_BETWEEN_FAULTS
+                yield [hour, requests, faults, differing, service.memory_info().rss >> 20]
+                if hour == hours:
                     return
+                hour += 1
 
 
 def main() -> None:

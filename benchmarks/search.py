@@ -10,16 +10,18 @@ import numpy as np
 from flashlight.lib.text import decoder as flashlight
 from numpy.typing import NDArray
 
-from common import DOCS, LogitSet, data_parser, load_logits, print_table
+from common import DOCS, LogitSet, data_parser, load_logits, one_by_one, print_table, take_turns
 from phonebeam import Decoder
 from phonebeam.ctc.engines.flashlight_model import FlashlightLexicon, build_lexicon
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.training.error_rates import oracle_error_rate, word_error_rate
 
-OURS, PLAIN, SKIPPING = "Phonebeam", "flashlight", "flashlight, blank skipping"
+OURS = "Phonebeam"
+PLAIN = "flashlight"
+SKIPPING = "flashlight, blank skipping"
 OUR_BEAMS = [(8, 14), (16, 17), (32, 20), (64, 22), (500, 28), (1500, 32)]
 THEIR_BEAMS = [(10, 20), (30, 25), (100, 30), (300, 30)]
-BLOCK = 20  # utterances that one system decodes before the next has its turn, so that all see the same machine
+BLOCK = 20  # utterances that one system decodes before the next has its turn
 
 
 class System(NamedTuple):
@@ -37,26 +39,26 @@ class Score(NamedTuple):
 
 
 def ours(base: Decoder, **changes: Any) -> System:
-    decoder = base.with_options(**changes)  # starts with an empty memo
+    decoder = base.with_options(**changes)  # starts with an empty n-gram cache
 
     def run(logits: NDArray[np.float32]) -> tuple[float, list[str]]:
-        started = time.process_time()
+        began = time.process_time()
         nbest = decoder.decode(logits).nbest  # reading the list is part of the work
-        return time.process_time() - started, [entry.text for entry in nbest]
+        return time.process_time() - began, [entry.text for entry in nbest]
 
     setting = f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}"
     if "closed_vocabulary" in changes:
         return System(f"{OURS} (closed)", f"{setting} (closed)", run)
-    return System(OURS, setting if changes else f"{setting} (default)", run)
+    if not changes:
+        setting += " (default)"
+    return System(OURS, setting, run)
 
 
 def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: float, skip: float = 1.0) -> System:
     """Only flashlight's own decode call is timed. It gets the weights that are tuned for these frames as they are."""
-    options, tokens, words = (
-        base.options.with_changes({"blank_skip_threshold": skip, "adapt": False}),
-        base.model.tokens,
-        base.model.lexicon.words,
-    )
+    options = base.options.with_changes({"blank_skip_threshold": skip, "adapt": False})
+    tokens = base.model.tokens
+    words = base.model.lexicon.words
     settings = flashlight.LexiconDecoderOptions(
         beam,
         15,
@@ -75,9 +77,9 @@ def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: floa
 
     def run(logits: NDArray[np.float32]) -> tuple[float, list[str]]:
         frames = np.vstack([EmissionStream(tokens, options).convert(logits).scores, closing])
-        started = time.process_time()
+        began = time.process_time()
         results = decoder.decode(frames.ctypes.data, *frames.shape)
-        seconds = time.process_time() - started
+        seconds = time.process_time() - began
         texts: dict[str, None] = {}
         for result in sorted(results, key=lambda result: -result.score):
             texts[" ".join(words[word] for word in result.words if word >= 0)] = None
@@ -89,20 +91,14 @@ def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: floa
 
 
 def measure(systems: list[System], data: LogitSet) -> list[Score]:
-    runs: list[list[tuple[float, list[str]]]] = [[] for _ in systems]
-    for start in range(0, len(data.logits), BLOCK):
-        for system, done in zip(systems, runs, strict=True):
-            done += map(system.run, data.logits[start : start + BLOCK])
-    return [
-        Score(
-            system.family,
-            system.setting,
-            word_error_rate(data.references, (texts[0] if texts else "" for _, texts in done)),
-            oracle_error_rate(data.references, (texts for _, texts in done)),
-            1000 * sum(seconds for seconds, _ in done) / len(done),
-        )
-        for system, done in zip(systems, runs, strict=True)
-    ]
+    runs = take_turns([one_by_one(system.run) for system in systems], data.logits, BLOCK)
+    scores = []
+    for system, run in zip(systems, runs, strict=True):
+        seconds, nbests = zip(*run.outputs, strict=True)  # each system times only its own decode call
+        wer = word_error_rate(data.references, (texts[0] if texts else "" for texts in nbests))
+        oracle = oracle_error_rate(data.references, nbests)
+        scores.append(Score(system.family, system.setting, wer, oracle, 1000 * sum(seconds) / len(seconds)))
+    return scores
 
 
 def plot(scores: dict[str, list[Score]]) -> None:
@@ -132,7 +128,8 @@ def main() -> None:
             systems += [ours(base, beam_size=beam, beam_threshold=threshold) for beam, threshold in OUR_BEAMS]
             systems += [theirs(base, lexicon, *beam) for beam in THEIR_BEAMS]
             systems += [theirs(base, lexicon, *beam, skip=0.98) for beam in [*THEIR_BEAMS, (1000, 30)]]
-        rows = scores[f"{args.split}-{level}"] = measure(systems, load_logits(args.data, args.split, level))
+        rows = measure(systems, load_logits(args.data, args.split, level))
+        scores[f"{args.split}-{level}"] = rows
         print_table([f"{args.split}-{level}", "Beam, threshold", "WER %", "Oracle WER %", "ms"], rows)
         print(f"\nThe default is {rows[1].milliseconds / rows[0].milliseconds:.1f} times as fast.")
     if args.plot:

@@ -3,12 +3,12 @@
 import itertools
 import time
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from common import print_table
+from common import print_table, take_turns
 from phonebeam.training import word_error_rate
 from phonebeam.transducer import TokenModel, TransducerDecoder, load_token_lm, load_transducer
 from transducer_data import Speech, cached_parser, load_speech, texts_of
@@ -32,7 +32,7 @@ SYSTEMS = [
     System("alsd", "ngram", "lodr", beam_size=16),
 ]
 STEP = 0.2
-TURN = 48  # utterances, after which the next system has its turn
+BLOCK = 48  # utterances, after which the next system has its turn
 
 MODEL = load_transducer()
 
@@ -47,44 +47,44 @@ def decoder_of(system: System) -> TransducerDecoder:
     return TransducerDecoder.load(MODEL, lm=lm_named(options.pop("lm", None))).with_options(**options)
 
 
-def tuned(system: System, speech: Speech) -> list[object]:
+def hill_climb(system: System, speech: Speech) -> list[object]:
     """Step to a better neighbour until there is none."""
-    tried: dict[System, float] = {}
+    wers: dict[System, float] = {}
     while True:
         start = decoder_of(system).options
         system = system._replace(lm_alpha=start.lm_alpha, lm_beta=start.lm_beta)
         moves = [(0, 0), (1, 0), (-1, 0)]
         if system.lm_type != "shallow":
             moves += [(0, 1), (0, -1), (1, 1), (-1, -1)]
-        for more_alpha, more_beta in moves:
-            alpha, beta = round(start.lm_alpha + STEP * more_alpha, 2), round(start.lm_beta + STEP * more_beta, 2)
-            if min(alpha, beta) >= 0 and (other := system._replace(lm_alpha=alpha, lm_beta=beta)) not in tried:
-                tried[other] = word_error_rate(speech.references, texts_of(decoder_of(other), speech.outputs, 100))
-                if tried[other] < tried[system]:
-                    break
-        if (best := min(tried, key=tried.__getitem__)) == system:
-            return [*system, tried[system]]
+        for alpha_steps, beta_steps in moves:
+            alpha = round(start.lm_alpha + STEP * alpha_steps, 2)
+            beta = round(start.lm_beta + STEP * beta_steps, 2)
+            neighbour = system._replace(lm_alpha=alpha, lm_beta=beta)
+            if min(alpha, beta) < 0 or neighbour in wers:
+                continue
+            wers[neighbour] = word_error_rate(speech.references, texts_of(decoder_of(neighbour), speech.outputs, 100))
+            if wers[neighbour] < wers[system]:
+                break
+        best = min(wers, key=wers.__getitem__)
+        if best == system:
+            return [*system, wers[system]]
         system = best
 
 
-def measured(speech: Speech) -> Iterator[list[object]]:
+def measure(speech: Speech) -> Iterator[list[object]]:
     decoders = [decoder_of(system) for system in SYSTEMS]
-    texts: list[list[str]] = [[] for _ in SYSTEMS]
-    seconds = [0.0] * len(SYSTEMS)
     for decoder in decoders:
         decoder.decode(speech.outputs[0])
-    for start, place in itertools.product(range(0, len(speech.ids), TURN), range(len(SYSTEMS))):
-        began = time.process_time()
-        texts[place] += texts_of(decoders[place], speech.outputs[start : start + TURN])
-        seconds[place] += time.process_time() - began
-    for system, decoder, own, spent in zip(SYSTEMS, decoders, texts, seconds, strict=True):
+    runs = take_turns([partial(texts_of, decoder) for decoder in decoders], speech.outputs, BLOCK)
+    for system, decoder, run in zip(SYSTEMS, decoders, runs, strict=True):
         weights = decoder.options.lm_alpha, decoder.options.lm_beta
-        yield [*system[:-2], *weights, word_error_rate(speech.references, own), 1000 * spent / len(own)]
+        yield [*system[:-2], *weights, word_error_rate(speech.references, run.outputs), 1000 * run.mean_seconds]
 
 
 def streaming(speech: Speech, minutes: int = 30) -> Iterator[list[object]]:
     """One long utterance in chunks of two frames."""
-    session, frames = decoder_of(System("alsd", "ngram")).session(), np.concatenate(speech.outputs)
+    session = decoder_of(System("alsd", "ngram")).session()
+    frames = np.concatenate(speech.outputs)
     frames = np.resize(frames, (round(60 * minutes / (MODEL.frame_seconds or 1)), frames.shape[1]))
     for part, stretch in enumerate(np.array_split(frames, 6), 1):
         began = time.process_time()
@@ -99,12 +99,12 @@ def main() -> None:
     args = parser.parse_args()
     speech = load_speech(args, MODEL, "dev" if args.task == "tune" else args.split)
     if args.task == "tune":
-        print_table([*System._fields, "dev WER %"], (tuned(system, speech) for system in SYSTEMS if system.lm))
+        print_table([*System._fields, "dev WER %"], (hill_climb(system, speech) for system in SYSTEMS if system.lm))
     elif args.task == "stream":
         decoder_of(System("alsd", "ngram")).decode(speech.outputs[0])
         print_table(["Up to minute", "ms a feed"], streaming(speech))
     else:
-        print_table([*System._fields, "WER %", "ms an utterance"], measured(speech))
+        print_table([*System._fields, "WER %", "ms an utterance"], measure(speech))
 
 
 if __name__ == "__main__":

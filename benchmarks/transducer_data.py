@@ -36,12 +36,13 @@ def load_speech(args: argparse.Namespace, model: Transducer, split: str) -> Spee
     speech = Speech([], [], [], [])
     rows = read_table(args.data / "speech" / f"{split}.tsv")[:: args.every]
     for row in tqdm(sorted(rows, key=lambda row: float(row["seconds"])), desc="Encoding", disable=None):
-        file, kept = args.data / "speech" / split / f"{row['id']}.opus", args.cache / f"{row['id']}.npy"
-        if not kept.exists():
-            np.save(kept, model.encode(*soundfile.read(file, dtype="float32")).numpy())
+        file = args.data / "speech" / split / f"{row['id']}.opus"
+        cache_file = args.cache / f"{row['id']}.npy"
+        if not cache_file.exists():
+            np.save(cache_file, model.encode(*soundfile.read(file, dtype="float32")).numpy())
         speech.ids.append(row["id"])
         speech.files.append(file)
-        speech.outputs.append(np.load(kept))
+        speech.outputs.append(np.load(cache_file))
         speech.references.append(row["text"])
     return speech
 

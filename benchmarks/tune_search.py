@@ -1,20 +1,21 @@
 """Tune on the dev sets, one value at a time, until none improves the mean WER.
 
-The weights are tuned on the frames as they are. With --targets, it is what adapting brings frames to, on the same
+The weights are tuned on the frames as they are. With --targets, the targets of adapting are tuned, on the same
 frames and on copies with a biased blank or without silences.
 """
 
+import itertools
 from collections.abc import Callable
 from functools import cache
 from statistics import mean
 from typing import Any
 from unittest import mock
 
-from common import data_parser, load_logits
+from common import batch_texts, data_parser, load_logits
 from phonebeam import Decoder
 from phonebeam.ctc.inputs import emissions
 from phonebeam.training import word_error_rate
-from robustness import moved, without_silences
+from robustness import with_blank_bias, without_silences
 
 WEIGHTS = {
     "lm_weight": [3.0, 3.5, 4.0, 4.5, 5.0, 5.5],
@@ -32,12 +33,14 @@ TARGETS = {
 }
 
 
-def descend(error: Callable[..., float], start: Any, choices: dict[str, list[float]]) -> None:
-    best, previous = {name: getattr(start, name) for name in choices}, None
+def coordinate_descent(error: Callable[..., float], start: Any, choices: dict[str, list[float]]) -> None:
+    best = {name: getattr(start, name) for name in choices}
+    previous = None
     while best != previous:
         previous = best
         for name, values in choices.items():
-            best = min([best, *(best | {name: value} for value in values)], key=lambda tried: error(**tried))
+            candidates = [best, *(best | {name: value} for value in values)]
+            best = min(candidates, key=lambda candidate: error(**candidate))
             print(f"{error(**best):.2f}% {best}", flush=True)
 
 
@@ -45,14 +48,22 @@ def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--targets", action="store_true")
     args = parser.parse_args()
-    sets, decoder = [load_logits(args.data, "dev", level) for level in ("hard", "medium")], Decoder.load(n_best=1)
+    sets = [load_logits(args.data, "dev", level) for level in ("hard", "medium")]
+    decoder = Decoder.load(n_best=1)
     changes: list[Callable[[Any], Any]] = [lambda logits: logits]
     if args.targets:
-        changes += [lambda logits: moved(logits, 3), lambda logits: moved(logits, -3), without_silences]
+        changes += [
+            lambda logits: with_blank_bias(logits, 3),
+            lambda logits: with_blank_bias(logits, -3),
+            without_silences,
+        ]
 
-    def mean_error(tried: Decoder) -> float:
-        runs = ((data, tried.decode_batch(list(map(change, data.logits)))) for data in sets for change in changes)
-        return mean(word_error_rate(data.references, (result.text for result in results)) for data, results in runs)
+    def mean_error(system: Decoder) -> float:
+        wers = []
+        for data, change in itertools.product(sets, changes):
+            texts = batch_texts(system, [change(logits) for logits in data.logits])
+            wers.append(word_error_rate(data.references, texts))
+        return mean(wers)
 
     def error_with_targets(**targets: float) -> float:
         with mock.patch.object(emissions, "TARGETS", emissions.TARGETS._replace(**targets)):
@@ -62,9 +73,9 @@ def main() -> None:
         return mean_error(decoder.with_options(**weights))
 
     if args.targets:
-        descend(cache(error_with_targets), emissions.TARGETS, TARGETS)
+        coordinate_descent(cache(error_with_targets), emissions.TARGETS, TARGETS)
     else:
-        descend(cache(error_with_weights), decoder.options, WEIGHTS)
+        coordinate_descent(cache(error_with_weights), decoder.options, WEIGHTS)
 
 
 if __name__ == "__main__":
