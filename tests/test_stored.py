@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 import pytest
 
-from phonebeam import Decoder, read_config, read_utterances
+from phonebeam import Decoder, fake_logits, read_config, read_utterances
 from phonebeam.training import read_recipe, train_lm
 from phonebeam.transducer import TransducerDecoder, read_transducer_file
 from phonebeam_app.cli import main
@@ -119,7 +119,7 @@ def test_a_config_that_adapts_and_its_result(folder):
     assert result.to_dict()["calibration"].keys() >= json.loads(stored.read_text())["calibration"].keys()
 
 
-@pytest.mark.parametrize("folder", ["0.3", "0.4"], indirect=True)
+@pytest.mark.parametrize("folder", ["0.3", "0.4", "0.5"], indirect=True)
 def test_a_cross_validated_study_goes_on_with_its_trials(folder, capsys):
     before = trials()
     assert main(["tune", "trials.npz", "--model", "model", "--output", "tuned.yaml", "--trials", "4"]) == 0
@@ -143,3 +143,23 @@ def test_a_closed_model_merge_weights_and_lessons(folder):
     session = decoder.session()
     session.set_learned("learned.yaml")
     assert [lesson.pronunciations[0] for lesson in session.get_learned() if lesson.text == "Noh"] == ["N OW"]
+
+
+@pytest.mark.parametrize("folder", ["0.4", "0.5"], indirect=True)
+def test_lessons_keep_what_is_true_and_overrule_nothing(folder, english):
+    session = english.session()
+    session.set_learned("english_lessons.yaml")
+    assert len(session.get_learned()) == len(Path("english_lessons.yaml").read_text().splitlines())
+    assert session.finish(fake_logits("call kweeva", english)).text == "call Caoimhe"
+    for text in ("i am allergic to morphine", "i picked a flower for you", "i need a new key", "i can go"):
+        assert session.finish(fake_logits(text, english)).text == text
+
+
+@pytest.mark.parametrize("folder", ["0.5"], indirect=True)
+def test_a_corrected_sentence_and_a_config_that_spells_aloud(folder, english):
+    decoder = english.with_options(**read_config("spelling.yaml"))
+    assert decoder.options.spell_aloud and decoder.options.adapts_scale
+    session = decoder.session()
+    session.set_learned("english_lessons.yaml")
+    assert "Where is the flour?" in [lesson.text for lesson in session.get_learned()]
+    assert session.finish(fake_logits("where is the flower", english)).display == "Where is the flour?"
