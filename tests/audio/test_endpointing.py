@@ -13,12 +13,13 @@ def utterances(pattern, cuts=()):
     frames = np.zeros((len(pattern), 4), np.float32)
     frames[np.arange(len(pattern)), ["_|a".index(mark) for mark in pattern]] = 20
     frames[:, 3] = -np.arange(len(pattern))
-    endpointer, found = Endpointer(TOKENS, 0.1, 0.5), {}
+    endpointer = Endpointer(TOKENS, 0.1, 0.5)
+    by_start = {}
     for chunk in np.split(frames, sorted(cuts)):
         for stretch in endpointer.push(chunk):
-            found.setdefault(stretch.utterance_start, []).extend(-stretch.frames[:, 3].astype(int))
-    assert all(numbers == list(range(start, start + len(numbers))) for start, numbers in found.items())
-    return list(found.values())
+            by_start.setdefault(stretch.utterance_start, []).extend(-stretch.frames[:, 3].astype(int))
+    assert all(numbers == list(range(start, start + len(numbers))) for start, numbers in by_start.items())
+    return list(by_start.values())
 
 
 def test_a_pause_ends_an_utterance_and_a_shorter_gap_does_not():
@@ -31,8 +32,8 @@ def test_a_long_utterance_ends_at_a_breath():
 
 @given(st.lists(st.sampled_from(["a", "_", "|", "______"]), max_size=40).map("".join), st.lists(st.integers(0, 100)))
 def test_every_sound_is_in_exactly_one_utterance_in_any_chunking(pattern, cuts):
-    found = utterances(pattern, cuts)
-    numbers = [number for utterance in found for number in utterance]
-    assert found == utterances(pattern)
+    by_start = utterances(pattern, cuts)
+    numbers = [number for utterance in by_start for number in utterance]
+    assert by_start == utterances(pattern)
     assert numbers == sorted(set(numbers))
-    assert {place for place, mark in enumerate(pattern) if mark == "a"} <= set(numbers)
+    assert {index for index, mark in enumerate(pattern) if mark == "a"} <= set(numbers)

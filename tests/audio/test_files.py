@@ -12,7 +12,11 @@ from phonebeam import AudioFileError
 from phonebeam.audio import AudioFile
 from phonebeam.neural.speech.samples import Resampler
 
-CODECS = {"mp3": "libmp3lame", "m4a": "aac", "webm": "libopus"}
+CODECS = {
+    "mp3": ("libmp3lame", {"flags": "+qscale", "global_quality": "590"}),  # a variable bit rate
+    "m4a": ("aac", {"aac_coder": "fast"}),  # FFmpeg 9's default coder hangs on audio that begins with silence
+    "webm": ("libopus", {}),
+}
 
 
 @pytest.fixture
@@ -25,8 +29,8 @@ def saved(path, wave, rate=16_000, **options):
         soundfile.write(path, wave, rate, **({"format": "OGG", "subtype": "OPUS"} if path.suffix == ".opus" else {}))
         return path
     with av.open(path, "w", options=options) as container:
-        variable = {"flags": "+qscale", "global_quality": "590"} if path.suffix == ".mp3" else {}
-        stream = container.add_stream(CODECS[path.suffix[1:]], rate, variable, layout="mono")
+        codec, codec_options = CODECS[path.suffix[1:]]
+        stream = container.add_stream(codec, rate, dict(codec_options), layout="mono")
         frame = av.AudioFrame.from_ndarray(wave[None], "fltp", "mono")
         frame.rate = rate
         container.mux([*stream.encode(frame), *stream.encode(None)])
@@ -93,7 +97,8 @@ def test_a_playlist_reads_no_other_file(tmp_path, speech, monkeypatch):
 
 
 def mixed(channels, size):
-    resampler, audio = Resampler(16_000, 16_000), np.stack(channels, axis=1)
+    resampler = Resampler(16_000, 16_000)
+    audio = np.stack(channels, axis=1)
     parts = [resampler.push(audio[start : start + size]) for start in range(0, len(audio), size)]
     return np.concatenate([*parts, resampler.push(np.zeros(0), last=True)])
 

@@ -24,7 +24,7 @@ def scene(clips):
 
 def gated(chunks):
     gate = SpeechGate()
-    pieces = [piece for place, chunk in enumerate(chunks, 1) for piece in gate.push(chunk, place == len(chunks))]
+    pieces = [piece for number, chunk in enumerate(chunks, 1) for piece in gate.push(chunk, number == len(chunks))]
     is_speech = np.concatenate([np.full(len(piece.wave), piece.is_speech) for piece in pieces])
     return np.concatenate([piece.wave for piece in pieces]), is_speech, sum(piece.ends_burst for piece in pieces)
 

@@ -51,7 +51,8 @@ def test_blocks_that_see_everything_equal_one_block(tiny):
 
 @given(st.integers(0, 40_000), st.lists(st.integers(0, 40_000), max_size=8))
 def test_any_chunking_gives_every_frame_once(tiny, length, cuts):
-    wave, blocks = torch.randn(length, generator=torch.Generator().manual_seed(0)), Blocks(7, 5, 20, 3)
+    wave = torch.randn(length, generator=torch.Generator().manual_seed(0))
+    blocks = Blocks(7, 5, 20, 3)
     states = encode(tiny, blocks, wave.tensor_split(sorted(cuts)))
     assert len(states) == max(length - 80, 0) // 320
     assert torch.equal(states, encode(tiny, blocks, [wave]))
@@ -61,7 +62,8 @@ def test_the_conformer_gives_transformers_states_at_any_level(tmp_path):
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 3, "subsampling_conv_channels": 4}
     config = ParakeetTDTConfig(encoder_config=sizes | {"initializer_range": 0.3})
-    theirs, extractor = ParakeetEncoder(config.encoder_config).eval(), ParakeetFeatureExtractor()
+    theirs = ParakeetEncoder(config.encoder_config).eval()
+    extractor = ParakeetFeatureExtractor()
     for part in (theirs, config, extractor):
         part.save_pretrained(tmp_path)
     wave = 0.08 * torch.randn(20_000).numpy()

@@ -66,7 +66,8 @@ def test_hotwords_reach_the_next_sentence_of_a_running_stream(transcriber, clips
 
 
 def test_each_sentence_is_rescored_and_rolls_into_the_context(transcriber, with_llm, clips, monkeypatch):
-    prompt, asked = with_llm.llm.prompt, []
+    prompt = with_llm.llm.prompt
+    asked = []
     monkeypatch.setattr(with_llm.llm, "prompt", lambda *arguments: asked.append(arguments[:2]) or prompt(*arguments))
     _, transcript = run(
         Transcriber(with_llm, transcriber.acoustic), [clips["two_sentences"]], context="At home", live=False
