@@ -54,7 +54,8 @@ class Server:
 class Rig:
     def __init__(self, port, may_see_repeats=False, **settings):
         self._may_see_repeats = may_see_repeats
-        self.redis, self._cursors = redis.Redis("127.0.0.1", port, protocol=2, socket_timeout=90, **settings), {}
+        self.redis = redis.Redis("127.0.0.1", port, protocol=2, socket_timeout=90, **settings)
+        self._cursors = {}
 
     def from_now(self):
         seconds, microseconds = self.redis.time()

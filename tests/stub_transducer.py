@@ -15,7 +15,9 @@ class Table:
     """Looks up a hash of the history in a random table."""
 
     def __init__(self, seed, width, tokens=("a", "<blank>", "b"), blank=1, device="cpu"):
-        self.tokens, self.blank, self.device = tokens, blank, device
+        self.tokens = tokens
+        self.blank = blank
+        self.device = device
         self.table = torch.randn(ROWS, width, generator=torch.Generator().manual_seed(seed)).to(device)
         self.calls = 0
 
@@ -57,11 +59,14 @@ class Scripted:
     """Each frame holds its logits. A label is never followed by itself or by one of its `rivals`."""
 
     def __init__(self, tokens, durations=(), rivals=()):
-        self.tokens, self.blank, self.durations = ("<blank>", *tokens), 0, durations
+        self.tokens = ("<blank>", *tokens)
+        self.blank = 0
+        self.durations = durations
         self.banned = torch.eye(len(self.tokens), len(self.tokens) + len(durations))
         self.banned[0] = 0
         for first, second in (map(self.tokens.index, pair) for pair in rivals):
-            self.banned[first, second] = self.banned[second, first] = 1
+            self.banned[first, second] = 1
+            self.banned[second, first] = 1
 
     def initial_state(self, rows):
         return ()
@@ -84,7 +89,8 @@ def exact_scores(model, outputs, options, lm=None, lodr_lm=None):
     alpha = options.lm_alpha if lm else 0
     on_blank = alpha if options.blank_scoring == "scaled" else 0
     labels = [token for token in range(3) if token != model.blank]
-    outputs, end = outputs.cpu().double(), len(outputs)
+    outputs = outputs.cpu().double()
+    end = len(outputs)
     reached = defaultdict(dict, {(0, 0): {(): 0.0}})
 
     def reach(frame, count, history, score):
@@ -121,7 +127,8 @@ TOKENS = ["▁a", "▁b", "c", "d", "<pad>", "<blank>"]
 class Plain(nn.Module):
     """The usual network from torch's own layers, on the seam."""
 
-    tokens, blank = TOKENS, 5
+    tokens = TOKENS
+    blank = 5
 
     def __init__(self, stateless=False):
         super().__init__()
@@ -131,7 +138,8 @@ class Plain(nn.Module):
             self.context = nn.Conv1d(8, 8, 2, groups=2, bias=False)
         else:
             self.lstm = nn.LSTM(8, 8, 2, batch_first=True)
-        self.prediction_projection, self.encoder_projection = nn.Linear(8, 7), nn.Linear(4, 7)
+        self.prediction_projection = nn.Linear(8, 7)
+        self.encoder_projection = nn.Linear(4, 7)
         self.output = nn.Linear(7, 6)
         self.eval()
 
@@ -150,7 +158,8 @@ class Plain(nn.Module):
 
 
 def rows_along(lm, tokens):
-    state, rows = lm.initial_state(1), []
+    state = lm.initial_state(1)
+    rows = []
     for token in (0, *tokens):
         scores, state = lm.predict(torch.tensor([token]), state)
         rows.append(scores[0].double().numpy())

@@ -31,7 +31,13 @@ _log = logging.getLogger("phonebeam")
 
 
 class KenLMFlashlightTextLM:
-    """Each argument is also an attribute. A changed option acts from the next utterance."""
+    """phoneme_to_words_lm's decoder, with its arguments, defaults and results, run by Phonebeam.
+
+    Each argument except the hotwords is also an attribute. A changed option acts from the next utterance.
+
+    Attributes:
+        decoder: The `Decoder` that does the search.
+    """
 
     def __init__(
         self,
@@ -65,19 +71,33 @@ class KenLMFlashlightTextLM:
         hotwords: Mapping[str, float] | None = None,
         hotwords_path: StrPath | None = None,
     ) -> None:
-        self.lexicon_path, self.tokens_path, self.kenlm_model_path = lexicon_path, tokens_path, kenlm_model_path
-        self.beam_size, self.token_beam_size, self.beam_threshold = beam_size, token_beam_size, beam_threshold
-        self.lm_weight, self.word_score, self.unk_score, self.sil_score = lm_weight, word_score, unk_score, sil_score
-        self.blank_skip_threshold, self.temperature, self.blank_penalty = (
-            blank_skip_threshold,
-            temperature,
-            blank_penalty,
-        )
-        self.log_add, self.n_best = log_add, n_best
-        self.sil_token, self.blank_token, self.unk_token = sil_token, blank_token, unk_token
-        self.do_llm_rescoring, self.llm_model_name, self.llm_cache_dir = do_llm_rescoring, llm_model_name, llm_cache_dir
-        self.llm_device, self.llm_dtype, self.llm_lora_path = llm_device, llm_dtype, llm_lora_path
-        self.llm_alpha, self.llm_length_penalty, self.llm_batch_size = llm_alpha, llm_length_penalty, llm_batch_size
+        self.lexicon_path = lexicon_path
+        self.tokens_path = tokens_path
+        self.kenlm_model_path = kenlm_model_path
+        self.beam_size = beam_size
+        self.token_beam_size = token_beam_size
+        self.beam_threshold = beam_threshold
+        self.lm_weight = lm_weight
+        self.word_score = word_score
+        self.unk_score = unk_score
+        self.sil_score = sil_score
+        self.blank_skip_threshold = blank_skip_threshold
+        self.temperature = temperature
+        self.blank_penalty = blank_penalty
+        self.log_add = log_add
+        self.n_best = n_best
+        self.sil_token = sil_token
+        self.blank_token = blank_token
+        self.unk_token = unk_token
+        self.do_llm_rescoring = do_llm_rescoring
+        self.llm_model_name = llm_model_name
+        self.llm_cache_dir = llm_cache_dir
+        self.llm_device = llm_device
+        self.llm_dtype = llm_dtype
+        self.llm_lora_path = llm_lora_path
+        self.llm_alpha = llm_alpha
+        self.llm_length_penalty = llm_length_penalty
+        self.llm_batch_size = llm_batch_size
         self._options = self._search_options()
         self.decoder = Decoder.load(
             tokens=tokens_path,
@@ -95,12 +115,14 @@ class KenLMFlashlightTextLM:
             self.init_llm()
 
     def init_ngram_decoder(self) -> None:
-        """Take up any changed options."""
-        if (options := self._search_options()) != self._options:
-            self.decoder, self._options = self.decoder.with_options(**options), options
+        """Apply the search options whose attributes have changed. Each utterance does this by itself."""
+        options = self._search_options()
+        if options != self._options:
+            self.decoder = self.decoder.with_options(**options)
+            self._options = options
 
     def init_llm(self) -> None:
-        """Without a GPU, it runs on the CPU in float32."""
+        """Load the LLM that the `llm_` attributes name. Without a GPU, it runs on the CPU in float32."""
         import torch
         from huggingface_hub import snapshot_download
 
@@ -114,35 +136,65 @@ class KenLMFlashlightTextLM:
             self._llm = load_llm(name, self.llm_lora_path, self.llm_device, self.llm_dtype)
 
     def set_hotwords(self, hotwords: HotwordSource) -> None:
+        """Replace the hotwords, from the next utterance on, with a mapping from text to bonus, a list or a file."""
         self._hotwords = self.decoder.resolve_hotwords(as_entries(hotwords))
 
     def get_hotwords(self) -> dict[str, float]:
+        """Return each hotword's bonus, by its text."""
         return {hotword.text: hotword.bonus for hotword in self._hotwords}
 
     def clear_hotwords(self) -> None:
+        """Remove the hotwords, from the next utterance on."""
         self.set_hotwords(None)
 
     def offline_decode(self, logits: Any, lengths: Any = None, contexts: Sequence[str] | None = None) -> list[Lists]:
-        """`logits` are [batch, frames, tokens]. The times are for the whole batch."""
+        """Search a batch, and rescore it with the LLM if `do_llm_rescoring` is set.
+
+        Args:
+            logits: A [batch, frames, tokens] array or tensor.
+            lengths: Each item's number of frames.
+            contexts: For each item, text that the LLM reads before it.
+
+        Returns:
+            For each item, what `ngram_decode` or `llm_rescore` gives, with the whole batch's `ngram_time` and
+            `llm_rescore_time` in seconds.
+        """
         began = time.perf_counter()
         return self._finished(self.ngram_decode(logits, lengths), contexts, began)
 
     def ngram_decode(self, logits: Any, lengths: Any = None) -> list[Lists]:
+        """Search [batch, frames, tokens] logits of these lengths, without the LLM.
+
+        Returns:
+            For each item, the lists `word_seqs`, `ngram_scores`, `acoustic_scores` and `final_scores`, best first.
+        """
         self.init_ngram_decoder()
         return list(map(self._lists, self.decoder.decode_batch(logits, lengths, hotwords=self._hotwords)))
 
     def llm_rescore(self, hypotheses: Sequence[Lists], contexts: Sequence[str] | None = None) -> list[Lists]:
+        """Return the lists of `ngram_decode` in the order of their new `final_scores`, with `llm_scores` added.
+
+        Args:
+            hypotheses: What `ngram_decode` returned.
+            contexts: For each item, text that the LLM reads before it.
+        """
         pairs = zip(hypotheses, _one_for_each(contexts, len(hypotheses)), strict=True)
         return [self._rescored(lists, context or "") for lists, context in pairs]
 
     def online_decode_begin(self) -> None:
+        """Start an utterance that arrives in chunks."""
         self.init_ngram_decoder()
         self._session = self.decoder.session(hotwords=self._hotwords)
 
     def online_decode_step(self, logits: Any) -> dict[str, Any]:
-        """`logits` are [frames, tokens] or [1, frames, tokens]."""
+        """Decode [frames, tokens] or [1, frames, tokens] logits.
+
+        Returns:
+            The best `word_seq` so far, with its `score`, `ngram_score`, `acoustic_score` and `total_frames`.
+        """
         session = self._running()
-        partial, parts = session.feed(logits), session.parts_so_far()
+        partial = session.feed(logits)
+        parts = session.parts_so_far()
         return {
             "word_seq": partial.text.lower(),
             "score": sum(parts),
@@ -152,9 +204,11 @@ class KenLMFlashlightTextLM:
         }
 
     def online_decode_end(self, context: str | None = None) -> Lists:
+        """End the utterance, and return it as one item of `offline_decode`. The LLM reads `context` before it."""
         began = time.perf_counter()
         with self._running() as session:
-            self._session, lists = None, self._lists(session.finish())
+            self._session = None
+            lists = self._lists(session.finish())
         return self._finished([lists], [context or ""], began)[0]
 
     def _running(self) -> Session:
@@ -172,24 +226,32 @@ class KenLMFlashlightTextLM:
     def _lists(self, result: Result) -> Lists:
         for notice in result.notices:
             _log.warning(notice)
-        entries = [entry for entry in result.nbest if entry.text] if result.text else []
+        entries = [entry for entry in result.nbest if entry.text]
+        if not result.text or not entries:
+            return {
+                "word_seqs": [""],
+                "ngram_scores": [-math.inf],
+                "acoustic_scores": [-math.inf],
+                "final_scores": [-math.inf],
+            }
         return {
-            "word_seqs": [entry.text.lower() for entry in entries] or [""],
-            "ngram_scores": [self._unweighted(entry.parts.ngram + entry.parts.hotwords) for entry in entries]
-            or [-math.inf],
-            "acoustic_scores": [entry.parts.acoustic for entry in entries] or [-math.inf],
-            "final_scores": [entry.score for entry in entries] or [-math.inf],
+            "word_seqs": [entry.text.lower() for entry in entries],
+            "ngram_scores": [self._unweighted(entry.parts.ngram + entry.parts.hotwords) for entry in entries],
+            "acoustic_scores": [entry.parts.acoustic for entry in entries],
+            "final_scores": [entry.score for entry in entries],
         }
 
-    def _finished(self, found: list[Lists], contexts: Sequence[str] | None, began: float) -> list[Lists]:
-        searched, contexts = time.perf_counter(), _one_for_each(contexts, len(found))
+    def _finished(self, results: list[Lists], contexts: Sequence[str] | None, began: float) -> list[Lists]:
+        searched = time.perf_counter()
+        contexts = _one_for_each(contexts, len(results))
+        llm_time = None
         if self.do_llm_rescoring:
-            found = self.llm_rescore(found, contexts)
-        llm_time = time.perf_counter() - searched if self.do_llm_rescoring else None
-        return [lists | {"ngram_time": searched - began, "llm_rescore_time": llm_time} for lists in found]
+            results = self.llm_rescore(results, contexts)
+            llm_time = time.perf_counter() - searched
+        return [lists | {"ngram_time": searched - began, "llm_rescore_time": llm_time} for lists in results]
 
     def _rescored(self, lists: Lists, context: str) -> Lists:
-        """As there, the LLM reads the bare words. If it fails, the search's order stays."""
+        """As in phoneme_to_words_lm, the LLM reads the bare words. If it fails, the search's order stays."""
         if self._llm is None:
             self.init_llm()
         assert self._llm
@@ -199,7 +261,7 @@ class KenLMFlashlightTextLM:
             if any(texts):
                 prompt, _ = self._llm.prompt(context, [], _CONTEXT_TOKENS)
                 judged = self._llm.judge(prompt, texts, self.llm_batch_size, is_open=True)
-                scores = [one.score - self.llm_length_penalty * one.tokens for one in judged]
+                scores = [judgement.score - self.llm_length_penalty * judgement.tokens for judgement in judged]
         except Exception:
             _log.exception("The LLM failed, so this is the n-gram's result.")
         columns = {name: lists[name] for name in ("word_seqs", "ngram_scores", "acoustic_scores")}
@@ -207,9 +269,9 @@ class KenLMFlashlightTextLM:
             acoustic + self.lm_weight * ngram + self.word_score * len(text.split()) + self.llm_alpha * llm
             for text, ngram, acoustic, llm in zip(*columns.values(), scores, strict=True)
         ]
-        order = sorted(range(len(texts)), key=lambda place: -finals[place])
+        order = sorted(range(len(texts)), key=lambda index: -finals[index])
         columns |= {"llm_scores": scores, "final_scores": finals}
-        return {name: [column[place] for place in order] for name, column in columns.items()}
+        return {name: [column[index] for index in order] for name, column in columns.items()}
 
 
 def _one_for_each(contexts: Sequence[str] | None, count: int) -> Sequence[str]:

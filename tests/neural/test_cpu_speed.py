@@ -25,7 +25,8 @@ def lose_operators(monkeypatch):
 @torch.inference_mode()
 def test_layers_give_the_same_outputs_with_or_without_the_private_operators(lose_operators, bias):
     torch.manual_seed(0)
-    layer, inputs = nn.Linear(400, 300, bias), torch.randn(5, 400)
+    layer = nn.Linear(400, 300, bias)
+    inputs = torch.randn(5, 400)
     packed = cpu_speed.speed_up_on_cpu(nn.Sequential(layer))
     can_pack = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
     assert (packed[0] is not layer) == can_pack
@@ -46,6 +47,7 @@ def test_eight_bits_are_close_for_rows_of_any_size_and_survive_pickling():
     ):
         nn.init.zeros_(layer.bias)
         inputs[0] *= 1000
-        expected, rounded = layer(inputs).flatten(1), in_eight_bits(nn.Sequential(layer))
+        expected = layer(inputs).flatten(1)
+        rounded = in_eight_bits(nn.Sequential(layer))
         for model in (rounded, pickle.loads(pickle.dumps(rounded))):
             assert ((model(inputs).flatten(1) - expected).norm(dim=1) < 0.03 * expected.norm(dim=1)).all()

@@ -35,12 +35,13 @@ def rig(english, redis_server):
 def test_each_input_gets_one_partial_and_the_final_is_that_of_decode(rig, english, frames):
     assert rig.ask("reset", "done_resetting")["done"] == "1"
     partials = [rig.send(frame) for frame in frames]
-    final, wanted = rig.finalize(), english.decode(frames)
+    final = rig.finalize()
+    wanted = english.decode(frames)
     assert rig.redis.xlen("remote_lm_output_partial") == len(frames)
     assert final["lm_response_final"] == partials[-1]["lm_response_partial"] == wanted.text == TEXT
     assert partials[-1]["stable"] and all(TEXT.startswith(one["stable"]) for one in partials)
     cells = final["scoring"].split(";")
-    acoustic, ngram, llm, total = (np.array(cells[place::5], float) for place in range(1, 5))
+    acoustic, ngram, llm, total = (np.array(cells[index::5], float) for index in range(1, 5))
     assert cells[::5] == [entry.text for entry in wanted.nbest] and (np.diff(total) < 0).all() and not llm.any()
     scale = english.options.acoustic_scale
     assert total[0] == pytest.approx(scale * (acoustic[0] + len(wanted.words)) + ngram[0])
@@ -57,7 +58,8 @@ def test_a_client_that_waits_from_the_present_millisecond_sees_its_answer(rig):
 
 
 def test_a_finalize_behind_a_backlog_takes_exactly_its_own_frames(english, redis_server, frames):
-    rig, began = Rig(redis_server.port), time.monotonic()
+    rig = Rig(redis_server.port)
+    began = time.monotonic()
     time.sleep(0.005)
     for repeats in (9, 1, 4):
         commands = rig.redis.pipeline()
@@ -111,7 +113,9 @@ def test_it_starts_first_and_outlives_restarts_and_flushes(english, tmp_path, fr
 
 @pytest.mark.parametrize("restarts", [False, True])
 def test_an_answer_whose_confirmation_is_lost_stands_once_in_redis(english, tmp_path, frames, monkeypatch, restarts):
-    server, execute, lost = Server(tmp_path).start(), Pipeline.execute, threading.Event()
+    server = Server(tmp_path).start()
+    execute = Pipeline.execute
+    lost = threading.Event()
 
     def losing_the_first_final(commands, **settings):
         is_final = any(command[:2] == ("XADD", "remote_lm_output_final") for command, _ in commands.command_stack)
@@ -190,7 +194,8 @@ def test_a_reset_drops_the_sentence(rig, frames):
 
 
 def test_the_context_reaches_the_llm_and_do_opt_switches_it(with_llm, redis_server):
-    frames, rig = fake_logits("where is the flour", with_llm), Rig(redis_server.port)
+    frames = fake_logits("where is the flour", with_llm)
+    rig = Rig(redis_server.port)
     with serving(with_llm, redis_server.port):
         time.sleep(0.002)
         for context, word in (("I am baking bread with yeast.", "flour"), ("I picked a rose in the garden.", "flower")):

@@ -77,5 +77,6 @@ def test_a_hotword_that_the_tokens_cannot_spell_is_refused(names):
     ],
 )
 def test_tokens_become_words(names, text):
-    pieces, tokens = Pieces(["<blank>", *names], 0), range(1, len(names) + 1)
+    pieces = Pieces(["<blank>", *names], 0)
+    tokens = range(1, len(names) + 1)
     assert pieces.text(tokens) == " ".join(word for word, _ in pieces.words(tokens)) == text

@@ -49,10 +49,12 @@ def test_ten_copies_of_a_clip_give_ten_of_its_text(fused, clips):
 
 @pytest.mark.parametrize("search", ["greedy", "alsd", "aes"])
 def test_chunks_give_the_result_of_the_whole_with_lodr(fused, search):
-    decoder, outputs = fused.with_options(search=search, lm_type="lodr"), SAMPLE[1].logits
+    decoder = fused.with_options(search=search, lm_type="lodr")
+    outputs = SAMPLE[1].logits
     session = decoder.session()
     partials = [session.feed(outputs[start : start + 3]) for start in range(0, len(outputs), 3)]
-    streamed, whole = session.finish(), decoder.decode(outputs)
+    streamed = session.finish()
+    whole = decoder.decode(outputs)
     assert [entry.text for entry in streamed.nbest] == [entry.text for entry in whole.nbest]
     assert [word[:3] for word in streamed.words] == [word[:3] for word in whole.words]
     assert partials[-1].stable_text and all(whole.text.startswith(partial.stable_text) for partial in partials)

@@ -49,7 +49,8 @@ def test_a_ragged_batch_gets_the_dynamic_programs_scores(search, durations, log_
 @pytest.mark.parametrize("durations", [(), (0, 1, 2, 4)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_narrow_beam_never_counts_an_alignment_twice(search, durations, seed):
-    model, lm = StubTransducer(seed, durations), StubLm(9)
+    model = StubTransducer(seed, durations)
+    lm = StubLm(9)
     decoder = TransducerDecoder.load(model, lm=lm, search=search, beam_size=3, max_tokens_per_frame=2)
     frames = outputs(model, 4, seed)
     exact = exact_scores(model, frames, decoder.options, lm)
@@ -78,9 +79,12 @@ def test_chunks_and_batches_give_the_result_of_the_whole(search, durations, size
 @pytest.mark.parametrize("durations", [(), (0, 1, 2, 4)])
 @pytest.mark.parametrize("seed", range(5))
 def test_greedy_keeps_an_unaided_blank_and_else_takes_the_best_fused_label(durations, seed):
-    model, lm = StubTransducer(seed, durations), StubLm(seed + 50)
+    model = StubTransducer(seed, durations)
+    lm = StubLm(seed + 50)
     frames = outputs(model, 25, seed)
-    history, frame, count = [], 0, 0
+    history = []
+    frame = 0
+    count = 0
     while frame < len(frames):
         logits = model.joint(model.project(frames[frame]), model.after(history))
         step = durations[logits[3:].argmax()] if durations else 0
@@ -88,7 +92,8 @@ def test_greedy_keeps_an_unaided_blank_and_else_takes_the_best_fused_label(durat
             step = max(step, 1)
         else:
             history.append(int((logits[:3] + 1.5 * lm.after(history)).argmax()))
-        frame, count = frame + step, 0 if step else count + 1
+        frame = frame + step
+        count = 0 if step else count + 1
     decoder = TransducerDecoder.load(model, lm=lm, search="greedy", lm_alpha=1.5, max_tokens_per_frame=4)
     assert decoder.decode(frames).text.split() == [model.tokens[token] for token in history]
 

@@ -15,7 +15,8 @@ from stub_transducer import TOKENS, Plain
 
 @pytest.mark.parametrize("stateless", [False, True])
 def test_a_saved_file_decodes_as_the_object_does(tmp_path, stateless):
-    model, outputs = Plain(stateless), {"u10": 5 * torch.randn(9, 4), "u2": 5 * torch.randn(3, 4)}
+    model = Plain(stateless)
+    outputs = {"u10": 5 * torch.randn(9, 4), "u2": 5 * torch.randn(3, 4)}
     path = tmp_path / "all.safetensors"
     details = {"tokens": TOKENS, "blank": 5, "activation": "tanh", "references": {"u2": "a b"}}
     save_transducer_file(path, outputs, model.state_dict(), **details)

@@ -48,10 +48,13 @@ def random_network(kind):
     parts = {"embedding": nn.Embedding(7, 8), "prediction_projection": nn.Linear(8, WIDTH)}
     parts["output"] = nn.Linear(WIDTH, 7 + len(durations))
     if kind == "icefall":
-        parts["context"], tokens, blank = nn.Conv1d(8, 8, 2, groups=2, bias=False), ["<blk>", *LETTERS], 0
+        parts["context"] = nn.Conv1d(8, 8, 2, groups=2, bias=False)
+        tokens = ["<blk>", *LETTERS]
+        blank = 0
     else:
         parts |= {"lstm": nn.LSTM(8, 8, 2), "encoder_projection": nn.Linear(WIDTH, WIDTH)}
-        tokens, blank = [*LETTERS, "<blk>"], 6
+        tokens = [*LETTERS, "<blk>"]
+        blank = 6
     weights = {name: 3 * tensor for name, tensor in nn.ModuleDict(parts).state_dict().items()}
     weights["output.bias"][blank] += 2
     return Network(Weights(weights), tokens, blank, durations, "tanh").eval()
@@ -80,7 +83,8 @@ def scores_of(results):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_search_and_fusion_gives_the_torch_models_list(exports, kind):
     network, folder = exports[kind]
-    ours, exported = load_transducer(network), load_transducer(folder)
+    ours = load_transducer(network)
+    exported = load_transducer(folder)
     assert exported.durations == ours.durations and exported.network.takes_batches
     lms = {name: train_token_lm(["ac bd", "f a be"], ours.pieces, "bigram") for name in ("lm", "lodr_lm")}
     for search, lm_type in itertools.product(["greedy", "alsd", "aes"], ["shallow", "ilme", "lodr"]):
@@ -94,7 +98,8 @@ def test_every_search_and_fusion_gives_the_torch_models_list(exports, kind):
 
 
 def test_the_bundled_model_in_eight_bits_keeps_its_accuracy_and_its_defaults(tmp_path):
-    model, (sample, _) = load_transducer(), read_transducer_file(sample_file())
+    model = load_transducer()
+    sample, _ = read_transducer_file(sample_file())
     export_nemo(model.network, tmp_path)
     for name in ("decoder.onnx", "joiner.onnx"):
         add_int8_twin(tmp_path / name)
@@ -122,7 +127,8 @@ class _Encoder(nn.Module):
     def __init__(self, time_last):
         super().__init__()
         torch.manual_seed(0)
-        self.shorten, self.time_last = nn.Conv1d(80, WIDTH, 8, 8), time_last
+        self.shorten = nn.Conv1d(80, WIDTH, 8, 8)
+        self.time_last = time_last
 
     def forward(self, features, lengths):
         features = features if self.time_last else features.transpose(1, 2) / 4 + 1.5
@@ -138,7 +144,8 @@ def through_the_example(encoder, folder, capsys, *flags):
 
 
 def test_the_example_and_the_command_give_sherpa_onnxs_text_for_icefall(copy_of, capsys):
-    folder, axes = copy_of("icefall"), {"x": [0, 1], "x_lens": [0], "encoder_out": [0, 1], "encoder_out_lens": [0]}
+    folder = copy_of("icefall")
+    axes = {"x": [0, 1], "x_lens": [0], "encoder_out": [0, 1], "encoder_out_lens": [0]}
     export(_Encoder(False), folder / "encoder.onnx", [torch.zeros(1, 40, 80), torch.tensor([40])], axes)
     files = [str(next(folder.glob(f"{part}*"))) for part in ("encoder", "decoder", "joiner", "tokens")]
     theirs = sherpa_onnx.OfflineRecognizer.from_transducer(*files)
@@ -150,10 +157,8 @@ def test_the_example_and_the_command_give_sherpa_onnxs_text_for_icefall(copy_of,
 
 
 def test_the_example_and_the_command_give_onnx_asrs_text_for_nemo(copy_of, capsys):
-    folder, axes = (
-        copy_of("fused TDT"),
-        {"audio_signal": [0, 2], "length": [0], "outputs": [0, 2], "encoded_lengths": [0]},
-    )
+    folder = copy_of("fused TDT")
+    axes = {"audio_signal": [0, 2], "length": [0], "outputs": [0, 2], "encoded_lengths": [0]}
     export(_Encoder(True), folder / "encoder-model.onnx", [torch.zeros(1, 80, 40), torch.tensor([40])], axes)
     wave, _ = soundfile.read(sample_clips()[0], dtype="float32")
     expected = onnx_asr.load_model("nemo-conformer-tdt", folder).recognize(wave)
@@ -245,7 +250,7 @@ def test_an_endless_graph_is_stopped(copy_of, monkeypatch, isolated):
     )
     loop = helper.make_node("Loop", ["", "yes", "logit"], ["extra"], body=body)
     files = with_joiner_nodes(copy_of("icefall"), [loop], [helper.make_tensor("yes", TensorProto.BOOL, [], [True])])
-    monkeypatch.setattr(onnx_graph, "MOST_SECONDS", 4 if isolated else 0.5)
+    monkeypatch.setattr(onnx_graph, "MAX_SECONDS", 4 if isolated else 0.5)
     with pytest.raises(ModelError, match=r"joiner.* takes far too long"):
         load_export(files, isolated=isolated)
 
@@ -259,7 +264,8 @@ def test_a_graph_cannot_fill_the_memory(copy_of):
 
 def test_isolated_graphs_and_single_rows_give_the_same(exports):
     folder = exports["split TDT"][1]
-    isolated, single = load_export(sorted(folder.iterdir()), isolated=True), load_transducer(folder)
+    isolated = load_export(sorted(folder.iterdir()), isolated=True)
+    single = load_transducer(folder)
     single.network.takes_batches = False
     expected, *others = (
         scores_of(TransducerDecoder.load(one).decode_batch(FRAMES)) for one in (folder, isolated, single)

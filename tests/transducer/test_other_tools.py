@@ -97,7 +97,8 @@ def test_an_lm_is_trained_on_sentencepieces_own_cuts(tmp_path, capsys):
 
 
 def test_ilme_needs_no_external_lm():
-    model, frames = StubTransducer(0), torch.randn(3, 3, generator=torch.Generator().manual_seed(0))
+    model = StubTransducer(0)
+    frames = torch.randn(3, 3, generator=torch.Generator().manual_seed(0))
     decoder = TransducerDecoder.load(model, lm_type="ilme", lm_beta=0.4, max_tokens_per_frame=2, **EXHAUSTIVE)
     found = {entry.text: entry.score for entry in decoder.decode(frames).nbest}
     assert found == pytest.approx(exact_scores(model, frames, decoder.options), abs=1e-4)

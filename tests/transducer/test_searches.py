@@ -61,7 +61,8 @@ def test_without_the_blank_terms_a_heavy_lm_deletes():
 
 
 def test_a_zero_weight_never_runs_its_model():
-    lm, bigram = StubLm(1), StubLm(2)
+    lm = StubLm(1)
+    bigram = StubLm(2)
     decoder = TransducerDecoder.load(StubTransducer(0), lm=lm, lodr_lm=bigram, lm_type="lodr", lm_alpha=0, lm_beta=0)
     frames = torch.ones(5, 3)
     assert decoder.decode(frames) == TransducerDecoder.load(StubTransducer(0)).decode(frames)

@@ -24,7 +24,8 @@ LINES = [
 
 
 def assert_agrees_with_kenlm(lm, arpa, labels=LABELS):
-    peer, rng = require("kenlm").Model(str(arpa)), random.Random(1)
+    peer = require("kenlm").Model(str(arpa))
+    rng = random.Random(1)
     for _ in range(20):
         history = rng.choices(labels, k=6)
         for length, row in enumerate(rows_along(lm, map(MODEL.tokens.index, history))):
@@ -75,10 +76,12 @@ def test_a_word_level_arpa_is_refused_with_the_command(tmp_path, words):
 
 
 def test_damaged_arcs_never_reach_compiled_code(tmp_path):
-    path, rng = tmp_path / "lm.safetensors", random.Random(3)
+    path = tmp_path / "lm.safetensors"
+    rng = random.Random(3)
     train_token_lm(LINES, MODEL.pieces, order=3).save(path)
     with safe_open(path, "pt") as file:
-        metadata, whole = file.metadata(), {name: tensor.clone() for name, tensor in load_file(path).items()}
+        metadata = file.metadata()
+        whole = {name: tensor.clone() for name, tensor in load_file(path).items()}
     refused = 0
     for _ in range(200):
         tensors = {name: tensor.clone() for name, tensor in whole.items()}

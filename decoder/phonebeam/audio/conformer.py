@@ -15,10 +15,10 @@ from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 
 SAMPLES_PER_STATE = 1280
 
-_MOST_STATES = 300  # 24 s
+_MAX_STATES = 300  # 24 s
 _LEVEL_WINDOW = 320
 _USUAL_LEVEL = 0.08
-_QUIETEST_LEVEL = 1e-5
+_MIN_LEVEL = 1e-5
 
 
 class Conformer:
@@ -32,10 +32,11 @@ class Conformer:
         if missing:
             raise ModelError(f"{name} lacks the tensor {missing[0]!r}.")
         with torch.no_grad():
-            positions = encoder.encode_positions(torch.zeros(1, _MOST_STATES, config.hidden_size))
+            positions = encoder.encode_positions(torch.zeros(1, _MAX_STATES, config.hidden_size))
             for attention in (layer.self_attn for layer in encoder.layers):
                 attention.relative_k_proj = _PositionKeys(attention.relative_k_proj(positions))
-        self._encoder, self._layers = in_eight_bits(encoder.eval()), layers
+        self._encoder = in_eight_bits(encoder.eval())
+        self._layers = layers
 
     @torch.inference_mode()
     def states(self, wave: Wave) -> Tensor:
@@ -66,4 +67,4 @@ class _PositionKeys(nn.Module):
 def _at_usual_level(wave: Wave) -> Wave:
     """Parakeet's spectrum has a fixed floor, which would swallow quiet speech. A short bang does not set the level."""
     levels = wave[: len(wave) // _LEVEL_WINDOW * _LEVEL_WINDOW].reshape(-1, _LEVEL_WINDOW).std(axis=1)
-    return wave * np.float32(_USUAL_LEVEL / max(float(np.quantile(levels, 0.8)), _QUIETEST_LEVEL))
+    return wave * np.float32(_USUAL_LEVEL / max(float(np.quantile(levels, 0.8)), _MIN_LEVEL))

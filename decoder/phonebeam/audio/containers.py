@@ -1,4 +1,4 @@
-"""What FFmpeg passes over in silence: a WAV's wrong size, and the links and the end of an Ogg file."""
+"""Faults that FFmpeg does not report: a WAV's wrong size, and the links and the end of an Ogg file."""
 
 import io
 import re
@@ -6,9 +6,10 @@ import struct
 from typing import IO, NamedTuple
 
 _OGG_PAGE = struct.Struct("<4sxB20xB")  # its mark, flags and count of segments
-_FIRST_PAGE, _LAST_PAGE = 2, 4
+_FIRST_PAGE = 2
+_LAST_PAGE = 4
 _UNKNOWN_SIZE = 0x7F000000  # a recorder that cannot go back writes this much or more
-_MOST_CHUNKS = 1000
+_MAX_CHUNKS = 1000
 
 
 class Part(NamedTuple):
@@ -33,30 +34,35 @@ def parts_of(file: IO[bytes]) -> list[Part]:
 def _ogg_links(file: IO[bytes], size: int) -> list[Part]:
     """Where a page is damaged, the rest is left to FFmpeg as one link."""
     links: list[Part] = []
-    start, place, flags = 0, 0, _FIRST_PAGE
-    while place + _OGG_PAGE.size <= size:
-        mark, new_flags, segments = _OGG_PAGE.unpack(_read_at(file, place, _OGG_PAGE.size))
+    start = 0
+    offset = 0
+    flags = _FIRST_PAGE
+    while offset + _OGG_PAGE.size <= size:
+        mark, new_flags, segments = _OGG_PAGE.unpack(_read_at(file, offset, _OGG_PAGE.size))
         if mark != b"OggS":
             return [*links, Part(start, size)]
         if new_flags & _FIRST_PAGE and not flags & _FIRST_PAGE:
-            links.append(Part(start, place))
-            start = place
-        flags, place = new_flags, place + _OGG_PAGE.size + segments + sum(file.read(segments))
-    return [*links, Part(start, size, is_truncated=place > size or not flags & _LAST_PAGE)]
+            links.append(Part(start, offset))
+            start = offset
+        flags = new_flags
+        offset = offset + _OGG_PAGE.size + segments + sum(file.read(segments))
+    return [*links, Part(start, size, is_truncated=offset > size or not flags & _LAST_PAGE)]
 
 
 def _wav(file: IO[bytes], size: int) -> Part:
-    place = 12
-    for _ in range(_MOST_CHUNKS):
-        if place + 8 > size:
+    offset = 12
+    for _ in range(_MAX_CHUNKS):
+        if offset + 8 > size:
             break
-        name, length = struct.unpack("<4sI", _read_at(file, place, 8))
-        end = place + 8 + length
-        place = end + length % 2
+        name, length = struct.unpack("<4sI", _read_at(file, offset, 8))
+        end = offset + 8 + length
+        offset = end + length % 2
         if name == b"data":
             # A recorder that was stopped short leaves the size that it last wrote.
             goes_on = end + 8 < size and not _is_other_data(_read_at(file, end, 9), size - end)
-            return Part(0, size, size < end and length < _UNKNOWN_SIZE, (("ignore_length", "1"),) if goes_on else ())
+            if goes_on:
+                return Part(0, size, options=(("ignore_length", "1"),))
+            return Part(0, size, is_truncated=size < end and length < _UNKNOWN_SIZE)
     return Part(0, size)
 
 
@@ -67,6 +73,6 @@ def _is_other_data(start: bytes, room: int) -> bool:
     return start.startswith((b"ID3", b"TAG")) or (bool(is_chunk) and not start.startswith(b"RIFF"))
 
 
-def _read_at(file: IO[bytes], place: int, count: int) -> bytes:
-    file.seek(place)
+def _read_at(file: IO[bytes], offset: int, count: int) -> bytes:
+    file.seek(offset)
     return file.read(count)

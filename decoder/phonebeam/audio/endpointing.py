@@ -29,31 +29,36 @@ class Endpointer:
         self._tokens = tokens
         self._pause = max(pause_seconds / frame_seconds, 1)
         self._breath = min(_BREATH_SECONDS / frame_seconds, self._pause)
-        self._long, self._lead = _LONG_SECONDS / frame_seconds, round(_LEAD_SECONDS / frame_seconds)
+        self._long = _LONG_SECONDS / frame_seconds
+        self._lead = round(_LEAD_SECONDS / frame_seconds)
         self._waiting = np.zeros((0, len(tokens)), np.float32)  # the silence before an utterance that may come
-        self._seen = 0
+        self._frame_count = 0
         self._last_sound = 0
         self.utterance_start: int | None = None
 
     def push(self, frames: Frames) -> Iterator[Stretch]:
-        origin = self._seen - len(self._waiting)
-        pending, sounds = np.concatenate([self._waiting, frames]), has_sound(frames, self._tokens)
-        given = origin  # frames before this one have been given out, or are left out
-        for now, is_sound in enumerate(sounds.tolist(), self._seen):
+        origin = self._frame_count - len(self._waiting)
+        pending = np.concatenate([self._waiting, frames])
+        sounds = has_sound(frames, self._tokens)
+        consumed = origin  # frames before this one have been given out, or are left out
+        for now, is_sound in enumerate(sounds.tolist(), self._frame_count):
             if is_sound:
                 self._last_sound = now
                 if self.utterance_start is None:
-                    given = self.utterance_start = max(now - self._lead, given)
-            elif (start := self.utterance_start) is not None and self._is_over(start, now):
-                yield Stretch(pending[given - origin : now + 1 - origin], start, True)
-                given, self.utterance_start = now + 1, None
-        self._seen += len(frames)
+                    consumed = max(now - self._lead, consumed)
+                    self.utterance_start = consumed
+            elif self.utterance_start is not None and self._is_over(self.utterance_start, now):
+                yield Stretch(pending[consumed - origin : now + 1 - origin], self.utterance_start, True)
+                consumed = now + 1
+                self.utterance_start = None
+        self._frame_count += len(frames)
         if self.utterance_start is None:
-            self._waiting = pending[max(given, self._seen - self._lead) - origin :]
+            self._waiting = pending[max(consumed, self._frame_count - self._lead) - origin :]
         else:
             self._waiting = pending[:0]
-            if given < self._seen:
-                yield Stretch(pending[given - origin :], self.utterance_start, False)
+            if consumed < self._frame_count:
+                yield Stretch(pending[consumed - origin :], self.utterance_start, False)
 
     def _is_over(self, start: int, now: int) -> bool:
-        return now - self._last_sound >= (self._breath if now - start > self._long else self._pause)
+        min_silence = self._breath if now - start > self._long else self._pause
+        return now - self._last_sound >= min_silence

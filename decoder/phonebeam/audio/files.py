@@ -24,11 +24,22 @@ _EXACT_LENGTHS = ("flac", "ogg", "mov", "matroska", "aiff")  # the others' are e
 _SLACK_SECONDS = 0.25
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 # Before version 19, which needs Python 3.12 and lacks this argument, PyAV fails on a tag that is not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_ANY_TAGS: dict[str, Any] = {}
+if int(av.__version__.split(".")[0]) < 19:
+    _ANY_TAGS["metadata_errors"] = "ignore"
 
 
 class AudioFile:
-    """WAV, FLAC, MP3, M4A, OGG, Opus, WebM and others. `seconds` is what the file claims, or an estimate."""
+    """An audio file that is read in chunks: WAV, FLAC, MP3, M4A, OGG, Opus, WebM and others.
+
+    Attributes:
+        path: The file.
+        rate: Its sample rate, in Hz.
+        seconds: The length that the file states, or an estimate.
+
+    Raises:
+        AudioFileError: The file is not audio, or its start is damaged.
+    """
 
     def __init__(self, path: StrPath) -> None:
         self.path = user_path(path)
@@ -46,7 +57,11 @@ class AudioFile:
         self.seconds: float = seconds * self._parts[-1].end / self._parts[0].end
 
     def chunks(self, seconds: float) -> Iterator[Wave]:
-        """[samples, channels] arrays. Damage is reported at the end, after all the audio that can be read."""
+        """Yield the audio as [samples, channels] arrays of this many seconds.
+
+        Raises:
+            AudioFileError: The file is truncated or damaged. All the audio that can be read is yielded first.
+        """
         faults: list[str] = []
         for _, waves in itertools.groupby(self._waves(faults), lambda wave: wave.shape[1]):
             yield from _in_chunks(waves, max(round(seconds * self.rate), 1))
@@ -56,10 +71,12 @@ class AudioFile:
     def _waves(self, faults: list[str]) -> Iterator[Wave]:
         done = 0.0
         for part in self._parts:
-            start, promised, bad_packets = done, 0.0, 0
+            start = done
+            stated = 0.0
+            bad_packets = 0
             try:
                 with self._opened(part) as container:
-                    promised = _promised_seconds(container)
+                    stated = _stated_seconds(container)
                     for wave in _decoded(container, self.rate):
                         if wave is None:
                             bad_packets += 1
@@ -68,8 +85,8 @@ class AudioFile:
                             yield wave
             except av.FFmpegError as error:
                 faults.append(f"is damaged after {done:.1f} s: {error.strerror}")
-            if done - start < promised - _SLACK_SECONDS:
-                faults.append(f"is truncated or damaged: {done:.1f} s of its {start + promised:.1f} s could be read.")
+            if done - start < stated - _SLACK_SECONDS:
+                faults.append(f"is truncated or damaged: {done:.1f} s of its {start + stated:.1f} s could be read.")
             elif part.is_truncated:
                 faults.append(f"is truncated: it breaks off after {done:.1f} s.")
             elif bad_packets:
@@ -87,13 +104,14 @@ class AudioFile:
 
 
 def sample_clips() -> list[Path]:
-    """Short clips of synthetic speech that ship with Phonebeam."""
+    """Return the paths of the short clips of synthetic speech that ship with Phonebeam."""
     return sorted(asset_path("samples").glob("*.flac"))
 
 
-def _promised_seconds(container: InputContainer) -> float:
+def _stated_seconds(container: InputContainer) -> float:
     """0 if the file states no length."""
-    stream, kind = container.streams.audio[0], container.format.name.partition(",")[0]
+    stream = container.streams.audio[0]
+    kind = container.format.name.partition(",")[0]
     # The header that states an MP3's length also states its encoder's delay.
     if kind not in _EXACT_LENGTHS and not (kind == "mp3" and stream.start_time):
         return 0.0
@@ -106,7 +124,8 @@ def _promised_seconds(container: InputContainer) -> float:
 
 def _decoded(container: InputContainer, rate: int) -> Iterator[Wave | None]:
     """None stands for a packet that is lost."""
-    resampler, form = av.AudioResampler(), None
+    resampler = av.AudioResampler()
+    layout_key = None
     for packet in container.demux(container.streams.audio[0]):
         try:
             frames = packet.decode()
@@ -115,9 +134,9 @@ def _decoded(container: InputContainer, rate: int) -> Iterator[Wave | None]:
                 yield None
             continue
         for frame in frames:
-            if form != (frame.format.name, frame.layout.name, frame.rate):
+            if layout_key != (frame.format.name, frame.layout.name, frame.rate):
                 yield from map(_as_wave, resampler.resample(None))
-                form = frame.format.name, frame.layout.name, frame.rate
+                layout_key = frame.format.name, frame.layout.name, frame.rate
                 resampler = av.AudioResampler("flt", rate=rate)
             yield from map(_as_wave, resampler.resample(frame))
     yield from map(_as_wave, resampler.resample(None))
@@ -128,12 +147,15 @@ def _as_wave(frame: av.AudioFrame) -> Wave:
 
 
 def _in_chunks(waves: Iterable[Wave], size: int) -> Iterator[Wave]:
-    waiting, count = [], 0
+    waiting = []
+    count = 0
     for wave in waves:
         waiting.append(wave)
-        if (count := count + len(wave)) >= size:
+        count += len(wave)
+        if count >= size:
             *whole, rest = np.split(np.concatenate(waiting), range(size, count + 1, size))
             yield from whole
-            waiting, count = [rest], len(rest)
+            waiting = [rest]
+            count = len(rest)
     if count:
         yield np.concatenate(waiting)

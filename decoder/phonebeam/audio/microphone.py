@@ -14,12 +14,19 @@ _STALL_SECONDS = 5.0
 
 
 class InputDevice(NamedTuple):
+    """A microphone, with the number that `Microphone` takes for it."""
+
     number: int
     name: str
     is_default: bool
 
 
 def input_devices() -> list[InputDevice]:
+    """Return this computer's microphones, each with its `number`, `name` and `is_default`.
+
+    Raises:
+        MicrophoneError: There is none, or the PortAudio library is missing.
+    """
     sounddevice = _sounddevice()
     default = sounddevice.default.device[0]
     devices = [
@@ -35,16 +42,30 @@ def input_devices() -> list[InputDevice]:
 
 
 class Microphone:
-    """Records inside a `with` block. Audio waits in a queue for as long as it takes, and is never dropped here."""
+    """Records inside a `with` block. Audio waits in a queue for as long as it takes, and is never dropped here.
+
+    Args:
+        device: A number or part of a name from `input_devices`. By default, the system's choice.
+
+    Attributes:
+        name: The device's name.
+        rate: Its sample rate, in Hz.
+        overflows: How often the system lost audio before it reached the queue.
+
+    Raises:
+        MicrophoneError: The device cannot be opened.
+    """
 
     def __init__(self, device: int | str | None = None) -> None:
-        """`device` is a number or part of a name from `input_devices`; by default the system's choice."""
-        sounddevice, devices = _sounddevice(), input_devices()
+        sounddevice = _sounddevice()
+        devices = input_devices()
         self._queue: queue.SimpleQueue[Wave] = queue.SimpleQueue()
         self._stopping = False
-        self.overflows = 0  # times that the system lost audio before it reached us
+        self.overflows = 0
         try:
-            info = sounddevice.query_devices(_number_of(device) if isinstance(device, str) else device, "input")
+            if isinstance(device, str):
+                device = _number_of(device)
+            info = sounddevice.query_devices(device, "input")
             self.name: str = info["name"]
             self.rate: float = info["default_samplerate"]
             self._stream = sounddevice.InputStream(
@@ -74,7 +95,7 @@ class Microphone:
 
     @property
     def backlog_seconds(self) -> float:
-        """How much audio is waiting to be taken."""
+        """The seconds of audio that wait to be taken from `chunks`."""
         return self._queue.qsize() * _CHUNK_SECONDS
 
     def stop(self) -> None:
@@ -82,7 +103,11 @@ class Microphone:
         self._stopping = True
 
     def chunks(self) -> Iterator[Wave]:
-        """[samples, channels] arrays, until `stop`. Raises MicrophoneError if the device goes away."""
+        """Yield the audio as [samples, channels] arrays, until `stop` is called.
+
+        Raises:
+            MicrophoneError: The device stopped sending audio.
+        """
         waited = 0.0
         while True:
             try:
@@ -90,13 +115,16 @@ class Microphone:
                 waited = 0.0
             except queue.Empty:
                 waited += _POLL_SECONDS
-                if self._stopping and (not self._stream.active or waited > _STALL_SECONDS) and self._queue.empty():
-                    return
-                if not self._stopping and (not self._stream.active or waited > _STALL_SECONDS):
+                if self._stream.active and waited <= _STALL_SECONDS:
+                    continue
+                if not self._stopping:
                     raise MicrophoneError(f"{self.name} stopped sending audio. Was it unplugged?") from None
+                if self._queue.empty():
+                    return
 
     def _receive(self, samples: Wave, count: int, time: Any, status: Any) -> None:
-        self.overflows += bool(status.input_overflow)
+        if status.input_overflow:
+            self.overflows += 1
         self._queue.put(samples.copy())
         if self._stopping:
             raise _sounddevice().CallbackStop
@@ -104,21 +132,23 @@ class Microphone:
 
 def _number_of(name: str) -> int:
     """Windows lists a device once for each of its sound systems. The default system's is taken."""
-    sounddevice, words = _sounddevice(), name.lower().split()
+    sounddevice = _sounddevice()
+    words = name.lower().split()
     systems = sounddevice.query_hostapis()
     inputs = [device for device in sounddevice.query_devices() if device["max_input_channels"] > 0]
-    found = [one for one in inputs if one["name"].lower().split() == words] or [
-        one
-        for one in inputs
-        if all(word in f"{one['name']} {systems[one['hostapi']]['name']}".lower() for word in words)
-    ]
-    if not found:
+    matches = [device for device in inputs if device["name"].lower().split() == words]
+    if not matches:
+        for device in inputs:
+            description = f"{device['name']} {systems[device['hostapi']]['name']}".lower()
+            if all(word in description for word in words):
+                matches.append(device)
+    if not matches:
         raise ValueError(f"none is called {name!r}")
-    system = min((one["hostapi"] for one in found), key=lambda number: number != sounddevice.default.hostapi)
-    found = [one for one in found if one["hostapi"] == system]
-    if len({one["name"] for one in found}) > 1:
+    system = min((device["hostapi"] for device in matches), key=lambda number: number != sounddevice.default.hostapi)
+    matches = [device for device in matches if device["hostapi"] == system]
+    if len({device["name"] for device in matches}) > 1:
         raise ValueError(f"several match {name!r}")
-    return int(found[0]["index"])
+    return int(matches[0]["index"])
 
 
 def _sounddevice() -> Any:

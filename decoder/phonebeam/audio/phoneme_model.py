@@ -33,7 +33,7 @@ _LONE_WORD_BLANK_PENALTY = 4.0
 
 
 class PhonemeModel(ABC):
-    """Inside, a row holds all the frames of one of the encoder's states, since only those have whole samples."""
+    """An `AcousticModel`. Inside it, a row holds all the frames of one encoder state, which spans whole samples."""
 
     sample_rate = SAMPLE_RATE
     only_drafts_live = True
@@ -42,11 +42,11 @@ class PhonemeModel(ABC):
     samples_per_state: int
 
     def __init__(self, tokens: Tokens) -> None:
-        own = read_tokens(asset_path("english") / "tokens.txt")
-        self._columns = matching_columns("the bundled phoneme model", own, tokens)
+        head_tokens = read_tokens(asset_path("english") / "tokens.txt")
+        self._columns = matching_columns("the bundled phoneme model", head_tokens, tokens)
         self._quiet = np.tile(blank_frame(tokens), self.shape.frames_per_state)
         self.frame_seconds = self.samples_per_state / self.shape.frames_per_state / SAMPLE_RATE
-        self._head = PhonemeHead(self.shape, len(own)).eval()
+        self._head = PhonemeHead(self.shape, len(head_tokens)).eval()
         self._head.load_state_dict(load_file(asset_path(self.bundled.head_file)))
         if not isinstance(try_to_load_from_cache(self.bundled.encoder, "model.safetensors"), str):
             logging.getLogger("phonebeam").warning(self.bundled.download_notice)
@@ -88,8 +88,10 @@ class AccurateModel(PhonemeModel):
         self._conformer = Conformer(self.bundled.encoder, self.shape.layers)
 
     def _burst(self, live: bool) -> FrameStream:
-        model = FrameModel(self._run if live else self._run_final, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
-        return WindowedStream(model, _DRAFT if live else _FINAL)
+        model = FrameModel(self._run, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
+        if live:
+            return WindowedStream(model, _DRAFT)
+        return WindowedStream(model._replace(run=self._run_final), _FINAL)
 
     def _run(self, wave: Wave) -> Frames:
         return self._logits(self._conformer.states(wave))
@@ -106,7 +108,8 @@ PHONEME_MODELS: dict[str, Callable[[Tokens], PhonemeModel]] = {LIGHT.name: Light
 
 class _SplitRows:
     def __init__(self, rows: FrameStream, width: int) -> None:
-        self._rows, self._width = rows, width
+        self._rows = rows
+        self._width = width
 
     def push(self, wave: Wave, last: bool) -> Frames:
         return self._rows.push(wave, last).reshape(-1, self._width)
@@ -118,13 +121,17 @@ class _BlockStream:
     def __init__(
         self, encoder: EncoderStream, logits_of: Callable[[Tensor], Frames], shape: HeadShape, width: int
     ) -> None:
-        self._encoder, self._logits_of, self._reach, self._width = encoder, logits_of, shape.reach, width
+        self._encoder = encoder
+        self._logits_of = logits_of
+        self._reach = shape.reach
+        self._width = width
         self._before = torch.zeros(0, len(shape.layers), shape.hidden)
 
     def push(self, wave: Wave, last: bool) -> Frames:
         blocks = [np.zeros((0, self._width), np.float32)]
         for hidden, final in self._encoder.push(torch.tensor(wave), last):
-            known, states = len(self._before), torch.cat([self._before, hidden])
-            blocks.append(self._logits_of(states)[known : known + final])
-            self._before = states[: known + final][-self._reach :]
+            context_count = len(self._before)
+            states = torch.cat([self._before, hidden])
+            blocks.append(self._logits_of(states)[context_count : context_count + final])
+            self._before = states[: context_count + final][-self._reach :]
         return np.concatenate(blocks)

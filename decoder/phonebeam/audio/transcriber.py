@@ -26,11 +26,17 @@ from phonebeam.neural.speech.samples import Resampler
 from phonebeam.vocabulary.lexicon import Tokens
 
 _FILE_CHUNK_SECONDS = 1.0
-_SHARED_TOKENS = 0.7
+_MIN_SHARED_TOKENS = 0.7
 
 
 class Update(NamedTuple):
-    """What some audio brought: the sentences that ended, the one under way, and the model's new frames."""
+    """What one chunk of audio brought.
+
+    Attributes:
+        sentences: The sentences that ended.
+        partial: The sentence under way.
+        frames: The acoustic model's new [frames, tokens] logits.
+    """
 
     sentences: tuple[Sentence, ...]
     partial: Partial
@@ -38,13 +44,23 @@ class Update(NamedTuple):
 
 
 class Transcriber:
-    """A decoder and an acoustic model. Any number of threads and streams can share one."""
+    """Turns audio into sentences. Get one from `Transcriber.load`; any number of threads and streams can share it.
+
+    Attributes:
+        decoder: Decodes the acoustic model's frames.
+        acoustic: The acoustic model.
+        pause_seconds: The length of the pause that ends a sentence.
+    """
 
     def __init__(self, decoder: Decoder, acoustic: AcousticModel, pause_seconds: float = DEFAULT_PAUSE_SECONDS) -> None:
         if not 0.2 <= pause_seconds <= math.inf:
             raise OptionError(f"pause_seconds must be 0.2 or more, not {pause_seconds}.")
-        self.decoder, self.acoustic, self.pause_seconds = decoder, acoustic, pause_seconds
-        self._patient_decoder = decoder.with_options(llm_live=False) if decoder.llm else decoder
+        self.decoder = decoder
+        self.acoustic = acoustic
+        self.pause_seconds = pause_seconds
+        self._offline_decoder = decoder
+        if decoder.llm:
+            self._offline_decoder = decoder.with_options(llm_live=False)
 
     @classmethod
     def load(
@@ -53,32 +69,54 @@ class Transcriber:
         acoustic_model: StrPath | None = None,
         pause_seconds: float = DEFAULT_PAUSE_SECONDS,
     ) -> Self:
-        """`acoustic_model` is one of our phoneme models, "light" or "accurate", or any transformers CTC model.
+        """Load an acoustic model, which is downloaded on first use, and return a transcriber.
 
-        A model of letters or word pieces uses the words and the LM of `decoder`, and without one, no LM.
-        A pause of `pause_seconds` ends a sentence.
+        Args:
+            decoder: By default, the bundled English one. A model of letters or word pieces uses this decoder's words
+                and LM, and without a decoder, no LM.
+            acoustic_model: A bundled phoneme model, "accurate" (the default) or "light", or the name or folder of any
+                transformers CTC model.
+            pause_seconds: The length of the pause that ends a sentence.
+
+        Raises:
+            ModelError: The model cannot be loaded, or its tokens are not the decoder's.
         """
         name = DEFAULT_ACOUSTIC_MODEL if acoustic_model is None else str(acoustic_model)
         if name.lower() not in PHONEME_MODELS:
             decoder = _decoder_for(spelling_tokens(name), decoder)
             return cls(decoder, WindowedModel(name, decoder.model.tokens), pause_seconds)
         decoder = decoder or Decoder.load()
-        return cls(
-            for_bundled_acoustic_model(decoder), PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds
-        )
+        adapted = for_bundled_acoustic_model(decoder)
+        return cls(adapted, PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds)
 
     def stream(
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
     ) -> "AudioStream":
-        """With an LLM, each sentence joins the context of the next. `live=False` trades delay for speed."""
-        decoder = self.decoder if live else self._patient_decoder
+        """Start a recording, which takes audio in chunks.
+
+        Args:
+            sample_rate: The audio's rate, in Hz.
+            hotwords: Used in place of the decoder's.
+            context: Text that the LLM reads first. Each finished sentence joins it.
+            live: Whether words appear while they are said. Otherwise the stream is faster, and its text comes later.
+        """
+        decoder = self.decoder if live else self._offline_decoder
         session = decoder.session(
             hotwords=hotwords, context=context, rolling_context=decoder.llm is not None, columns="model"
         )
         return AudioStream(self, session, sample_rate, live)
 
     def transcribe(self, path: StrPath, *, hotwords: HotwordSource = None, context: str | None = None) -> Transcript:
-        """An audio file of any length."""
+        """Return the sentences of an audio file of any length.
+
+        Args:
+            path: A file that `AudioFile` reads.
+            hotwords: Used in place of the decoder's.
+            context: Text that the LLM reads first. Each finished sentence joins it.
+
+        Raises:
+            AudioFileError: The file is not audio, or is truncated or damaged.
+        """
         file = AudioFile(path)
         stream = self.stream(file.rate, hotwords=hotwords, context=context, live=False)
         for chunk in file.chunks(_FILE_CHUNK_SECONDS):
@@ -91,25 +129,31 @@ def _decoder_for(tokens: Tokens | None, decoder: Decoder | None) -> Decoder:
     """A decoder that shares most of the tokens was meant for them, and is kept so that any difference is reported."""
     if decoder is None or tokens is None:
         return decoder or Decoder.load(tokens=tokens)
-    theirs = {name.casefold() for name in decoder.model.tokens.sounds}
-    own = {name.casefold() for name in tokens.sounds}
-    if len(own & theirs) >= _SHARED_TOKENS * len(own | theirs):
+    decoder_sounds = {name.casefold() for name in decoder.model.tokens.sounds}
+    model_sounds = {name.casefold() for name in tokens.sounds}
+    if len(model_sounds & decoder_sounds) >= _MIN_SHARED_TOKENS * len(model_sounds | decoder_sounds):
         return decoder
     return for_tokens(decoder, tokens)
 
 
 class AudioStream:
-    """One recording. Change its hotwords and context through `session`."""
+    """One recording, decoded as it arrives. Get one from `Transcriber.stream`.
+
+    Attributes:
+        session: Decodes the sentence under way. Change the hotwords and the context through it.
+    """
 
     def __init__(self, transcriber: Transcriber, session: Session, sample_rate: float, live: bool) -> None:
         acoustic = transcriber.acoustic
-        self.session = self._next_session = session
+        self.session = session
+        self._next_session = session
         self._frame_seconds = acoustic.frame_seconds
         self._resampler = Resampler(sample_rate, acoustic.sample_rate)
         self._frames = acoustic.stream(live and not acoustic.only_drafts_live)
         self._frame_count = 0
-        has_draft = live and acoustic.only_drafts_live
-        self._draft = Draft(acoustic.stream(live), transcriber.decoder.without_llm()) if has_draft else None
+        self._draft: Draft | None = None
+        if live and acoustic.only_drafts_live:
+            self._draft = Draft(acoustic.stream(live), transcriber.decoder.without_llm())
         self._endpointer = Endpointer(
             transcriber.decoder.model.tokens, acoustic.frame_seconds, transcriber.pause_seconds
         )
@@ -126,7 +170,9 @@ class AudioStream:
     @property
     def draft_frames(self) -> Frames:
         """The rough frames behind the partial text. They follow those of the updates, which will replace them."""
-        return self._draft.frames if self._draft and not self._finished else np.zeros((0, 0), np.float32)
+        if self._draft and not self._finished:
+            return self._draft.frames
+        return np.zeros((0, 0), np.float32)
 
     def switch_to(self, session: Session) -> None:
         """Decode with another session, and so with its options and LLM, from the next sentence on."""
@@ -136,14 +182,21 @@ class AudioStream:
                 self.session = session
 
     def feed(self, samples: Any) -> Update:
-        """Any amount of [samples] or [samples, channels] audio. How it is chunked does not change the text."""
+        """Decode more audio, and return what it brought. How the audio is chunked does not change the text.
+
+        Args:
+            samples: Any amount of [samples] or [samples, channels] audio, as floats or as 8 to 32-bit PCM.
+
+        Raises:
+            AudioError: The samples cannot be used, or the stream is finished.
+        """
         with self._lock:
             if self._finished:
                 raise AudioError("This stream is finished. Start another for more audio.")
             return self._advance(samples, last=False)
 
     def finish(self) -> Update:
-        """Decode the tail and end the sentence under way. A second call brings nothing new."""
+        """Decode the last audio, end the sentence under way, and return that update. A second call brings nothing."""
         with self._lock:
             if self._finished:
                 return Update((), Partial(), np.zeros((0, 0), np.float32))
@@ -154,7 +207,7 @@ class AudioStream:
         wave = self._resampler.push(samples, last)
         frames = self._frames.push(wave, last)
         self._frame_count += len(frames)
-        known = len(self._sentences)
+        old_count = len(self._sentences)
         for stretch in self._endpointer.push(frames):
             if stretch.ends_utterance:
                 self._end_utterance(stretch.frames, stretch.utterance_start)
@@ -165,11 +218,12 @@ class AudioStream:
         partial = self._partial
         if self._draft and not last:
             partial = self._draft.continued(partial, wave, self._frame_count, self.session)
-        return Update(tuple(self._sentences[known:]), partial, frames)
+        return Update(tuple(self._sentences[old_count:]), partial, frames)
 
     def _end_utterance(self, frames: Frames | None, start: int) -> None:
         result = self.session.finish(frames)
-        self.session, self._partial = self._next_session, Partial()
+        self.session = self._next_session
+        self._partial = Partial()
         if result.status == Status.OK:
             self._sentences.append(Sentence.from_result(result, start * self._frame_seconds, self._frame_seconds))
         release_free_memory()

@@ -23,14 +23,18 @@ _WHOLE = Window(3.0, 15.0, 2.0)
 
 
 def spelling_tokens(name: str) -> Tokens | None:
-    """The model's tokens, unless they are the English phonemes that the bundled lexicon has."""
+    """Return an acoustic model's tokens for `Decoder.load`, or None if they are the bundled lexicon's phonemes.
+
+    Args:
+        name: A bundled model's name, or the name or folder of a transformers CTC model.
+    """
     if name.lower() in ACOUSTIC_MODELS:
         return None
-    tokens = _own_tokens(name)
+    tokens = _tokens_of(name)
     return None if is_arpabet(tokens.sounds) else tokens
 
 
-def _own_tokens(name: str) -> Tokens:
+def _tokens_of(name: str) -> Tokens:
     """The model's columns. A special one gets a name in angle brackets, so that it writes nothing."""
     with loading(f"the acoustic model {name}"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -38,15 +42,19 @@ def _own_tokens(name: str) -> Tokens:
     listed = tokenizer.convert_ids_to_tokens(range(min(config.vocab_size, len(tokenizer))))
     separator = getattr(tokenizer, "word_delimiter_token", None) or "|"
     special = {None, *tokenizer.all_special_tokens} - {separator}
-    names = tuple(
-        text if text not in special or str(text).startswith(("<", "[")) else f"<{column}>"
-        for column, text in zip_longest(range(config.vocab_size), listed)
-    )
+    names = []
+    for column, text in zip_longest(range(config.vocab_size), listed):
+        if text in special and not str(text).startswith(("<", "[")):
+            names.append(f"<{column}>")
+        else:
+            names.append(text)
     silence = next((names.index(token) for token in (separator, "SIL", "sil") if token in names), None)
-    return Tokens(names, config.pad_token_id, silence)
+    return Tokens(tuple(names), config.pad_token_id, silence)
 
 
 class WindowedModel:
+    """A transformers CTC model as an `AcousticModel`."""
+
     only_drafts_live = False
 
     def __init__(self, name: str, tokens: Tokens) -> None:
@@ -55,8 +63,10 @@ class WindowedModel:
             if any("head" in key for key in missing):
                 raise ModelError(f"{name} has no trained CTC output layer.")
             self._extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-        own = _own_tokens(name)
-        self.columns = matching_columns(name, own, tokens, optional=set(own.names) - set(own.sounds))
+        model_tokens = _tokens_of(name)
+        self.columns = matching_columns(
+            name, model_tokens, tokens, optional=set(model_tokens.names) - set(model_tokens.sounds)
+        )
         self._quiet = blank_frame(tokens)
         self._model = speed_up_on_cpu(model.eval())
 

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from phonebeam.core.concurrency import on_fork
+from phonebeam.neural.stepped_layers import linear
 
 Module = TypeVar("Module", bound=nn.Module)
 
 _TYPICAL_ROWS = 64
 _SMALLEST_HALF = 2.0**-24
-_LEAST_WEIGHTS = 100_000  # below this, the call costs more than it saves
+MIN_WEIGHTS = 100_000  # below this, the call costs more than it saves
 
 # OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
 on_fork(lambda: torch.set_num_threads(1))
@@ -64,7 +65,9 @@ class _HalfLinear(nn.Module):
 
 def speed_up_on_cpu(model: Module) -> Module:
     """For inference only. Live decoding multiplies few rows at a time, where this is 1.5 to 2 times as fast."""
-    for parent in list(model.modules()) if _works(_PackedLinear) else ():
+    if not _works(_PackedLinear):
+        return model
+    for parent in list(model.modules()):
         for name, layer in parent.named_children():
             if type(layer) is nn.Linear and _is_worth_packing(layer.weight):
                 setattr(parent, name, _fastest_linear(layer.weight, layer.bias))
@@ -72,17 +75,17 @@ def speed_up_on_cpu(model: Module) -> Module:
 
 
 def _is_worth_packing(weight: Tensor) -> bool:
-    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _LEAST_WEIGHTS
+    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= MIN_WEIGHTS
 
 
 @cache
-def _works(kind: type[_PackedLinear] | type[_HalfLinear]) -> bool:
+def _works(layer_class: type[_PackedLinear] | type[_HalfLinear]) -> bool:
     """Both use private operators of torch. If those are gone or have changed, layers stay as they are."""
     if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):  # type: ignore[no-untyped-call]
         return False
     weight = torch.arange(12, dtype=torch.float32, device="cpu").reshape(3, 4)
     try:
-        layer = kind(weight, weight[:, 0].clone())
+        layer = layer_class(weight, weight[:, 0].clone())
         return torch.allclose(layer(weight), weight @ weight.T + weight[:, 0]) and torch.equal(layer.weight, weight)
     except (AttributeError, RuntimeError, TypeError):
         return False
@@ -94,6 +97,4 @@ def _fastest_linear(weight: Tensor, bias: Tensor | None) -> nn.Module:
         return _HalfLinear(weight, bias)
     if _works(_PackedLinear):
         return _PackedLinear(weight, bias)
-    layer = nn.Linear(weight.shape[1], weight.shape[0], bias=bias is not None, device="meta")
-    layer.load_state_dict({"weight": weight} if bias is None else {"weight": weight, "bias": bias}, assign=True)
-    return layer
+    return linear(weight, bias)

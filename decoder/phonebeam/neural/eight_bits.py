@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phonebeam.neural.cpu_speed import Module, speed_up_on_cpu
+from phonebeam.neural.cpu_speed import MIN_WEIGHTS, Module, speed_up_on_cpu
 
-_LEAST_WEIGHTS = 100_000
-_LARGEST_STEP = 127
+_MAX_INT8 = 127
 _TINY = 1e-12
 
 
@@ -18,7 +17,7 @@ class _EightBitLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.bias = None if bias is None else bias.detach().clone()
-        steps = weight.detach().abs().amax(dim=1).clamp(min=_TINY) / _LARGEST_STEP
+        steps = weight.detach().abs().amax(dim=1).clamp(min=_TINY) / _MAX_INT8
         zeros = torch.zeros(len(weight), dtype=torch.long)
         with warnings.catch_warnings(action="ignore"):  # torch announces that these operators will move
             rounded = torch.quantize_per_channel(weight.detach().contiguous(), steps, zeros, 0, torch.qint8)
@@ -32,7 +31,9 @@ class _EightBitLinear(nn.Module):
         sizes = inputs.abs().amax(dim=-1, keepdim=True).clamp_(min=_TINY)
         outputs: Tensor = torch.ops.quantized.linear_dynamic(inputs / sizes, self._packed, reduce_range=True)
         outputs.mul_(sizes)
-        return outputs if self.bias is None else outputs.add_(self.bias)
+        if self.bias is not None:
+            outputs.add_(self.bias)
+        return outputs
 
 
 class _EightBitConvolution(nn.Module):
@@ -40,7 +41,8 @@ class _EightBitConvolution(nn.Module):
 
     def __init__(self, layer: nn.Conv1d) -> None:
         super().__init__()
-        self._size, self._stride = layer.kernel_size[0], layer.stride[0]
+        self._size = layer.kernel_size[0]
+        self._stride = layer.stride[0]
         self.linear = _EightBitLinear(layer.weight.transpose(1, 2).flatten(1), layer.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -56,9 +58,9 @@ def in_eight_bits(model: Module) -> Module:
         return speed_up_on_cpu(model)
     for parent in list(model.modules()):
         for name, layer in parent.named_children():
-            if type(layer) is nn.Linear and layer.weight.numel() >= _LEAST_WEIGHTS:
+            if type(layer) is nn.Linear and layer.weight.numel() >= MIN_WEIGHTS:
                 setattr(parent, name, _EightBitLinear(layer.weight, layer.bias))
-            elif type(layer) is nn.Conv1d and layer.weight.numel() >= _LEAST_WEIGHTS and _is_plain(layer):
+            elif type(layer) is nn.Conv1d and layer.weight.numel() >= MIN_WEIGHTS and _is_plain(layer):
                 setattr(parent, name, _EightBitConvolution(layer))
     return model
 

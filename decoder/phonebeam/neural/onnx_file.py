@@ -65,7 +65,9 @@ def _described(value: onnx.ValueInfoProto) -> Input:
 
 
 def _refuse_outside_parts(model: onnx.ModelProto, path: Path) -> None:
-    own_functions = {(one.domain, one.name) for one in model.functions if one.domain != _RUNTIME_DOMAIN}
+    local_functions = {
+        (function.domain, function.name) for function in model.functions if function.domain != _RUNTIME_DOMAIN
+    }
     for part in _parts(model):
         if isinstance(part, onnx.TensorProto) and (part.external_data or part.data_location):
             raise ModelError(
@@ -74,7 +76,7 @@ def _refuse_outside_parts(model: onnx.ModelProto, path: Path) -> None:
             )
         if isinstance(part, onnx.NodeProto) and part.domain not in _STANDARD_DOMAINS:
             is_known = part.domain == _RUNTIME_DOMAIN and part.op_type in _RUNTIME_OPERATORS
-            if not is_known and (part.domain, part.op_type) not in own_functions:
+            if not is_known and (part.domain, part.op_type) not in local_functions:
                 raise ModelError(f"{path} needs the custom operator {part.op_type!r:.60}, and none is ever loaded.")
 
 

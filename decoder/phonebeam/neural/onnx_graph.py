@@ -18,9 +18,10 @@ from phonebeam.core.errors import ModelError
 from phonebeam.neural import onnx_worker, watchdog
 from phonebeam.neural.onnx_file import OnnxFile
 
-# A graph has a store of time. Each call draws on it, and adds far more than a real predictor or joint needs.
-MOST_SECONDS = 10.0
-_SECONDS_FOR_A_CALL, _SECONDS_FOR_A_ROW = 0.1, 0.002
+# A graph has a time budget. Each call draws on it, and adds far more than a real predictor or joint needs.
+MAX_SECONDS = 10.0
+_SECONDS_PER_CALL = 0.1
+_SECONDS_PER_ROW = 0.002
 
 Arrays = list[NDArray[Any]]
 
@@ -30,19 +31,20 @@ class OnnxGraph:
 
     def __init__(self, file: OnnxFile) -> None:
         self.file = file
-        self._seconds_left = MOST_SECONDS
+        self._seconds_left = MAX_SECONDS
         self._session: Any = None
-        self._options, self._process_id = onnx_worker.run_options(), 0
+        self._options = onnx_worker.run_options()
+        self._process_id = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.file,)
 
     def run(self, arrays: Sequence[NDArray[Any]], rows: int) -> Arrays:
         """The outputs for these inputs, both in the graph's order."""
-        inputs = {
-            one.name: arrays[place].astype(one.dtype, "C", copy=False) for place, one in enumerate(self.file.inputs)
-        }
-        allowed = self._seconds_left + _SECONDS_FOR_A_CALL + _SECONDS_FOR_A_ROW * rows
+        inputs = {}
+        for index, declared in enumerate(self.file.inputs):
+            inputs[declared.name] = arrays[index].astype(declared.dtype, "C", copy=False)
+        allowed = self._seconds_left + _SECONDS_PER_CALL + _SECONDS_PER_ROW * rows
         began = time.monotonic()
         try:
             outputs = self._outputs(inputs, allowed)
@@ -50,7 +52,7 @@ class OnnxGraph:
             if time.monotonic() - began > allowed:
                 raise RunawayError(f"{self.file.name} takes far too long, and was stopped.") from error
             raise ModelError(f"{self.file.name} failed: {' '.join(str(error).split())[:300]}") from error
-        self._seconds_left = min(max(allowed - (time.monotonic() - began), 0), MOST_SECONDS)
+        self._seconds_left = min(max(allowed - (time.monotonic() - began), 0), MAX_SECONDS)
         for output in outputs:
             if type(output) is not np.ndarray or output.dtype.kind not in "fiu":
                 raise ModelError(f"{self.file.name} gives something other than arrays of numbers.")
@@ -59,7 +61,8 @@ class OnnxGraph:
     def _outputs(self, inputs: dict[str, NDArray[Any]], seconds: float) -> Arrays:
         if self._process_id != os.getpid():  # its threads do not survive a fork
             _inherited.append(self._session)
-            self._session, self._process_id = onnx_worker.open_session(self.file.graph, usable_cores()), os.getpid()
+            self._session = onnx_worker.open_session(self.file.graph, usable_cores())
+            self._process_id = os.getpid()
         watchdog.watch(seconds, self._stop)
         try:
             outputs: Arrays = self._session.run(self.file.outputs, inputs, self._options)
@@ -68,7 +71,8 @@ class OnnxGraph:
         return outputs
 
     def _stop(self) -> None:
-        stopped, self._options = self._options, onnx_worker.run_options()
+        stopped = self._options
+        self._options = onnx_worker.run_options()
         stopped.terminate = True
 
 

@@ -18,10 +18,10 @@ _THREADED_BYTES = 8_000_000  # a smaller graph is done before a second thread wo
 
 @cache
 def _bound_memory() -> None:
-    place = onnxruntime.OrtMemoryInfo(
+    memory = onnxruntime.OrtMemoryInfo(
         "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
     )
-    onnxruntime.create_and_register_allocator(place, onnxruntime.OrtArenaCfg({"max_mem": MAX_WORKING_BYTES}))
+    onnxruntime.create_and_register_allocator(memory, onnxruntime.OrtArenaCfg({"max_mem": MAX_WORKING_BYTES}))
 
 
 def open_session(graph: bytes, threads: int) -> Any:
@@ -45,8 +45,10 @@ def run_options() -> Any:
 
 def _serve() -> None:
     """The first message is the graph, and each later one its inputs. An answer is its outputs, or why it failed."""
-    requests, answers = sys.stdin.buffer, sys.stdout.buffer
-    graph, session = pickle.load(requests), None
+    requests = sys.stdin.buffer
+    answers = sys.stdout.buffer
+    graph = pickle.load(requests)
+    session = None
     while requests.peek():  # type: ignore[union-attr]
         inputs = pickle.load(requests)
         try:

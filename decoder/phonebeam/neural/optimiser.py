@@ -10,7 +10,7 @@ from tqdm import tqdm
 from phonebeam.core.errors import ModelError
 
 _WARM_UP = 0.1
-_LEAST_STEPS = 30  # the schedule needs a few steps in each phase
+_MIN_STEPS = 30  # the schedule needs a few steps in each phase
 
 
 class Optimiser:
@@ -20,7 +20,7 @@ class Optimiser:
         self._weights = [weight for weight in model.parameters() if weight.requires_grad]
         self._adam = torch.optim.AdamW(self._weights, learning_rate, weight_decay=weight_decay)
         self._schedule = torch.optim.lr_scheduler.OneCycleLR(
-            self._adam, learning_rate, max(steps, _LEAST_STEPS), pct_start=_WARM_UP
+            self._adam, learning_rate, max(steps, _MIN_STEPS), pct_start=_WARM_UP
         )
         self._bar = tqdm(total=steps, desc="Training", unit=" steps", mininterval=1, leave=False)
         self._recent_loss: float | None = None
@@ -32,6 +32,7 @@ class Optimiser:
         self._bar.close()
 
     def step(self, loss: Tensor) -> None:
+        """Update the weights by the gradient of this loss."""
         self._adam.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         if not nn.utils.clip_grad_norm_(self._weights, 1.0).isfinite():

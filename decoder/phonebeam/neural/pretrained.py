@@ -28,12 +28,14 @@ def loading(what: str) -> Iterator[None]:
         transformers_logging.set_verbosity(verbosity)
 
 
-def pretrained_model(kind: Any, name: str, dtype: torch.dtype = torch.float32, **config: Any) -> tuple[Any, list[str]]:
+def pretrained_model(
+    model_class: Any, name: str, dtype: torch.dtype = torch.float32, **config: Any
+) -> tuple[Any, list[str]]:
     """A transformers model, and the names of the tensors that its files lacked."""
     # Left to itself, transformers fetches compiled kernels from the Hub, also any that a model's config names.
     no_code: dict[str, Any] = {"trust_remote_code": False, "use_kernels": False}
     no_code |= dict.fromkeys(("attn_implementation", "experts_implementation"))
-    model, report = kind.from_pretrained(name, dtype=dtype, output_loading_info=True, **no_code, **config)
+    model, report = model_class.from_pretrained(name, dtype=dtype, output_loading_info=True, **no_code, **config)
     return model, sorted(report["missing_keys"])
 
 

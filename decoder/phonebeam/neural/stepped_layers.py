@@ -22,7 +22,9 @@ def linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
 
 def stored_linear(weights: Weights, name: str, outputs: int | None, inputs: int | None) -> nn.Linear:
     weight = weights.take(f"{name}.weight", outputs, inputs)
-    return linear(weight, weights.take(f"{name}.bias", len(weight)) if f"{name}.bias" in weights else None)
+    if f"{name}.bias" not in weights:
+        return linear(weight, None)
+    return linear(weight, weights.take(f"{name}.bias", len(weight)))
 
 
 class SteppedLstm(nn.Module):
@@ -33,21 +35,26 @@ class SteppedLstm(nn.Module):
         self.width = weights.take("lstm.weight_hh_l0", None, None).shape[1]
         self.gates = nn.ModuleList()
         size = 4 * self.width
-        for layer in itertools.takewhile(lambda n: not n or f"lstm.weight_hh_l{n}" in weights, itertools.count()):
-            from_input = weights.take(f"lstm.weight_ih_l{layer}", size, self.width if layer else inputs)
+        for layer in itertools.count():
+            if f"lstm.weight_hh_l{layer}" not in weights:
+                break
+            from_input = weights.take(f"lstm.weight_ih_l{layer}", size, inputs)
             from_hidden = weights.take(f"lstm.weight_hh_l{layer}", size, self.width)
             bias = weights.take(f"lstm.bias_ih_l{layer}", size) + weights.take(f"lstm.bias_hh_l{layer}", size)
             self.gates.append(linear(torch.cat([from_input, from_hidden], dim=1), bias))
+            inputs = self.width
         self.state_shape: tuple[int, ...] = (2 * len(self.gates), self.width)
 
     def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         """The state is [rows, hidden and cell of each layer, width]."""
-        old, new = state[0].unbind(1), []
+        old = state[0].unbind(1)
+        new = []
         for layer, gates in enumerate(self.gates):
             raw = gates(torch.cat([inputs, old[2 * layer]], dim=1))
-            admit, keep, _, show = raw.sigmoid().chunk(4, dim=1)
-            cell = torch.addcmul(keep * old[2 * layer + 1], admit, raw[:, 2 * self.width : 3 * self.width].tanh())
-            inputs = show * cell.tanh()
+            input_gate, forget_gate, _, output_gate = raw.sigmoid().chunk(4, dim=1)
+            candidate = raw[:, 2 * self.width : 3 * self.width].tanh()
+            cell = torch.addcmul(forget_gate * old[2 * layer + 1], input_gate, candidate)
+            inputs = output_gate * cell.tanh()
             new += [inputs, cell]
         return inputs, (torch.stack(new, dim=1),)
 
@@ -61,7 +68,9 @@ class SteppedContext(nn.Module):
         super().__init__()
         self.width = inputs
         per_group = weights.take("context.weight", inputs, None, None).shape[1]
-        self.register_buffer("weight", weights.take("context.weight", inputs, 1 if inputs % per_group else None, None))
+        if inputs % per_group:  # no convolution has such groups, so `take` refuses the weight and names a valid shape
+            per_group = 1
+        self.register_buffer("weight", weights.take("context.weight", inputs, per_group, None))
         self.state_shape: tuple[int, ...] = (inputs, self.weight.shape[2] - 1)
 
     def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:

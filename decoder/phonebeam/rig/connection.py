@@ -21,7 +21,7 @@ NO_ID = (0, 0)
 _WAIT_MILLISECONDS = 100
 _ENTRIES_AT_ONCE = 200
 _TIMEOUT_SECONDS = 5
-_LARGEST_COUNT = 2**64 - 1
+_MAX_SEQUENCE_NUMBER = 2**64 - 1
 
 EntryId = tuple[int, int]  # Redis's clock in milliseconds, and a count within that
 RawEntry = tuple[bytes, dict[bytes, bytes]]
@@ -34,11 +34,19 @@ class StreamEntry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.id[0]}-{self.id[1]}"
+        return _format_id(self.id)
 
 
 def redis_client(address: str = "127.0.0.1", port: int = 6379) -> redis.Redis:
-    """`address` is a host, `host:port` or a Redis URL. Nothing is connected yet."""
+    """Return a Redis client for a `Service` or a `Watcher`. It connects when it is first used.
+
+    Args:
+        address: A host, `host:port` or a Redis URL.
+        port: The port, where the address is a host alone.
+
+    Raises:
+        OptionError: The URL cannot be read.
+    """
     # A command that the library repeated by itself could add an answer twice.
     settings: dict[str, Any] = {"retry": Retry(NoBackoff(), 0), "protocol": 2, "decode_responses": False}
     if "://" not in address and address.count(":") != 1:
@@ -62,15 +70,20 @@ def parse_id(name: bytes) -> EntryId:
     return int(milliseconds), int(count)
 
 
+def _format_id(entry_id: EntryId) -> str:
+    return f"{entry_id[0]}-{entry_id[1]}"
+
+
 def end_of(millisecond: int) -> EntryId:
     """The last id that an entry of this millisecond can have."""
-    return max(millisecond, 0), _LARGEST_COUNT
+    return max(millisecond, 0), _MAX_SEQUENCE_NUMBER
 
 
 def latest_entry(client: redis.Redis, stream: str, limit: EntryId | None = None) -> StreamEntry | None:
     """A stream's newest entry, or the newest whose id is at most `limit`."""
-    found: Any = client.xrevrange(stream, max="{}-{}".format(*limit) if limit else "+", count=1)
-    return _entry_of(stream, found[0]) if found else None
+    max_id = _format_id(limit) if limit else "+"
+    entries: Any = client.xrevrange(stream, max=max_id, count=1)
+    return _entry_of(stream, entries[0]) if entries else None
 
 
 def entries_by_stream(reply: Any) -> dict[str, list[StreamEntry]]:
@@ -88,20 +101,23 @@ def _entry_of(stream: str, raw: RawEntry) -> StreamEntry:
     return StreamEntry(stream, parse_id(name), {key.decode(errors="replace"): value for key, value in fields.items()})
 
 
-def place_of(client: redis.Redis) -> str:
-    """Without any password."""
-    known = client.get_connection_kwargs()
-    return str(known.get("path") or f"{known.get('host')}:{known.get('port', 6379)}")
+def address_of(client: redis.Redis) -> str:
+    """The server's host and port, or its socket, without any password."""
+    settings = client.get_connection_kwargs()
+    return str(settings.get("path") or f"{settings.get('host')}:{settings.get('port', 6379)}")
 
 
 class Inbox:
-    """It starts at the entries from `since`, a time of `time.monotonic`. `witness` is a stream that is never empty."""
+    """Queues the entries of several streams from `since`, a time of `time.monotonic`.
 
-    def __init__(self, client: redis.Redis, streams: Sequence[str], witness: str, since: float) -> None:
+    `sentinel` is a stream that is never empty, so that its emptiness shows that Redis was flushed or restarted.
+    """
+
+    def __init__(self, client: redis.Redis, streams: Sequence[str], sentinel: str, since: float) -> None:
         if client.get_connection_kwargs().get("decode_responses"):
             raise OptionError("Frames are bytes, so the Redis client must not have decode_responses.")
         self._client = client
-        self._witness = witness
+        self._sentinel = sentinel
         self._since = since
         self._queues: dict[str, deque[StreamEntry]] = {stream: deque() for stream in streams}
         self._cursors: dict[str, EntryId] = {}
@@ -109,7 +125,7 @@ class Inbox:
         self._may_read_clock = True
         self._fetched_at = 0.0  # by Redis's clock
         self._cut_short: list[str] = []  # streams that have more than was read
-        self._has_seen_witness = False
+        self._has_seen_sentinel = False
         self._may_read_context = True
         self.context = ""
         self.was_emptied = False
@@ -136,8 +152,9 @@ class Inbox:
         """By stream, the next entries that share the earliest millisecond. Empty when it is time to `fetch`."""
         heads = [queue[0] for queue in self._queues.values() if queue]
         first = min((entry.id[0] for entry in heads), default=0)
-        is_short = any(not self._queues[stream] for stream in self._cut_short)
-        return {} if is_short else {entry.stream: entry for entry in heads if entry.id[0] == first}
+        if any(not self._queues[stream] for stream in self._cut_short):
+            return {}
+        return {entry.stream: entry for entry in heads if entry.id[0] == first}
 
     def remove(self, entry: StreamEntry) -> None:
         self._queues[entry.stream].popleft()
@@ -148,33 +165,37 @@ class Inbox:
             self.start_at(self.start_id(), {})
         elif not any(self._queues.values()) and not self._cut_short:
             self._client.xread(self._positions(), count=1, block=_WAIT_MILLISECONDS)
-        found, has_witness = self._snapshot()
-        if not has_witness and self._has_seen_witness:
+        new_entries, has_sentinel = self._snapshot()
+        if not has_sentinel and self._has_seen_sentinel:
             # Ids begin anew. But a restart may have brought old entries back, so only the latest moment is read again.
-            latest = int(1000 * self._fetched_at) - 1 if self._fetched_at <= self._now() else 0
+            latest = int(1000 * self._fetched_at) - 1
+            if self._fetched_at > self._now():  # Redis's clock has gone back
+                latest = 0
             self._cursors = {stream: min(cursor, (latest, 0)) for stream, cursor in self._cursors.items()}
-            found, has_witness = self._snapshot()
+            new_entries, has_sentinel = self._snapshot()
         self._fetched_at = self._now()
-        self.was_emptied = not has_witness
-        self._has_seen_witness = has_witness
-        self._cut_short = [stream for stream, entries in found.items() if len(entries) == _ENTRIES_AT_ONCE]
-        for stream, entries in found.items():
+        self.was_emptied = not has_sentinel
+        self._has_seen_sentinel = has_sentinel
+        self._cut_short = [stream for stream, entries in new_entries.items() if len(entries) == _ENTRIES_AT_ONCE]
+        for stream, entries in new_entries.items():
             self._take(stream, entries)
 
     def wait_past(self, entry: StreamEntry) -> None:
         """A client that waits from Redis's present millisecond would never see an answer within that millisecond."""
-        remaining = (entry.id[0] + 1) / 1000 - self._now() if self._may_read_clock else 0.001
+        remaining = 0.001
+        if self._may_read_clock:
+            remaining = (entry.id[0] + 1) / 1000 - self._now()
         time.sleep(min(max(remaining, 0), 0.001))
 
     def _now(self) -> float:
         return time.monotonic() + self._clock_offset
 
     def _snapshot(self) -> tuple[dict[str, list[StreamEntry]], bool]:
-        """The new entries, and whether the witness has any. It also reads the clock and the context."""
+        """The new entries, and whether the sentinel has any. It also reads the clock and the context."""
         commands: Any = self._client.pipeline(transaction=False)  # an ACL may forbid a transaction, or part of one
-        commands.xread(self._positions(), count=_ENTRIES_AT_ONCE).xlen(self._witness).get(CONTEXT_KEY).time()
-        found, length, context, clock = commands.execute(raise_on_error=False)
-        for reply in (found, length):
+        commands.xread(self._positions(), count=_ENTRIES_AT_ONCE).xlen(self._sentinel).get(CONTEXT_KEY).time()
+        new_entries, length, context, clock = commands.execute(raise_on_error=False)
+        for reply in (new_entries, length):
             if isinstance(reply, Exception):
                 raise reply
         if not isinstance(clock, Exception):
@@ -183,10 +204,10 @@ class Inbox:
             self._may_read_context = False
             logging.getLogger("phonebeam").warning(f"Redis forbids reading {CONTEXT_KEY}, so there is no context.")
         self.context = context.decode(errors="replace").strip() if isinstance(context, bytes) else ""
-        return entries_by_stream(found), bool(length)
+        return entries_by_stream(new_entries), bool(length)
 
     def _positions(self) -> Any:
-        return {stream: "{}-{}".format(*cursor) for stream, cursor in self._cursors.items()}
+        return {stream: _format_id(cursor) for stream, cursor in self._cursors.items()}
 
     def _take(self, stream: str, entries: list[StreamEntry]) -> None:
         if len(self._queues[stream]) >= _ENTRIES_AT_ONCE:  # they are read again later, so that memory stays flat

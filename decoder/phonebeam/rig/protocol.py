@@ -20,11 +20,23 @@ CONTEXT_KEY = "contextual_decoding_current_context"
 _FRAME_TYPE = np.dtype("<f4")
 _DETAILED_SENTENCES = 20
 _HUGE = 1e5
-_MOST_MASK_SIZES = 2
+_MAX_MASK_SIZES = 2
 _EXTRA_FLOAT64_BITS = 2**29 - 1  # of the mantissa
 
 
 class Streams(NamedTuple):
+    """The names of a rig's Redis streams. The defaults are those of the WFST decoder, which lacks the last three.
+
+    Attributes:
+        input: The client's frames. Each entry is answered on `partial`.
+        finalize: Ends a sentence. It is answered on `final` and `finalize_done`.
+        reset: Discards the sentence under way. It is answered on `reset_done`.
+        update: Changes parameters. It is answered on `args` and `update_done`.
+        args: The parameters in use.
+        hotwords: Replaces the hotwords. It is answered on `args` and `hotwords_done`.
+        errors: Why a request failed.
+    """
+
     input: str = "remote_lm_input"
     partial: str = "remote_lm_output_partial"
     final: str = "remote_lm_output_final"
@@ -35,13 +47,13 @@ class Streams(NamedTuple):
     update: str = "remote_lm_update_params"
     update_done: str = "remote_lm_done_updating_params"
     args: str = "remote_lm_args"
-    # The rest are ours.
     hotwords: str = "remote_lm_set_hotwords"
     hotwords_done: str = "remote_lm_done_setting_hotwords"
     errors: str = "remote_lm_errors"
 
 
 def frames_in(fields: Mapping[str, bytes], width: int) -> Frames:
+    """The [frames, width] logits of an input entry."""
     if (data := fields.get("logits")) is None:
         raise LogitsError("The entry has no field `logits`.")
     if len(data) % (width * _FRAME_TYPE.itemsize):
@@ -56,7 +68,7 @@ def _has_wild_values(frames: Frames) -> bool:
     """Other types, read as float32, give huge numbers. A mask does too, but of one size and in fixed columns."""
     is_huge = np.isfinite(frames) & (np.abs(frames) > _HUGE)
     _, exponents = np.frexp(frames[is_huge])
-    if len(set(exponents.tolist())) > _MOST_MASK_SIZES:
+    if len(set(exponents.tolist())) > _MAX_MASK_SIZES:
         return True
     # Short decimals in float64 give few sizes, but only in the first half of each number.
     return bool((is_huge != is_huge[:1]).any() and not is_huge.ravel()[1::2].any())
@@ -97,8 +109,10 @@ def final_fields(result: Result, options: Options, context: str) -> Fields:
 
 
 def _scoring(result: Result, options: Options) -> str:
-    """In the old decoder's units: natural logs, and a total in which the n-gram's weight is 1."""
-    scale, cells, total = options.acoustic_scale if options.lm_weight else 1.0, [], math.inf
+    """In the WFST decoder's units: natural logs, and a total in which the n-gram's weight is 1."""
+    scale = options.acoustic_scale if options.lm_weight else 1.0
+    cells = []
+    total = math.inf
     for entry in result.nbest:
         # The client sorts by total, so a tie must not change the order.
         total = min(scale * entry.score, math.nextafter(total, -math.inf))

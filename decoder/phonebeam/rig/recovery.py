@@ -44,7 +44,9 @@ def plan_recovery(client: redis.Redis, streams: Streams, start: EntryId, was_ser
     is_abandoned = not is_waiting and start[0] - last_millisecond > _ABANDONED_MILLISECONDS
     if is_abandoned or not was_served:
         last_end = max(latest[streams.finalize], latest[streams.reset])
-        return Recovery(answered=answered, notice=_LEFT_OUT if latest[streams.input] > last_end else "")
+        if latest[streams.input] > last_end:
+            return Recovery(answered=answered, notice=_LEFT_OUT)
+        return Recovery(answered=answered)
 
     cursors = dict.fromkeys(answer_streams, cursor)
     cursors[streams.reset] = min(max(cursor, answered[streams.reset]), start)

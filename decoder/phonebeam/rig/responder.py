@@ -24,34 +24,41 @@ _IDLE_PARAMETERS = {
     "top_candidates_to_augment": 20,
     "score_penalty_percent": 0.01,
 }
-_MOST_REPORTED = 100
+_MAX_REPORTED = 100
 _log = logging.getLogger("phonebeam")
 
 
 class Responder:
+    """Holds the sentence under way, and turns each request into its answers."""
+
     def __init__(
         self, decoder: Decoder, streams: Streams, columns: ColumnSource, parameters: Mapping[str, float]
     ) -> None:
-        self._loaded, self._streams, self._columns = decoder, streams, columns
-        self._hotwords, self._reported = decoder.hotwords, set[str]()
+        self._loaded = decoder
+        self._streams = streams
+        self._columns = columns
+        self._hotwords = decoder.hotwords
+        self._reported = set[str]()
         self._parameters: dict[str, float] = {}
-        self._decoder = self._next_decoder = self._with_parameters(parameters)
+        self._decoder = self._with_parameters(parameters)
+        self._next_decoder = self._decoder
         self._session = self._new_session()
         self._partial = Partial()
         self._refused = 0
         self._first_request = ""
         self._notices: list[str] = []
-        self._result = Result("", (), (), Status.NO_FRAMES, 0)
+        self._result = Result.empty()
 
     @property
     def has_sentence(self) -> bool:
         return self._partial.frames > 0
 
     def args(self) -> Fields:
+        """The entry that publishes the parameters in use."""
         decoder = self._next_decoder
-        own: Fields = {"lm_path": str(decoder.model.ngram.path), "do_opt": int(decoder.llm is not None)}
+        models: Fields = {"lm_path": str(decoder.model.ngram.path), "do_opt": int(decoder.llm is not None)}
         parameters = _IDLE_PARAMETERS | parameters_of(decoder.options) | self._parameters
-        return {**parameters, **own, "hotwords": hotwords_text(self._hotwords)}
+        return {**parameters, **models, "hotwords": hotwords_text(self._hotwords)}
 
     def add_notice(self, notice: str) -> None:
         """Give the result of the open sentence a notice."""
@@ -59,7 +66,8 @@ class Responder:
 
     def answer(self, request: StreamEntry, context: str) -> Answers:
         """Whatever goes wrong, the client gets its answer."""
-        streams, errors = self._streams, list[str]()
+        streams = self._streams
+        errors = list[str]()
 
         def attempt(work: Callable[[], None]) -> None:
             try:
@@ -73,7 +81,8 @@ class Responder:
         answers: Answers
         if request.stream == streams.input:
             attempt(lambda: self._feed(request, context))
-            self._refused += bool(errors)
+            if errors:
+                self._refused += 1
             self._first_request = self._first_request or request.name
             answers = [(streams.partial, partial_fields(self._partial, self._first_request))]
         elif request.stream == streams.finalize:
@@ -91,9 +100,11 @@ class Responder:
             answers = [(streams.args, self.args()), (done, {"done": 1})]
         for error in errors:
             _log.error(f"{request.stream} {request.name}: {error}")
-        reports: Answers = [(streams.errors, {"stream": request.stream}) for _ in errors[:1]]
-        marks = {"request": request.name} | ({"error": " ".join(errors)} if errors else {})
-        return [(stream, {**fields, **marks}) for stream, fields in reports + answers]
+        marks = {"request": request.name}
+        if errors:
+            marks["error"] = " ".join(errors)
+            answers.insert(0, (streams.errors, {"stream": request.stream}))
+        return [(stream, {**fields, **marks}) for stream, fields in answers]
 
     def close(self) -> None:
         self._session.close()
@@ -125,27 +136,31 @@ class Responder:
     def _update(self, fields: Mapping[str, bytes]) -> None:
         """After an error, everything stays as it was."""
         texts = {name: value.decode(errors="replace") for name, value in fields.items()}
-        listed, hotwords = texts.pop("hotwords", None), self._hotwords
-        if listed is not None:
-            hotwords = parse_hotwords(listed)
+        hotword_text = texts.pop("hotwords", None)
+        hotwords = self._hotwords
+        if hotword_text is not None:
+            hotwords = parse_hotwords(hotword_text)
             self._decoder.resolve_hotwords(hotwords)
-        known = {name: number_in(name, text) for name, text in texts.items() if name in (*WFST_PARAMETERS, "do_opt")}
-        self._report_idle(texts.keys() - known.keys())
-        if any(self._parameters.get(name) != value for name, value in known.items()):
-            self._next_decoder = self._with_parameters(known)
+        numbers = {name: number_in(name, text) for name, text in texts.items() if name in (*WFST_PARAMETERS, "do_opt")}
+        self._report_idle(texts.keys() - numbers.keys())
+        if any(self._parameters.get(name) != value for name, value in numbers.items()):
+            self._next_decoder = self._with_parameters(numbers)
         self._hotwords = hotwords
         self._session.set_hotwords(hotwords)
         if not self.has_sentence:
             self._follow_parameters()
 
     def _with_parameters(self, changes: Mapping[str, float]) -> Decoder:
-        parameters, decoder = self._parameters | dict(changes), self._loaded
+        parameters = self._parameters | dict(changes)
+        decoder = self._loaded
         if parameters.get("do_opt") and not decoder.llm:
             raise OptionError("do_opt needs an LLM. Start the service with --do_opt or --llm.")
         decoder = decoder.with_options(**options_for(parameters, decoder.options))
         self._report_idle(parameters.keys() - {*MEANINGFUL, "do_opt"})
         self._parameters = parameters
-        return decoder if parameters.get("do_opt", 1) else decoder.without_llm()
+        if parameters.get("do_opt", 1):
+            return decoder
+        return decoder.without_llm()
 
     def _follow_parameters(self) -> None:
         if self._next_decoder is not self._decoder:
@@ -161,6 +176,6 @@ class Responder:
             self._report_once(f"The parameter {name[:40]!r} has no meaning in Phonebeam, and is ignored.")
 
     def _report_once(self, message: str) -> None:
-        if message not in self._reported and len(self._reported) < _MOST_REPORTED:
+        if message not in self._reported and len(self._reported) < _MAX_REPORTED:
             self._reported.add(message)
             _log.warning(message)

@@ -12,7 +12,16 @@ from redis.exceptions import NoPermissionError
 from phonebeam.core.errors import OptionError
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.ctc.inputs.columns import ColumnSource
-from phonebeam.rig.connection import NO_ID, RETRY_SECONDS, EntryId, Inbox, StreamEntry, latest_entry, parse_id, place_of
+from phonebeam.rig.connection import (
+    NO_ID,
+    RETRY_SECONDS,
+    EntryId,
+    Inbox,
+    StreamEntry,
+    address_of,
+    latest_entry,
+    parse_id,
+)
 from phonebeam.rig.protocol import Fields, Streams
 from phonebeam.rig.recovery import plan_recovery
 from phonebeam.rig.responder import Answers, Responder
@@ -21,9 +30,15 @@ _log = logging.getLogger("phonebeam")
 
 
 class Service:
-    """Answers a rig's requests from `since`, a time of `time.monotonic`, and takes up an earlier service's sentence.
+    """Answers a rig's requests through Redis, each once and in order. It takes up an earlier service's sentence.
 
-    `parameters` are the WFST decoder's.
+    Args:
+        decoder: Decodes the rig's frames.
+        client: From `redis_client`.
+        streams: The streams' names, if they are not the usual ones.
+        columns: The order of the frames' columns, as `Decoder.session` takes it.
+        parameters: Starting values for the WFST decoder's parameters, such as `acoustic_scale`.
+        since: The moment from which requests are answered, as a time of `time.monotonic`. By default, now.
     """
 
     def __init__(
@@ -40,10 +55,12 @@ class Service:
         self._streams = streams or Streams()
         if len(set(self._streams)) < len(self._streams):
             raise OptionError("Each stream needs a name of its own.")
-        own = self._streams
-        requests = own.input, own.finalize, own.reset, own.update, own.hotwords
-        self._inbox = Inbox(client, requests, own.args, time.monotonic() if since is None else since)
-        self._responder = Responder(decoder, own, columns, parameters or {})
+        if since is None:
+            since = time.monotonic()
+        streams = self._streams
+        requests = (streams.input, streams.finalize, streams.reset, streams.update, streams.hotwords)
+        self._inbox = Inbox(client, requests, streams.args, since)
+        self._responder = Responder(decoder, streams, columns, parameters or {})
         self._stopping = threading.Event()
         self._unsent: Answers = []
         self._may_be_sent = False
@@ -51,10 +68,14 @@ class Service:
         self._was_served: bool | None = None  # whether a decoder used these streams before us
         self._has_started = False
         self._answered: dict[str, EntryId] = {}  # by an earlier service
-        self._trouble: str | None = None  # empty while all is well
+        self._failure: str | None = None  # the last error's type; None before any contact, and empty while all is well
 
     def run(self) -> None:
-        """Serve until `stop`. Only a wrong password or a forbidden stream at the start raises an error."""
+        """Answer requests until `stop` is called. If Redis goes away, wait for it.
+
+        Raises:
+            OptionError: At the start, Redis refuses the password or forbids one of the streams.
+        """
         try:
             while not self._stopping.is_set():
                 try:
@@ -65,6 +86,7 @@ class Service:
             self._responder.close()
 
     def stop(self) -> None:
+        """Make `run` return. It is safe to call from another thread."""
         self._stopping.set()
 
     def _step(self) -> None:
@@ -79,23 +101,23 @@ class Service:
         if self._inbox.was_emptied:
             self._answered = {}
             self._unsent = [(self._streams.args, self._responder.args())]
-        if self._trouble != "":
-            self._trouble = ""
-            _log.warning(f"Serving through Redis at {place_of(self._client)}.")
+        if self._failure != "":
+            self._failure = ""
+            _log.warning(f"Serving through Redis at {address_of(self._client)}.")
 
     def _start(self) -> None:
         """Publish our parameters, and go back to where an earlier service stopped."""
-        own = self._streams
+        streams = self._streams
         if self._was_served is None:
-            self._was_served = bool(self._client.xlen(own.args))
+            self._was_served = bool(self._client.xlen(streams.args))
         try:
-            self._client.xlen(own.hotwords)
+            self._client.xlen(streams.hotwords)
         except NoPermissionError:  # an ACL that was written for the WFST decoder
-            self._inbox.leave_out(own.hotwords)
-            _log.warning(f"Redis forbids reading {own.hotwords}, so hotwords cannot be set through it.")
-        added: Any = self._client.xadd(own.args, dict[Any, Any](self._responder.args()))
+            self._inbox.leave_out(streams.hotwords)
+            _log.warning(f"Redis forbids reading {streams.hotwords}, so hotwords cannot be set through it.")
+        added: Any = self._client.xadd(streams.args, dict[Any, Any](self._responder.args()))
         start = self._inbox.start_id(parse_id(added))
-        recovery = plan_recovery(self._client, own, start, self._was_served)
+        recovery = plan_recovery(self._client, streams, start, self._was_served)
         self._inbox.start_at(start, recovery.cursors)
         self._answered = recovery.answered
         if recovery.notice:
@@ -112,10 +134,10 @@ class Service:
 
     def _first_of(self, tied: Mapping[str, StreamEntry]) -> StreamEntry:
         """Ids do not order two streams within a millisecond. This order loses no frame."""
-        own = self._streams
-        order = [own.reset, own.update, own.hotwords, own.input, own.finalize]
-        if own.finalize in tied and self._responder.has_sentence:
-            order = [own.input, own.finalize]
+        streams = self._streams
+        order = [streams.reset, streams.update, streams.hotwords, streams.input, streams.finalize]
+        if streams.finalize in tied and self._responder.has_sentence:
+            order = [streams.input, streams.finalize]
         return next(tied[stream] for stream in order if stream in tied)
 
     def _send(self) -> None:
@@ -148,11 +170,11 @@ class Service:
         return latest is not None and latest.fields.get("request", b"").decode() == fields.get("request", "")
 
     def _wait_after(self, error: redis.RedisError) -> None:
-        if isinstance(error, redis.AuthenticationError) and self._trouble is None:
-            raise OptionError(f"Redis at {place_of(self._client)} wants another password.") from None
-        if isinstance(error, NoPermissionError) and self._trouble is None:
-            raise OptionError(f"Redis at {place_of(self._client)} must allow the rig's streams: {error}") from None
-        if not self._trouble:
-            self._trouble = type(error).__name__
-            _log.warning(f"Waiting for Redis at {place_of(self._client)}: {error}")
+        if isinstance(error, redis.AuthenticationError) and self._failure is None:
+            raise OptionError(f"Redis at {address_of(self._client)} wants another password.") from None
+        if isinstance(error, NoPermissionError) and self._failure is None:
+            raise OptionError(f"Redis at {address_of(self._client)} must allow the rig's streams: {error}") from None
+        if not self._failure:
+            self._failure = type(error).__name__
+            _log.warning(f"Waiting for Redis at {address_of(self._client)}: {error}")
         self._stopping.wait(RETRY_SECONDS)

@@ -12,36 +12,56 @@ import redis
 
 from phonebeam.core.errors import HotwordError, LogitsError, OptionError
 from phonebeam.core.frames import Frames
-from phonebeam.core.result import Hypothesis, Partial, Rescoring, Result, ScoreParts, Status, Word
-from phonebeam.rig.connection import Inbox, StreamEntry, entries_by_stream, latest_entry, place_of
+from phonebeam.core.result import Partial, Result, Status, Word
+from phonebeam.rig.connection import Inbox, StreamEntry, address_of, entries_by_stream, latest_entry
 from phonebeam.rig.protocol import Streams, frames_in
 
-_KEPT_FRAMES = 5000
+_MAX_FRAMES = 5000
 _ANSWER_MILLISECONDS = 4000
 
 
 class Heard(NamedTuple):
-    """A finished sentence, with its frames if they were all seen."""
+    """A finished sentence that a `Watcher` saw.
+
+    Attributes:
+        result: The decoder's answer. Only Phonebeam's has times, confidences and alternatives.
+        frames: The sentence's [frames, tokens] logits, or None if they were not all seen.
+    """
 
     result: Result
     frames: Frames | None
 
 
 class Watcher:
-    """`partial`, `frames` and `error` are those of the sentence under way. Without Redis, calls raise OptionError."""
+    """Follows a rig's streams without answering them. Its methods raise OptionError if Redis does not answer.
+
+    Args:
+        client: From `redis_client`.
+        width: The number of columns in a frame.
+        streams: The streams' names, if they are not the usual ones.
+
+    Attributes:
+        partial: The text of the sentence under way.
+        frames: Its most recent frames.
+        error: The last error that the service reported during it.
+    """
 
     def __init__(self, client: redis.Redis, width: int, streams: Streams | None = None) -> None:
-        self._client, self._width, self._streams = client, width, streams or Streams()
-        own = self._streams
-        self._order = own.reset, own.input, own.finalize, own.errors, own.partial, own.final
-        self._inbox = Inbox(client, self._order, own.args, time.monotonic())
-        self.place, self.partial, self.error = place_of(client), Partial(), ""
-        self.frames: deque[Frames] = deque(maxlen=_KEPT_FRAMES)
+        self._client = client
+        self._width = width
+        self._streams = streams or Streams()
+        streams = self._streams
+        self._order = (streams.reset, streams.input, streams.finalize, streams.errors, streams.partial, streams.final)
+        self._inbox = Inbox(client, self._order, streams.args, time.monotonic())
+        self.place = address_of(client)
+        self.partial = Partial()
+        self.error = ""
+        self.frames: deque[Frames] = deque(maxlen=_MAX_FRAMES)
         self._finalized: deque[Frames] = deque(maxlen=1)
         self._last_final = ""
 
     def poll(self) -> Iterator[Heard]:
-        """Wait up to a tenth of a second, and give the sentences that have ended."""
+        """Wait up to a tenth of a second for entries, and yield the sentences that have ended."""
         with self._reporting():
             self._inbox.fetch()
         while tied := self._inbox.earliest():
@@ -51,19 +71,28 @@ class Watcher:
                 yield heard
 
     def hotwords(self) -> str:
-        """The service's, as the text of a hotword file."""
+        """Return the service's hotwords, as the text of a hotword file."""
         with self._reporting():
             args = latest_entry(self._client, self._streams.args)
-        return args.fields.get("hotwords", b"").decode(errors="replace") if args else ""
+        if args:
+            return args.fields.get("hotwords", b"").decode(errors="replace")
+        return ""
 
     def set_hotwords(self, text: str) -> None:
-        """Ask the service to use these from its next sentence, and wait for its answer."""
+        """Ask the service to use these hotwords from its next sentence, and wait for its answer.
+
+        Args:
+            text: The text of a hotword file.
+
+        Raises:
+            HotwordError: The service refused them, or did not answer.
+        """
         done = self._streams.hotwords_done
         with self._reporting():
             request: Any = self._client.xadd(self._streams.hotwords, {"hotwords": text})
             cursor = request
-            while found := self._client.xread({done: cursor}, count=1, block=_ANSWER_MILLISECONDS):
-                [answer] = entries_by_stream(found)[done]
+            while reply := self._client.xread({done: cursor}, count=1, block=_ANSWER_MILLISECONDS):
+                [answer] = entries_by_stream(reply)[done]
                 cursor = answer.name
                 if answer.fields.get("request") != request:
                     continue
@@ -73,25 +102,30 @@ class Watcher:
         raise HotwordError("No answer yet. Only `phonebeam serve` takes hotwords, and it may be busy.")
 
     def _see(self, entry: StreamEntry) -> Heard | None:
-        own = self._streams
+        streams = self._streams
         texts = {name: value.decode(errors="replace") for name, value in entry.fields.items() if name != "logits"}
-        if entry.stream == own.input:
+        if entry.stream == streams.input:
             with suppress(LogitsError):  # the service reports it
                 frames = frames_in(entry.fields, self._width)
-                self.frames.extend(frames if np.isfinite(frames).all() else ())
-        elif entry.stream in (own.reset, own.finalize):
+                if np.isfinite(frames).all():
+                    self.frames.extend(frames)
+        elif entry.stream in (streams.reset, streams.finalize):
             self._finalized.append(np.array(self.frames))
             self.frames.clear()
-            self.partial = Partial() if entry.stream == own.reset else self.partial
-        elif entry.stream == own.errors:
+            if entry.stream == streams.reset:
+                self.partial = Partial()
+        elif entry.stream == streams.errors:
             self.error = texts.get("error", "")
-        elif entry.stream == own.partial:
-            text, stable = texts.get("lm_response_partial", ""), texts.get("stable", "")
+        elif entry.stream == streams.partial:
+            text = texts.get("lm_response_partial", "")
+            stable = texts.get("stable", "")
             self.partial = Partial(stable, text.removeprefix(stable).strip())
         elif (request := texts.get("request", entry.name)) != self._last_final:  # a restart can repeat an answer
             self._last_final = request
-            result, self.partial, self.error = _result_in(texts), Partial(), ""
-            return Heard(result, next((one for one in self._finalized if len(one) == result.frames), None))
+            result = _result_in(texts)
+            self.partial = Partial()
+            self.error = ""
+            return Heard(result, next((logits for logits in self._finalized if len(logits) == result.frames), None))
         return None
 
     @contextmanager
@@ -103,20 +137,12 @@ class Watcher:
 
 
 def _result_in(texts: dict[str, str]) -> Result:
-    """Another decoder sends only the text."""
-    with suppress(KeyError, TypeError, ValueError):
-        stored = json.loads(texts["result"])
-        nbest = tuple(
-            Hypothesis(
-                one["text"],
-                one["score"],
-                ScoreParts(**one["parts"]),
-                one["rescoring"] and Rescoring(**one["rescoring"]),
-            )
-            for one in stored["nbest"]
-        )
-        if words := tuple(Word(**word) for word in stored["words"]):
-            notices = tuple(stored["notices"])
-            return Result(stored["text"], words, nbest, Status.OK, stored["frames"], notices, written=stored["display"])
-    plain = tuple(Word(text, at, at + 1, 0.0) for at, text in enumerate(texts.get("lm_response_final", "").split()))
-    return Result(" ".join(word.text for word in plain), plain, (), Status.OK if plain else Status.NO_WORDS, len(plain))
+    with suppress(AttributeError, KeyError, TypeError, ValueError):
+        result = Result.from_dict(json.loads(texts["result"]))
+        if result.words:
+            return result
+    # Another decoder sends only the text.
+    spelled = texts.get("lm_response_final", "").split()
+    words = tuple(Word(text, index, index + 1, 0.0) for index, text in enumerate(spelled))
+    status = Status.OK if words else Status.NO_WORDS
+    return Result(" ".join(spelled), words, (), status, len(words))

@@ -17,6 +17,6 @@ _WINDOW = Window(before=4, hop=24, after=4)
 def encode(encoder: FrameModel, chunks: Iterable[Any], sample_rate: float) -> Tensor:
     resampler = Resampler(sample_rate, encoder.sample_rate)
     stream = stream_of(encoder, _WINDOW)
-    kept = [stream.push(resampler.push(chunk), last=False) for chunk in chunks]
-    kept.append(stream.push(resampler.push(np.zeros(0), last=True), last=True))
-    return torch.from_numpy(np.concatenate(kept))
+    blocks = [stream.push(resampler.push(chunk), last=False) for chunk in chunks]
+    blocks.append(stream.push(resampler.push(np.zeros(0), last=True), last=True))
+    return torch.from_numpy(np.concatenate(blocks))

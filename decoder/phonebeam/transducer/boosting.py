@@ -23,11 +23,12 @@ START = " "  # a state is the text that may still become a hotword; inside any o
 _SEPARATOR = re.compile(r"[^\w']+")
 _UNSPACED = re.compile("(?=[\u3040-\u30ff\u3400-\u9fff])")  # scripts in which any character can begin a word
 _CORE = re.compile(r"\w.*\w|\w")  # a word without the punctuation around it
-_KEPT_SCORES = 8_000_000
+_MAX_CACHED_SCORES = 8_000_000
+_MAX_NOTICES = 3
 
 
 def plain(text: str) -> str:
-    """Without case and accents, and with one space for any punctuation."""
+    """The text without case and accents, and with one space for any punctuation."""
     return _SEPARATOR.sub(" ", _UNSPACED.sub(" ", folded(text)))
 
 
@@ -39,7 +40,7 @@ class TokenIndex:
         self.by_text: dict[str, list[int]] = {}
         for token, text in enumerate(self.texts):
             self.by_text.setdefault(text, []).append(token)
-        self.beginnings = {text[:size] for text in self.by_text for size in range(len(text) + 1)}
+        self.prefixes = {text[:size] for text in self.by_text for size in range(len(text) + 1)}
         self.characters = set("".join(self.by_text)) | {" "}
         self.ends_word = np.array([text.startswith(" ") for text in self.texts], np.float32)
         # No shortcut covers tokens that spell nothing, or that have a word boundary after their start.
@@ -48,7 +49,7 @@ class TokenIndex:
 
 @lru_cache(maxsize=2)
 def token_index(pieces: Pieces) -> TokenIndex:
-    """The index of a vocabulary, which is kept because a large one is slow to build."""
+    """The index of a vocabulary, which is cached because a large one is slow to build."""
     return TokenIndex(pieces)
 
 
@@ -60,7 +61,7 @@ class _Match:
 
 
 class Booster:
-    """Never changed once built, apart from its caches, so sessions can share it."""
+    """Scores tokens for the hotwords that they continue. Only its caches change, so sessions can share one."""
 
     def __init__(self, entries: Sequence[HotwordEntry], index: TokenIndex, options: TransducerOptions) -> None:
         self._index = index
@@ -70,7 +71,8 @@ class Booster:
         self.notices: list[str] = []
         seen: dict[str, HotwordEntry] = {}
         for entry in entries:
-            if (earlier := seen.setdefault(plain(entry.text).strip(), entry)) is entry:
+            earlier = seen.setdefault(plain(entry.text).strip(), entry)
+            if earlier is entry:
                 self._add(entry, options)
             elif earlier[:3] != entry[:3]:
                 raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
@@ -78,15 +80,16 @@ class Booster:
             self.notices.insert(0, "Pronunciations have no effect: a transducer's hotwords are matched by spelling.")
         if not options.hotword_weight:
             self.notices.insert(0, "The hotwords have no effect: hotword_weight is 0.")
-        del self.notices[3:]
+        del self.notices[_MAX_NOTICES:]
         self.is_active = len(self._matches) > 2
         self.longest_phrase = max(map(len, self._spellings), default=1)
-        self.scores = lru_cache(_KEPT_SCORES // len(index.texts))(self._scores)
+        self.scores = lru_cache(_MAX_CACHED_SCORES // len(index.texts))(self._scores)
         self.step = lru_cache(100_000)(self._step)
 
     def totals(self, tokens: Sequence[int]) -> tuple[float, float]:
         """What the search has added for these tokens, and what they earn if the utterance ends there."""
-        advanced, state = 0.0, START
+        advanced = 0.0
+        state = START
         for token in tokens:
             gained, state = self.step(state, token)
             advanced += gained
@@ -95,19 +98,21 @@ class Booster:
 
     def respelled(self, words: list[str]) -> list[str]:
         """The words, with hotwords as the user wrote them. The model's punctuation stays."""
-        keys, words = [plain(word).strip() for word in words], list(words)
+        keys = [plain(word).strip() for word in words]
+        words = list(words)
         for start in range(len(words)):
             for end in range(start + 1, min(start + self.longest_phrase, len(words)) + 1):
-                for place, written in enumerate(self._spellings.get(tuple(keys[start:end]), ()), start):
-                    if written.casefold() != written or written.casefold() not in words[place].casefold():
-                        words[place] = re.sub(_CORE, written.replace("\\", r"\\"), words[place], count=1)
+                for index, written in enumerate(self._spellings.get(tuple(keys[start:end]), ()), start):
+                    if written.casefold() != written or written.casefold() not in words[index].casefold():
+                        words[index] = re.sub(_CORE, written.replace("\\", r"\\"), words[index], count=1)
         return words
 
     def _add(self, entry: HotwordEntry, options: TransducerOptions) -> None:
         spoken = plain(" ".join(spoken_words(entry.text))).strip()
-        # Without its signs, C++ would be a plain "c".
-        forms = dict.fromkeys([spoken] if re.search(r"\w[+#]", entry.text) else [plain(entry.text).strip(), spoken])
-        usable = [form for form in forms if form and set(form) <= self._index.characters]
+        forms = [plain(entry.text).strip(), spoken]
+        if re.search(r"\w[+#]", entry.text):  # without its signs, C++ would be a plain "c"
+            forms = [spoken]
+        usable = [form for form in dict.fromkeys(forms) if form and set(form) <= self._index.characters]
         if not usable:
             raise HotwordError(f"{entry.place}{entry.text!r} cannot be spelled with this model's tokens.")
         bonus = bonus_in_use(entry, options.hotword_bonus, self.notices)
@@ -118,18 +123,24 @@ class Booster:
         written = entry.text.split()
         if bonus > 0 and all(_CORE.fullmatch(word) for word in written):
             self._spellings[tuple(plain(word) for word in written)] = written
-        for form in usable if (score := bonus * options.hotword_weight) else ():
-            for size in range(1, len(form) + 2):
-                before, state = f" {form} "[:size], f" {form} "[: size + 1]
-                self._matches[before].following.add(state[-1])
-                match = self._matches.setdefault(state, _Match())
-                if size <= len(form):
-                    match.credit = max(match.credit, score * size / len(form))
-            match.bonus = score
+        if score := bonus * options.hotword_weight:
+            for form in usable:
+                self._add_states(form, score)
+
+    def _add_states(self, form: str, score: float) -> None:
+        """Add a state for each prefix of the hotword, with a credit that grows in step with its length."""
+        state = START
+        for size, character in enumerate(form + " ", 1):
+            self._matches[state].following.add(character)
+            state += character
+            match = self._matches.setdefault(state, _Match())
+            if size <= len(form):
+                match.credit = max(match.credit, score * size / len(form))
+        self._matches[state].bonus = score
 
     def _endings(self, text: str) -> Iterator[str]:
         """The states that the text ends in, longest first."""
-        starts = (place for place, character in enumerate(text) if character == " ")
+        starts = (index for index, character in enumerate(text) if character == " ")
         return (text[start:] for start in starts if text[start:] in self._matches)
 
     def _credit(self, state: str) -> float:
@@ -160,16 +171,22 @@ class Booster:
             if state.endswith(" "):  # a second space is skipped
                 texts |= {f" {text}" for text in ("", *texts)}
         else:
-            scores, texts = np.zeros(len(index.texts), np.float32), set(self._continuations("", ""))
+            scores = np.zeros(len(index.texts), np.float32)
+            texts = set(self._continuations("", ""))
         groups = [index.by_text[text] for text in (*texts, *index.irregular) if text in index.by_text]
-        values = [value for group in groups for value in [self._step(state, group[0])[0]] * len(group)]
-        scores[[token for group in groups for token in group]] = values
+        tokens: list[int] = []
+        values: list[float] = []
+        for group in groups:
+            value, _ = self._step(state, group[0])
+            tokens += group
+            values += [value] * len(group)
+        scores[tokens] = values
         return scores
 
     def _continuations(self, state: str, text: str) -> Iterator[str]:
-        """The beginnings of tokens that go on from `state` within a hotword."""
+        """The prefixes of tokens that go on from `state` within a hotword."""
         for character in self._matches[state + text].following:
             longer = text + character
-            if longer in self._index.beginnings or f" {longer}" in self._index.beginnings:
+            if longer in self._index.prefixes or f" {longer}" in self._index.prefixes:
                 yield longer
                 yield from self._continuations(state, longer)

@@ -33,7 +33,7 @@ from phonebeam.transducer.streams import Stream
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
 
-_MOST_ROWS = 1024  # utterances times beam in one joint call
+_MAX_ROWS = 1024  # utterances times beam in one joint call
 
 
 class _TransducerModels(NamedTuple):
@@ -44,7 +44,13 @@ class _TransducerModels(NamedTuple):
 
 
 class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
-    """Turns a transducer's encoder outputs into words. Get one from `TransducerDecoder.load`."""
+    """Turns a transducer's encoder outputs into words. Get one from `TransducerDecoder.load`.
+
+    Attributes:
+        model: The transducer. Its `encode` turns audio into encoder outputs.
+        lm: The external token LM, if there is one.
+        lodr_lm: The bigram that LODR subtracts, if there is one.
+    """
 
     _option_group = TransducerOptions
 
@@ -53,7 +59,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
         options = self.options
         self.model, self.lm, self.lodr_lm, _ = models
         if options.lm_type == "lodr" and self.lm is None:
-            raise OptionError("lm_type lodr makes room for an external LM, so it needs one: give lm.")
+            raise OptionError("lm_type lodr makes room for an external LM, so it needs one. Choose a token LM.")
         if options.score_norm and llm and options.search != "greedy":
             raise OptionError("score_norm cannot go with an LLM, which adds whole scores. Use llm_length_penalty.")
         if options.lm_type == "lodr" and self.lodr_lm is None:
@@ -87,31 +93,52 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
             device: By default, CUDA if it works.
             hotwords: For every call and session that gives none of its own.
             options: Fields of `TransducerOptions`.
+
+        Raises:
+            ModelError: A model cannot be read, or an LM has other tokens than the transducer.
+            OptionError: An option is unknown, out of range, or at odds with another.
         """
         choices = OptionChoices(options, preset)
         resolve_options(TransducerOptions, choices)  # a bad option is refused before anything loads
         transducer = load_transducer(model, device)
-        external, bigram = (None if source is None else load_token_lm(source, transducer) for source in (lm, lodr_lm))
+        external = None if lm is None else load_token_lm(lm, transducer)
+        bigram = None if lodr_lm is None else load_token_lm(lodr_lm, transducer)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)
         models = _TransducerModels(transducer, external, bigram, as_entries(hotwords))
         return cls(models, choices, rescoring)._announced()
 
     @property
     def normaliser(self) -> Normaliser:
+        """Turns written text into the words that this model's tokens spell, as for scoring a reference."""
         return self.model.pieces.normaliser
 
     def with_options(self, **changes: Unpack[TransducerKeywords]) -> Self:
-        """A decoder with other options that shares this one's models, and so loads nothing."""
+        """Return a decoder with these options changed. It shares this one's models, and so loads nothing."""
         return self._with_options(changes)
 
     def session(
         self, *, hotwords: HotwordSource = None, context: str | None = None, rolling_context: bool = False
     ) -> TransducerSession:
-        """Start a stream. With `rolling_context`, each finished sentence joins the context of the next."""
+        """Start a stream, which takes encoder outputs in chunks.
+
+        Args:
+            hotwords: Used in place of the decoder's.
+            context: Text that the LLM reads before each sentence.
+            rolling_context: Whether each finished sentence joins the context of the next.
+        """
         return TransducerSession(self._conversation(context, rolling_context), self._hotwords, self._entries(hotwords))
 
     def decode(self, encoder_outputs: Any, *, hotwords: HotwordSource = None, context: str | None = None) -> Result:
-        """Decode one utterance's [frames, width] encoder outputs."""
+        """Decode one utterance, and return its result.
+
+        Args:
+            encoder_outputs: A [frames, width] array or tensor.
+            hotwords: Used in place of the decoder's.
+            context: Text that the LLM reads before the sentence.
+
+        Raises:
+            LogitsError: The outputs have another shape, or are not finite.
+        """
         return self._decode_checked([self.model.checked(encoder_outputs)], hotwords, [context], 1)[0]
 
     def decode_batch(
@@ -123,15 +150,23 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
         contexts: Sequence[str | None] | None = None,
         workers: int | None = None,
     ) -> list[Result]:
-        """Decode a [batch, frames, width] array, or a list of arrays. `workers` utterances share each joint call."""
+        """Decode several utterances together, and return their results in order.
+
+        Args:
+            padded: Encoder outputs, as a [batch, frames, width] array or a list of [frames, width] arrays.
+            lengths: Each utterance's number of frames.
+            hotwords: Used in place of the decoder's.
+            contexts: For each utterance, text that the LLM reads before it.
+            workers: The number of utterances that share each call of the joint.
+        """
         if isinstance(padded, list | tuple):
             padded = [self.model.with_time_first(item) for item in padded]
         items = checked_items(unpad(self.model.with_time_first(padded), lengths), self.model.checked)
         return self._decode_checked(items, hotwords, contexts, workers)
 
     def _model_defaults(self, chosen: TransducerOptions) -> Mapping[str, Any]:
-        wants_rivals = self.llm is not None or chosen.beam_size > TransducerOptions.beam_size
-        return model_defaults(self._models.transducer.pieces, self._models.lm, chosen, wants_rivals)
+        wants_alternatives = self.llm is not None or chosen.beam_size > TransducerOptions.beam_size
+        return model_defaults(self._models.transducer.pieces, self._models.lm, chosen, wants_alternatives)
 
     def _input_reader(
         self, utterances: Sequence[Utterance], columns: Any
@@ -149,7 +184,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
         return finish_streams(streams, [PathReadout(stream) for stream in streams], conversations)
 
     def _sharing(self, workers: int | None) -> Sharing:
-        return Sharing(threads=1, group_size=workers or max(_MOST_ROWS // self.options.beam_size, 1))
+        return Sharing(threads=1, group_size=workers or max(_MAX_ROWS // self.options.beam_size, 1))
 
     def _chosen_settings(self) -> Sequence[str]:
         lms = [name for name in ("lm", "lodr_lm") if getattr(self._models, name) is not None]
@@ -160,7 +195,9 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
 
 
 def _scorer(models: _TransducerModels, options: TransducerOptions, entries: Sequence[HotwordEntry]) -> Scorer:
-    booster = Booster(entries, token_index(models.transducer.pieces), options) if entries else None
+    booster = None
+    if entries:
+        booster = Booster(entries, token_index(models.transducer.pieces), options)
     return Scorer(models.transducer, models.lm, models.lodr_lm, booster, options)
 
 

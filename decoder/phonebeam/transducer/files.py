@@ -45,16 +45,27 @@ class TransducerFile(NamedTuple):
 
 
 def sample_file() -> Path:
-    """The bundled RNN-T's predictor and joint, with its encoder outputs for some synthetic speech."""
+    """Return the path of a transducer file: the bundled RNN-T, with its encoder outputs for some synthetic speech."""
     return asset_path("transducer") / "sample.safetensors"
 
 
 def load_transducer(source: ModelSource = None, device: str | None = None) -> Transducer:
-    """The bundled RNN-T, a transducer file, an ONNX export, a Parakeet model, or an object with the model seam."""
+    """Load a transducer's predictor and joint.
+
+    Args:
+        source: A transducer file, an ONNX export's folder or one of its graphs, a Parakeet model's name or folder, or
+            an object that meets `TransducerModel`. By default, the bundled RNN-T.
+        device: A torch device. By default, CUDA if it works. An ONNX export runs on the CPU.
+
+    Raises:
+        ModelError: The source is damaged, or is not a transducer.
+    """
     if source is None or source == "bundled":
         source = asset_path("transducer") / "model.safetensors"
+    if isinstance(source, Transducer):
+        return source
     if not isinstance(source, str | PathLike):
-        return source if isinstance(source, Transducer) else Transducer(source)
+        return Transducer(source)
     path = user_path(source)
     files = sorted(path.iterdir()) if path.is_dir() else [path]
     if any(file.suffix.lower() == ".onnx" for file in files) and not (path / "model.safetensors").is_file():
@@ -66,13 +77,23 @@ def load_transducer(source: ModelSource = None, device: str | None = None) -> Tr
         with opened(path) as (weights, metadata):
             weights.split_off(_OUTPUTS)
             return _stored_model(weights, metadata, device)
-    if not path.is_dir() and (path.is_absolute() or str(source).startswith(".")):
+    if path.is_dir():
+        source = path
+    elif path.is_absolute() or str(source).startswith("."):
         raise MissingFileError(f"{path} does not exist.")
-    return load_parakeet(str(path) if path.is_dir() else str(source), usable_device(device, "device"))
+    return load_parakeet(str(source), usable_device(device, "device"))
 
 
 def read_transducer_file(path: StrPath, device: str | None = None) -> TransducerFile:
-    """A safetensors file, or encoder outputs in any layout that `read_logits` takes."""
+    """Read encoder outputs, and the model if the file holds one.
+
+    Args:
+        path: A safetensors file, or encoder outputs in any layout that `read_logits` takes.
+        device: The model's torch device. By default, CUDA if it works.
+
+    Returns:
+        `utterances`, whose `logits` are their encoder outputs, and `model`, which may be None.
+    """
     file = user_path(path)
     _refuse_checkpoint(file, _CHECKPOINT_ENDINGS[:2])
     if file.suffix.lower() == ".onnx":
@@ -86,10 +107,11 @@ def read_transducer_file(path: StrPath, device: str | None = None) -> Transducer
         references = metadata.value("references", dict, {})
         if not all(isinstance(text, str) for text in references.values()):
             raise ModelError("The metadata's 'references' must map ids to text.")
-        places = {str(name): place for place, name in enumerate(metadata.value("order", list, []))}
-        names = sorted(outputs, key=lambda name: (places.get(name, len(places)), name))
+        positions = {str(name): index for index, name in enumerate(metadata.value("order", list, []))}
+        names = sorted(outputs, key=lambda name: (positions.get(name, len(positions)), name))
         utterances = [Utterance(name, as_array(outputs[name]), references.get(name)) for name in names]
-        return TransducerFile(utterances, _stored_model(weights, metadata, device) if weights else None)
+        model = _stored_model(weights, metadata, device) if weights else None
+        return TransducerFile(utterances, model)
 
 
 def save_transducer_file(
@@ -105,13 +127,32 @@ def save_transducer_file(
     tokenizer: str | None = None,
     references: Mapping[str, str] | None = None,
 ) -> None:
-    """Encoder outputs by id, and optionally the model. What could not be loaded again is refused now."""
+    """Write encoder outputs to a safetensors file, with or without the model that reads them.
+
+    Args:
+        path: The file to write.
+        encoder_outputs: Each utterance's [frames, width] outputs, by its id.
+        weights: The predictor's and the joint's tensors, by name. Without them, only outputs and references are saved.
+        tokens: Every token's name by id, the blank included.
+        blank: The blank's id.
+        durations: A TDT's frame counts, in the order of its duration logits.
+        activation: The joint's activation: "relu", "tanh" or "sigmoid".
+        frame_seconds: The length of an encoder frame.
+        tokenizer: The text of a tokenizer.json, with which text is cut for training a token LM.
+        references: What was said, by utterance id.
+
+    Raises:
+        ModelError: The weights could not be loaded again.
+        LogitsError: The encoder outputs do not fit the model.
+    """
     metadata: dict[str, Any] = {"order": list(encoder_outputs), "references": references and dict(references)}
     tensors = {f"{_OUTPUTS}.{name}": torch.as_tensor(item) for name, item in encoder_outputs.items()}
     if weights is not None:
-        own = Weights(weights)
-        own.split_off("adapter.")
-        model = Transducer(Network(own, tokens, blank, durations, activation).eval(), tokenizer, frame_seconds)
+        network_weights = Weights(weights)
+        network_weights.split_off("adapter.")
+        model = Transducer(
+            Network(network_weights, tokens, blank, durations, activation).eval(), tokenizer, frame_seconds
+        )
         for item in tensors.values():
             model.checked(item)
         metadata |= {"tokens": list(tokens), "blank": blank, "durations": list(durations), "activation": activation}
@@ -121,10 +162,10 @@ def save_transducer_file(
 
 def _refuse_checkpoint(file: Path, endings: Sequence[str]) -> None:
     if file.suffix.lower() in endings:
-        how = _HOW_TO_EXPORT.get(file.suffix.lower(), " ".join(_HOW_TO_EXPORT.values()))
+        advice = _HOW_TO_EXPORT.get(file.suffix.lower(), " ".join(_HOW_TO_EXPORT.values()))
         raise ModelError(
             f"{file} is a training checkpoint, which only its own toolkit can load. Export it to ONNX, and give that "
-            f"folder. {how} docs/transducers.md has the details."
+            f"folder. {advice} docs/transducers.md has the details."
         )
 
 

@@ -49,15 +49,22 @@ _BY_CHECKSUM = {0x14EC59B8: _BUNDLED, 0x3F6CEDED: _PARAKEET_TDT_V3}
 
 
 def model_defaults(
-    pieces: Pieces, lm: TokenModel | None, chosen: TransducerOptions, wants_rivals: bool
+    pieces: Pieces, lm: TokenModel | None, chosen: TransducerOptions, wants_alternatives: bool
 ) -> Mapping[str, Any]:
-    """A narrow threshold finds the best text as well, but leaves few rivals for an LLM or a wider beam."""
+    """A narrow threshold finds the best text as well, but leaves few alternatives for an LLM or a wider beam."""
     tuning = _tuning_of(pieces)
-    kind = "no-lm" if lm is None else "lstm" if isinstance(lm, TokenLstm) else "ngram"
-    traits = {kind, chosen.search, chosen.lm_type, chosen.blank_scoring}
+    traits = {_kind_of(lm), chosen.search, chosen.lm_type, chosen.blank_scoring}
     alpha, beta = next(pair for wanted, pair in tuning.weights.items() if traits.issuperset(wanted.split()))
-    threshold = _GENERAL.beam_threshold if wants_rivals else tuning.beam_threshold
+    threshold = tuning.beam_threshold
+    if wants_alternatives:
+        threshold = _GENERAL.beam_threshold
     return {"lm_alpha": alpha, "lm_beta": beta, "llm_alpha": tuning.llm_alpha, "beam_threshold": threshold}
+
+
+def _kind_of(lm: TokenModel | None) -> str:
+    if lm is None:
+        return "no-lm"
+    return "lstm" if isinstance(lm, TokenLstm) else "ngram"
 
 
 @lru_cache(maxsize=2)

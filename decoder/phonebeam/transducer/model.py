@@ -17,11 +17,25 @@ if TYPE_CHECKING:
 
 MAX_DURATION = 1000
 
-_SEAM = ("tokens", "blank", "initial_state", "predict", "joint")
+_REQUIRED_ATTRIBUTES = ("tokens", "blank", "initial_state", "predict", "joint")
 
 
 class Transducer:
-    """Plain RNN-T has no `durations`. `load_encoder` is given where the model can start from audio."""
+    """A loaded RNN-T or TDT model. Get one from `load_transducer`.
+
+    Args:
+        network: The predictor and the joint.
+        tokenizer: The text of a tokenizer.json. By default, the network's.
+        frame_seconds: The length of an encoder frame. By default, the network's.
+        load_encoder: Loads the encoder, where the model can start from audio.
+
+    Attributes:
+        pieces: The tokens as pieces of text, as `train_token_lm` takes them.
+        durations: A TDT's frame counts. Plain RNN-T has none.
+        encoder_size: The width of the encoder outputs, if the model states it.
+        frame_seconds: The length of an encoder frame, if the model states it.
+        device: The torch device that the model is on.
+    """
 
     def __init__(
         self,
@@ -30,11 +44,12 @@ class Transducer:
         frame_seconds: float | None = None,
         load_encoder: "Callable[[], FrameModel] | None" = None,
     ) -> None:
-        if lacking := [name for name in _SEAM if not hasattr(network, name)]:
-            raise ModelError(f"{type(network).__name__} is not a transducer model: it has no {', '.join(lacking)}.")
+        if missing := [name for name in _REQUIRED_ATTRIBUTES if not hasattr(network, name)]:
+            raise ModelError(f"{type(network).__name__} is not a transducer model: it has no {', '.join(missing)}.")
         if isinstance(network, nn.Module) and network.training:
             raise ModelError("The model is in training mode, where dropout changes its scores. Call eval() first.")
-        self.network, self._load_encoder = network, load_encoder
+        self.network = network
+        self._load_encoder = load_encoder
         self._encoder: FrameModel | None = None
         self.pieces = Pieces(network.tokens, network.blank, tokenizer or getattr(network, "tokenizer", None))
         self.frame_seconds: float | None = frame_seconds or getattr(network, "frame_seconds", None)
@@ -45,9 +60,11 @@ class Transducer:
         if self.frame_seconds is not None and not 0 < self.frame_seconds < math.inf:
             raise ModelError(f"frame_seconds must be above 0, not {self.frame_seconds}.")
         self._may_have_time_last: bool = getattr(network, "may_have_time_last", False)
-        weight = next(network.parameters(), None) if isinstance(network, nn.Module) else None
-        self.device = torch.device(getattr(network, "device", "cpu" if weight is None else weight.device))
-        self._dtype = torch.float32 if weight is None else weight.dtype
+        weight = torch.zeros(0, dtype=torch.float32, device="cpu")
+        if isinstance(network, nn.Module):
+            weight = next(network.parameters(), weight)
+        self.device = torch.device(getattr(network, "device", weight.device))
+        self._dtype = weight.dtype
 
     def __getstate__(self) -> dict[str, Any]:
         """The encoder is loaded again when it is needed."""
@@ -55,14 +72,27 @@ class Transducer:
 
     @property
     def tokens(self) -> tuple[str, ...]:
+        """Every token's name by id, the blank included."""
         return self.pieces.names
 
     def encode(self, samples: Any, sample_rate: float) -> Tensor:
-        """The [frames, width] encoder outputs of [samples] or [samples, channels] audio."""
+        """Return the [frames, width] encoder outputs of [samples] or [samples, channels] audio.
+
+        Raises:
+            AudioError: The model has no encoder, or the audio cannot be used.
+        """
         return self.encode_chunks([samples], sample_rate)
 
     def encode_chunks(self, chunks: Iterable[Any], sample_rate: float) -> Tensor:
-        """The same for a recording that comes in pieces, of which only half a minute is held at a time."""
+        """Return the [frames, width] encoder outputs of a recording, holding only half a minute of it at a time.
+
+        Args:
+            chunks: Consecutive [samples] or [samples, channels] arrays.
+            sample_rate: Their rate, in Hz.
+
+        Raises:
+            AudioError: The model has no encoder, or the audio cannot be used.
+        """
         if self._load_encoder is None:
             raise AudioError("This model has no encoder, so it cannot take audio. Give its encoder outputs.")
         from phonebeam.transducer.audio import encode  # needs the "audio" extra
@@ -71,17 +101,29 @@ class Transducer:
         return encode(self._encoder, chunks, sample_rate)
 
     def checked(self, outputs: Any, first_frame: int = 0) -> Tensor:
-        """Encoder outputs as a finite [frames, width] tensor on the model's device."""
+        """Return encoder outputs as a [frames, width] tensor on the model's device.
+
+        Args:
+            outputs: One utterance's encoder outputs, or a chunk of them.
+            first_frame: The number that a message gives their first frame.
+
+        Raises:
+            LogitsError: They have another shape, are too long, or are not finite.
+        """
         if not isinstance(outputs, Tensor):
             outputs = torch.from_numpy(as_array(outputs, "Encoder outputs").astype("float32"))
         frames: Tensor = self.with_time_first(without_batch_axis(outputs.detach().to(self.device, self._dtype)))
-        width, shape = self.encoder_size, list(frames.shape)
+        width = self.encoder_size
+        shape = list(frames.shape)
         if shape == [0]:
             return frames.reshape(0, width or 0)
         if frames.ndim != 2 or width not in (None, shape[1]):
-            hint = {3: " Give a batch to decode_batch."}.get(frames.ndim, "")
-            hint = " They look transposed." if frames.ndim == 2 and shape[0] == width else hint
-            if self._may_have_time_last and not hint:
+            hint = ""
+            if frames.ndim == 3:
+                hint = " They look like a batch, not one utterance."
+            elif frames.ndim == 2 and shape[0] == width:
+                hint = " They look transposed."
+            elif self._may_have_time_last:
                 hint = " NeMo puts time last, and a padded batch must be transposed before it is saved."
             raise LogitsError(f"Encoder outputs must have the shape [frames, {width or 'width'}], not {shape}.{hint}")
         if len(frames) > MAX_FRAMES:
@@ -92,7 +134,7 @@ class Transducer:
         return frames
 
     def with_time_first(self, outputs: Any) -> Any:
-        """NeMo's encoders give [..., width, frames]."""
+        """Return encoder outputs as [..., frames, width]. A NeMo export's may come as [..., width, frames]."""
         if not self._may_have_time_last or getattr(outputs, "shape", ())[-2:-1] != (self.encoder_size,):
             return outputs
         if outputs.shape[-1] == self.encoder_size:
@@ -103,6 +145,7 @@ class Transducer:
         return outputs.swapaxes(-1, -2)
 
     def project(self, outputs: Tensor) -> Tensor:
+        """Return checked encoder outputs as the joint takes them, after the network's `project` if it has one."""
         if not hasattr(self.network, "project") or not len(outputs):
             return outputs
         return torch.as_tensor(self.network.project(outputs), device=self.device)

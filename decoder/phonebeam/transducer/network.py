@@ -22,25 +22,29 @@ class Network(nn.Module):
         self, weights: Weights, tokens: Sequence[str], blank: int, durations: Sequence[int], activation: str
     ) -> None:
         super().__init__()
-        self.tokens, self.blank, self.durations = tuple(tokens), blank, tuple(durations)
+        self.tokens = tuple(tokens)
+        self.blank = blank
+        self.durations = tuple(durations)
         if activation not in _ACTIVATIONS:
             raise ModelError(f"activation must be one of {', '.join(_ACTIVATIONS)}, not {activation!r}.")
         self.activation = _ACTIVATIONS[activation]
         _check_vocabulary(weights, len(tokens), len(durations))
         self.register_buffer("embedding", weights.take("embedding.weight", len(tokens), None))
-        kind = SteppedContext if "context.weight" in weights else SteppedLstm
-        self.predictor = kind(weights, self.embedding.shape[1])
+        predictor_class = SteppedContext if "context.weight" in weights else SteppedLstm
+        self.predictor = predictor_class(weights, self.embedding.shape[1])
         output = stored_linear(weights, "output", len(tokens) + len(durations), None)
         self.output: nn.Module = output
         self.prediction_projection: nn.Module = nn.Identity()
         self.encoder_projection: nn.Module = nn.Identity()
-        self.encoder_size = width = output.in_features
+        width = output.in_features
+        self.encoder_size = width
         if "prediction_projection.weight" in weights or self.predictor.width != width:
             self.prediction_projection = stored_linear(weights, "prediction_projection", width, self.predictor.width)
         if "encoder_projection.weight" in weights:
-            self.encoder_projection = projection = stored_linear(weights, "encoder_projection", width, None)
+            projection = stored_linear(weights, "encoder_projection", width, None)
+            self.encoder_projection = projection
             self.encoder_size = projection.in_features
-        # A misspelled optional tensor would otherwise be skipped, and the text be wrong without a word.
+        # A misspelled optional tensor would otherwise be skipped, and the text be silently wrong.
         if unused := sorted(weights.keys() - weights.taken):
             raise ModelError(
                 f"The tensor {unused[0]!r} has no place in the model, whose parts are {', '.join(_PARTS)}."
@@ -69,5 +73,7 @@ class Network(nn.Module):
 def _check_vocabulary(weights: Weights, tokens: int, durations: int) -> None:
     for name, expected in (("embedding.weight", tokens), ("output.weight", tokens + durations)):
         if (rows := len(weights.take(name, None, None))) != expected:
-            listed = f"{tokens} tokens" + (f" and {durations} durations" if expected > tokens else "")
+            listed = f"{tokens} tokens"
+            if expected > tokens:
+                listed += f" and {durations} durations"
             raise ModelError(f"The vocabulary does not match: {name!r} has {rows} rows, but {listed} are listed.")

@@ -27,20 +27,27 @@ _ROLES = {
 _PRECISION = re.compile(r"[._-](u?int8|fp16|quant(ized)?)")
 _TOKEN_FILES = re.compile(r"(.*[._-])?tokens\.txt|vocab\.txt")
 _SENTENCEPIECE_FILES = re.compile(r".*(bpe|tokenizer|unigram).*\.model")
-_MOST_DURATIONS = 16
+_MAX_DURATIONS = 16
 _FEATURE_SECONDS = 0.01
 
 
 def is_export_file(path: Path) -> bool:
+    """Return whether a file of this name can be part of an ONNX export: a graph, tokens, a tokenizer or a config."""
     name = path.name.lower()
     is_named = _TOKEN_FILES.fullmatch(name) or _SENTENCEPIECE_FILES.fullmatch(name)
     return bool(is_named) or name.endswith(".onnx") or name == "config.json"
 
 
 def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: bool = False) -> Transducer:
-    """Of several versions of a graph, that like `chosen` is taken, or else the float one.
+    """Load a transducer from the files of an icefall or NeMo ONNX export.
 
-    With `isolated`, each graph runs in a process of its own, as is right for files from strangers.
+    Args:
+        files: The export's files. Others among them are ignored.
+        chosen: One of its graphs. Of several versions of the others, the matching one is taken, or else the float one.
+        isolated: Whether each graph runs in a process of its own, as is right for files from strangers.
+
+    Raises:
+        ModelError: A file is missing or damaged, or the files do not belong together.
     """
     network = _network(files, chosen, IsolatedGraph if isolated else OnnxGraph)
     config = _config(files)
@@ -53,7 +60,7 @@ def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: boo
     return model
 
 
-def _network(files: Sequence[Path], chosen: Path | None, kind: type[OnnxGraph]) -> OnnxNetwork:
+def _network(files: Sequence[Path], chosen: Path | None, graph_class: type[OnnxGraph]) -> OnnxNetwork:
     roles = {_role(file) for file in files}
     if "projection" in roles:
         raise ModelError("This early icefall export keeps the joiner's projections apart. Export the model again.")
@@ -64,20 +71,25 @@ def _network(files: Sequence[Path], chosen: Path | None, kind: type[OnnxGraph]) 
     if not token_files:
         raise ModelError("An ONNX export needs its tokens.txt or vocab.txt beside it.")
     tokens = read_tokens(token_files[0])
-    with_blank_last = tokens.names if tokens.blank == len(tokens) - 1 else (*tokens.names, "<the blank>")
+    with_blank_last = tokens.names
+    if tokens.blank != len(tokens) - 1:
+        with_blank_last = (*tokens.names, "<the blank>")
 
-    read = [read_onnx(_version(files, role, chosen)) for role in (("decoder", "joiner") if is_split else ("fused",))]
-    interface = [len(file.inputs) for file in read]
+    needed_roles = ("decoder", "joiner") if is_split else ("fused",)
+    graphs = [read_onnx(_version(files, role, chosen)) for role in needed_roles]
+    interface = [len(file.inputs) for file in graphs]
     if interface == [5]:
-        return FusedNemoNetwork(with_blank_last, *map(kind, read))
+        return FusedNemoNetwork(with_blank_last, *map(graph_class, graphs))
     if interface == [4, 2]:
-        return SplitNemoNetwork(with_blank_last, *map(kind, read))
+        return SplitNemoNetwork(with_blank_last, *map(graph_class, graphs))
     if interface == [1, 2]:
         if tokens.blank != 0:
             raise ModelError(f"The first token of an icefall model is its blank, but not in {token_files[0].name}.")
-        return IcefallNetwork(tokens.names, *map(kind, read))
-    found = "; ".join(f"{file.name} takes {', '.join(one.name[:30] for one in file.inputs[:8])}" for file in read)
-    raise ModelError(f"This is neither icefall's interface for a transducer nor NeMo's: {found}.")
+        return IcefallNetwork(tokens.names, *map(graph_class, graphs))
+    description = "; ".join(
+        f"{file.name} takes {', '.join(value.name[:30] for value in file.inputs[:8])}" for file in graphs
+    )
+    raise ModelError(f"This is neither icefall's interface for a transducer nor NeMo's: {description}.")
 
 
 def _role(file: Path) -> str | None:
@@ -106,13 +118,14 @@ def _fit_outputs(network: OnnxNetwork, config: Mapping[str, object]) -> None:
     """Try the graphs: whether they take a batch, and whether they have the tokens' outputs and any more."""
     count = len(network.tokens)
     width = _logits(network, [network.blank]).shape[1]
-    more = width - count
+    extra_outputs = width - count
     # A TDT has more outputs than tokens. So has a model whose list of tokens is cut short, but it can read more.
-    may_be_tdt = 1 < more <= _MOST_DURATIONS and not isinstance(network, IcefallNetwork)
+    may_be_tdt = 1 < extra_outputs <= _MAX_DURATIONS and not isinstance(network, IcefallNetwork)
     is_tdt = may_be_tdt and not _works(network, [count], width)
-    if (more and not is_tdt) or not _works(network, [count - 1], width):
+    if (extra_outputs and not is_tdt) or not _works(network, [count - 1], width):
         raise ModelError(f"The tokens are not this model's: {count} are listed, and its joint has {width} outputs.")
-    network.durations = _configured_durations(config, more) if is_tdt else ()
+    if is_tdt:
+        network.durations = _configured_durations(config, extra_outputs)
     network.takes_batches = _works(network, [network.blank, 1, 0], width)
 
 
@@ -131,7 +144,9 @@ def _works(network: OnnxNetwork, tokens: Sequence[int], width: int) -> bool:
 
 
 def _config(files: Sequence[Path]) -> dict[str, object]:
-    for file in (file for file in files if file.name.lower() == "config.json"):
+    for file in files:
+        if file.name.lower() != "config.json":
+            continue
         try:
             return dict(json.loads(read_text(file, ModelError)))
         except (ValueError, TypeError, RecursionError):
@@ -149,4 +164,6 @@ def _configured_durations(config: Mapping[str, object], count: int) -> tuple[int
 
 def _configured_frame_seconds(config: Mapping[str, object]) -> float | None:
     factor = config.get("subsampling_factor")
-    return factor * _FEATURE_SECONDS if isinstance(factor, int) else None
+    if isinstance(factor, int):
+        return factor * _FEATURE_SECONDS
+    return None

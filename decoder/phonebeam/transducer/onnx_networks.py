@@ -1,4 +1,4 @@
-"""The predictors and joints of icefall's and NeMo's ONNX exports, on the seam. Inputs are known by their order."""
+"""icefall's and NeMo's ONNX graphs as a `TransducerModel`. Their inputs are known by their order."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -15,8 +15,8 @@ from phonebeam.neural.stepped_layers import State
 
 Array = NDArray[Any]
 
-_LARGEST_SIZE = 65_536  # of any axis that a graph declares
-_LARGEST_STATE = 1_000_000
+_MAX_AXIS_SIZE = 65_536  # of any axis that a graph declares
+_MAX_STATE_SIZE = 1_000_000
 
 
 class OnnxNetwork(ABC):
@@ -28,7 +28,8 @@ class OnnxNetwork(ABC):
     may_have_time_last = False
 
     def __init__(self, tokens: Sequence[str], joint: OnnxGraph) -> None:
-        self.tokens, self._joint_graph = tuple(tokens), joint
+        self.tokens = tuple(tokens)
+        self._joint_graph = joint
         self.encoder_size = _declared_size(joint, 0, 1)
         self.takes_batches = True
 
@@ -36,11 +37,11 @@ class OnnxNetwork(ABC):
     def initial_state(self, rows: int) -> State: ...
 
     def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        prediction, *new_state = self._called(self._predict, tokens, *state)
+        prediction, *new_state = self._call(self._predict, tokens, *state)
         return prediction, tuple(new_state)
 
     def joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        return self._called(self._joint, frames, prediction)[0]
+        return self._call(self._joint, frames, prediction)[0]
 
     @abstractmethod
     def _predict(self, tokens: Array, *state: Array) -> Arrays: ...
@@ -48,7 +49,7 @@ class OnnxNetwork(ABC):
     @abstractmethod
     def _joint(self, frames: Array, prediction: Array) -> Arrays: ...
 
-    def _called(self, function: Callable[..., Arrays], *tensors: Tensor) -> list[Tensor]:
+    def _call(self, function: Callable[..., Arrays], *tensors: Tensor) -> list[Tensor]:
         arrays = [tensor.numpy() for tensor in tensors]
         try:
             if self.takes_batches:
@@ -88,17 +89,19 @@ class _NemoNetwork(OnnxNetwork):
 
     def __init__(self, tokens: Sequence[str], decoder: OnnxGraph, joint: OnnxGraph) -> None:
         super().__init__(tokens, joint)
-        self.blank, self._decoder = len(tokens) - 1, decoder
+        self.blank = len(tokens) - 1
+        self._decoder = decoder
         self._state_shape = (_declared_size(decoder, -1, 0), _declared_size(decoder, -1, 2))
-        if np.prod(self._state_shape) > _LARGEST_STATE:
-            raise ModelError(f"The state of {decoder.file.name} is above the limit of {_LARGEST_STATE:,} numbers.")
+        if np.prod(self._state_shape) > _MAX_STATE_SIZE:
+            raise ModelError(f"The state of {decoder.file.name} is above the limit of {_MAX_STATE_SIZE:,} numbers.")
 
     def initial_state(self, rows: int) -> State:
         return torch.zeros(rows, *self._state_shape), torch.zeros(rows, *self._state_shape)
 
     def _step(self, leading: Arrays, tokens: Array, state: Sequence[Array]) -> Arrays:
         """The graph's first output, and the new state."""
-        rows, shape = len(tokens), self._state_shape
+        rows = len(tokens)
+        shape = self._state_shape
         inputs = [
             *leading,
             tokens[:, None],
@@ -107,7 +110,8 @@ class _NemoNetwork(OnnxNetwork):
             state[1].swapaxes(0, 1),
         ]
         output, *_, hidden, cell = self._decoder.run(inputs, rows)
-        hidden, cell = hidden.swapaxes(0, 1), cell.swapaxes(0, 1)
+        hidden = hidden.swapaxes(0, 1)
+        cell = cell.swapaxes(0, 1)
         return [output.reshape(rows, -1), hidden.reshape(rows, *shape), cell.reshape(rows, *shape)]
 
 
@@ -136,10 +140,11 @@ class FusedNemoNetwork(_NemoNetwork):
         return self._step([frames[:, :, None]], prediction[:, 0], list(state))[:1]
 
 
-def _declared_size(graph: OnnxGraph, place: int, axis: int, otherwise: str = "") -> int:
-    declared = graph.file.inputs[place]
+def _declared_size(graph: OnnxGraph, input_index: int, axis: int, fallback: str = "") -> int:
+    declared = graph.file.inputs[input_index]
     size = declared.shape[axis] if axis < len(declared.shape) else 0
-    size = size or (int(otherwise[:9]) if otherwise.isdecimal() else 0)
-    if not 0 < size <= _LARGEST_SIZE:
+    if not size and fallback.isdecimal():
+        size = int(fallback[:9])
+    if not 0 < size <= _MAX_AXIS_SIZE:
         raise ModelError(f"{graph.file.name} must state the size of axis {axis} of its input {declared.name!r:.40}.")
     return size

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from phonebeam.neural.speech.windows import FrameModel
 
 _CLASSES = {"parakeet_tdt": "ParakeetForTDT", "parakeet_rnnt": "ParakeetForRNNT"}
-_OUR_NAMES = {
+_RENAMED_PREFIXES = {
     "decoder.embedding.": "embedding.",
     "decoder.lstm.": "lstm.",
     "decoder.decoder_projector.": "prediction_projection.",
@@ -43,7 +43,10 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
         tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
     stored = Weights(model.state_dict())
-    weights = {ours + rest: w for theirs, ours in _OUR_NAMES.items() for rest, w in stored.split_off(theirs).items()}
+    weights = {}
+    for prefix, new_prefix in _RENAMED_PREFIXES.items():
+        for suffix, weight in stored.split_off(prefix).items():
+            weights[new_prefix + suffix] = weight
     tokens = [token or "<blank>" for token in tokenizer.convert_ids_to_tokens(range(config.vocab_size))]
     network = Network(
         Weights(weights), tokens, config.blank_token_id, getattr(config, "durations", ()), config.hidden_act

@@ -6,51 +6,67 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import Record, Records, helper, inlined, record_type
+from phonebeam.compiled.dtypes import Float32, Float64, Int32, Int64, Struct, dtype_of, int64
+from phonebeam.compiled.jit import NONE, helper, inlined
 
-NONE = -1
 
-# A path is all alignments of one transcript that have reached one frame. The likeliest of them gives the times.
-PATH = record_type(
-    key=np.int64,  # a hash of the transcript
-    parent_key=np.int64,  # and of the transcript without its last token
-    token=np.int64,
-    length=np.int64,
-    frame=np.int64,
-    score=np.float64,
-    likeliest=np.float64,
-    bonus=np.float64,  # the part of the score that depends on the transcript alone
-    last=np.int64,  # the likeliest alignment's last emission
-    anchor=np.int64,  # what that was at the latest checkpoint
-    # An emission is only written down once its path has survived the step.
-    new_frame=np.int64,
-    new_duration=np.int64,
-    new_log_probability=np.float64,
-)
-EMISSION = record_type(
-    token=np.int32,
-    frame=np.int32,
-    duration=np.int32,
-    log_probability=np.float32,  # among the labels, by the transducer alone
-    previous=np.int64,
-)
+class BeamPath(Struct):
+    """All alignments of one transcript that have reached one frame. The best of them gives the times."""
+
+    key: Int64  # a hash of the transcript
+    parent_key: Int64  # a hash of the transcript without its last token
+    token: Int64
+    length: Int64
+    frame: Int64
+    score: Float64
+    viterbi_score: Float64  # of the best alignment
+    bonus: Float64  # the part of the score that depends on the transcript alone
+    last: Int64  # the best alignment's last emission
+    last_at_checkpoint: Int64
+    # An emission is only recorded once its path has survived the step.
+    new_frame: Int64
+    new_duration: Int64
+    new_log_probability: Float64
+
+
+class Emission(Struct):
+    """One token of an alignment, linked to the one before it."""
+
+    token: Int32
+    frame: Int32
+    duration: Int32
+    log_probability: Float32  # among the labels, by the transducer alone
+    previous: Int64
+
+
+PATH = dtype_of(BeamPath)
+EMISSION = dtype_of(Emission)
+
+Paths = NDArray[BeamPath]
+Emissions = NDArray[Emission]
+# A row splits a path's score by the number of labels emitted on its frame, so that their limit is exact after merging.
+Shares = NDArray[np.float64]
+Indices = NDArray[np.int64]
 
 
 class Pool(NamedTuple):
-    """Paths by transcript and frame. A row of `shares` splits a score by the labels emitted on the path's frame,
-    so that their limit is exact after merging."""
+    """Paths by transcript and frame. Adding one that is already there merges the two."""
 
-    paths: Records
-    shares: NDArray[np.float64]
-    places: NDArray[np.int64]  # a hash table of rows
+    paths: Paths
+    shares: Shares
+    buckets: Indices  # a hash table of rows
     size: NDArray[np.int64]  # one number: the rows in use
 
 
-def first_path(blank: int, tokens_per_frame: int) -> tuple[Records, NDArray[np.float64]]:
+def first_path(blank: int, tokens_per_frame: int) -> tuple[Paths, Shares]:
     """The empty transcript at frame 0, and its shares."""
-    paths, shares = np.zeros(1, PATH), np.full((1, tokens_per_frame + 1), -math.inf)
-    paths["token"], shares[0, 0] = blank, 0.0
-    paths["last"] = paths["anchor"] = paths["new_frame"] = NONE
+    paths = np.zeros(1, PATH)
+    shares = np.full((1, tokens_per_frame + 1), -math.inf)
+    paths["token"] = blank
+    shares[0, 0] = 0.0
+    paths["last"] = NONE
+    paths["last_at_checkpoint"] = NONE
+    paths["new_frame"] = NONE
     return paths, shares
 
 
@@ -60,7 +76,7 @@ def extended_key(key: int, token: int) -> int:
     mixed = np.uint64(key) + np.uint64(token + 1) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(mixed ^ (mixed >> np.uint64(31)))  # type: ignore[return-value]
+    return int64(mixed ^ (mixed >> np.uint64(31)))
 
 
 @helper
@@ -68,61 +84,66 @@ def new_pool(capacity: int, share_count: int) -> Pool:
     table_size = 4
     while table_size < 2 * capacity:
         table_size *= 2
-    places = np.full(table_size, NONE, np.int64)
-    return Pool(np.empty(capacity, PATH), np.empty((capacity, share_count)), places, np.zeros(1, np.int64))
+    buckets = np.full(table_size, NONE, np.int64)
+    return Pool(np.empty(capacity, PATH), np.empty((capacity, share_count)), buckets, np.zeros(1, np.int64))
 
 
 @inlined
-def _place(pool: Pool, key: int, frame: int) -> int:
-    """Where the hash table has this path, or would have it."""
-    mask = len(pool.places) - 1
-    place = (key + frame) & mask
-    while pool.places[place] != NONE:
-        path = pool.paths[pool.places[place]]
+def _bucket(pool: Pool, key: int, frame: int) -> int:
+    """The bucket of the hash table that has this path, or would have it."""
+    mask = len(pool.buckets) - 1
+    bucket = (key + frame) & mask
+    while pool.buckets[bucket] != NONE:
+        path = pool.paths[pool.buckets[bucket]]
         if path.key == key and path.frame == frame:
             break
-        place = (place + 1) & mask
-    return place
+        bucket = (bucket + 1) & mask
+    return bucket
 
 
 @inlined
 def find(pool: Pool, key: int, frame: int) -> int:
-    row: int = pool.places[_place(pool, key, frame)]
+    """The row of this path, or NONE."""
+    row: int = pool.buckets[_bucket(pool, key, frame)]
     return row
 
 
 @inlined
-def merged(first: float, second: float, log_add: bool) -> float:
+def merge_scores(first: float, second: float, log_add: bool) -> float:
+    """The score of two paths together: the log of their sum, or the better one."""
     if not log_add or min(first, second) == -math.inf:
         return max(first, second)
     return max(first, second) + math.log1p(math.exp(-abs(first - second)))
 
 
 @inlined
-def add(pool: Pool, step: Record, count: int, log_add: bool) -> None:
-    """`step` is a path with one share, that of `count` labels on its frame."""
-    place = _place(pool, step.key, step.frame)
-    row = pool.places[place]
+def add(pool: Pool, path: BeamPath, label_count: int, log_add: bool) -> None:
+    """Add a path whose alignments have all emitted `label_count` labels on its frame."""
+    bucket = _bucket(pool, path.key, path.frame)
+    row = pool.buckets[bucket]
     if row == NONE:
-        row = pool.places[place] = pool.size[0]
+        row = pool.size[0]
         pool.size[0] += 1
-        for other in range(pool.shares.shape[1]):
-            pool.shares[row, other] = -math.inf
-        total, is_likeliest = step.score, True
+        pool.buckets[bucket] = row
+        for column in range(pool.shares.shape[1]):
+            pool.shares[row, column] = -math.inf
+        total = path.score
+        is_best = True
     else:
-        total, is_likeliest = merged(pool.paths[row].score, step.score, log_add), step.score > pool.paths[row].likeliest
-    if is_likeliest:
-        pool.paths[row] = step
-        pool.paths[row].likeliest = step.score
+        total = merge_scores(pool.paths[row].score, path.score, log_add)
+        is_best = path.score > pool.paths[row].viterbi_score
+    if is_best:
+        pool.paths[row] = path
+        pool.paths[row].viterbi_score = path.score
     pool.paths[row].score = total
-    pool.shares[row, count] = merged(pool.shares[row, count], step.score, log_add)
+    pool.shares[row, label_count] = merge_scores(pool.shares[row, label_count], path.score, log_add)
 
 
 @inlined
-def fill(pool: Pool, paths: Records, shares: NDArray[np.float64]) -> None:
+def fill(pool: Pool, paths: Paths, shares: Shares) -> None:
     """Put different paths into an empty pool, in their order."""
     for row in range(len(paths)):
-        pool.places[_place(pool, paths[row].key, paths[row].frame)] = row
+        pool.buckets[_bucket(pool, paths[row].key, paths[row].frame)] = row
         pool.paths[row] = paths[row]
         for count in range(shares.shape[1]):
             pool.shares[row, count] = shares[row, count]
@@ -130,12 +151,15 @@ def fill(pool: Pool, paths: Records, shares: NDArray[np.float64]) -> None:
 
 
 @helper
-def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: float) -> NDArray[np.int64]:
+def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: float) -> Indices:
     """Of the paths in these frames that reach `floor`, the best `count`, best first."""
-    rows, costs, found = np.empty(pool.size[0], np.int64), np.empty(pool.size[0]), 0
+    rows = np.empty(pool.size[0], np.int64)
+    costs = np.empty(pool.size[0])
+    used = 0
     for row in range(pool.size[0]):
         path = pool.paths[row]
         if first_frame <= path.frame < end_frame and path.score >= floor:
-            rows[found], costs[found] = row, -path.score
-            found += 1
-    return rows[np.argsort(costs[:found])[:count]]
+            rows[used] = row
+            costs[used] = -path.score
+            used += 1
+    return rows[np.argsort(costs[:used])[:count]]

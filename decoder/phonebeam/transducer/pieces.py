@@ -27,7 +27,9 @@ class Pieces:
     """A word begins with SentencePiece's mark or after a space token. With neither, every token is a word."""
 
     def __init__(self, names: Sequence[str], blank: int, tokenizer: str | None = None) -> None:
-        self.names, self.blank, self.tokenizer = tuple(names), blank, tokenizer
+        self.names = tuple(names)
+        self.blank = blank
+        self.tokenizer = tokenizer
         self._sentencepiece: SentencePieceProcessor | None = None
         if not 2 <= len(names) <= MAX_TOKENS or not all(isinstance(name, str) for name in names):
             raise ModelError(f"tokens must be a list of 2 to {MAX_TOKENS:,} names, the blank included.")
@@ -37,9 +39,10 @@ class Pieces:
         if uses > 1:
             raise ModelError(f"The token {name!r} is listed {uses} times.")
         self.marks_words = any(name.startswith(WORD_START) for name in names)
-        texts = [b"" if token == blank else self._bytes_of(name) for token, name in enumerate(names)]
-        has_spaces = any(b" " in text for text in texts)
-        self.texts = [text if has_spaces or not text else b" " + text for text in texts]
+        self.texts = [self._bytes_of(name) for name in names]
+        self.texts[blank] = b""
+        if not any(b" " in text for text in self.texts):
+            self.texts = [b" " + text if text else text for text in self.texts]
 
     def __len__(self) -> int:
         return len(self.names)
@@ -60,20 +63,22 @@ class Pieces:
         """How another vocabulary differs, if it does. The blank's name does not matter."""
         if len(names) != len(self) or blank != self.blank:
             return f"it has {len(names)} tokens and blank {blank}, against {len(self)} and {self.blank}"
-        differing = (token for token, name in enumerate(names) if name != self.names[token] and token != blank)
-        return next((f"its token {token} is {names[token]!r}, not {self.names[token]!r}" for token in differing), None)
+        for token, name in enumerate(names):
+            if name != self.names[token] and token != blank:
+                return f"its token {token} is {name!r}, not {self.names[token]!r}"
+        return None
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
-        """Each word, and the places in `tokens` that spell it."""
+        """Each word, and the indices in `tokens` that spell it."""
         spelled: list[tuple[bytearray, list[int]]] = [(bytearray(), [])]
-        for place, token in enumerate(tokens):
+        for index, token in enumerate(tokens):
             for count, part in enumerate(self.texts[token].split(b" ")):
                 if count:
                     spelled.append((bytearray(), []))
                 if part:
                     spelled[-1][0].extend(part)
-                    spelled[-1][1].append(place)
-        return [(word, places) for text, places in spelled for word in text.decode(errors="replace").split()]
+                    spelled[-1][1].append(index)
+        return [(word, indices) for text, indices in spelled for word in text.decode(errors="replace").split()]
 
     def spelling(self, tokens: Sequence[int]) -> bytes:
         return b"".join(map(self.texts.__getitem__, tokens))
@@ -90,21 +95,24 @@ class Pieces:
         return spoken.upper() if has_upper else spoken
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        """Token ids of lines as written. Without a tokenizer, the longest piece is taken at each place."""
-        if (cutter := self._sentencepiece) is not None:
-            vocabulary = {cutter.id_to_piece(token): token for token in range(cutter.get_piece_size())}
-            encoded = cutter.encode(list(lines))
+        """Token ids of lines as written. Without a tokenizer, the longest piece is taken at each position."""
+        sentencepiece = self._sentencepiece
+        if sentencepiece is not None:
+            vocabulary = {sentencepiece.id_to_piece(token): token for token in range(sentencepiece.get_piece_size())}
+            encoded = sentencepiece.encode(list(lines))
         elif self.tokenizer is not None:
             vocabulary = self._tokenizer.get_vocab()
             encoded = [line.ids for line in self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
         else:
             return [self._longest_pieces(line) for line in lines]
-        own_ids = self._own_ids(vocabulary)
-        return [[own_ids[token] for token in line if token in own_ids] for line in encoded]
+        model_ids = self._model_ids(vocabulary)
+        return [[model_ids[token] for token in line if token in model_ids] for line in encoded]
 
     def _bytes_of(self, name: str) -> bytes:
         if byte := _BYTE.fullmatch(name):
-            return bytes.fromhex(byte[1]) if int(byte[1], 16) > ord(" ") else b" "
+            if int(byte[1], 16) > ord(" "):
+                return bytes.fromhex(byte[1])
+            return b" "
         if name in _SPACES and not self.marks_words:
             return b" "
         if _MARKUP.fullmatch(name) and name.lower() not in _UNKNOWN:
@@ -130,13 +138,13 @@ class Pieces:
         tokenizer.no_truncation()
         return tokenizer
 
-    def _own_ids(self, theirs: dict[str, int]) -> dict[int, int]:
+    def _model_ids(self, vocabulary: dict[str, int]) -> dict[int, int]:
         """The model's id for each of the tokenizer's. They differ where a blank was put in front."""
         spelling = [(token, name) for token, name in enumerate(self.names) if not _MARKUP.fullmatch(name)]
-        if lacking := [name for token, name in spelling if name not in theirs and token != self.blank]:
-            raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {lacking[0]!r}.")
+        if missing := [name for token, name in spelling if name not in vocabulary and token != self.blank]:
+            raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {missing[0]!r}.")
         usable = (token for token, name in enumerate(self.names) if self.texts[token] and name.lower() not in _UNKNOWN)
-        return {theirs[self.names[token]]: token for token in usable if self.names[token] in theirs}
+        return {vocabulary[self.names[token]]: token for token in usable if self.names[token] in vocabulary}
 
     @cached_property
     def _by_text(self) -> tuple[dict[bytes, int], int]:
@@ -144,7 +152,9 @@ class Pieces:
         return by_text, max(map(len, by_text), default=1)
 
     def _longest_pieces(self, line: str) -> list[int]:
-        (by_text, longest), tokens, start = self._by_text, [], 0
+        by_text, longest = self._by_text
+        tokens = []
+        start = 0
         text = (" " + line).encode(errors="replace")
         while start < len(text):
             size = next((size for size in range(longest, 0, -1) if text[start : start + size] in by_text), 0)

@@ -9,32 +9,39 @@ from phonebeam.neural.stepped_layers import State
 
 
 class TokenModel(Protocol):
-    """Reads a transcript one token at a time. The first token that it is given is the blank."""
+    """A predictor or a language model, which reads a transcript one token at a time, starting with the blank."""
 
     @property
     def tokens(self) -> Sequence[str]:
         """Every token's name by id, the blank included."""
 
     @property
-    def blank(self) -> int: ...
+    def blank(self) -> int:
+        """The blank's id."""
 
-    def initial_state(self, rows: int) -> State: ...
+    def initial_state(self, rows: int) -> State:
+        """Return the state before any token: a tuple of tensors, each with `rows` as its first dimension."""
 
     def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        """[rows] token ids -> [rows, width] outputs and a new state. `state` must stay unchanged, and
-        its tensors keep their shapes.
+        """Read one more token for each row.
 
-        A language model's outputs are natural-log probabilities of the next label; the blank's column is ignored.
+        Args:
+            tokens: [rows] token ids.
+            state: The state before them, which must stay unchanged.
+
+        Returns:
+            [rows, width] outputs, and a new state whose tensors have the old ones' shapes. A language model's
+            outputs are natural-log probabilities of the next label; the blank's column is ignored.
         """
 
 
 class TransducerModel(TokenModel, Protocol):
-    """A predictor and a joint. These are read too, if the object has them:
+    """A transducer's predictor and joint. These attributes are optional:
 
-    `durations`: a TDT's frame counts, in the order of its duration logits.
-    `project(encoder_outputs)`: work on [frames, width] outputs that `joint` would otherwise repeat.
-    `encoder_size`, `frame_seconds`, `device`, and `tokenizer`, the text of a tokenizer.json.
+    - `durations`: a TDT's frame counts, in the order of its duration logits.
+    - `project(encoder_outputs)`: work on [frames, width] outputs that `joint` would otherwise repeat.
+    - `encoder_size`, `frame_seconds`, `device`, and `tokenizer`, the text of a tokenizer.json.
     """
 
     def joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        """[rows, width] each -> [rows, tokens + durations] logits."""
+        """Return [rows, tokens + durations] logits for [rows, width] encoder frames and outputs of `predict`."""

@@ -15,7 +15,10 @@ from phonebeam.transducer.streams import Stream, run
 
 
 class TransducerSession(BaseSession[Scorer]):
-    """Takes [frames, width] encoder outputs. Get one from `TransducerDecoder.session`."""
+    """A stream of [frames, width] encoder outputs. Get one from `TransducerDecoder.session`.
+
+    With an LLM, no word of a partial result is stable, because the LLM rescores the list when the utterance ends.
+    """
 
     def __init__(self, conversation: Conversation, cache: HotwordCache[Scorer], hotwords: HotwordSource) -> None:
         super().__init__(conversation, cache, hotwords)
@@ -29,13 +32,13 @@ class TransducerSession(BaseSession[Scorer]):
         return self._hotwords.model.checked(chunk, self._stream.frames)
 
     def _advance(self, frames: Tensor) -> None:
-        if not self._stream.frames:
+        if not self._stream.frames:  # the hotwords may have changed since the stream was made
             self._begin()
         self._stream.append(frames)
 
     def _partial(self) -> Partial:
         run([self._stream])
-        return self._readout.partial(promises=self._conversation.rescorer is None)
+        return self._readout.partial(reports_stable=self._conversation.rescorer is None)
 
     def _finish(self) -> Result:
         stream = self._stream

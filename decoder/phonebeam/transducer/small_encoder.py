@@ -46,7 +46,8 @@ def wav2vec2_states(base: Any, wave: Wave) -> Tensor:
 
 
 def load_encoder(weights: Mapping[str, Tensor]) -> FrameModel:
-    base, adapter = speed_up_on_cpu(load_wav2vec2(LAYERS)), Adapter().eval()
+    base = speed_up_on_cpu(load_wav2vec2(LAYERS))
+    adapter = Adapter().eval()
     adapter.load_state_dict(weights)
 
     @torch.inference_mode()

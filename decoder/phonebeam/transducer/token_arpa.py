@@ -12,7 +12,7 @@ from phonebeam.transducer.token_ngram import FIRST_TOKEN, TokenNgram
 from phonebeam.transducer.token_table import MAX_NGRAMS, NEVER, Table, ngram_from_table
 
 _NEMO_OFFSET = 100
-_HOW = "Make a token-level LM with: phonebeam train-token-lm TEXT... --model MODEL --output lm.safetensors"
+_ADVICE = "Make a token-level LM with: phonebeam train-token-lm TEXT... --model MODEL --output lm.safetensors"
 
 
 def read_token_arpa(path: Path, tokens: Sequence[str], blank: int) -> TokenNgram:
@@ -37,11 +37,11 @@ def _ids_by_word(words: Sequence[str], tokens: Sequence[str], path: Path) -> dic
     for ids in namings:
         if words and ids.keys() >= set(words):
             if ids is by_name and _marks_words(tokens) != _marks_words(words):
-                raise ModelError(f"{path} is over words: none has the model's mark for the start of a word. {_HOW}")
+                raise ModelError(f"{path} is over words: none has the model's mark for the start of a word. {_ADVICE}")
             return ids
-    likeliest = max(namings, key=lambda ids: len(ids.keys() & set(words)))
-    stranger = next((word for word in words if word not in likeliest), "")
-    raise ModelError(f"{path} is over words or other tokens: the model has no {stranger[:40]!r}. {_HOW}")
+    closest = max(namings, key=lambda ids: len(ids.keys() & set(words)))
+    unknown = next((word for word in words if word not in closest), "")
+    raise ModelError(f"{path} is over words or other tokens: the model has no {unknown[:40]!r}. {_ADVICE}")
 
 
 def _marks_words(names: Sequence[str]) -> bool:

@@ -12,7 +12,7 @@ from phonebeam.ngram.arcs import END, START
 from phonebeam.transducer.token_ngram import FIRST_TOKEN, TokenNgram
 from phonebeam.transducer.token_table import MAX_NGRAMS, NEVER, Table, ngram_from_table
 
-_LONGEST_HISTORY = 20
+_MAX_HISTORY = 20
 
 
 class _Fst(NamedTuple):
@@ -26,23 +26,25 @@ class _Fst(NamedTuple):
 def read_token_fst(path: Path, tokens: Sequence[str], blank: int) -> TokenNgram:
     fst = _parsed(path, len(tokens), blank)
     root = fst.start
-    for _ in range(_LONGEST_HISTORY):
+    for _ in range(_MAX_HISTORY):
         root, _ = fst.backoffs.get(root, (root, 0.0))
     if root in fst.backoffs or not fst.arcs[root]:
         raise ModelError(f"{path} is not a back-off n-gram over this model's {len(tokens)} tokens.")
     # A state stands for the shortest history that leads to it.
     histories: dict[int, tuple[int, ...]] = {fst.start: (START,), root: ()}
     table: Table = {(START,): (NEVER, fst.backoffs.get(fst.start, (root, 0.0))[1])}
-    waiting = deque(dict.fromkeys([root, fst.start]))
-    while waiting:
-        state = waiting.popleft()
+    queue = deque(dict.fromkeys([root, fst.start]))
+    while queue:
+        state = queue.popleft()
         for symbol, target, score in fst.arcs[state]:
-            ngram, backoff = (*histories[state], symbol), 0.0
+            ngram = (*histories[state], symbol)
+            backoff = 0.0
             if target is not None and target not in histories:
-                if target not in fst.backoffs or len(ngram) > _LONGEST_HISTORY:
+                if target not in fst.backoffs or len(ngram) > _MAX_HISTORY:
                     raise ModelError(f"{path} is truncated, or not a back-off n-gram: see its state {target}.")
-                histories[target], backoff = ngram, fst.backoffs[target][1]
-                waiting.append(target)
+                histories[target] = ngram
+                backoff = fst.backoffs[target][1]
+                queue.append(target)
             table[ngram] = score, backoff
     return ngram_from_table(table, tokens, blank)
 
@@ -63,14 +65,17 @@ def _parsed(path: Path, token_count: int, blank: int) -> _Fst:
                 raise ValueError
         except ValueError:
             raise ModelError(f"{path}, line {number}: expected `state target label label cost`.") from None
-        start = state if start is None else start
+        if start is None:
+            start = state
         score = min(max(-cost / math.log(10), NEVER), -NEVER)
         if not arc:
             fst.arcs[state].append((END, None, score))
-        elif arc[1] < token_count and arc[1] != blank:
-            fst.arcs[state].append((arc[1] + FIRST_TOKEN, arc[0], score))
-        elif arc[1] > token_count or state in fst.backoffs:
-            raise ModelError(f"{path}, line {number}: the label {arc[1]} is none of this model's {token_count} tokens.")
+            continue
+        target, label, _ = arc
+        if label < token_count and label != blank:
+            fst.arcs[state].append((label + FIRST_TOKEN, target, score))
+        elif label > token_count or state in fst.backoffs:
+            raise ModelError(f"{path}, line {number}: the label {label} is none of this model's {token_count} tokens.")
         else:
-            fst.backoffs[state] = arc[0], score
+            fst.backoffs[state] = target, score
     return fst._replace(start=start or 0)

@@ -1,6 +1,7 @@
 """Train a language model over a transducer's tokens."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -43,27 +44,45 @@ def train_token_lm(
     epochs: int = 4,
     device: str | None = None,
 ) -> TokenNgram | TokenLstm:
-    """From plain text, written as the model would write it. `pieces` is the transducer's.
+    """Train a language model over a transducer's tokens.
 
-    `order` and `max_ngrams` are for an n-gram, and the others for an LSTM. A bigram is for LODR.
+    Args:
+        lines: Plain text. Each line is first written as the transducer would write it.
+        pieces: The transducer's `pieces`.
+        kind: "ngram", "lstm", or "bigram" for LODR.
+        order: An n-gram's order.
+        max_ngrams: The size that an n-gram is pruned to.
+        width: An LSTM's width.
+        epochs: An LSTM's passes over the text.
+        device: The torch device that an LSTM trains on. By default, CUDA if it works.
+
+    Returns:
+        An LM that a decoder takes as it is, and whose `save(path)` writes a safetensors file.
+
+    Raises:
+        TextError: The text is too long, or has nothing that the tokens can spell.
     """
     if kind not in TOKEN_LM_KINDS:
         raise OptionError(f"kind must be one of {', '.join(TOKEN_LM_KINDS)}, not {kind!r}.")
     if not 2 <= order <= MAX_ORDER or min(max_ngrams, epochs) < 1 or not 1 <= width <= 4096:
         raise OptionError(f"order must be from 2 to {MAX_ORDER}, width from 1 to 4,096, and the others 1 or more.")
     if kind == "lstm":
-        place = usable_device(device, "device")
-        return lstm_from_symbols(symbols_of(lines, pieces), pieces, width, epochs, place)
-    return ngram_from_symbols(symbols_of(lines, pieces), pieces, 2 if kind == "bigram" else order, max_ngrams)
+        torch_device = usable_device(device, "device")
+        return lstm_from_symbols(symbols_of(lines, pieces), pieces, width, epochs, torch_device)
+    if kind == "bigram":
+        order = 2
+    return ngram_from_symbols(symbols_of(lines, pieces), pieces, order, max_ngrams)
 
 
 def symbols_of(lines: Iterable[str], pieces: "Pieces") -> Ints:
     """The tokens of all lines as an n-gram's symbols, each line between <s> and </s>."""
-    parts, total = [], 0
+    parts = []
+    total = 0
     for group in _groups(filter(None, map(pieces.as_written, lines))):
         marked = ((START - FIRST_TOKEN, *line, END - FIRST_TOKEN) for line in pieces.encode(group) if line)
         parts.append(np.fromiter(itertools.chain.from_iterable(marked), np.int32) + FIRST_TOKEN)
-        if (total := total + len(parts[-1])) > MAX_TOKENS:
+        total += len(parts[-1])
+        if total > MAX_TOKENS:
             raise TextError(f"The text has more tokens than the limit of {MAX_TOKENS:,}. Use a part of it.")
     if not total:
         raise TextError("The text has nothing that this model's tokens can spell.")
@@ -73,8 +92,8 @@ def symbols_of(lines: Iterable[str], pieces: "Pieces") -> Ints:
 def ngram_from_symbols(symbols: Ints, pieces: "Pieces", order: int, max_ngrams: int) -> TokenNgram:
     levels = count_ngrams([symbols], len(pieces) + FIRST_TOKEN, order)
     probabilities = kneser_ney.estimate(levels, 0)
-    kept = backoff.most_useful(levels, probabilities, [1.0], max_ngrams)
-    return TokenNgram(backoff.to_arcs(levels, probabilities, kept), pieces.names, pieces.blank)
+    selected = backoff.most_useful(levels, probabilities, [1.0], max_ngrams)
+    return TokenNgram(backoff.to_arcs(levels, probabilities, selected), pieces.names, pieces.blank)
 
 
 def lstm_from_symbols(symbols: Ints, pieces: "Pieces", width: int, epochs: int, device: torch.device) -> TokenLstm:
@@ -83,11 +102,13 @@ def lstm_from_symbols(symbols: Ints, pieces: "Pieces", width: int, epochs: int, 
     text = torch.from_numpy(np.where(symbols == START, pieces.blank, symbols - FIRST_TOKEN)[symbols != END]).long()
     text = functional.pad(text, (0, _WINDOW - (len(text) - 1) % _WINDOW), value=pieces.blank)
     windows = text.unfold(0, _WINDOW + 1, _WINDOW).to(device)
-    size = min(max(len(windows) // _STEPS_PER_EPOCH, 4), 256)
+    batch_size = min(max(len(windows) // _STEPS_PER_EPOCH, 4), 256)
     model = _TiedLstm(len(pieces), width, pieces.blank).to(device)
-    with Optimiser(model, _LEARNING_RATE, epochs * -(-len(windows) // size), weight_decay=0.02) as optimiser:
+    with Optimiser(
+        model, _LEARNING_RATE, epochs * math.ceil(len(windows) / batch_size), weight_decay=0.02
+    ) as optimiser:
         for _ in range(epochs):
-            for rows in torch.split(torch.randperm(len(windows)), size):
+            for rows in torch.split(torch.randperm(len(windows)), batch_size):
                 optimiser.step(model.loss(windows[rows.to(device)]))
     weights = {"embedding.weight": model.output.weight, **model.state_dict()}
     del weights["output.weight"]
@@ -106,7 +127,8 @@ class _TiedLstm(nn.Module):
 
     def loss(self, windows: Tensor) -> Tensor:
         hidden, _ = self.lstm(functional.embedding(windows[:, :-1], self.output.weight))
-        logits, targets = self.output(hidden).flatten(0, 1), windows[:, 1:].flatten()
+        logits = self.output(hidden).flatten(0, 1)
+        targets = windows[:, 1:].flatten()
         logits[:, self.blank] = -1e4
         total = functional.cross_entropy(logits, targets, ignore_index=self.blank, reduction="sum")
         return total / (targets != self.blank).sum().clamp(min=1)

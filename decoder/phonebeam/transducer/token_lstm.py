@@ -11,12 +11,16 @@ from phonebeam.neural.stepped_layers import State, SteppedLstm, linear
 
 
 class TokenLstm(nn.Module):
+    """An LSTM that meets `TokenModel`."""
+
     kind = "token-lstm"
     embedding: Tensor
 
     def __init__(self, weights: Weights, tokens: Sequence[str], blank: int) -> None:
         super().__init__()
-        self.tokens, self.blank, self._weights = tuple(tokens), blank, weights
+        self.tokens = tuple(tokens)
+        self.blank = blank
+        self._weights = weights
         width = weights.take("embedding.weight", len(tokens), None).shape[1]
         weights.take("lstm.weight_hh_l0", 4 * width, width)
         self.register_buffer("embedding", weights.take("embedding.weight", len(tokens), width))
@@ -33,5 +37,6 @@ class TokenLstm(nn.Module):
         return logits.log_softmax(1).to(tokens.device), state
 
     def save(self, path: str | Path) -> None:
+        """Write the LM, with 16-bit weights, to a safetensors file that `load_token_lm` reads."""
         halves = {name: weight.half() for name, weight in self._weights.items()}
         write(Path(path), halves, {"kind": self.kind, "tokens": self.tokens, "blank": self.blank})

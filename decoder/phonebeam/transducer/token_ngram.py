@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from phonebeam.compiled.dtypes import int64
 from phonebeam.compiled.jit import compiled_brief
 from phonebeam.core.errors import ModelError
 from phonebeam.io.tensor_file import Weights, write
@@ -19,7 +20,7 @@ from phonebeam.ngram.arcs import SPECIAL_WORDS, START, Arcs, follow, link
 FIRST_TOKEN = len(SPECIAL_WORDS)  # a token's symbol is its id plus this
 
 _STEPS = 1000  # stored scores are whole thousandths
-_LOWEST = -32.0
+_MIN_SCORE = -32.0
 
 
 class TokenNgram:
@@ -29,24 +30,28 @@ class TokenNgram:
     device = torch.device("cpu")
 
     def __init__(self, arcs: Arcs, tokens: Sequence[str], blank: int) -> None:
-        self.arcs, self.tokens, self.blank = arcs, tuple(tokens), blank
+        self.arcs = arcs
+        self.tokens = tuple(tokens)
+        self.blank = blank
         self._unigrams = arcs.score[1 + FIRST_TOKEN :][: len(tokens)] * np.float32(math.log(10))
 
     def initial_state(self, rows: int) -> State:
         return (torch.zeros(rows, dtype=torch.long),)
 
     def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        states, scores = state[0].numpy().copy(), np.empty((len(tokens), len(self.tokens)), np.float32)
+        states = state[0].numpy().copy()
+        scores = np.empty((len(tokens), len(self.tokens)), np.float32)
         _advance(self.arcs, self._unigrams, tokens.contiguous().numpy(force=True), self.blank, states, scores)
         return torch.from_numpy(scores).log_softmax(1), (torch.from_numpy(states),)
 
     def save(self, path: str | Path) -> None:
-        small = np.min_scalar_type(len(self.tokens) + FIRST_TOKEN)
+        """Write the LM to a safetensors file that `load_token_lm` reads."""
+        id_type = np.min_scalar_type(len(self.tokens) + FIRST_TOKEN)
         columns = {
-            "symbol": self.arcs.symbol.astype(small),
-            "extensions": np.diff(self.arcs.first).astype(small),
-            "score": np.round(self.arcs.score.clip(_LOWEST, -_LOWEST) * _STEPS).astype(np.int16),
-            "backoff": np.round(self.arcs.backoff.clip(_LOWEST, -_LOWEST) * _STEPS).astype(np.int16),
+            "symbol": self.arcs.symbol.astype(id_type),
+            "extensions": np.diff(self.arcs.first).astype(id_type),
+            "score": np.round(self.arcs.score.clip(_MIN_SCORE, -_MIN_SCORE) * _STEPS).astype(np.int16),
+            "backoff": np.round(self.arcs.backoff.clip(_MIN_SCORE, -_MIN_SCORE) * _STEPS).astype(np.int16),
         }
         tensors = {name: torch.from_numpy(column) for name, column in columns.items()}
         write(Path(path), tensors, {"kind": self.kind, "tokens": self.tokens, "blank": self.blank})
@@ -54,7 +59,8 @@ class TokenNgram:
     @classmethod
     def from_weights(cls, weights: Weights, tokens: Sequence[str], blank: int) -> Self:
         """Compiled code trusts the arcs, so their structure is checked here."""
-        rows, symbols = len(weights.take("symbol", None)), len(tokens) + FIRST_TOKEN
+        rows = len(weights.take("symbol", None))
+        symbols = len(tokens) + FIRST_TOKEN
         symbol, extensions, score, backoff = (
             weights.take(name, rows).numpy() for name in ("symbol", "extensions", "score", "backoff")
         )
@@ -85,11 +91,14 @@ def _advance(
     """Move each state on by its token, and write the natural-log scores of what can follow."""
     for row, token in enumerate(tokens):
         _, state = follow(arcs, states[row], START if token == blank else token + FIRST_TOKEN)
-        states[row], out = state, scores[row]
-        contexts, backoff = [], 0.0
+        states[row] = state
+        out = scores[row]
+        contexts = []
+        backoff = 0.0
         while state:
             contexts.append((state, backoff))
-            backoff, state = backoff + arcs.backoff[state], arcs.suffix[state] + 0
+            backoff = backoff + arcs.backoff[state]
+            state = int64(arcs.suffix[state])
         for label in range(len(out)):
             out[label] = unigrams[label] + np.float32(backoff * math.log(10))
         # The longest context that has a token decides its score.

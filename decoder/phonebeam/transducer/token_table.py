@@ -20,7 +20,9 @@ _UNSEEN = -7.0  # for all tokens together that a file without <unk> lacks
 def ngram_from_table(table: Table, tokens: Sequence[str], blank: int) -> TokenNgram:
     unlisted = [(symbol,) for symbol in range(len(tokens) + FIRST_TOKEN) if (symbol,) not in table]
     unknown = table.get((UNKNOWN,), (NEVER, 0))[0]
-    share = (unknown if unknown > -20 else _UNSEEN) - math.log10(max(len(unlisted), 1))
+    if unknown <= -20:
+        unknown = _UNSEEN
+    share = unknown - math.log10(max(len(unlisted), 1))
     table |= dict.fromkeys(unlisted, (share, 0.0))
     for ngram in list(table):
         _add_shorter(table, ngram)

@@ -9,7 +9,7 @@ from phonebeam.core.frames import Frames
 from phonebeam.neural.speech.samples import Wave
 from phonebeam.vocabulary.lexicon import Tokens
 
-_SOUND_PROBABILITY = 0.3
+_SOUND_THRESHOLD = 0.3
 _RULED_OUT = -20.0
 
 
@@ -30,11 +30,14 @@ class AcousticModel(Protocol):
 
 
 def blank_frame(tokens: Tokens) -> Frames:
+    """The logits of a frame that is certainly blank."""
     return np.where(np.arange(len(tokens)) == tokens.blank, 0, _RULED_OUT).astype(np.float32)
 
 
 def has_sound(frames: Frames, tokens: Tokens) -> NDArray[np.bool_]:
     """For each frame, whether something other than blank and silence has a fair chance."""
     odds = np.exp(frames - frames.max(axis=1, keepdims=True))
-    quiet = [tokens.blank] if tokens.silence is None else [tokens.blank, tokens.silence]
-    return np.asarray(1 - odds[:, quiet].sum(axis=1) / odds.sum(axis=1) > _SOUND_PROBABILITY)
+    quiet = [tokens.blank]
+    if tokens.silence is not None:
+        quiet.append(tokens.silence)
+    return np.asarray(1 - odds[:, quiet].sum(axis=1) / odds.sum(axis=1) > _SOUND_THRESHOLD)

@@ -16,7 +16,9 @@ class BundledModel(NamedTuple):
 
     @property
     def size(self) -> str:
-        return f"{self.megabytes} MB" if self.megabytes < 1000 else f"{self.megabytes / 1000:.1f} GB"
+        if self.megabytes < 1000:
+            return f"{self.megabytes} MB"
+        return f"{self.megabytes / 1000:.1f} GB"
 
     @property
     def download_notice(self) -> str:

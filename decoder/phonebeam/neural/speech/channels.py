@@ -4,10 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 _BLOCK_SECONDS = 0.02
-_REMEMBERED_BLOCKS = 250
+_HISTORY_BLOCKS = 250
 _FLOOR_SHARE = 0.2  # of the blocks are below the noise floor
-_STEADY_DB, _LIVELY_DB = 6.0, 16.0  # from a channel's floor to its peak
-_FORGETTING = 0.98  # for each block
+# From a channel's floor to its peak:
+_STEADY_DB = 6.0
+_LIVELY_DB = 16.0
+_DECAY = 0.98  # for each block
 _OPPOSITE = 0.3  # a correlation below minus this means that the wires are crossed
 _TINY = 1e-30
 
@@ -19,10 +21,13 @@ class ChannelMixer:
     """
 
     def __init__(self, rate: float, channels: int) -> None:
-        self.channels, self._size = channels, round(rate * _BLOCK_SECONDS)
+        self.channels = channels
+        self._size = round(rate * _BLOCK_SECONDS)
         self._waiting = np.zeros((0, channels), np.float32)
-        self._energies, self._blocks = np.zeros((_REMEMBERED_BLOCKS, channels)), 0
-        self._covariance, self._signs = np.zeros((channels, channels)), np.ones(channels)
+        self._energies = np.zeros((_HISTORY_BLOCKS, channels))
+        self._blocks = 0
+        self._covariance = np.zeros((channels, channels))
+        self._signs = np.ones(channels)
         self._weights: NDArray[np.float64] | None = None
 
     def push(self, samples: NDArray[np.float32], last: bool) -> NDArray[np.float32]:
@@ -30,7 +35,8 @@ class ChannelMixer:
             return np.ascontiguousarray(samples[:, 0])
         audio = np.concatenate([self._waiting, samples])
         end = len(audio) if last else len(audio) - len(audio) % self._size
-        self._waiting, mixed = audio[end:], np.zeros(end, np.float32)
+        self._waiting = audio[end:]
+        mixed = np.zeros(end, np.float32)
         for start in range(0, end, self._size):
             mixed[start : start + self._size] = self._mixed(audio[start : start + self._size].astype(np.float64))
         return mixed
@@ -38,19 +44,21 @@ class ChannelMixer:
     def _mixed(self, block: NDArray[np.float64]) -> NDArray[np.float64]:
         changes = np.diff(block, axis=0)  # without the rumble, whose level wanders
         products = changes.T @ changes
-        self._energies[self._blocks % _REMEMBERED_BLOCKS] = products.diagonal()
+        self._energies[self._blocks % _HISTORY_BLOCKS] = products.diagonal()
         self._blocks += 1
-        self._covariance = _FORGETTING * self._covariance + products
+        self._covariance = _DECAY * self._covariance + products
         shares = self._shares()
         weights = shares * self._agreeing_signs(shares)
-        before, self._weights = weights if self._weights is None else self._weights, weights
+        before = weights if self._weights is None else self._weights
+        self._weights = weights
         # A sudden change of weights would click.
         return np.asarray(block @ before + np.linspace(0, 1, len(block)) * (block @ (weights - before)))
 
     def _shares(self) -> NDArray[np.float64]:
         energies = self._energies[: self._blocks]
-        place = int(_FLOOR_SHARE * len(energies))
-        peaks, floors = energies.max(axis=0), np.partition(energies, place, axis=0)[place] + _TINY
+        rank = int(_FLOOR_SHARE * len(energies))
+        peaks = energies.max(axis=0)
+        floors = np.partition(energies, rank, axis=0)[rank] + _TINY
         if not peaks.any():
             return np.full(self.channels, 1 / self.channels)
         lively = np.interp(10 * np.log10(peaks / floors + 1e-9), [_STEADY_DB, _LIVELY_DB], [0, 1])

@@ -1,7 +1,7 @@
 """wav2vec2-base run block by block.
 
 The model is not causal. Rerunning it on overlapping windows would cost several times the audio's length, so each
-block instead attends to the kept keys and values of earlier frames, and only its look-ahead is computed twice.
+block instead attends to the cached keys and values of earlier frames, and only its look-ahead is computed twice.
 """
 
 import math
@@ -21,7 +21,7 @@ _FRAME_OVERHANG = 80  # a frame reads 400 samples
 _FRAMES_AT_ONCE = 50  # the first layers' outputs for more would not stay in the processor's cache
 _POSITION_REACH = 64  # frames that the positional convolution reads on each side
 _LEVEL_MEMORY_FRAMES = 1000
-_QUIETEST_VARIANCE = 1e-10  # about one step of 16-bit audio; digital silence must not be scaled up
+_MIN_VARIANCE = 1e-10  # about one step of 16-bit audio; digital silence must not be scaled up
 
 
 class Blocks(NamedTuple):
@@ -52,21 +52,25 @@ class EncoderStream:
     """The states of some layers, counted from 1, for a 16 kHz stream. How the samples are chunked changes nothing."""
 
     def __init__(self, wav2vec2: Any, layers: Sequence[int], blocks: Blocks) -> None:
-        self._model, self._layers, self._blocks = wav2vec2, layers, blocks
-        hidden, self._heads = wav2vec2.config.hidden_size, wav2vec2.config.num_attention_heads
+        self._model = wav2vec2
+        self._layers = layers
+        self._blocks = blocks
+        hidden = wav2vec2.config.hidden_size
+        self._heads = wav2vec2.config.num_attention_heads
         self._samples = torch.zeros(0)
         self._features = torch.zeros(0, hidden)  # recent frames, then those not yet emitted
         self._emitted = 0  # of those
         self._covariance = torch.zeros(())
         self._covariance_weight = 0.0
-        nothing = torch.zeros(self._heads, 0, hidden // self._heads)
-        self._memory = [(nothing, nothing)] * max(layers)
+        empty = torch.zeros(self._heads, 0, hidden // self._heads)
+        self._cache = [(empty, empty)] * max(layers)
 
     @torch.inference_mode()
     def push(self, samples: Tensor, last: bool = False) -> Iterator[tuple[Tensor, int]]:
         """For each block now ready: [frames, layers, hidden] states, and how many are final rather than look-ahead."""
         self._samples = torch.cat([self._samples, samples])
-        hop, lookahead = self._blocks.hop, self._blocks.lookahead
+        hop = self._blocks.hop
+        lookahead = self._blocks.lookahead
         while True:
             waiting = len(self._features) - self._emitted
             available = max(len(self._samples) - _FRAME_OVERHANG, 0) // SAMPLES_PER_FRAME
@@ -83,9 +87,11 @@ class EncoderStream:
 
     def _extract(self, frames: int) -> None:
         used = frames * SAMPLES_PER_FRAME
-        wave, self._samples = self._samples[: used + _FRAME_OVERHANG], self._samples[used:]
+        wave = self._samples[: used + _FRAME_OVERHANG]
+        self._samples = self._samples[used:]
         first, *others = self._model.feature_extractor.conv_layers
-        size, stride = first.conv.kernel_size[0], first.conv.stride[0]
+        size = first.conv.kernel_size[0]
+        stride = first.conv.stride[0]
         weight, bias = self._normalising_filters(wave.unfold(0, size, stride), first, frames)
         features = [self._features]
         for start in range(0, used, _FRAMES_AT_ONCE * SAMPLES_PER_FRAME):
@@ -106,14 +112,17 @@ class EncoderStream:
         self._covariance_weight = self._covariance_weight * math.exp(-frames / _LEVEL_MEMORY_FRAMES) + frames
         share = frames / self._covariance_weight
         self._covariance = (1 - share) * self._covariance + share * (centred.T @ centred) / len(centred)
-        filters, norm = first.conv.weight[:, 0].double(), first.layer_norm
+        filters = first.conv.weight[:, 0].double()
+        norm = first.layer_norm
         variances = ((filters @ self._covariance) * filters).sum(1).clamp(min=0)
-        scales = norm.weight * (variances + norm.eps * (self._covariance[0, 0] + _QUIETEST_VARIANCE)).rsqrt()
+        scales = norm.weight * (variances + norm.eps * (self._covariance[0, 0] + _MIN_VARIANCE)).rsqrt()
         weight = (filters * scales[:, None]).float()
         return weight, norm.bias - weight @ mean
 
     def _encode(self, final: int) -> Tensor:
-        encoder, features, emitted = self._model.encoder, self._features, self._emitted
+        encoder = self._model.encoder
+        features = self._features
+        emitted = self._emitted
         hidden: Tensor = encoder.layer_norm(features[emitted:] + self._positions())
         states = []
         for index, layer in enumerate(encoder.layers[: max(self._layers)]):
@@ -141,16 +150,18 @@ class EncoderStream:
             project(hidden).unflatten(1, (self._heads, -1)).transpose(0, 1)
             for project in (attention.q_proj, attention.k_proj, attention.v_proj)
         )
-        past_keys, past_values = self._memory[index]
-        keys, values = torch.cat([past_keys, keys], dim=1), torch.cat([past_values, values], dim=1)
+        past_keys, past_values = self._cache[index]
+        keys = torch.cat([past_keys, keys], dim=1)
+        values = torch.cat([past_values, values], dim=1)
         end = past_keys.shape[1] + final
-        self._memory[index] = self._remembered(keys[:, :end]), self._remembered(values[:, :end])
+        self._cache[index] = self._trimmed(keys[:, :end]), self._trimmed(values[:, :end])
         attended = functional.scaled_dot_product_attention(queries[None], keys[None], values[None])[0]
         output: Tensor = attention.out_proj(attended.transpose(0, 1).flatten(1))
         return output
 
-    def _remembered(self, frames: Tensor) -> Tensor:
-        anchor, memory = self._blocks.anchor, self._blocks.memory
+    def _trimmed(self, frames: Tensor) -> Tensor:
+        anchor = self._blocks.anchor
+        memory = self._blocks.memory
         if frames.shape[1] <= anchor + memory:
             return frames
         return torch.cat([frames[:, :anchor], frames[:, -memory:]], dim=1)

@@ -19,11 +19,12 @@ _CONTEXT = 64  # samples that the detector reads before each window
 _STATE_SHAPE = (1, 1, 128)
 _WINDOWS_AT_ONCE = 512
 
-_OPENS_AT, _STAYS_OPEN_AT = 0.4, 0.2
+_OPEN_THRESHOLD = 0.4
+_CLOSE_THRESHOLD = 0.2
 # In windows:
 _OPENS_AFTER = 2
 _LEAD = 14
-_HANG = 22
+_HANGOVER = 22
 _LEVEL_MEMORY = 100
 
 
@@ -38,7 +39,8 @@ class Piece(NamedTuple):
 @cache
 def _detector() -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.intra_op_num_threads = 1
+    options.inter_op_num_threads = 1
     path = str(distribution("silero-vad").locate_file(_DETECTOR_FILE))
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
 
@@ -53,9 +55,9 @@ class VoiceDetector:
     def probabilities(self, windows: Wave) -> NDArray[np.float32]:
         contexts = np.concatenate([self._context, windows[:, -_CONTEXT:]])
         inputs = np.concatenate([contexts[:-1], windows], axis=1)
-        chances, self._state["h"], self._state["c"] = _detector().run(None, {"input": inputs, **self._state})
+        probabilities, self._state["h"], self._state["c"] = _detector().run(None, {"input": inputs, **self._state})
         self._context = contexts[-1:]
-        return np.asarray(chances)
+        return np.asarray(probabilities)
 
 
 class SpeechGate:
@@ -79,31 +81,39 @@ class SpeechGate:
         self._rest = wave[windows.size :]
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
             block = windows[start : start + _WINDOWS_AT_ONCE]
-            for window, chance in zip(block, self._detector.probabilities(block), strict=True):
-                yield from self._while_open(window, chance) if self._is_open else self._while_closed(window, chance)
+            for window, probability in zip(block, self._detector.probabilities(block), strict=True):
+                if self._is_open:
+                    yield from self._while_open(window, probability)
+                else:
+                    yield from self._while_closed(window, probability)
         if last:
             yield Piece(np.concatenate([*self._waiting, self._rest]), self._is_open, self._is_open)
 
-    def _while_closed(self, window: Wave, chance: float) -> Iterator[Piece]:
+    def _while_closed(self, window: Wave, probability: float) -> Iterator[Piece]:
         self._waiting.append(window)
-        self._run = self._run + 1 if chance >= _OPENS_AT else 0
+        self._run = self._run + 1 if probability >= _OPEN_THRESHOLD else 0
         if self._run == _OPENS_AFTER:
             self._levels.clear()
             self._levels.extend(float(speech.std()) for speech in list(self._waiting)[-_OPENS_AFTER:])
             yield Piece(np.concatenate([self._turned_down(early) for early in self._waiting]), True)
             self._waiting.clear()
-            self._is_open, self._run = True, 0
+            self._is_open = True
+            self._run = 0
         elif len(self._waiting) > _LEAD:
             yield Piece(self._waiting.popleft(), False)
 
-    def _while_open(self, window: Wave, chance: float) -> Iterator[Piece]:
-        self._run = self._run + 1 if chance < _STAYS_OPEN_AT else 0
-        if chance >= _OPENS_AT:
+    def _while_open(self, window: Wave, probability: float) -> Iterator[Piece]:
+        self._run = self._run + 1 if probability < _CLOSE_THRESHOLD else 0
+        if probability >= _OPEN_THRESHOLD:
             self._levels.append(float(window.std()))
-        if self._run == _HANG:
-            self._is_open, self._run = False, 0
+        if self._run == _HANGOVER:
+            self._is_open = False
+            self._run = 0
         yield Piece(self._turned_down(window), True, not self._is_open)
 
     def _turned_down(self, window: Wave) -> Wave:
-        level, limit = float(window.std()), 2 * max(self._levels)
-        return window * np.float32(limit / level) if level > limit else window
+        level = float(window.std())
+        limit = 2 * max(self._levels)
+        if level > limit:
+            return window * np.float32(limit / level)
+        return window

@@ -17,25 +17,28 @@ class GatedStream:
     """
 
     def __init__(self, new_stream: Callable[[], FrameStream], samples_per_frame: int, quiet: Frames) -> None:
-        self._new_stream, self._samples_per_frame, self._quiet = new_stream, samples_per_frame, quiet
+        self._new_stream = new_stream
+        self._samples_per_frame = samples_per_frame
+        self._quiet = quiet
         self._gate = SpeechGate()
         self._burst: FrameStream | None = None
-        self._samples = self._frames = 0
+        self._sample_count = 0
+        self._frame_count = 0
 
     def push(self, wave: Wave, last: bool) -> Frames:
         blocks = [self._quiet_frames(0)]
         for piece in self._gate.push(wave, last):
-            self._samples += len(piece.wave)
-            due = self._samples // self._samples_per_frame - self._frames
+            self._sample_count += len(piece.wave)
+            due = self._sample_count // self._samples_per_frame - self._frame_count
             if piece.is_speech:
                 self._burst = self._burst or self._new_stream()
                 blocks.append(self._burst.push(piece.wave, piece.ends_burst)[:due])
-                self._frames += len(blocks[-1])
+                self._frame_count += len(blocks[-1])
                 due -= len(blocks[-1])
             if piece.ends_burst or not piece.is_speech:
                 self._burst = None
                 blocks.append(self._quiet_frames(due))
-                self._frames += due
+                self._frame_count += due
         return np.concatenate(blocks)
 
     def _quiet_frames(self, count: int) -> Frames:

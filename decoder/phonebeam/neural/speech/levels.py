@@ -8,7 +8,7 @@ Samples = NDArray[np.float64]  # [samples, channels]
 _OFFSET_SECONDS = 0.25
 _STEPS = 2.0**31  # of 32-bit PCM, from zero to full scale
 _NARROW_WIDTHS = (16, 24)  # bits
-_LEAST_EVIDENCE = 32  # samples, since a few floats can be whole steps by chance
+_MIN_EVIDENCE = 32  # samples, since a few floats can be whole steps by chance
 
 
 class OffsetRemover:
@@ -52,6 +52,6 @@ class NarrowPcm:
         widths = [width for width in _NARROW_WIDTHS if self._highest - self._lowest < 2**width]
         self._is_ruled_out = not widths or bool((steps % 1).any())
         self._evidence += int(np.count_nonzero(steps % 256))
-        if self._is_ruled_out or self._evidence < _LEAST_EVIDENCE:
+        if self._is_ruled_out or self._evidence < _MIN_EVIDENCE:
             return 1.0
         return 2.0 ** (32 - widths[0])

@@ -14,12 +14,15 @@ from phonebeam.neural.speech.levels import NarrowPcm, OffsetRemover, Samples
 Wave = NDArray[np.float32]
 
 SAMPLE_RATE = 16_000  # of the bundled models and the voice detector
-MIN_RATE, MAX_RATE = 4_000, 768_000
+MIN_RATE = 4_000
+MAX_RATE = 768_000
 MAX_CHANNELS = 128
-_LOUDEST = 2.0**31  # floats that hold integer sample values are common, and level does not matter
+_MAX_SAMPLE = 2.0**31  # floats that hold integer sample values are common, and level does not matter
 
 
 class Resampler:
+    """Turns a stream of audio into one channel at `target_rate`, centred on zero."""
+
     def __init__(self, rate: float, target_rate: int) -> None:
         if not MIN_RATE <= rate <= MAX_RATE:
             raise AudioError(f"The sample rate must be from {MIN_RATE:,} to {MAX_RATE:,} Hz, not {rate}.")
@@ -33,15 +36,17 @@ class Resampler:
         audio = _as_floats(samples)
         before = np.zeros(0, np.float32)
         if audio.shape[1] != self._mixer.channels:
-            nothing = np.zeros((0, self._mixer.channels), np.float32)
+            empty = np.zeros((0, self._mixer.channels), np.float32)
             if len(audio):
-                before = self._mixer.push(nothing, True)
+                before = self._mixer.push(empty, True)
                 self._start_channels(audio.shape[1])
             else:
-                audio = nothing.astype(np.float64)
+                audio = empty.astype(np.float64)
         centred = self._offsets.push(audio) * self._narrow.gain(audio)
         wave = np.concatenate([before, self._mixer.push(centred.astype(np.float32), last)])
-        return wave if self._stream is None else np.asarray(self._stream.resample_chunk(wave, last))
+        if self._stream is None:
+            return wave
+        return np.asarray(self._stream.resample_chunk(wave, last))
 
     def _start_channels(self, count: int) -> None:
         self._offsets = OffsetRemover(self._rate, count)
@@ -56,10 +61,14 @@ def _as_floats(samples: Any) -> Samples:
         )
     if array.ndim == 2 and not 0 < array.shape[1] <= MAX_CHANNELS:
         raise AudioError(f"Audio of shape {list(array.shape)} has {array.shape[1]:,} channels. Is it transposed?")
-    if not (np.abs(array, dtype=np.float64) <= _LOUDEST).all():
+    if not (np.abs(array, dtype=np.float64) <= _MAX_SAMPLE).all():
         raise AudioError("The audio holds NaN, infinite or impossibly large samples.")
     wave = array.astype(np.float64)
     if array.dtype.kind != "f":
-        half_range = 2.0 ** (8 * array.itemsize - 1) if array.itemsize <= 4 else 2.0**15  # lists become 64-bit
-        wave = wave / half_range - (array.dtype.kind == "u")
+        bits = 8 * array.itemsize
+        if bits > 32:  # a list of 16-bit samples becomes 64-bit
+            bits = 16
+        wave /= 2.0 ** (bits - 1)
+    if array.dtype.kind == "u":
+        wave -= 1
     return wave if wave.ndim == 2 else wave[:, None]

@@ -11,7 +11,7 @@ from phonebeam.neural.speech.acoustic import FrameStream
 from phonebeam.neural.speech.gated_stream import GatedStream
 from phonebeam.neural.speech.samples import Wave
 
-_SHORTEST_SECONDS = 0.1
+_MIN_SECONDS = 0.1
 
 
 class Window(NamedTuple):
@@ -33,9 +33,11 @@ class FrameModel(NamedTuple):
 
 
 def stream_of(model: FrameModel, window: Window) -> FrameStream:
-    """Behind the gate, if the model has a `quiet` frame."""
+    """A stream that runs the model on these windows, behind the speech gate if the model has a `quiet` frame."""
     new_stream = partial(WindowedStream, model, window)
-    return new_stream() if model.quiet is None else GatedStream(new_stream, model.samples_per_frame, model.quiet)
+    if model.quiet is None:
+        return new_stream()
+    return GatedStream(new_stream, model.samples_per_frame, model.quiet)
 
 
 class WindowedStream:
@@ -49,14 +51,16 @@ class WindowedStream:
         self._emitted = 0  # frames of `_wave`
 
     def push(self, wave: Wave, last: bool) -> Frames:
-        model, stride = self._model, self._model.samples_per_frame
+        model = self._model
+        stride = self._model.samples_per_frame
         self._wave = np.concatenate([self._wave, wave])
         blocks = [np.zeros((0, model.width), np.float32)]
-        while len(self._wave) >= (needed := (self._emitted + self._hop + self._after) * stride):
+        while len(self._wave) // stride >= self._emitted + self._hop + self._after:
             end = self._emitted + self._hop
+            needed = (end + self._after) * stride
             blocks.append(model.run(self._wave[:needed])[self._emitted : end])
             self._emitted = min(end, self._before)
             self._wave = self._wave[(end - self._emitted) * stride :]
-        if last and len(self._wave) >= _SHORTEST_SECONDS * model.sample_rate:
+        if last and len(self._wave) >= _MIN_SECONDS * model.sample_rate:
             blocks.append(model.run(self._wave)[self._emitted :])
         return np.concatenate(blocks)
