@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.dtypes import Bool, Float64, Int64, Struct, dtype_of
+from phonebeam.compiled.dtypes import Bool, Float64, Int64, Struct, dtype_of, float64
 from phonebeam.compiled.jit import helper, inlined
 from phonebeam.core.errors import ModelError
 from phonebeam.transducer.paths import merge_scores
@@ -112,11 +112,11 @@ def _score_totals(logits: NDArray[np.float32], settings: SearchSettings, totals:
     if math.isnan(mass + logits[blank]) or logits[blank] == math.inf:
         raise ModelError(NAN_MESSAGE)
     blank_logit = max(logits[blank], MIN_SCORE)
-    totals.label_mass = top + math.log(max(mass, 1.0))
+    totals.label_mass = float64(top) + math.log(max(mass, 1.0))
     total = merge_scores(blank_logit, totals.label_mass, True)
     totals.blank = (blank_logit - total) * (1 + settings.blank_weight)
     totals.any_label = (totals.label_mass - total) * (1 + settings.blank_weight)
-    totals.blank_wins_unfused = blank_logit > top
+    totals.blank_wins_unfused = bool(blank_logit > top)
 
 
 @inlined
