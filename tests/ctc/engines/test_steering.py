@@ -77,7 +77,7 @@ def test_the_llms_work_grows_with_the_length(with_llm, monkeypatch):
 
 
 def test_phrases_and_spelled_words_are_never_cut(with_llm):
-    text = "when you come home please tell Mary Ann Zorblat that it is spelled B-A-C-L-O-F-E-N and thank her for the soup"
+    text = "when you come home please tell Mary Ann Zorblat that it is spelled B-A-C-L-O-F-E-N and thank her for soup"
     for shift in range(3):
         result = with_llm.decode(fake_logits("oh " * shift + text, with_llm), hotwords={"Mary Ann Zorblat": 3})
         assert "Mary Ann Zorblat that it is spelled baclofen and" in result.text

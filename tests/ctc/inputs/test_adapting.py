@@ -70,7 +70,10 @@ def test_an_option_at_its_default_changes_nothing(english, name):
     for logits in (3 * spiky(english, 0), clean(english, UNMARKED), fake_logits("ask Zorblat", english)):
         assert given.decode(logits).text == english.decode(logits).text
         assert given.decode(logits).calibration == english.decode(logits).calibration
-    assert np.array_equal(given.phoneme_frames(UNMARKED + " |", 3), english.phoneme_frames(UNMARKED + " |", 3))
+    exact = [Utterance.from_phonemes("u", "S AH K SH AH N | T UW P EY |")] * 30  # enough to be trusted more
+    frames, usual_frames = (decoder.frame_reader(exact).read(exact[0]) for decoder in (given, english))
+    assert np.array_equal(frames, usual_frames)
+    assert not np.array_equal(frames, english.phoneme_frames(exact[0].phonemes))
 
 
 @pytest.mark.parametrize(
@@ -217,7 +220,7 @@ def test_the_frames_decide_among_tokens_that_can_be_the_blank(tmp_path, engine, 
 
 def test_blank_and_silence_can_be_named(tmp_path):
     write_model(tmp_path, {"go": "G OW", "no": "N OW"}, tokens=["G", "N", "OW", "@", "sp"])
-    with pytest.raises(ModelError, match="give its name as blank_token"):
+    with pytest.raises(ModelError, match="say which token is the blank"):
         Decoder.load(tmp_path)
     with pytest.raises(ModelError, match="sil_token is 'pau', but"):
         Decoder.load(tmp_path, blank_token="@", sil_token="pau")

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from phonebeam import Confusions, Decoder, LogitsError, ModelError, Utterance
+from phonebeam.ctc.inputs.confusions import parse_phonemes
+from phonebeam.ctc.inputs.trust import trust_in
 from phonebeam.training import fit_confusions
 from toy import write_model
 
@@ -63,23 +65,26 @@ def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
 
 
 def test_a_long_word_that_is_said_exactly_is_not_overruled(english):
-    said = "AY | N IY D | S AH K SH AH N"
-    assert english.decode_phonemes(said).text == "i need suction"
-    assert english.with_options(confusion_weight=1.6).decode_phonemes(said).text == "i need suction"
-    assert english.with_options(confusion_weight=1.5).decode_phonemes(said).text == "i need section"
+    spoken = "AY | N IY D | S AH K SH AH N"
+    assert english.decode_phonemes(spoken).text == "i need suction"
+    assert english.with_options(confusion_weight=1.6).decode_phonemes(spoken).text == "i need suction"
+    assert english.with_options(confusion_weight=1.5).decode_phonemes(spoken).text == "i need section"
 
 
 def test_a_file_of_exact_strings_keeps_its_sounds_and_one_with_mistakes_is_still_mended(english):
     tokens = english.model.tokens
     lexicon = english.model.lexicon
     rng = np.random.default_rng(0)
-    said = [lexicon.pronunciations[word][0] for word in rng.integers(len(lexicon), size=100)]
-    exact = [Utterance.from_phonemes("u", " ".join(tokens.spell(sounds))) for sounds in said]
+    spoken = [lexicon.pronunciations[word][0] for word in rng.integers(len(lexicon), size=100)]
+    exact = [Utterance.from_phonemes("u", " ".join(tokens.spell(sounds))) for sounds in spoken]
     texts = [outcome.result.text for outcome in english.decode_utterances(exact).outcomes]
-    assert all(sounds in lexicon.pronunciations[lexicon.find(text)] for text, sounds in zip(texts, said, strict=True))
+    assert all(sounds in lexicon.pronunciations[lexicon.find(text)] for text, sounds in zip(texts, spoken, strict=True))
 
-    noisy = [one._replace(phonemes=one.phonemes + " ZH" * (place % 2)) for place, one in enumerate(exact)]
+    noisy = [
+        utterance._replace(phonemes=utterance.phonemes + " ZH" * (index % 2)) for index, utterance in enumerate(exact)
+    ]
     mistake = Utterance.from_phonemes("u", "HH AW | AA R | Y UW | T UW P EY")
-    assert english.trust_in(noisy) == 1 < english.trust_in(exact)
+    noisy_tokens = [parse_phonemes(utterance.phonemes, tokens) for utterance in noisy]
+    assert trust_in(noisy_tokens, english.model) == 1 < trust_in(spoken, english.model)
     last = [list(english.decode_utterances([*others, mistake]).outcomes)[-1].result.text for others in (noisy, exact)]
     assert last == ["how are you today", "how are you toupee"]

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import NONE, Record, with_fixed_types
+from phonebeam.compiled.jit import NONE, with_fixed_types
 from phonebeam.core.result import Partial, ScoreParts
 from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.graph.overlay import build_graph
@@ -22,7 +22,7 @@ from phonebeam.ctc.kernel import frame_loop as kernel
 from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.ctc.kernel.graph import word_in_progress
 from phonebeam.ctc.kernel.lattice import Ints, best_words, compact, live_histories
-from phonebeam.ctc.kernel.records import UNSETTLED, Graph, SearchSettings
+from phonebeam.ctc.kernel.records import UNSETTLED, BeamHypothesis, Graph, SearchSettings
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.scorer import START_STATE
@@ -232,8 +232,9 @@ class NumbaSearch:
                 scorer.ask_hash_binaries(workspace.beam.queries[:request])
         scorer.check_for_damage()
 
-    def _best_hypothesis(self) -> Record:
-        return self._workspace.hypotheses[self._workspace.progress["leader"]]
+    def _best_hypothesis(self) -> BeamHypothesis:
+        best: BeamHypothesis = self._workspace.hypotheses[self._workspace.progress["leader"]]
+        return best
 
     def _best_words(self) -> tuple[Ints, int]:
         workspace = self._workspace

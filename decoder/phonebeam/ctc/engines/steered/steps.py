@@ -16,6 +16,7 @@ from phonebeam.ctc.inputs.emissions import Emissions
 from phonebeam.ctc.kernel.forced import sentence_scores
 from phonebeam.decoding.conversation import Decision
 from phonebeam.llm.rescoring import Prompt, Reranked, Rescorer, index_before_rescoring
+from phonebeam.text.english_words import SPELLING_CUES
 
 # These two count back from the latest frame in sounds, which mean the same at any frame rate.
 _HIDDEN_SOUNDS = 3  # the LLM does not see words that end this late, since the next frames often change them
@@ -71,6 +72,9 @@ class Steps:
         words = _words(searched, ranked)
         assert searched.prefix_of
         prefix = searched.prefix_of(index_before_rescoring(best), open_from)
+        if prefix.words and words[prefix.words - 1].text.lower() in SPELLING_CUES:
+            # The next search joins spelled letters only if it has their cue too.
+            prefix = searched.prefix_of(index_before_rescoring(best), words[prefix.words - 1].start)
         end = prefix.end
         # Frames with no word in them must go too, or noise would make the open stretch grow without end.
         if not end and sounds[-1] > 4 * _OPEN_SOUNDS:
