@@ -441,7 +441,8 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
-        session = self.without_llm().session(hotwords=()) if self.llm else self.session(hotwords=())
+        plain = self.without_llm() if self.llm else self
+        session = plain.session(hotwords=())
         session.feed(np.eye(len(self.tokens))[-2:])
         session.finish()
         totals_within(0, 0, EmissionStream(self.model.tokens, self.options), self._engine)
@@ -455,7 +456,9 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
 
 def decoder_for(decoder: Decoder, utterance: Utterance) -> Decoder:
     """The decoder whose options suit this utterance's frames."""
-    return decoder if utterance.phonemes is None or utterance.models else decoder.for_phonemes
+    if utterance.phonemes is None or utterance.models:
+        return decoder
+    return decoder.for_phonemes
 
 
 def for_bundled_acoustic_model(decoder: Decoder) -> Decoder:

@@ -55,7 +55,9 @@ class UtteranceSearch:
         return replace(partial, stable_text="", unstable_text=partial.text)
 
     def parts_so_far(self) -> ScoreParts:
-        return self._search.parts_so_far(self.emissions.offset) if self._search else NO_SCORE
+        if self._search:
+            return self._search.parts_so_far(self.emissions.offset)
+        return NO_SCORE
 
     def abandon(self) -> None:
         if self._search:

@@ -239,7 +239,9 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         return type(self)(self._models, self._choices._replace(given=given), self.llm)
 
     def _entries(self, hotwords: HotwordSource) -> tuple[HotwordEntry, ...]:
-        return self.hotwords if hotwords is None else as_entries(hotwords)
+        if hotwords is None:
+            return self.hotwords
+        return as_entries(hotwords)
 
     def _announced(self) -> Self:
         self._hotwords.prepared(self.hotwords)  # a bad one is refused now

@@ -63,8 +63,15 @@ def as_entries(source: HotwordSource) -> tuple[HotwordEntry, ...]:
         return limited(itertools.starmap(make_entry, source.items()))
     if not isinstance(source, Iterable):
         raise HotwordError(f"Hotwords must be a mapping, a list or the path of a YAML file, not {source!r:.40}.")
-    items = (item.entry if isinstance(item, Hotword) else item for item in source)
-    return limited(item if isinstance(item, HotwordEntry) else make_entry(item) for item in items)
+    return limited(map(_as_entry, source))
+
+
+def _as_entry(item: str | HotwordEntry | Hotword) -> HotwordEntry:
+    if isinstance(item, Hotword):
+        return item.entry
+    if isinstance(item, HotwordEntry):
+        return item
+    return make_entry(item)
 
 
 def bonus_in_use(entry: HotwordEntry, default: float, notices: list[str]) -> float:

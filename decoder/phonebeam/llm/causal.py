@@ -39,7 +39,10 @@ class CausalScorer:
         self.window: int = getattr(config, "max_position_embeddings", None) or 2048
         # A tree mask replaces the model's own, which is the same only within any sliding window.
         self._tree_reach = getattr(config, "sliding_window", None) or self.window
-        self._last_logits_only = {"logits_to_keep": 1} if "logits_to_keep" in _parameters(model) else {}
+        if "logits_to_keep" in _parameters(model):
+            self._last_logits_only = {"logits_to_keep": 1}
+        else:
+            self._last_logits_only = {}
         self.shares_prefixes = _has_only_plain_attention(model, config) and self._tree_matches_batch()
 
     def score(

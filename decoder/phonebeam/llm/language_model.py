@@ -87,7 +87,9 @@ class LanguageModel:
         budget = min(budget, self.scorer.window // 2)
         context = context.strip()
         tail = context[-budget * _CHARACTERS_PER_TOKEN :]
-        tokens = self.encode([tail + "." if re.search(r"\w$", tail) else tail])[0] if tail else []
+        tokens = []
+        if tail:
+            [tokens] = self.encode([re.sub(r"(?<=\w)$", ".", tail)])  # the last sentence gets an ending
         was_cut = len(tokens) > budget or len(tail) < len(context)
         tokens = tokens[-budget:]
         recent: list[int] = []
@@ -101,7 +103,9 @@ class LanguageModel:
         return [*self._start, *tokens, *recent], was_cut
 
     def sentence_tokens(self, prompt: Sequence[int], sentences: Sequence[str]) -> list[list[int]]:
-        return self._continuations(sentences) if len(prompt) > len(self._start) else self.encode(sentences)
+        if len(prompt) > len(self._start):
+            return self._continuations(sentences)
+        return self.encode(sentences)
 
     def judge(
         self,
@@ -131,7 +135,9 @@ def load_causal_model(name: str, device: str | None, dtype: str | None) -> tuple
     """The model on its device, and its tokenizer."""
     torch_device = usable_device(device, "llm_device")
     if dtype is None:
-        dtype = "bfloat16" if torch_device.type == "cuda" and torch.cuda.is_bf16_supported(False) else "float32"
+        dtype = "float32"
+        if torch_device.type == "cuda" and torch.cuda.is_bf16_supported(False):
+            dtype = "bfloat16"
     if dtype not in _DTYPES:
         raise OptionError(f"llm_dtype must be one of {', '.join(_DTYPES)}, not {dtype!r}.")
     with loading(f"the LLM {name}"):
@@ -150,7 +156,9 @@ def _loaded_again(source: _Source) -> LanguageModel:
 
 def _anchored(name: str) -> str:
     """A folder's name that means the same from any working directory. A Hub name stays as it is."""
-    return str(Path(name).absolute()) if Path(name).is_dir() else name
+    if Path(name).is_dir():
+        return str(Path(name).absolute())
+    return name
 
 
 def _is_masked_lm(model: Any) -> bool:

@@ -49,4 +49,6 @@ def llm_name(name: StrPath) -> str:
 
 def _expanded(name: StrPath) -> str:
     """A Hub name stays as it is."""
-    return str(user_path(name)) if str(name).startswith("~") else str(name)
+    if str(name).startswith("~"):
+        return str(user_path(name))
+    return str(name)

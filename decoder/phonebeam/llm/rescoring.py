@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel
 
 _SCORED_WORDS = 150  # beyond this, a beginning that all hypotheses share is left out
+_CONTEXT_CUT = "The context is longer than llm_context_tokens, so only its end was used."
 _FINAL_PUNCTUATION = re.compile(r"(?<=[^\s.?!])[.?!]+$")  # from a model that punctuates
 
 
@@ -111,7 +112,7 @@ class Rescorer:
         except Exception as error:  # whatever went wrong, the user keeps their sentence
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             return Reranked(hypotheses, (f"The LLM failed, so this is the n-gram's result ({cause}).",))
-        notices = ("The context is longer than llm_context_tokens, so only its end was used.",) if was_cut else ()
+        notices = (_CONTEXT_CUT,) if was_cut else ()
         return Reranked(in_order(entries), notices, self._llm.text_of(tokens))
 
     def written(self, text: str) -> str:
@@ -121,7 +122,9 @@ class Rescorer:
 
 def index_before_rescoring(hypothesis: Hypothesis) -> int:
     """For the first of a final list: its index in the search's list."""
-    return hypothesis.rescoring.rank_before - 1 if hypothesis.rescoring else 0
+    if hypothesis.rescoring:
+        return hypothesis.rescoring.rank_before - 1
+    return 0
 
 
 def in_order(entries: Sequence[Hypothesis]) -> list[Hypothesis]:

@@ -44,7 +44,9 @@ class OptionGroup:
         for name in changes:
             if name not in names:
                 close = difflib.get_close_matches(str(name), names, n=1)
-                hint = f"Did you mean {close[0]!r}?" if close else f"The options are: {', '.join(names)}."
+                hint = f"The options are: {', '.join(names)}."
+                if close:
+                    hint = f"Did you mean {close[0]!r}?"
                 raise OptionError(f"There is no option {name!r}. {hint}")
         return replace(self, **changes)
 

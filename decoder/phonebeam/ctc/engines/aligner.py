@@ -44,7 +44,9 @@ class Aligner:
         else:
             rows = []
             for pronunciation in word:
-                sounds = pronunciation[:-1] if pronunciation[-1] == self._tokens.silence else pronunciation
+                sounds = pronunciation
+                if pronunciation[-1] == self._tokens.silence:
+                    sounds = pronunciation[:-1]
                 nodes = [0, *range(len(rows) + 1, len(rows) + len(sounds)), NONE]
                 rows += zip(sounds, nodes, nodes[1:], strict=False)
         return np.array(rows, np.int64).reshape(-1, 3)

@@ -65,7 +65,9 @@ class FlashlightEngine:
         """flashlight is compiled already."""
 
     def prepare(self, hotwords: HotwordSet) -> Vocabulary:
-        lexicon = with_hotwords(self._lexicon, self.model, hotwords) if hotwords.phrases else self._lexicon
+        lexicon = self._lexicon
+        if hotwords.phrases:
+            lexicon = with_hotwords(self._lexicon, self.model, hotwords)
         return Vocabulary(hotwords, WordWriter(self.model, hotwords), lexicon)
 
     def start(self, vocabulary: Vocabulary, reports_stable: bool, n_best: int | None = None) -> "FlashlightSearch":

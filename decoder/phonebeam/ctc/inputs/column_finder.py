@@ -78,7 +78,9 @@ class ColumnFinder:
             return _with_guess_notice(best.order)
         close = [trial for trial in fitting if trial.score > best.score - _CLOSE_SCORE]
         if all(trial.texts == best.texts for trial in close):
-            return MODEL_ORDER if any(trial.order is MODEL_ORDER for trial in close) else _with_notice(best.order)
+            if any(trial.order is MODEL_ORDER for trial in close):
+                return MODEL_ORDER
+            return _with_notice(best.order)
         names = "; ".join(trial.order.name for trial in close)
         notice = f"Several column orders fit ({names}), so this text may be wrong. The best was {best.order.name}."
         is_supported = best.order is MODEL_ORDER or best.speech_odds > _ODDS_FOR_ANY_ORDER

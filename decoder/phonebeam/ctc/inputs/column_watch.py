@@ -93,4 +93,6 @@ class ColumnWatch:
     def _change_to(self, order: Columns) -> HeldFrames | None:
         is_new = order.indices != self.order.indices
         self.order = order
-        return HeldFrames(self._first_held, np.concatenate(self._held)) if is_new else None
+        if is_new:
+            return HeldFrames(self._first_held, np.concatenate(self._held))
+        return None

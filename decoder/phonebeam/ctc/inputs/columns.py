@@ -36,7 +36,9 @@ class Columns(NamedTuple):
 
     def in_model_order(self, frames: Frames) -> Frames:
         """Return [frames, tokens] logits that are in this order with their columns in the model's order."""
-        return frames if self.indices is None else frames.take(self.indices, axis=1)
+        if self.indices is None:
+            return frames
+        return frames.take(self.indices, axis=1)
 
 
 ColumnSource: TypeAlias = StrPath | Sequence[str] | Columns
@@ -67,7 +69,9 @@ def stated_columns(source: ColumnSource, tokens: Tokens) -> Columns | None:
 def order_with(blank: int, silence: int | None, tokens: Tokens) -> Columns:
     """The order that has blank and silence in these columns, and the other tokens in the model's order."""
     others = iter(column for column in range(len(tokens)) if column not in (blank, silence))
-    special = {tokens.blank: blank} if silence is None else {tokens.blank: blank, tokens.silence: silence}
+    special: dict[int | None, int] = {tokens.blank: blank}
+    if silence is not None:
+        special[tokens.silence] = silence
     indices = [special[token] if token in special else next(others) for token in range(len(tokens))]
     if indices == sorted(indices):
         return MODEL_ORDER

@@ -124,7 +124,9 @@ class Correction:
         limits = self._limits
         index = self.edits.index(edit)
         first = self.edits[index - 1].end if index else 0
-        last = self.edits[index + 1].start if index + 1 < len(self.edits) else len(self.words)
+        last = len(self.words)
+        if index + 1 < len(self.edits):
+            last = self.edits[index + 1].start
         left = self.words[max(edit.start - _MAX_CONTEXT_WORDS, first) : edit.start]
         right = self.words[edit.end : min(edit.end + _MAX_CONTEXT_WORDS, last)]
         # A deletion shows only between two words.

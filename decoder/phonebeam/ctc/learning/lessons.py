@@ -73,7 +73,9 @@ class Lessons:
     def beside(self, hotwords: Sequence[HotwordEntry]) -> list[HotwordEntry]:
         """The hotwords, and the lessons that act as such. Where both have the same words, the hotword counts."""
         lessons = [lesson for lesson in self.entries if not lesson.is_only_sentence]
-        taken = {self._words(hotword.text) for hotword in hotwords} if lessons else set()
+        taken = set()
+        if lessons:
+            taken = {self._words(hotword.text) for hotword in hotwords}
         return [*hotwords, *(lesson for lesson in lessons if self._words(lesson.text) not in taken)]
 
     def described(self) -> tuple[Hotword, ...]:
@@ -91,7 +93,9 @@ class Lessons:
                     by_key.pop(self._words(phrase), None)
 
     def _key(self, lesson: HotwordEntry) -> Key:
-        return ("", lesson.text) if lesson.is_only_sentence else self._words(lesson.text)
+        if lesson.is_only_sentence:
+            return ("", lesson.text)
+        return self._words(lesson.text)
 
     def _words(self, text: str) -> Key:
         return tuple(self._limits.model.normaliser(text)) or (text.casefold(),)

@@ -50,7 +50,9 @@ class SearchedOutput(NamedTuple):
 
     def summary(self) -> ModelSummary:
         summary = summarise(self.frames, self.stream.offset, self.hypotheses[0], self.output.engine.model)
-        return summary if self.stream.heard else summary._replace(sounds="")
+        if self.stream.heard:
+            return summary
+        return summary._replace(sounds="")
 
 
 class Pool(NamedTuple):

@@ -88,7 +88,10 @@ def find_outliers(summaries: Sequence[ModelSummary]) -> dict[int, Cause]:
 
     reference = max(conflicts, key=priority)
     for index in conflicts[reference]:
-        causes[index] = Cause.PART if _is_part(summaries[index].sounds, summaries[reference].sounds) else Cause.OTHER
+        if _is_part(summaries[index].sounds, summaries[reference].sounds):
+            causes[index] = Cause.PART
+        else:
+            causes[index] = Cause.OTHER
     return causes
 
 
