@@ -20,7 +20,7 @@ from phonebeam.audio.phoneme_model import AccurateModel, LightModel
 from phonebeam.ctc.model.model import Model
 from phonebeam.neural.eight_bits import in_eight_bits
 from phonebeam.neural.speech.encoder import load_wav2vec2
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 
 class HeadRecipe(NamedTuple):

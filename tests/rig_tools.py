@@ -10,12 +10,8 @@ from contextlib import contextmanager, suppress
 import pytest
 import redis
 
+from common import free_port
 from phonebeam.rig import Service, redis_client
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Server:

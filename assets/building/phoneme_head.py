@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from phonebeam.audio.head import HeadShape, PhonemeHead
 from phonebeam.ctc.model.pronouncing import Dictionary, pronounce
 from phonebeam.neural.optimiser import Optimiser
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 _SAMPLE = 300  # examples that the channels are measured on
 _MIN_DEVIATION = 1e-3

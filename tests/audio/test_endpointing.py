@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phonebeam.audio.endpointing import Endpointer
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 TOKENS = Tokens(("BLANK", "SIL", "A", "number"), 0, 1)
 

@@ -8,7 +8,7 @@ import torch
 from transformers import Wav2Vec2Config, Wav2Vec2Model
 
 from phonebeam.audio.head import HeadShape
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 from phonebeam_assets.building.augment import coloured_noise, with_noise
 from phonebeam_assets.building.phoneme_features import cache_states, cached_states, wav2vec2_states
 from phonebeam_assets.building.phoneme_head import Example, targets_of, train_head

@@ -7,7 +7,7 @@ import numpy as np
 
 from phonebeam.core.frames import Frames
 from phonebeam.neural.speech.acoustic import has_sound
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 _LEAD_SECONDS = 0.3  # kept before the first sound
 _LONG_SECONDS = 20.0  # after this, a breath is pause enough

@@ -23,7 +23,7 @@ from phonebeam.neural.speech.encoder import LIVE, SAMPLES_PER_FRAME, WHOLE, Enco
 from phonebeam.neural.speech.gated_stream import GatedStream
 from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 from phonebeam.neural.speech.windows import FrameModel, Window, WindowedStream
-from phonebeam.vocabulary.lexicon import Tokens, matching_columns
+from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 _DRAFT = Window(before=1.6, hop=0.48, after=0.32)
 _FINAL = Window(before=4.0, hop=16.0, after=2.0)

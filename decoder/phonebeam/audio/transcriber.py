@@ -23,7 +23,7 @@ from phonebeam.decoding.hotwords import HotwordSource
 from phonebeam.neural.speech.acoustic import AcousticModel
 from phonebeam.neural.speech.acoustic_models import DEFAULT_ACOUSTIC_MODEL
 from phonebeam.neural.speech.samples import Resampler
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 _FILE_CHUNK_SECONDS = 1.0
 _MIN_SHARED_TOKENS = 0.7

@@ -16,7 +16,7 @@ from phonebeam.neural.speech.acoustic_models import ACOUSTIC_MODELS
 from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 from phonebeam.neural.speech.windows import FrameModel, Window, stream_of
 from phonebeam.vocabulary.arpabet import is_arpabet
-from phonebeam.vocabulary.lexicon import Tokens, matching_columns
+from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 _LIVE = Window(3.0, 1.2, 0.8)
 _WHOLE = Window(3.0, 15.0, 2.0)

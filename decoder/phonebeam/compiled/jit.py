@@ -5,22 +5,18 @@ import re
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 from numba import njit, typeof
 from numba.core import codegen, event
-from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Record: TypeAlias = Any  # one row of a structured array, whose fields compiled code reads as attributes
-Records: TypeAlias = NDArray[Any]
 
 NONE = -1  # in place of an index, since compiled code has no None
 
 _PACKAGE = Path(__file__).parent.parent
-_COMPILES = re.compile(rb"^@(compiled|inlined|helper)|record_type\(|dtype_of\(", re.MULTILINE)
+_COMPILES = re.compile(rb"^@(compiled|inlined|helper)|dtype_of\(", re.MULTILINE)
 _IMPORT = re.compile(rb"^from phonebeam\.([\w.]+) import", re.MULTILINE)
 
 
@@ -43,10 +39,6 @@ _SUFFIX = f"_{zlib.crc32(_MACHINE, source_stamp(_PACKAGE)):08x}"
 
 _ONCE = "This happens once, and takes up to a minute."
 _EVERY_START = "No cache folder is writable, so this happens at every start. Set NUMBA_CACHE_DIR to one that is."
-
-
-def record_type(**fields: Any) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
 
 
 def compiled(function: Function) -> Function:

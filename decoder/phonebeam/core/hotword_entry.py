@@ -27,12 +27,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 
 
 class HotwordEntry(NamedTuple):
-    """A bonus of None stands for the default. `place` begins any message about the entry."""
+    """A bonus of None stands for the default. `location` begins any message about the entry."""
 
     text: str
     bonus: float | None = None
     pronunciations: tuple[str, ...] = ()
-    place: str = ""
+    location: str = ""
     heard: tuple[str, ...] = ()  # for a lesson: the sounds of utterances that were corrected to this text
 
     @property
@@ -41,26 +41,28 @@ class HotwordEntry(NamedTuple):
         return bool(self.heard) and not self.bonus
 
 
-def make_entry(text: Any, value: Any = None, place: str = "") -> HotwordEntry:
+def make_entry(text: Any, value: Any = None, location: str = "") -> HotwordEntry:
     """Return a checked entry. `value` is a bonus, or a mapping with `bonus` and `pronunciation`."""
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_CHARACTERS:
-        raise HotwordError(f"{place}a hotword must be text of 1 to {MAX_CHARACTERS} characters, not {text!r:.40}.")
+        raise HotwordError(f"{location}a hotword must be text of 1 to {MAX_CHARACTERS} characters, not {text!r:.40}.")
     if _CONTROL.search(text):
-        raise HotwordError(f"{place}{text!r} holds a character that is not text.")
+        raise HotwordError(f"{location}{text!r} holds a character that is not text.")
     if value is None and _STRAY_BONUS.search(text) and not _THOUSANDS.search(text):
-        raise HotwordError(f"{place}{text!r} seems to end in a bonus. Write it as `word: 3`, with a colon and a space.")
+        raise HotwordError(
+            f"{location}{text!r} seems to end in a bonus. Write it as `word: 3`, with a colon and a space."
+        )
     text = " ".join(unicodedata.normalize("NFC", text).split())
     fields = {"bonus": value}
     if isinstance(value, Mapping):
         fields = {str(name).lower(): item for name, item in value.items()}
     if unknown := [name for name in fields if name not in _FIELDS]:
-        raise HotwordError(f"{place}{text!r} has {unknown[0]!r}; an entry can have only bonus and pronunciation.")
+        raise HotwordError(f"{location}{text!r} has {unknown[0]!r}; an entry can have only bonus and pronunciation.")
     bonus = fields.get("bonus")
     if bonus is not None and (isinstance(bonus, bool) or not isinstance(bonus, Real) or not math.isfinite(bonus)):
-        raise HotwordError(f"{place}the bonus of {text!r} must be a number such as 3 or -1.5, not {bonus!r:.40}.")
-    pronunciations = _checked_sounds(fields.get("pronunciation", ()), f"{place}the pronunciation of {text!r}")
-    heard = _checked_sounds(fields.get("heard", ()), f"{place}what was heard for {text!r}")
-    return HotwordEntry(text, None if bonus is None else float(bonus), pronunciations, place, heard)
+        raise HotwordError(f"{location}the bonus of {text!r} must be a number such as 3 or -1.5, not {bonus!r:.40}.")
+    pronunciations = _checked_sounds(fields.get("pronunciation", ()), f"{location}the pronunciation of {text!r}")
+    heard = _checked_sounds(fields.get("heard", ()), f"{location}what was heard for {text!r}")
+    return HotwordEntry(text, None if bonus is None else float(bonus), pronunciations, location, heard)
 
 
 def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
@@ -77,6 +79,6 @@ def limited(entries: Iterable[HotwordEntry]) -> tuple[HotwordEntry, ...]:
     checked: list[HotwordEntry] = []
     for entry in entries:
         if len(checked) == MAX_HOTWORDS:
-            raise HotwordError(f"{entry.place}there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
+            raise HotwordError(f"{entry.location}there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
         checked.append(entry)
     return tuple(checked)

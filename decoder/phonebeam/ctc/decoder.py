@@ -49,7 +49,7 @@ from phonebeam.options.ctc import OptionKeywords, Options
 from phonebeam.options.resolving import InputKind, OptionChoices, resolve_options
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import Normaliser
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 if TYPE_CHECKING:
     from phonebeam.llm.language_model import LanguageModel

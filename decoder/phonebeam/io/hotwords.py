@@ -48,7 +48,7 @@ def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
         root = _yaml_collection(text)
         numbered = yaml_entries(root) if root else _mixed_entries(text)
         entries = limited(entry for _, entry in numbered)
-    return tuple(entry._replace(place=origin + entry.place) for entry in entries)
+    return tuple(entry._replace(location=origin + entry.location) for entry in entries)
 
 
 def _yaml_collection(text: str) -> yaml.Node | None:

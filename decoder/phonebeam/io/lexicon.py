@@ -10,7 +10,8 @@ from phonebeam.core.errors import ModelError
 from phonebeam.io.files import read_text
 from phonebeam.io.tokens import DISAMBIGUATION_SYMBOL
 from phonebeam.vocabulary.alphabet import Alphabet
-from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Tokens
+from phonebeam.vocabulary.lexicon import Lexicon
+from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 MAX_PRONUNCIATION_TOKENS = 200
 

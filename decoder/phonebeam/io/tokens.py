@@ -9,7 +9,7 @@ from pathlib import Path
 from phonebeam.core.errors import ModelError
 from phonebeam.io.files import read_text
 from phonebeam.vocabulary.alphabet import are_pieces
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 MAX_TOKENS = 65_536
 DISAMBIGUATION_SYMBOL = re.compile(r"#(\d+|nonterm.*)")

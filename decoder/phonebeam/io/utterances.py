@@ -9,6 +9,7 @@ from phonebeam.io.phoneme_strings import read_phoneme_strings
 from phonebeam.io.tables import TABLE_ENDINGS
 
 UTTERANCE_ENDINGS = (*LOGITS_ENDINGS, *TABLE_ENDINGS)
+"""The file endings that `read_utterances` takes."""
 
 
 def read_utterances(path: StrPath) -> list[Utterance]:

@@ -32,7 +32,7 @@ from phonebeam.text.normalising import Normaliser
 from phonebeam.training.corpus import Capitals, sentences_of, spelled, write_normalised
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
 from phonebeam.training.recipe import NgramOptions, Recipe
-from phonebeam.vocabulary.lexicon import Pronunciation, Tokens
+from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _MODEL_FILES = re.compile(
     r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl)"

@@ -75,7 +75,7 @@ class Booster:
             if earlier is entry:
                 self._add(entry, options)
             elif earlier[:3] != entry[:3]:
-                raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
+                raise HotwordError(f"{entry.location}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
         if any(entry.pronunciations for entry in entries):
             self.notices.insert(0, "Pronunciations have no effect: a transducer's hotwords are matched by spelling.")
         if not options.hotword_weight:
@@ -114,7 +114,7 @@ class Booster:
             forms = [spoken]
         usable = [form for form in dict.fromkeys(forms) if form and set(form) <= self._index.characters]
         if not usable:
-            raise HotwordError(f"{entry.place}{entry.text!r} cannot be spelled with this model's tokens.")
+            raise HotwordError(f"{entry.location}{entry.text!r} cannot be spelled with this model's tokens.")
         bonus = bonus_in_use(entry, options.hotword_bonus, self.notices)
         self.hotwords.append(Hotword(entry.text, bonus, (), "spelled", entry))
         if bonus < 0 and options.search == "greedy":

@@ -13,7 +13,7 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
-from phonebeam.vocabulary.lexicon import Pronunciation
+from phonebeam.vocabulary.tokens import Pronunciation
 
 HOMOPHONE_LIMIT = 6  # compiled into flashlight-text
 _BONUS_FOR_ANY_WORD = 3.0
@@ -40,7 +40,9 @@ def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet
     """Share the lexicon's trie if it has every pronunciation. Otherwise build another: flashlight cannot add to it."""
     for hotword, phrase in zip(hotwords.hotwords, hotwords.phrases, strict=False):
         if len(phrase.words) > 1:
-            raise HotwordError(f"{hotword.entry.place}{hotword.text!r} is said as several words. Use the numba engine.")
+            raise HotwordError(
+                f"{hotword.entry.location}{hotword.text!r} is said as several words. Use the numba engine."
+            )
     lm_words = hotwords.lm_words(model)
     unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
     # Nothing here checks that a hotword was heard, so a larger bonus would cut other words into pieces.

@@ -181,7 +181,7 @@ class NumbaSearch:
         lattice = workspace.lattice
         path = workspace.hypotheses[0]["in_token"]
         lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
-        result = self._readout.found(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
+        result = self._readout.search_result(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
         self.abandon()
         return result
 
@@ -207,7 +207,7 @@ class NumbaSearch:
         path = workspace.hypotheses[0]["in_token"]
         end = int(path["history"])
         score = float(path["score"])
-        result = self._readout.found(workspace.lattice, workspace.guesses, end, score + offset, stable_words)
+        result = self._readout.search_result(workspace.lattice, workspace.guesses, end, score + offset, stable_words)
         self.abandon()
         return result._replace(notices=notices)
 

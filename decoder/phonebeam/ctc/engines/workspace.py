@@ -1,8 +1,5 @@
 """The arrays of a search and its memo of n-gram scores, reused from one utterance to the next."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -76,17 +73,6 @@ class Workspace:
         self.progress["width"] = width
         self.progress["exact"]["token"] = root
         self.limit_memory()
-
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Undo whatever frames are run inside. They only add to the lattice, so its count is enough."""
-        progress = self.beam.progress.copy()
-        hypotheses = self.hypotheses.copy()
-        try:
-            yield
-        finally:
-            self.beam.progress[:] = progress
-            self.hypotheses[:] = hypotheses
 
     def grow(self) -> None:
         """Enlarge whatever may have run out: the n-gram's states, else the guesses or the lattice, else the rest."""

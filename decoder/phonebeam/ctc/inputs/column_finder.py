@@ -9,7 +9,7 @@ from phonebeam.compiled.jit import NONE
 from phonebeam.core.frames import Frames, Item
 from phonebeam.ctc.inputs.column_evidence import Candidate, OrderEvidence, OrderTables
 from phonebeam.ctc.inputs.columns import COLUMN_ORDERS, GUESSED_ORDER, MODEL_ORDER, Columns, order_with
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 _SAMPLED_UTTERANCES = 20
 _SAMPLED_FRAMES = 1000

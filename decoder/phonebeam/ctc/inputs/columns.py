@@ -8,7 +8,7 @@ from phonebeam.core.errors import OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.tokens import named_tokens, read_tokens
-from phonebeam.vocabulary.lexicon import Tokens, matching_columns
+from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 COLUMN_ORDERS = (
     "blank-sil-phones",

@@ -13,8 +13,8 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.ctc.model.model import Model
 from phonebeam.io.files import read_text
 from phonebeam.io.outputs import write_text
-from phonebeam.vocabulary.lexicon import Tokens
 from phonebeam.vocabulary.similarity import distance
+from phonebeam.vocabulary.tokens import Tokens
 
 FRAMES_PER_PHONEME = 3
 MAX_PHONEMES = 100_000

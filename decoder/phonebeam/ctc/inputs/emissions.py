@@ -16,7 +16,7 @@ from phonebeam.ctc.inputs.calibration import MIN_SOUNDS, Estimates, Targets
 from phonebeam.ctc.inputs.logits import to_logits
 from phonebeam.ctc.inputs.sounds import SOUND, SoundRun, begin_sound, copy_sounds, extend_sound
 from phonebeam.options.ctc import Options
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 TARGETS = Targets()
 POOR_FIT = "The input fits no sentence well, so this text may be wrong."

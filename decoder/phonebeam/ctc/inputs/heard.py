@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from phonebeam.ctc.inputs.emissions import Emissions
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 
 class HeardTokens:

@@ -17,7 +17,7 @@ from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.inputs.trust import token_trust, trust_in
 from phonebeam.ctc.model.model import Model
 from phonebeam.options.ctc import Options
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 
 class FrameReader(NamedTuple):

@@ -14,13 +14,13 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import SpokenWord, pronounce_text
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING
-from phonebeam.vocabulary.lexicon import Pronunciation
 from phonebeam.vocabulary.similarity import Sounds, are_alike, edit_cost
+from phonebeam.vocabulary.tokens import Pronunciation
 
 MAX_PHRASE_BONUS = 4.0
 
 _COMMON_SCORE = -4.5  # the n-gram knows such a word's contexts better than one correction does
-_RARE_SCORE = -6.0
+_RARE_SCORE = -5.5  # about three words in a million
 _TAUGHT_SCORE = -3.7  # a word's bonus makes it this likely
 _MAX_WORD_BONUS = 5.0
 _MIN_NEW_WORD_BONUS = 3.0  # in a small model, even a word that it lacks scores as a common one
@@ -86,7 +86,7 @@ class LessonLimits:
         expected = [pronunciation for word in words for pronunciation in self.sounds_of(word)]
         if tuple(sounds) in expected:
             return True
-        if len(words) > 1 or self.model.has_word_said(self.model.tokens.pronunciation(sounds)):
+        if len(words) > 1 or self.model.has_pronunciation(self.model.tokens.pronunciation(sounds)):
             return False
         if not words:
             return True

@@ -10,16 +10,16 @@ from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import (
     SpokenWord,
+    guessed_variants,
     is_acronym,
     look_up,
-    other_ways,
     possessive,
     pronounce_text,
     with_letter_names,
 )
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
 from phonebeam.io.lexicon import MAX_PRONUNCIATION_TOKENS
-from phonebeam.vocabulary.lexicon import Pronunciation
+from phonebeam.vocabulary.tokens import Pronunciation
 
 
 class Phrase(NamedTuple):
@@ -57,7 +57,7 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
             pieces = _pieces(entry, model)
         except PronunciationError as error:
             hint = "" if entry.pronunciations else " Give its pronunciation."
-            raise HotwordError(f"{entry.place}{error}{hint}") from None
+            raise HotwordError(f"{entry.location}{error}{hint}") from None
         words = [word for _, spoken in pieces for word in spoken]
         requested_bonus = default_bonus if entry.bonus is None else entry.bonus
         if not entry.pronunciations and requested_bonus > 0:
@@ -70,7 +70,7 @@ def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float)
         if earlier is not entry:
             if earlier[:3] == entry[:3]:
                 continue
-            raise HotwordError(f"{entry.place}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
+            raise HotwordError(f"{entry.location}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
 
         bonus = bonus_in_use(entry, default_bonus, resolved.notices)
         resolved.phrases.append(Phrase(ids, bonus, tuple((text, len(spoken)) for text, spoken in pieces)))
@@ -103,7 +103,7 @@ def _with_guessed_variants(word: SpokenWord, model: Model) -> SpokenWord:
     """Add guessed pronunciations, since names vary. One that belongs to another word is left out."""
     if word.word_id is None:
         return word
-    guesses = [guess for guess in other_ways(word, model) if not model.has_word_said(guess)]
+    guesses = [guess for guess in guessed_variants(word, model) if not model.has_pronunciation(guess)]
     return word._replace(pronunciations=(*word.pronunciations, *guesses))
 
 

@@ -7,7 +7,8 @@ from phonebeam.core.errors import ModelError, PronunciationError
 from phonebeam.ctc.model.pronouncing import Dictionary, SpokenWord, pronounce
 from phonebeam.io.lexicon import NOT_WORDS
 from phonebeam.text.abbreviations import with_saints
-from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Tokens
+from phonebeam.vocabulary.lexicon import Lexicon
+from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 
 def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens) -> Lexicon:

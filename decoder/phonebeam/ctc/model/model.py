@@ -34,7 +34,8 @@ from phonebeam.io.tokens import named_tokens, read_tokens
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.vocabulary.arpabet import is_arpabet
-from phonebeam.vocabulary.lexicon import Lexicon, Pronunciation, Pronunciations, Tokens
+from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations
+from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _COMMON_WORDS = 3000
 _MIN_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
@@ -106,7 +107,7 @@ class Model(Dictionary):
     def units(self) -> Units:
         return Units(self)
 
-    def said(self, pronunciations: Iterable[Pronunciation]) -> Pronunciations:
+    def alignable(self, pronunciations: Iterable[Pronunciation]) -> Pronunciations:
         """Return what the aligner matches for a word: its pronunciations, or for word pieces its letters."""
         variants = tuple(pronunciations)
         if self.alphabet and self.alphabet.has_pieces:
@@ -128,7 +129,7 @@ class Model(Dictionary):
             return self.units.ngram(Runs.of([]))
         return self.units.ngram(self.word_units.without(self.units.edge))
 
-    def has_word_said(self, pronunciation: Pronunciation) -> bool:
+    def has_pronunciation(self, pronunciation: Pronunciation) -> bool:
         """Whether some word of the lexicon has this pronunciation."""
         [wanted] = self.units.of([pronunciation]).without(self.units.edge).hashes()
         index = self.word_hashes.searchsorted(wanted)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from phonebeam.core.errors import PronunciationError
 from phonebeam.ctc.model.respelling import Respeller
 from phonebeam.text.abbreviations import with_saints
-from phonebeam.vocabulary.lexicon import Pronunciation, WordList
+from phonebeam.vocabulary.lexicon import WordList
+from phonebeam.vocabulary.tokens import Pronunciation
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
@@ -91,7 +92,7 @@ def _possessive_ending(last_sound: str) -> list[str]:
     return ["Z"]
 
 
-def other_ways(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
+def guessed_variants(word: SpokenWord, model: Dictionary) -> tuple[Pronunciation, ...]:
     """Guessed pronunciations of a word that the lexicon has."""
     if model.alphabet or not model.respeller.is_english or len(word.text) > _MAX_WORD_LENGTH:
         return ()

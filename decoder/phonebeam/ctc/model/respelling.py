@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from phonebeam.ctc.model import g2p, g2p_training
 from phonebeam.vocabulary.arpabet import is_arpabet, unstressed
-from phonebeam.vocabulary.lexicon import Pronunciation, WordList
+from phonebeam.vocabulary.lexicon import WordList
+from phonebeam.vocabulary.tokens import Pronunciation
 
 _MAX_TRAINING_ENTRIES = 40_000  # more would only slow the start
 _MIN_TRAINING_ENTRIES = 20

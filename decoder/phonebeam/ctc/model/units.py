@@ -10,7 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.vocabulary.lexicon import Pronunciation, WordList
+from phonebeam.vocabulary.lexicon import WordList
+from phonebeam.vocabulary.tokens import Pronunciation
 
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 

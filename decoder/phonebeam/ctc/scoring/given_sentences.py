@@ -12,7 +12,7 @@ from phonebeam.core.result import ScoredSentence, Word
 from phonebeam.ctc.engines.aligner import timed_words
 from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
 from phonebeam.ctc.kernel.forced import Sentences, sentence_scores
-from phonebeam.ctc.scoring.merging import panel_of, search_each
+from phonebeam.ctc.scoring.merging import ensemble_of, search_each
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
 from phonebeam.llm.rescoring import Prompt, Rescorer
 
@@ -49,7 +49,7 @@ def _converted(
     """Of several models, those that a merge would use, with the weights and frames that it would give them."""
     if len(outputs) == 1:
         return [(outputs[0], *outputs[0].converted())]
-    ensemble = panel_of(search_each(outputs, hotwords), hotwords)
+    ensemble = ensemble_of(search_each(outputs, hotwords), hotwords)
     return [(member.output, member.frames, member.stream) for member in ensemble.members.values()]
 
 

@@ -92,11 +92,11 @@ def merge(
     outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], min_size: int
 ) -> tuple[SearchResult, SearchedOutput]:
     """The merged list, and the model whose frames its word times count: the first that is not left out."""
-    ensemble = panel_of(search_each(outputs, hotwords, min_size), hotwords, min_size)
+    ensemble = ensemble_of(search_each(outputs, hotwords, min_size), hotwords, min_size)
     return _merged(ensemble), next(iter(ensemble.members.values()))
 
 
-def panel_of(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0) -> Ensemble:
+def ensemble_of(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0) -> Ensemble:
     """Leave out the models that did not hear what the rest did, and pool the sentences of the rest."""
     summaries = [searched.summary() for searched in searches]
     causes = find_outliers(summaries)

@@ -6,7 +6,7 @@ import numpy as np
 
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Result
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 MAYBE_PADDED = "The last frames are all the same, and were read as speech. If they are padding, give the lengths."
 

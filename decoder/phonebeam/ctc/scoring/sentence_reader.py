@@ -74,7 +74,7 @@ class SentenceReader:
                 bonus += self._bonuses.get(tuple(ids[start : start + size]), 0.0)
         return Reading(
             [(word.text, word.word_id is None and bool(model.lexicon)) for word in spoken],
-            [model.said(word.pronunciations) for word in spoken],
+            [model.alignable(word.pronunciations) for word in spoken],
             ScoreParts(0.0, options.lm_weight * ngram, options.lm_weight * bonus, options.word_score * len(ids), 0.0),
         )
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.frames import Frames
 from phonebeam.neural.speech.samples import Wave
-from phonebeam.vocabulary.lexicon import Tokens
+from phonebeam.vocabulary.tokens import Tokens
 
 _SOUND_THRESHOLD = 0.3
 _RULED_OUT = -20.0

@@ -29,4 +29,6 @@ LIGHT = BundledModel("light", "facebook/wav2vec2-base-960h", 380)
 ACCURATE = BundledModel("accurate", "nvidia/parakeet-tdt-0.6b-v3", 2510)
 
 ACOUSTIC_MODELS = {model.name: model for model in (LIGHT, ACCURATE)}
+"""The bundled acoustic models by name. Each has the `size` of its download."""
 DEFAULT_ACOUSTIC_MODEL = ACCURATE.name
+"""The name of the acoustic model that is used when none is chosen."""

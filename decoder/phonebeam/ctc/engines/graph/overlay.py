@@ -39,7 +39,7 @@ from phonebeam.ctc.model.pronouncing import letter_names
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.options.ctc import Options
 from phonebeam.text.english_words import NEGATIONS, SPELLING_CUES
-from phonebeam.vocabulary.lexicon import Pronunciation
+from phonebeam.vocabulary.tokens import Pronunciation
 
 # Look-ahead must keep a hotword alive without pushing out what was really said. So a bonus lifts it no higher
 # than a very common word (log10), and a phrase under way is credited no more than this share of the threshold.

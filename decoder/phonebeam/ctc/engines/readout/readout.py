@@ -69,7 +69,7 @@ class Readout:
         add_totals(lattice, nodes[:count], self._writer.unknown, self._frozen_totals)
         return int(nodes[count - 1]) if count else 0
 
-    def found(
+    def search_result(
         self, lattice: NDArray[LatticeNode], guesses: NDArray[GuessNode], end: int, score: float, promised: list[int]
     ) -> SearchResult:
         """The n-best sentences that end at node `end`. The first begins with the `promised` words."""
@@ -158,7 +158,7 @@ def _prefix(
         words=len(" ".join(writer.words(ids[:count], choices)).split()),
         end=ends[count - 1] if count else 0,
         next_start=int(lattice["start"][nodes[count]]) if count < len(ids) else None,
-        said=list(map(writer.pronunciations, ids[:count])),
+        pronunciations=list(map(writer.pronunciations, ids[:count])),
         lm_words=list(map(writer.lm_word, ids[:count])),
         parts=ScoreParts(0.0, *(totals * weights).tolist()),
     )

@@ -15,7 +15,7 @@ class Prefix(NamedTuple):
     words: int  # as they are displayed
     end: int  # frame
     next_start: int | None  # of the word after them
-    said: list[Pronunciations]
+    pronunciations: list[Pronunciations]
     lm_words: list[int]
     parts: ScoreParts  # without the acoustic one
 

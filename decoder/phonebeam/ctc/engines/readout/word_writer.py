@@ -111,7 +111,7 @@ class WordWriter:
             return (self.units(word),)
         if word >= self.first_letter:
             return letter_names(LETTERS[word - self.first_letter], model)[0].pronunciations
-        return model.said(self._hotwords.pronunciations.get(word) or model.lexicon.pronunciations[word])
+        return model.alignable(self._hotwords.pronunciations.get(word) or model.lexicon.pronunciations[word])
 
     def lm_word(self, word: int) -> int:
         """The word's id in the n-gram."""

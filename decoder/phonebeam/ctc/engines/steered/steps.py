@@ -123,7 +123,7 @@ class Steps:
         return search
 
     def _parts(self, prefix: Prefix, frames: Emissions, cut: int) -> ScoreParts:
-        sentences = self._engine.aligner.pack([prefix.said])
+        sentences = self._engine.aligner.pack([prefix.pronunciations])
         log_add = self._engine.options.log_add
         [acoustic] = sentence_scores(sentences, frames.rows(0, cut), log_add, _ALIGNMENT_BEAM).tolist()
         # Neighbouring words take their times from different alignments, and can leave each other too few frames.
