@@ -15,7 +15,8 @@ def show(update: Update, shown: str) -> str:
 
 
 file = AudioFile(sys.argv[1] if len(sys.argv) > 1 else sample_clips()[-1])
-stream, shown = Transcriber.load(acoustic_model="light").stream(file.rate), ""
+stream = Transcriber.load(acoustic_model="light").stream(file.rate)
+shown = ""
 for chunk in file.chunks(seconds=0.1):
     shown = show(stream.feed(chunk), shown)
 show(stream.finish(), shown)

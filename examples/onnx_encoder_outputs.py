@@ -24,8 +24,10 @@ def icefall_features(wave: Any, bands: int) -> Any:
     from kaldi_native_fbank import FbankOptions, OnlineFbank
 
     options = FbankOptions()
-    options.frame_opts.dither, options.frame_opts.snip_edges = 0, False
-    options.mel_opts.num_bins, options.mel_opts.high_freq = bands, -400
+    options.frame_opts.dither = 0
+    options.frame_opts.snip_edges = False
+    options.mel_opts.num_bins = bands
+    options.mel_opts.high_freq = -400
     bank = OnlineFbank(options)
     bank.accept_waveform(RATE, wave)
     bank.input_finished()
@@ -46,10 +48,16 @@ def encoder_outputs(encoder: Any, recording: Path) -> Any:
     wave = soxr.resample(np.concatenate(list(file.chunks(10))).mean(axis=1), file.rate, RATE)
     signal, length = encoder.get_inputs()
     is_nemo = signal.name == "audio_signal"  # NeMo puts time last
-    features = nemo_features(wave, signal.shape[1]) if is_nemo else icefall_features(wave, signal.shape[2])
-    batch = features.T[None] if is_nemo else features[None]
+    if is_nemo:
+        features = nemo_features(wave, signal.shape[1])
+        batch = features.T[None]
+    else:
+        features = icefall_features(wave, signal.shape[2])
+        batch = features[None]
     outputs, lengths = encoder.run(None, {signal.name: batch, length.name: np.array([len(features)])})
-    return (outputs[0].T if is_nemo else outputs[0])[: lengths[0]]
+    if is_nemo:
+        outputs = outputs.swapaxes(1, 2)
+    return outputs[0, : lengths[0]]
 
 
 if __name__ == "__main__":

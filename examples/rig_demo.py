@@ -15,18 +15,22 @@ FRAME_SECONDS = 0.04
 
 
 def answer(client: Any, stream: str, cursors: dict[str, bytes]) -> dict[bytes, bytes]:
-    [(_, [(cursors[stream], fields)])] = client.xread({stream: cursors.get(stream, 0)}, count=1, block=4000)
+    [(_, entries)] = client.xread({stream: cursors.get(stream, 0)}, count=1, block=4000)
+    entry_id, fields = entries[0]
+    cursors[stream] = entry_id
     return dict(fields)
 
 
 def play(client: Any, logits: Any) -> None:
-    cursors, shown = dict[str, bytes](), b""
+    cursors = dict[str, bytes]()
+    shown = b""
     for frame in logits:
         time.sleep(FRAME_SECONDS)
         client.xadd("remote_lm_input", {"logits": frame.tobytes()})
         text = answer(client, "remote_lm_output_partial", cursors)[b"lm_response_partial"]
         if text != shown:
-            print("  ...", (shown := text).decode())
+            print("  ...", text.decode())
+            shown = text
     client.xadd("remote_lm_finalize", {"done": 0})
     print("Final:", answer(client, "remote_lm_output_final", cursors)[b"display"].decode())
 

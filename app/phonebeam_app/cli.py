@@ -7,20 +7,19 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 
-from phonebeam import PhonebeamError
+from phonebeam import PhonebeamError, __version__
 from phonebeam_app.commands.interrupt import tidy_termination
 
 _COMMANDS = (
-    *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "evaluate", "tune", "fit-confusions"),
-    *("train-lm", "train-token-lm", "finetune", "download", "export-space", "serve"),
+    *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "options", "evaluate", "tune"),
+    *("fit-confusions", "train-lm", "train-token-lm", "finetune", "download", "export-space", "serve"),
 )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="phonebeam", description="Turn a model's phoneme outputs into words.")
-    parser.add_argument("--version", action="version", version=f"phonebeam {version('phonebeam')}")
+    parser.add_argument("--version", action="version", version=f"phonebeam {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
         command = import_module(f"phonebeam_app.commands.{name.replace('-', '_')}")

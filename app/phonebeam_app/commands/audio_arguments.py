@@ -1,7 +1,6 @@
 """What `transcribe` and `listen` share."""
 
 import argparse
-import json
 from typing import TYPE_CHECKING
 
 from phonebeam import (
@@ -14,7 +13,7 @@ from phonebeam import (
     to_vtt,
 )
 from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, add_session_arguments, settings_of
-from phonebeam_app.commands.output import one_line
+from phonebeam_app.commands.output import text_line
 
 if TYPE_CHECKING:
     from phonebeam.audio import Transcriber
@@ -59,6 +58,4 @@ def load_transcriber(args: argparse.Namespace) -> "Transcriber":
 def formatted(name: str, transcript: Transcript, output_format: str) -> str:
     if output_format in SUBTITLES:
         return SUBTITLES[output_format](transcript.sentences)
-    if output_format == "json":
-        return json.dumps({"id": name} | transcript.to_dict()) + "\n"
-    return f"{one_line(name)}\t{transcript.display if output_format == 'display' else transcript.text}\n"
+    return text_line(name, transcript, output_format) + "\n"

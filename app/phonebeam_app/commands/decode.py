@@ -1,10 +1,10 @@
 """Decode logits or phoneme strings to words."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from phonebeam import LogitsError, MissingFileError, OptionError, Result, Utterance, read_utterances
+from phonebeam import Decoder, LogitsError, MissingFileError, OptionError, Result, Utterance, read_utterances
 from phonebeam_app.commands.decoder_arguments import (
     add_columns_argument,
     add_decoder_arguments,
@@ -16,8 +16,9 @@ from phonebeam_app.commands.decoder_arguments import (
     tell_guesses,
     usable_context,
 )
-from phonebeam_app.commands.output import print_result, remarks, report_outcomes, tell
+from phonebeam_app.commands.output import print_result, report_outcomes, tell
 from phonebeam_app.commands.submission import SUBMISSION_FORMATS, Submission
+from phonebeam_app.shared.remarks import remarks
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,21 +46,12 @@ def run(args: argparse.Namespace) -> int:
     tell_guesses(decoder)
     context = usable_context(args, decoder)
     earlier: list[str] | None = [] if args.rolling_context else None
-
-    is_submission = args.format in SUBMISSION_FORMATS
-    # Without one file's rows, those of the next would have the wrong numbers. So all are read first.
-    files = list(map(read_utterances, args.files)) if args.merge or is_submission else None
-    sources = list(zip(map(str, args.files), files, strict=True)) if files else []
-    if args.merge:
-        utterances, notices = merged_utterances(args, decoder, files or [])
-        sources = [("the merged files", utterances)]
-        for notice in notices:
-            tell(notice)
-    elif args.phonemes is not None:
-        sources = [("--phonemes", [Utterance.from_phonemes("typed", args.phonemes)])]
+    sources = _sources(args, decoder)
     if decoder.options.merge_weights and not args.merge:
         tell("merge_weights has no effect without --merge.")
-    submission = Submission(args.format, decoder.normaliser) if is_submission else None
+    submission = None
+    if args.format in SUBMISSION_FORMATS:
+        submission = Submission(args.format, decoder.normaliser)
 
     def show(utterance: Utterance, result: Result) -> None:
         if submission:
@@ -71,18 +63,35 @@ def run(args: argparse.Namespace) -> int:
         if earlier is not None and result.text:  # a rolling context goes on from file to file
             earlier.append(result.display)
 
+    def skip() -> None:
+        if submission:
+            submission.add("")
+
     all_decoded = True
-    for source, own in sources or _read_each(args.files):
-        if own is None:
+    for source, utterances in sources:
+        if utterances is None:
             all_decoded = False
             continue
         decoding = decoder.decode_utterances(
-            own, context=context, earlier=earlier, columns=args.columns, workers=args.workers
+            utterances, context=context, earlier=earlier, columns=args.columns, workers=args.workers
         )
-        all_decoded &= report_outcomes(
-            decoding, len(own), source, show, lambda: submission.add("") if submission else None
-        )
+        all_decoded &= report_outcomes(decoding, len(utterances), source, show, skip)
     return int(not all_decoded)
+
+
+def _sources(args: argparse.Namespace, decoder: Decoder) -> Iterable[tuple[str, list[Utterance] | None]]:
+    """Each source's name and its utterances, or None for a file that cannot be read."""
+    if args.merge:
+        utterances, notices = merged_utterances(args, decoder, list(map(read_utterances, args.files)))
+        for notice in notices:
+            tell(notice)
+        return [("the merged files", utterances)]
+    if args.phonemes is not None:
+        return [("--phonemes", [Utterance.from_phonemes("typed", args.phonemes)])]
+    if args.format in SUBMISSION_FORMATS:
+        # Without one file's rows, those of the next would have the wrong numbers. So all are read first.
+        return [(str(file), read_utterances(file)) for file in args.files]
+    return _read_each(args.files)
 
 
 def _read_each(files: list[Path]) -> Iterator[tuple[str, list[Utterance] | None]]:

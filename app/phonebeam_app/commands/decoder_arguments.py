@@ -79,14 +79,17 @@ def add_transducer_model(group: argparse._ActionsContainer) -> None:
 def add_either_decoders_arguments(parser: argparse.ArgumentParser) -> None:
     add_decoder_arguments(parser, [*PRESETS, *TRANSDUCER_PRESETS])
     group = parser.add_argument_group("transducers", "--model, --lm and shared options then mean what they do there")
-    group.add_argument("--transducer", action="store_true", help="the files are for `phonebeam transducer`")
+    group.add_argument("--transducer", action="store_true", help="use the decoder of `phonebeam transducer`")
     _add_transducer_only(group, known=_LEXICON)
 
 
 def add_option_flags(group: argparse._ActionsContainer, options: Any, known: Collection[str] = ()) -> None:
     """A flag for each field of a class of options. Its value is None unless it is given."""
-    for option in (option for option in fields(options) if option.name not in known):
-        flag, help_text = f"--{option.name.replace('_', '-')}", f"{option.metadata['help']} (default: {option.default})"
+    for option in fields(options):
+        if option.name in known:
+            continue
+        flag = f"--{option.name.replace('_', '-')}"
+        help_text = f"{option.metadata['help']} (default: {option.default})"
         if isinstance(option.default, bool):
             group.add_argument(flag, action=argparse.BooleanOptionalAction, help=help_text)
         elif isinstance(option.default, tuple):
@@ -102,20 +105,23 @@ def numbers(text: str) -> list[float]:
 
 
 def given_flags(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+    return {name: getattr(args, name) for name in names if getattr(args, name, None) is not None}
 
 
 def settings_of(args: argparse.Namespace, transducer: bool = False) -> dict[str, Any]:
     """The config file's settings, overridden by the flags."""
-    own = _TRANSDUCER if transducer else _LEXICON
-    # `listen` has a --device of its own.
-    if "transducer" in args and (strays := given_flags(args, sorted({*_LEXICON, *_TRANSDUCER} - set(own)))):
-        flag = next(iter(strays)).replace("_", "-")
-        raise OptionError(f"--{flag} {'cannot go with' if transducer else 'needs'} --transducer.")
-    stored = read_config(args.config, transducer=transducer) if args.config else {}
-    if args.config and not stored:
-        tell(f"{args.config} has no effect: it has no settings {'under' if transducer else 'outside'} `transducer:`.")
-    return stored | given_flags(args, (*_SHARED, *own))
+    names = _TRANSDUCER if transducer else _LEXICON
+    if "transducer" in args:  # only then are both decoders' flags there; `listen` has another --device
+        for stray in given_flags(args, sorted({*_LEXICON, *_TRANSDUCER} - set(names))):
+            relation = "cannot go with" if transducer else "needs"
+            raise OptionError(f"--{stray.replace('_', '-')} {relation} --transducer.")
+    config = {}
+    if args.config:
+        config = read_config(args.config, transducer=transducer)
+        if not config:
+            section = "under" if transducer else "outside"
+            tell(f"{args.config} has no effect: it has no settings {section} `transducer:`.")
+    return config | given_flags(args, (*_SHARED, *names))
 
 
 def load_decoder(args: argparse.Namespace) -> Decoder:
@@ -179,7 +185,10 @@ def tell_guesses(decoder: Decoder) -> None:
 
 
 def usable_context(args: argparse.Namespace, decoder: Decoder) -> str | None:
-    """Says once, instead of with every result, that a context needs an LLM."""
-    if args.context and decoder.llm is None:
+    """The context, if there is an LLM to read it. Otherwise say so once, instead of with every result."""
+    context: str | None = args.context
+    if decoder.llm:
+        return context
+    if context:
         tell("--context has no effect without --llm.")
-    return args.context if decoder.llm else None
+    return None

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         refuse_to_replace(args.html, args.overwrite)
         args.html.parent.mkdir(parents=True, exist_ok=True)
     decoder, utterances, _, notices = load_scored(args)
-    measured = evaluate(
+    evaluation = evaluate(
         decoder,
         utterances,
         context=args.context,
@@ -35,10 +35,14 @@ def run(args: argparse.Namespace) -> int:
         workers=args.workers,
         progress=True,
     )
-    measured = replace(measured, notices=notices)
-    for notice, count in Counter(notice for one in measured.utterances for notice in one.notices).items():
+    evaluation = replace(evaluation, notices=notices)
+    counts = Counter(notice for utterance in evaluation.utterances for notice in utterance.notices)
+    for notice, count in counts.items():
         tell(f"For {count:,} of the utterances: {notice}")
-    sys.stdout.write(json.dumps(measured.to_dict()) + "\n" if args.format == "json" else to_table(measured))
+    if args.format == "json":
+        print(json.dumps(evaluation.to_dict()))
+    else:
+        sys.stdout.write(to_table(evaluation))
     if args.html:
-        write_text(args.html, to_html(measured))
+        write_text(args.html, to_html(evaluation))
     return 0

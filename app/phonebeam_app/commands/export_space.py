@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phonebeam import MissingExtraError
 from phonebeam_app.commands.output import tell
-from phonebeam_app.space import export_space
+from phonebeam_app.commands.space import export_space
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

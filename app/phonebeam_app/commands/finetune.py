@@ -49,8 +49,10 @@ def _sources(args: argparse.Namespace) -> list[Source]:
     paths = []
     for given in args.sources:
         name, _, path = given.partition("=")
-        is_named = path and not Path(given).exists()
-        paths.append((name, user_path(path)) if is_named else (Path(given).absolute().name.split(".")[0], Path(given)))
+        if path and not Path(given).exists():
+            paths.append((name, user_path(path)))
+        else:
+            paths.append((Path(given).absolute().name.split(".")[0], Path(given)))
     times = {}
     for given in args.upsample:
         name, _, count = given.partition("=")

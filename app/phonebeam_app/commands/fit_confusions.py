@@ -21,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     refuse_to_replace(args.output, args.overwrite)
-    utterances = [one for file in args.files for one in read_utterances(file)]
+    utterances = [utterance for file in args.files for utterance in read_utterances(file)]
     if args.references:
         utterances = with_references(utterances, args.references)
     decoder = Decoder.load(args.model, tokens=args.tokens, lexicon=args.lexicon, lm=args.lm)
     fit_confusions(utterances, decoder.model).save(args.output)
-    used = sum(bool(one.reference) and one.phonemes is not None for one in utterances)
+    used = sum(bool(utterance.reference) and utterance.phonemes is not None for utterance in utterances)
     tell(f"Fitted to {used:,} of {len(utterances):,} utterances. Use --confusions {args.output}.")
     return 0

@@ -1,6 +1,7 @@
 """Transcribe this computer's microphone, live, until Ctrl-C."""
 
 import argparse
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +11,9 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import refuse_to_replace, remarks, tell
+from phonebeam_app.commands.output import refuse_to_replace, tell
 from phonebeam_app.commands.transcript_file import TranscriptFile
+from phonebeam_app.shared.remarks import remarks
 
 if TYPE_CHECKING:
     from phonebeam.audio import AudioStream, Microphone, Update
@@ -37,14 +39,17 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.output:
         refuse_to_replace(args.output, args.overwrite)
-    microphone = Microphone(int(args.device) if (args.device or "").isdecimal() else args.device)
+    if args.device and args.device.isdecimal():
+        args.device = int(args.device)
+    microphone = Microphone(args.device)
     transcriber = load_transcriber(args)
     tell_guesses(transcriber.decoder)
     context = usable_context(args, transcriber.decoder)
     stream = transcriber.stream(microphone.rate, context=context)
-    file = TranscriptFile(args.output, args.format) if args.output else None
-    if file:
-        file.save(stream.transcript)  # a place that cannot be written is refused before anything is said
+    file = None
+    if args.output:
+        file = TranscriptFile(args.output, args.format)
+        file.save(stream.transcript)  # a path that cannot be written is refused before anything is said
     reporter = _Reporter(microphone, stream, args.format, file)
     try:
         with on_interrupt(microphone.stop), microphone:
@@ -65,21 +70,27 @@ class _Reporter:
         self, microphone: "Microphone", stream: "AudioStream", output_format: str, file: TranscriptFile | None = None
     ) -> None:
         self._file = file
-        self._microphone, self._stream, self._format = microphone, stream, output_format
-        self._printed = self._overflows = 0
+        self._microphone = microphone
+        self._stream = stream
+        self._format = output_format
+        self._printed = 0
+        self._overflows = 0
         self._behind = False
         self._muted_seconds = 0.0
 
     def check_level(self, seconds: float, has_signal: bool) -> None:
-        before, self._muted_seconds = self._muted_seconds, float("inf") if has_signal else self._muted_seconds + seconds
-        if before < _MUTED_SECONDS <= self._muted_seconds and not has_signal:
+        """Warn once if the microphone has given only zeros since the start."""
+        if has_signal:
+            self._muted_seconds = math.inf
+        elif self._muted_seconds < _MUTED_SECONDS <= self._muted_seconds + seconds:
             self._tell("The microphone gives only zeros. Is it muted, or is this program not allowed to use it?")
+        self._muted_seconds += seconds
 
     def report(self, update: "Update") -> None:
         if update.sentences and self._file:
             try:
                 self._file.save(self._stream.transcript)
-            except OSError as error:  # they must be able to go on speaking
+            except OSError as error:  # the user must be able to go on speaking
                 self._tell(f"{self._file.path} is not up to date ({error}). The next sentence tries again.")
         for sentence in update.sentences:
             self._printed += 1
@@ -91,9 +102,11 @@ class _Reporter:
             for notice in remarks(sentence.result):
                 self._tell(f"{self._printed}: {notice}")
         backlog = self._microphone.backlog_seconds
-        if backlog > _BEHIND_SECONDS and not self._behind:
+        if self._behind:
+            self._behind = backlog > _BEHIND_SECONDS / 4
+        elif backlog > _BEHIND_SECONDS:
+            self._behind = True
             self._tell("This computer has fallen behind. The audio is waiting; none is lost.")
-        self._behind = backlog > (_BEHIND_SECONDS / 4 if self._behind else _BEHIND_SECONDS)
         if self._microphone.overflows > self._overflows:
             self._overflows = self._microphone.overflows
             self._tell("The system lost some audio before it reached Phonebeam. Words may be missing here.")

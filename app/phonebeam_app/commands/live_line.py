@@ -11,7 +11,9 @@ _ERASE_LINE = "\r\x1b[K"
 def show(partial: Partial, status: str = "") -> None:
     """Does nothing unless standard error is a terminal."""
     if sys.stderr.isatty():
-        text = f"{partial.text} {partial.word_in_progress}{'...' if partial.word_in_progress else ''}".strip()
+        text = partial.text
+        if partial.word_in_progress:
+            text = f"{text} {partial.word_in_progress}...".strip()
         room = max(shutil.get_terminal_size().columns - len(status) - 1, 1)
         print(f"{_ERASE_LINE}{status}{text[-room:]}", end="", file=sys.stderr, flush=True)
 

@@ -7,24 +7,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from phonebeam import Decoding, LogitsError, OptionError, Result, Status, Utterance
+from phonebeam import Decoding, LogitsError, OptionError, Result, Transcript, Utterance
+from phonebeam_app.shared.remarks import remarks
 
 _CAUSES_SHOWN = 10
-
-EMPTY_REASONS = {
-    Status.NO_FRAMES: "No text: there are no frames.",
-    Status.ONLY_BLANK: "No text: every frame is blank or silence.",
-    Status.NO_WORDS: "No text: no word fits the frames better than silence.",
-}
-
-
-def remarks(result: Result) -> list[str]:
-    """What to tell the user beside the text."""
-    if result.status in EMPTY_REASONS:
-        return [EMPTY_REASONS[result.status], *result.notices]
-    if guessed := [word.text for word in result.words if word.guessed]:
-        return [f"Not in the lexicon, so spelled as heard: {', '.join(dict.fromkeys(guessed))}.", *result.notices]
-    return list(result.notices)
 
 
 def one_line(name: str) -> str:
@@ -37,18 +23,24 @@ def tell(message: str) -> None:
 
 
 def refuse_to_replace(path: Path, overwrite: bool) -> None:
-    """Before any work, so that a long run never ends in a refusal."""
+    """Raise if the path may not be written. Call it before any work, so that a long run never ends in a refusal."""
     if path.is_dir():
         raise OptionError(f"{path} is a folder, not a file.")
     if path.exists() and not overwrite:
         raise OptionError(f"{path} exists. Add --overwrite to replace it.")
 
 
+def text_line(name: str, decoded: Result | Transcript, output_format: str) -> str:
+    if output_format == "json":
+        return json.dumps({"id": name} | decoded.to_dict())
+    if output_format == "display":
+        return f"{one_line(name)}\t{decoded.display}"
+    return f"{one_line(name)}\t{decoded.text}"
+
+
 def print_result(name: str, result: Result, output_format: str) -> None:
     """One line, flushed at once, so that an interrupted run keeps what it has decoded."""
-    text = result.display if output_format == "display" else result.text
-    line = json.dumps({"id": name} | result.to_dict()) if output_format == "json" else f"{one_line(name)}\t{text}"
-    tqdm.write(line, file=sys.stdout)
+    tqdm.write(text_line(name, result, output_format), file=sys.stdout)
     sys.stdout.flush()
     for remark in remarks(result):
         tell(f"{one_line(name)}: {remark}")
@@ -74,8 +66,10 @@ def report_outcomes(
         else:
             show(utterance, result)
     for cause, names in list(refused.items())[:_CAUSES_SHOWN]:
-        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
-        tell(f"phonebeam: {source}, {names[0]}{others}: {cause}")
+        subject = names[0]
+        if len(names) > 1:
+            subject += f" and {len(names) - 1} more"
+        tell(f"phonebeam: {source}, {subject}: {cause}")
     if len(refused) > _CAUSES_SHOWN:
         tell(f"phonebeam: {source}: {sum(map(len, refused.values())):,} utterances were refused in all.")
     return not refused

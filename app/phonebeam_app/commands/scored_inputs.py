@@ -1,6 +1,7 @@
 """What `evaluate` and `tune` share: files with references, and either kind of decoder."""
 
 import argparse
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -41,36 +42,45 @@ def add_scored_arguments(parser: argparse.ArgumentParser, needs_files: bool = Tr
 
 def load_scored(args: argparse.Namespace, defaults: dict[str, Any] | None = None) -> ScoredInputs:
     settings = (defaults or {}) | settings_of(args, args.transducer)
-    decoder: Decoder | TransducerDecoder
-    if args.transducer and args.merge:
-        raise OptionError("--merge cannot go with --transducer.")
-    if args.transducer:
-        inputs = TransducerInputs(settings)
-        decoders, files = zip(*map(inputs.read, args.files), strict=True)
-        if len(set(decoders)) > 1:
-            raise OptionError("Several transducer files need one model for all: name it with --model.")
-        decoder = decoders[0]
-    elif stray := next((path for path in args.files if path.suffix.lower() == ".safetensors"), None):
-        raise OptionError(f"{stray} is for a transducer. Add --transducer.")
-    else:
-        files = tuple(map(read_utterances, args.files))
-        decoder = Decoder.load(**settings)
-    names, utterances, notices = args.files, [], []
+    decoder, files = _load(args, settings)
+    names = args.files
+    notices: list[str] = []
     if args.merge and isinstance(decoder, Decoder):
         merged = merged_utterances(args, decoder, files)
-        names, files, notices = ["the merged files"], (merged.utterances,), list(merged.notices)
-    every = [one for file in files for one in file]
-    remaining = iter(with_references(every, args.references) if args.references else every)
-    for path, file in zip(names, files, strict=True):
-        own = [next(remaining) for _ in file]
-        if len(files) > 1 and all(one.reference is None for one in own):
-            notices.append(f"{path} has no references, and is left out.")
+        names = ["the merged files"]
+        files = [merged.utterances]
+        notices += merged.notices
+    if args.references:
+        referenced = iter(with_references(list(chain(*files)), args.references))
+        files = [list(islice(referenced, len(file))) for file in files]
+    utterances: list[Utterance] = []
+    for name, file in zip(names, files, strict=True):
+        if len(files) > 1 and all(utterance.reference is None for utterance in file):
+            notices.append(f"{name} has no references, and is left out.")
         else:
-            usable, said = scorable(decoder, own, args.columns)
+            usable, file_notices = scorable(decoder, file, args.columns)
             utterances += usable
-            notices += [f"{path}: {notice}" for notice in said]
-    if not decoder.llm and (args.context or any(one.context for one in utterances)):
+            notices += [f"{name}: {notice}" for notice in file_notices]
+    if not decoder.llm and (args.context or any(utterance.context for utterance in utterances)):
         notices.append("Contexts have no effect without --llm.")
     for notice in notices:
         tell(notice)
     return ScoredInputs(decoder, utterances, settings, tuple(notices))
+
+
+def _load(
+    args: argparse.Namespace, settings: dict[str, Any]
+) -> "tuple[Decoder | TransducerDecoder, list[list[Utterance]]]":
+    """The decoder, and each file's utterances."""
+    if args.transducer:
+        if args.merge:
+            raise OptionError("--merge cannot go with --transducer.")
+        decoders, files = zip(*map(TransducerInputs(settings).read, args.files), strict=True)
+        if len(set(decoders)) > 1:
+            raise OptionError("Several transducer files need one model for all: name it with --model.")
+        return decoders[0], list(files)
+    for path in args.files:
+        if path.suffix.lower() == ".safetensors":
+            raise OptionError(f"{path} is for a transducer. Add --transducer.")
+    utterances = list(map(read_utterances, args.files))  # a bad file is refused before the model loads
+    return Decoder.load(**settings), utterances

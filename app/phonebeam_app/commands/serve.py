@@ -29,14 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rig.add_argument("--redis_url", "--redis-url", metavar="URL", help=f"instead of those; or set {_URL_VARIABLE}")
     for name in _STREAMS:
         rig.add_argument(f"--{name}", metavar="NAME", help="if it is not the usual one")
-    old = parser.add_argument_group("the WFST decoder's flags")
-    old.add_argument("--lm_path", type=Path, metavar="PATH", help="a model folder, or an ARPA or KenLM file")
-    old.add_argument("--do_opt", action="store_true", help="use an LLM: that of --llm, or the default")
-    old.add_argument("--gpu_number", type=int, metavar="N", help="for the LLM")
-    old.add_argument("--opt_cache_dir", metavar="DIR", help="ignored")
-    old.add_argument("--rescore", dest="wfst_rescore", action="store_const", const=1, help="ignored")
-    for name in (name for name in WFST_PARAMETERS if name != "rescore"):
-        old.add_argument(f"--{name}", dest=f"wfst_{name}", type=int if name in _WHOLE_NUMBERS else float, metavar="N")
+    wfst = parser.add_argument_group("the WFST decoder's flags")
+    wfst.add_argument("--lm_path", type=Path, metavar="PATH", help="a model folder, or an ARPA or KenLM file")
+    wfst.add_argument("--do_opt", action="store_true", help="use an LLM: that of --llm, or the default")
+    wfst.add_argument("--gpu_number", type=int, metavar="N", help="for the LLM")
+    wfst.add_argument("--opt_cache_dir", metavar="DIR", help="ignored")
+    wfst.add_argument("--rescore", dest="wfst_rescore", action="store_const", const=1, help="ignored")
+    for name in WFST_PARAMETERS:
+        if name != "rescore":
+            number_type = int if name in _WHOLE_NUMBERS else float
+            wfst.add_argument(f"--{name}", dest=f"wfst_{name}", type=number_type, metavar="N")
     add_columns_argument(parser)
     add_decoder_arguments(parser)
 
@@ -47,8 +49,10 @@ def run(args: argparse.Namespace) -> int:
 
     if args.redis_url and (args.redis_ip or args.redis_port):
         raise OptionError("Give either --redis_url, or --redis_ip and --redis_port.")
-    from_outside = None if args.redis_port else os.environ.get(_URL_VARIABLE)
-    client = redis_client(args.redis_url or args.redis_ip or from_outside or "127.0.0.1", args.redis_port or 6379)
+    address = args.redis_url or args.redis_ip
+    if not address and not args.redis_port:
+        address = os.environ.get(_URL_VARIABLE)
+    client = redis_client(address or "127.0.0.1", args.redis_port or 6379)
     streams = Streams(**{_STREAMS[flag]: name for flag, name in given_flags(args, _STREAMS).items()})
     flags = given_flags(args, (f"wfst_{name}" for name in WFST_PARAMETERS))
     parameters = {name.removeprefix("wfst_"): value for name, value in flags.items()}
@@ -62,8 +66,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _settings(args: argparse.Namespace) -> dict[str, Any]:
     settings = settings_of(args)
-    if args.lm_path:
-        settings["lm" if args.lm_path.expanduser().is_file() else "model"] = args.lm_path
+    if args.lm_path and args.lm_path.expanduser().is_file():
+        settings["lm"] = args.lm_path
+    elif args.lm_path:
+        settings["model"] = args.lm_path
     if args.do_opt and not settings.get("llm"):
         settings["llm"] = "default"
     if args.opt_cache_dir:

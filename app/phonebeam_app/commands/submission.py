@@ -10,13 +10,15 @@ SUBMISSION_FORMATS = ("csv", "lines")
 
 class Submission:
     def __init__(self, output_format: str, normaliser: Normaliser) -> None:
-        self._normaliser, self._rows = normaliser, 0
-        self._table = csv.writer(sys.stdout, lineterminator="\n") if output_format == "csv" else None
-        if self._table:
+        self._normaliser = normaliser
+        self._rows = 0
+        self._table = None
+        if output_format == "csv":
+            self._table = csv.writer(sys.stdout, lineterminator="\n")
             self._table.writerow(["id", "text"])
 
     def add(self, text: str) -> None:
-        """They score bare words, so a hotword loses its capitals and signs."""
+        """The benchmarks score bare words, so a hotword loses its capitals and signs."""
         words = " ".join(self._normaliser(text))
         if self._table:
             self._table.writerow([self._rows, words])

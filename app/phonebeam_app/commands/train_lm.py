@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    recipe = read_recipe(args.config, args.data) if args.config else Recipe()
+    recipe = Recipe()
+    if args.config:
+        recipe = read_recipe(args.config, args.data)
     recipe = replace(
         recipe,
         corpora=_corpora(args) or recipe.corpora,
@@ -43,7 +45,8 @@ def run(args: argparse.Namespace) -> int:
 def _corpora(args: argparse.Namespace) -> tuple[Corpus, ...]:
     if not (args.weights or args.orders):
         return (Corpus(tuple(args.texts)),) if args.texts else ()
-    weights, orders = args.weights or [1.0] * len(args.texts), args.orders or [None] * len(args.texts)
+    weights = args.weights or [1.0] * len(args.texts)
+    orders = args.orders or [None] * len(args.texts)
     if not len(args.texts) == len(weights) == len(orders):
         raise OptionError(f"--weights and --orders need one number for each of the {len(args.texts)} texts.")
     return tuple(

@@ -30,12 +30,14 @@ def run(args: argparse.Namespace) -> int:
     from phonebeam.transducer import load_transducer, train_token_lm
 
     details = given_flags(args, dict.fromkeys(itertools.chain(*_FLAGS.values())))
-    if stray := next((name for name in details if name not in _FLAGS[args.kind]), None):
-        raise OptionError(f"--{stray.replace('_', '-')} does not apply to --kind {args.kind}.")
+    for name in details:
+        if name not in _FLAGS[args.kind]:
+            raise OptionError(f"--{name.replace('_', '-')} does not apply to --kind {args.kind}.")
     if args.output.suffix != ".safetensors":
         raise OptionError("--output must end in .safetensors.")
     refuse_to_replace(args.output, args.overwrite)
-    files, pieces = text_files(args.texts), load_transducer(args.model, "cpu").pieces
+    files = text_files(args.texts)
+    pieces = load_transducer(args.model, "cpu").pieces
     if args.tokenizer:
         pieces.use_sentencepiece(args.tokenizer)
     if not pieces.has_tokenizer:

@@ -17,7 +17,8 @@ from phonebeam_app.commands import live_line
 from phonebeam_app.commands.audio_arguments import SUBTITLES, add_audio_arguments, formatted, load_transcriber
 from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_context
 from phonebeam_app.commands.interrupt import on_interrupt
-from phonebeam_app.commands.output import refuse_to_replace, remarks, tell
+from phonebeam_app.commands.output import refuse_to_replace, tell
+from phonebeam_app.shared.remarks import remarks
 
 if TYPE_CHECKING:
     from phonebeam.audio import AudioFile, AudioStream
@@ -66,13 +67,15 @@ def run(args: argparse.Namespace) -> int:
                     frames.append(stream.finish().frames)
                     _write(file.path, stream, frames, args)
             except AudioError as error:
-                place = "" if isinstance(error, AudioFileError) else f"{file.path}: "
-                tell(f"phonebeam: {place}{error}")
+                if isinstance(error, AudioFileError):  # it names the file
+                    tell(f"phonebeam: {error}")
+                else:
+                    tell(f"phonebeam: {file.path}: {error}")
                 failed = True
             if stopped.is_set():
                 tell(f"Interrupted: the text of {file.path} may be incomplete.")
                 return 130
-    return 1 if failed else 0
+    return int(failed)
 
 
 def _feed(
@@ -113,8 +116,10 @@ def _write(path: Path, stream: "AudioStream", frames: Sequence[NDArray[np.float3
         with replacing(_logits_path(path, args)) as scratch:
             np.save(scratch, np.concatenate(frames))
     notices = dict.fromkeys(notice for sentence in transcript.sentences for notice in remarks(sentence.result))
-    for notice in notices if transcript.sentences else ["No text: no speech was heard."]:
+    for notice in notices:
         tell(f"{path.stem}: {notice}")
+    if not transcript.sentences:
+        tell(f"{path.stem}: No text: no speech was heard.")
 
 
 def _text_path(path: Path, args: argparse.Namespace) -> Path:
@@ -126,12 +131,14 @@ def _logits_path(path: Path, args: argparse.Namespace) -> Path:
 
 
 def _check_outputs(args: argparse.Namespace) -> None:
-    """Before any work, so that an hour of decoding never ends in a refusal."""
+    """Check every output path before any work, so that an hour of decoding never ends in a refusal."""
     if args.format in SUBTITLES and len(args.files) > 1 and not args.output_dir:
         raise OptionError("Subtitles for several recordings need --output-dir.")
     sources: dict[Path, Path] = {}
     for folder, target_of in ((args.output_dir, _text_path), (args.save_logits, _logits_path)):
-        for path in args.files if folder else ():
+        if not folder:
+            continue
+        for path in args.files:
             target = target_of(path, args)
             if sources.setdefault(target, path) != path:
                 raise OptionError(f"{sources[target]} and {path} would both be written to {target}.")

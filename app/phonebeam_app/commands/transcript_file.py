@@ -10,12 +10,14 @@ from phonebeam_app.commands.audio_arguments import SUBTITLES, formatted
 
 class TranscriptFile:
     def __init__(self, path: Path, output_format: str) -> None:
-        self.path, self._format = path, output_format
+        self.path = path
+        self._format = output_format
         self._saved: int | None = None  # sentences; None while the file cannot be trusted to end with a whole one
 
     def save(self, transcript: Transcript) -> None:
         """After an OSError, the next call writes everything again."""
-        saved, self._saved = self._saved, None
+        saved = self._saved
+        self._saved = None
         if self._format in SUBTITLES:  # a cue's end depends on the next one
             write_text(self.path, formatted("", transcript, self._format))
         elif saved is None or not self.path.exists():
@@ -29,4 +31,4 @@ class TranscriptFile:
 
     def _lines(self, transcript: Transcript, first: int) -> str:
         numbered = enumerate(transcript.sentences[first:], first + 1)
-        return "".join(formatted(str(number), Transcript((one,)), self._format) for number, one in numbered)
+        return "".join(formatted(str(number), Transcript((sentence,)), self._format) for number, sentence in numbered)

@@ -9,8 +9,9 @@ from typing import Any
 from phonebeam import OptionError, Result, Sentence, Utterance
 from phonebeam_app.commands.audio_arguments import SUBTITLES
 from phonebeam_app.commands.decoder_arguments import add_session_arguments, add_transducer_arguments, settings_of
-from phonebeam_app.commands.output import print_result, refuse_to_replace, remarks, report_outcomes, tell
+from phonebeam_app.commands.output import print_result, refuse_to_replace, report_outcomes, tell
 from phonebeam_app.commands.transducer_inputs import BadInputError, TransducerInputs
+from phonebeam_app.shared.remarks import remarks
 
 _BATCH = 16
 
@@ -39,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
         refuse_to_replace(args.save_outputs, args.overwrite)
         if args.save_outputs.suffix != ".safetensors" or len({path.stem for path in args.files}) < len(args.files):
             raise OptionError("--save-outputs needs a name that ends in .safetensors, and files of different names.")
-    inputs, all_decoded = TransducerInputs(settings_of(args, transducer=True)), True
+    inputs = TransducerInputs(settings_of(args, transducer=True))
+    all_decoded = True
     outputs: dict[str, Any] = {}
 
     def show(utterance: Utterance, result: Result, path: Path, frame_seconds: float | None) -> None:
@@ -48,7 +50,10 @@ def run(args: argparse.Namespace) -> int:
         else:
             print_result(utterance.id, result, args.format)
         if args.save_outputs:
-            outputs[f"{path.stem}/{utterance.id}" if utterance.id in outputs else utterance.id] = utterance.logits
+            name = utterance.id
+            if name in outputs:
+                name = f"{path.stem}/{name}"
+            outputs[name] = utterance.logits
 
     for path in args.files:
         try:

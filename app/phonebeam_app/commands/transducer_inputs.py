@@ -17,15 +17,12 @@ from phonebeam import (
     PhonebeamError,
     Utterance,
 )
+from phonebeam_app.shared.audio_files import is_audio
 
 if TYPE_CHECKING:
     from phonebeam.transducer import Transducer, TransducerDecoder
 
 SAMPLE = Path("sample")
-AUDIO_ENDINGS = (
-    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff"),
-    *(".m4a", ".mp4", ".aac", ".webm", ".caf", ".amr", ".wma", ".sph"),
-)
 
 
 class BadInputError(PhonebeamError):
@@ -47,14 +44,16 @@ class TransducerInputs:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = dict(settings)
-        self._named: TransducerDecoder | None = None
+        self._named_model_decoder: TransducerDecoder | None = None
 
     def read(self, path: Path) -> "tuple[TransducerDecoder, list[Utterance]]":
         from phonebeam.transducer import read_transducer_file, sample_file
 
-        if path.suffix.lower() in AUDIO_ENDINGS:
+        if is_audio(path):
             return self._read_audio(path)
-        file = sample_file() if path == SAMPLE and not path.is_file() else path
+        file = path
+        if path == SAMPLE and not path.is_file():
+            file = sample_file()
         with _reading(file):
             utterances, model = read_transducer_file(file, self._settings.get("device"))
         if model and "model" not in self._settings:
@@ -77,8 +76,9 @@ class TransducerInputs:
         return decoder, [Utterance(path.stem, np.asarray(outputs))]
 
     def _named_decoder(self) -> "TransducerDecoder":
-        self._named = self._named or self._load(self._settings.get("model"))
-        return self._named
+        if self._named_model_decoder is None:
+            self._named_model_decoder = self._load(self._settings.get("model"))
+        return self._named_model_decoder
 
     def _load(self, model: "Transducer | str | None") -> "TransducerDecoder":
         from phonebeam.transducer import TransducerDecoder

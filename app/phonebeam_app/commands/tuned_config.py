@@ -13,7 +13,9 @@ DEFAULT_STUDY = "phonebeam"
 
 class TunedConfig:
     def __init__(self, path: Path, study: str, overwrite: bool) -> None:
-        self._path, self._study, self._overwrite = path, study, overwrite
+        self._path = path
+        self._study = study
+        self._overwrite = overwrite
         self.work = path.with_name(f"{path.name}.study")
         self._marks = self.work / "written"  # an empty file for each config that a study wrote
         if self.work.is_dir() and not self._marks.exists() and path.is_file():

@@ -6,11 +6,11 @@ from typing import Any
 import gradio as gr
 
 from phonebeam import Decoder
-from phonebeam_app.web.studio import Studio
 from phonebeam_app.web.tabs import examples, fake_tab, live_tab, panels, rig_tab
 from phonebeam_app.web.tabs.transcript_panel import TranscriptPanel
 from phonebeam_app.web.tabs.transducer_tab import TransducerTab
 from phonebeam_app.web.tabs.upload_tab import UploadTab
+from phonebeam_app.web.wiring.studio import Studio
 
 _EVENTS_AT_ONCE = 30
 _WAITING_EVENTS = 500
@@ -35,9 +35,9 @@ def build_page(decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> t
                 if not hosted:
                     with gr.Tab("Rig"):
                         rig_tab.build(studio)
-                stage = TranscriptPanel(studio)
+                transcript = TranscriptPanel(studio)
             with gr.Column(scale=2, min_width=300):
                 panels.build(studio)
-        stage.connect(page)
+        transcript.connect(page)
     page.queue(default_concurrency_limit=_EVENTS_AT_ONCE, max_size=_WAITING_EVENTS, api_open=False)
     return page, studio

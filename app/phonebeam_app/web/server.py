@@ -23,7 +23,7 @@ from phonebeam import Decoder
 from phonebeam_app.web.page import build_page
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.uploads import SeparateUploads, delete_unread_uploads, is_upload
-from phonebeam_app.web.studio import Studio
+from phonebeam_app.web.wiring.studio import Studio
 
 _TIDY_SECONDS = 5
 _THREADS = 80
@@ -36,23 +36,27 @@ class _SizeLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit, received = 3 * limits.UPLOAD_MB if is_upload(scope) else limits.REQUEST_MB, 0
+        limit = limits.REQUEST_MB
+        if is_upload(scope):
+            limit = 3 * limits.UPLOAD_MB
+        received = 0
 
-        async def counted() -> Message:
+        async def receive_and_count() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > limit * 1e6:
+            received += len(message.get("body", b""))
+            if received > limit * 1e6:
                 raise HTTPException(413)
             return message
 
-        async def truthful(message: Message) -> None:
+        async def send_or_refuse(message: Message) -> None:
             """Gradio would call the refusal invalid JSON."""
             if received <= limit * 1e6:
                 await send(message)
             elif message["type"] == "http.response.start":
                 await PlainTextResponse(f"A request can have at most {limit} MB.", 413)(scope, receive, send)
 
-        await self._app(scope, counted, truthful)
+        await self._app(scope, receive_and_count, send_or_refuse)
 
 
 def serve(
@@ -93,10 +97,14 @@ def running(
     settings: Mapping[str, Any] | None = None,
 ) -> Iterator[tuple[str, Studio]]:
     hosted = hosted or host != "127.0.0.1" or "SPACE_ID" in os.environ
-    # Without this check, a web page could rename its own host to 127.0.0.1 and reach the microphone.
-    own_names = [] if hosted else [Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])]
+    middleware = []
+    if not hosted:
+        # Without this check, a web page could rename its own host to 127.0.0.1 and reach the microphone.
+        middleware.append(Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"]))
     with tempfile.TemporaryDirectory(prefix="phonebeam-") as uploads:
-        folder = os.environ["GRADIO_TEMP_DIR"] = str(Path(uploads).resolve())
+        folder = str(Path(uploads).resolve())
+        os.environ["GRADIO_TEMP_DIR"] = folder
+        middleware += [Middleware(_SizeLimit), Middleware(SeparateUploads, folder=folder)]
         page, studio = build_page(decoder, hosted, settings or {})
         _, address, _ = page.launch(
             server_name=host,
@@ -107,7 +115,7 @@ def running(
             quiet=True,
             max_threads=_THREADS,
             max_file_size=f"{limits.UPLOAD_MB}mb",
-            app_kwargs={"middleware": [*own_names, Middleware(_SizeLimit), Middleware(SeparateUploads, folder=folder)]},
+            app_kwargs={"middleware": middleware},
             run_history=False,
             enable_monitoring=False,
             footer_links=[],

@@ -11,14 +11,24 @@ from playwright.sync_api import expect, sync_playwright
 
 from phonebeam_app.web.server import running
 
-expect.set_options(timeout=int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40_000)))
+TIMEOUT_MS = int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40_000))
+expect.set_options(timeout=TIMEOUT_MS)
+
+# Logs every text of the elements that change by themselves, since polling can miss one.
+TEXT_LOG = """window.textLog = {};
+new MutationObserver(() => {
+  for (const selector of ["#live", "#live .pb-partial", "#live .pb-phonemes", "#fake-text .pb-partial"]) {
+    (textLog[selector] ??= new Set()).add(document.querySelector(selector)?.textContent ?? "");
+  }
+}).observe(document, { subtree: true, childList: true, characterData: true });"""
 
 
 @pytest.fixture(scope="module")
 def app(english, transcriber, with_llm):
     with running(english) as (address, studio):
         studio.address = address
-        studio.models.transcribers["light"]._load, studio.models.llm._load = lambda: transcriber, lambda: with_llm.llm
+        studio.models.transcribers["light"]._load = lambda: transcriber
+        studio.models.llm._load = lambda: with_llm.llm
         yield studio
     del os.environ["GRADIO_TEMP_DIR"]
 
@@ -28,7 +38,8 @@ def browser(clips, tmp_path_factory):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if chromium is None:
         pytest.skip("needs Chromium on PATH")
-    speech, pause = tmp_path_factory.mktemp("microphone") / "speech.wav", np.zeros(16_000)
+    speech = tmp_path_factory.mktemp("microphone") / "speech.wav"
+    pause = np.zeros(16_000)
     soundfile.write(speech, np.concatenate([pause, clips["name"], pause]), 16_000, "PCM_16")
     flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
     with sync_playwright() as playwright:
@@ -101,6 +112,11 @@ class Tab:
         self.page.reload()
         expect(self["[data-key]"]).to_be_attached()
 
+    def has_shown(self, selector, pattern):
+        """Wait until the element has had a matching text, however briefly, since the page loaded."""
+        check = "([selector, pattern]) => [...textLog[selector]].some((text) => text.match(pattern))"
+        self.page.wait_for_function(check, arg=[selector, pattern], timeout=TIMEOUT_MS, polling=100)
+
     def alerts(self, text):
         expect(self.page.get_by_role("alert").filter(has_text=text).first).to_be_visible()
 
@@ -111,15 +127,17 @@ class Tab:
 
 @pytest.fixture
 def open_tab(app, browser):
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 800}), []
+    context = browser.new_context(viewport={"width": 1280, "height": 800})
+    faults = []
 
     def open_one(address=app.address, script=""):
         page = context.new_page()
+        page.add_init_script(TEXT_LOG)
         page.add_init_script(script)
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: dialog.accept())
-        own = address.partition("?")[0]
-        page.on("request", lambda sent: sent.url.startswith((own, "blob:", "data:")) or faults.append(sent.url))
+        allowed = (address.partition("?")[0], "blob:", "data:")
+        page.on("request", lambda sent: sent.url.startswith(allowed) or faults.append(sent.url))
         page.goto(address)
         expect(page.locator("[data-key]")).to_be_attached()
         return Tab(page)

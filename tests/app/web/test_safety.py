@@ -36,7 +36,8 @@ def test_an_idle_visitor_keeps_the_transcript_and_a_closed_one_nothing(tab, app,
     tab.open_panel("Your own model")
     tab.upload("Upload a model", *write_model(tmp_path / "model", {"go": "G OW"}).iterdir())
     expect(tab["#upload-status"]).to_contain_text("Ready")
-    visitor, uploads = app.visitors.get(tab.key), Path(os.environ["GRADIO_TEMP_DIR"])
+    visitor = app.visitors.get(tab.key)
+    uploads = Path(os.environ["GRADIO_TEMP_DIR"])
     assert list(uploads.rglob("lm.arpa"))
     visitor.active -= limits.IDLE_SECONDS + 1
     app.visitors.tidy(time.monotonic())
@@ -59,16 +60,18 @@ def hosted(english, transcriber, monkeypatch):
         yield address
 
 
-def test_a_hosted_app_offers_no_path_model_name_or_microphone(open_tab, hosted, tmp_path):
+def labels(components):
+    return {component["props"].get("label") for component in components}
+
+
+def test_a_hosted_app_offers_no_path_model_name_or_microphone(app, open_tab, hosted, tmp_path):
     tab = open_tab(hosted)
     components = json.loads(request(hosted, "GET", "/config")[1])["components"]
-    assert not [
-        one
-        for one in components
-        if one["props"].get("label") in ("Parakeet model", "Or a model folder on this computer")
-    ]
+    local_only = {"Model name or folder", "Or a model folder on this computer", "Redis"}
+    assert local_only <= labels(json.loads(request(app.address, "GET", "/config")[1])["components"])
+    assert local_only.isdisjoint(labels(components))
     expect(tab["[data-source=server]"]).to_have_count(0)
-    live = next(one["id"] for one in components if one["props"].get("elem_id") == "live")
+    live = next(component["id"] for component in components if component["props"].get("elem_id") == "live")
     chunk = {"key": tab.key, "name": "x", "number": 0, "rate": 16_000, "pcm": "", "last": False}
     for changes, message in (
         ({"servers_microphone": True}, "not for visitors"),

@@ -24,20 +24,20 @@ def download(visitor: Visitor, scope: str, ending: str) -> str:
     lines = visitor.transcript
     if scope == "transcript" and ending == "srt" and lines and lines[-1].is_from_file:
         scope = lines[-1].take  # subtitles must fit their file
-    return _export([one for one in lines if scope in ("transcript", one.take)], ending, with_ids=False)
+    return _export([entry for entry in lines if scope in ("transcript", entry.take)], ending, with_ids=False)
 
 
 def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
     if not entries:
         raise Problem("There is nothing to download yet.")
     if ending == "txt" and with_ids:
-        return "".join(f"{' '.join(one.label.split())}\t{one.result.display}\n" for one in entries)
+        return "".join(f"{' '.join(entry.label.split())}\t{entry.result.display}\n" for entry in entries)
     if ending == "txt":
-        return "".join(f"{one.result.display}\n" for one in entries if one.result.words)
+        return "".join(f"{entry.result.display}\n" for entry in entries if entry.result.words)
     delays = _delays(entries)
     if ending == "srt":
-        return to_srt(one.sentence(delays[one.take]) for one in entries)
-    records = [_record(one, 0.0 if one.is_from_file else delays[one.take]) for one in entries]
+        return to_srt(entry.sentence(delays[entry.take]) for entry in entries)
+    records = [_record(entry, delays[entry.take]) for entry in entries]
     if ending == "json":
         return json.dumps(records, indent=1) + "\n"
     if ending != "csv":
@@ -46,8 +46,8 @@ def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
     output.seek(1)
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["id", "start", "end", "text", "reference", "corrected", "problem"])
-    for one in records:
-        cells = (one.get(name) for name in ("id", "start", "end", "display", "reference", "corrected", "problem"))
+    for record in records:
+        cells = (record.get(name) for name in ("id", "start", "end", "display", "reference", "corrected", "problem"))
         writer.writerow(map(_as_cell, cells))
     return output.getvalue()
 
@@ -57,16 +57,24 @@ def _delays(entries: Sequence[Entry]) -> dict[str, float]:
     ends: dict[str, float] = {}
     for entry in entries:
         ends[entry.take] = max(ends.get(entry.take, 0.0), entry.end)
-    delays, clock = {}, 0.0
+    delays = {}
+    clock = 0.0
     for take, end in ends.items():
-        delays[take], clock = clock, clock + end + _PAUSE_SECONDS
+        delays[take] = clock
+        clock += end + _PAUSE_SECONDS
     return delays
 
 
 def _record(entry: Entry, delay: float) -> dict[str, Any]:
-    problem = entry.failure or ("cut off" if entry.is_cut else None)
-    record = {"id": entry.label, "reference": entry.reference, "corrected": entry.is_corrected, "problem": problem}
-    decoded = (entry.sentence(delay) if entry.result.words else entry.result).to_dict()
+    record = {"id": entry.label, "reference": entry.reference, "corrected": entry.is_corrected, "problem": None}
+    if entry.failure or entry.is_cut:
+        record["problem"] = entry.failure or "cut off"
+    if not entry.result.words:
+        decoded = entry.result.to_dict()
+    elif entry.is_from_file:  # its times must fit that file
+        decoded = entry.sentence().to_dict()
+    else:
+        decoded = entry.sentence(delay).to_dict()
     if not entry.has_confidence:
         decoded["words"] = [word | {"confidence": None} for word in decoded["words"]]
     return record | decoded
@@ -76,4 +84,6 @@ def _as_cell(value: object) -> object:
     """A spreadsheet would run a cell that begins like a formula."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS) else value
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value

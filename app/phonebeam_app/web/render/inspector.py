@@ -4,10 +4,9 @@ from collections.abc import Callable
 from html import escape
 
 from phonebeam import Hypothesis, Replacement, ScoreParts, replacements
-from phonebeam_app.commands.output import remarks
+from phonebeam_app.shared.remarks import remarks
 from phonebeam_app.web.render import views
 from phonebeam_app.web.render.heat_map import heat_map
-from phonebeam_app.web.render.messages import for_the_page
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.visitors import Visitor
 
@@ -19,30 +18,29 @@ _PART_NAMES = {
     "unknown": "Unknown",
     "llm": "LLM",
 }
-_MOST_WORDS = 500
-_SHOWN_RIVALS = 3
+_MAX_WORDS = 500
+_SHOWN_ALTERNATIVES = 3
 _CUT = "The recording broke off in this sentence, so its last word may be wrong or missing."
 
 Writer = Callable[[str], str]
 
 
 def inspector(visitor: Visitor) -> str:
-    entry, written = visitor.inspected, visitor.models.base.written
+    entry = visitor.inspected
+    written = visitor.models.base.written
     if entry is None:
         return "<h2>Why these words</h2>" + views.note("Decode something to see its confidence, frames and rivals.")
-    parts = [
-        _head(visitor, entry),
-        *(views.warning(for_the_page(one)) for one in remarks(entry.decoded)),
-        views.warning(_CUT) * entry.is_cut,
-    ]
+    parts = [_head(visitor, entry), *map(views.warning, remarks(entry.decoded))]
+    if entry.is_cut:
+        parts.append(views.warning(_CUT))
     if entry.loss:
         parts.append(views.note(f"Reference: {entry.reference} — {entry.loss}"))
     if entry.is_corrected:
         parts.append(views.note(f"Corrected. The decoder had: {entry.decoded.display or 'no words'}"))
     if entry.result.words:
         parts += [_words(entry, written), views.note("Press a word to type over it, or a rival below it to take that.")]
-    if (read := entry.decoded.llm_context) is not None:
-        parts += ["<h3>What the LLM read first</h3>", views.note(read or "Nothing.")]
+    if entry.decoded.llm_context is not None:
+        parts += ["<h3>What the LLM read first</h3>", views.note(entry.decoded.llm_context or "Nothing.")]
     if entry.picture and (heat := entry.picture()):
         parts += ["<h3>Token probabilities by frame</h3>", heat_map(heat, entry.result.words)]
         parts.append(views.note("A stronger colour is likelier. Each box spans a word."))
@@ -62,58 +60,64 @@ def _head(visitor: Visitor, entry: Entry) -> str:
 
 
 def _words(entry: Entry, written: Writer) -> str:
-    result, cards = entry.result, []
-    columns = result.words[:_MOST_WORDS], result.display.split(), views.marked_words(entry), replacements(result)
-    for place, (word, text, shown, rivals) in enumerate(zip(*columns, strict=False)):
-        typing = views.data("edit", entry=entry.id, first=place, end=place + 1, text=text)
+    result = entry.result
+    columns = result.words[:_MAX_WORDS], result.display.split(), views.marked_words(entry), replacements(result)
+    cards = []
+    for index, (word, text, html, alternatives) in enumerate(zip(*columns, strict=False)):
+        action = views.data("edit", entry=entry.id, first=index, end=index + 1, text=text)
+        doubt = 0.0
+        caption = "unknown"
         if entry.is_corrected and word not in entry.decoded.words:
-            doubt, share = 0.0, "yours"
+            caption = "yours"
         elif entry.has_confidence:
-            doubt, share = 1 - word.confidence, f"{min(word.confidence, 0.99):.0%}"
-        else:
-            doubt, share = 0.0, "unknown"
-        share += ", guessed" * word.guessed
+            doubt = 1 - word.confidence
+            caption = f"{min(word.confidence, 0.99):.0%}"
+        if word.guessed:
+            caption += ", guessed"
+        buttons = [_alternative(entry, text, other, written) for other in alternatives[:_SHOWN_ALTERNATIVES]]
         cards.append(
-            f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {typing} '
-            f'aria-label="Type over {escape(text)}"><b>{shown}</b></button><span>{share}</span>'
-            f"{''.join(_rival(entry, text, one, written) for one in rivals[:_SHOWN_RIVALS])}</li>"
+            f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {action} '
+            f'aria-label="Type over {escape(text)}"><b>{html}</b></button><span>{caption}</span>{"".join(buttons)}</li>'
         )
     return f'<ol class="pb-words" data-was="{escape(result.display)}">{"".join(cards)}</ol>'
 
 
-def _rival(entry: Entry, word: str, rival: Replacement, written: Writer) -> str:
-    text = written(f"- {rival.text} -")[2:-2]  # with the capitals that it has inside a sentence
-    asked = views.data("replace", entry=entry.id, first=rival.first, end=rival.end, text=text)
+def _alternative(entry: Entry, word: str, replacement: Replacement, written: Writer) -> str:
+    text = written(f"- {replacement.text} -")[2:-2]  # with the capitals that it has inside a sentence
+    action = views.data("replace", entry=entry.id, first=replacement.first, end=replacement.end, text=text)
     label = escape(f"Take {text or 'nothing'} for {word}")
-    return f'<button type="button" class="pb-rival" {asked} aria-label="{label}">{escape(text) or "∅"}</button>'
+    return f'<button type="button" class="pb-rival" {action} aria-label="{label}">{escape(text) or "∅"}</button>'
 
 
 def _sentences(entry: Entry, written: Writer) -> str:
     nbest = entry.decoded.nbest
-    used = [name for name in ScoreParts._fields if any(getattr(one.parts, name) for one in nbest)]
+    used_parts = [name for name in ScoreParts._fields if any(getattr(hypothesis.parts, name) for hypothesis in nbest)]
     was_rescored = nbest[0].rescoring is not None
-    header = [
-        "Correct to",
-        "Sentence",
-        "Rank",
-        *["LLM moved it"] * was_rescored,
-        "Score",
-        *map(_PART_NAMES.__getitem__, used),
-    ]
+    header = ["Correct to", "Sentence", "Rank"]
+    if was_rescored:
+        header.append("LLM moved it")
+    header += ["Score", *(_PART_NAMES[name] for name in used_parts)]
     rows = []
-    for place, one in enumerate(nbest):
-        text = one.rescoring.display if one.rescoring else written(one.text)
-        if one.text == entry.decoded.text:
+    for rank, hypothesis in enumerate(nbest, 1):
+        if hypothesis.text == entry.decoded.text:
             text = entry.decoded.display
-        is_chosen = one.text == entry.result.text
-        cells = [views.button("✓ Chosen" if is_chosen else "Choose", "write", entry=entry.id, text=text)]
-        cells += [escape(text) or views.NO_WORDS, str(place + 1), *[_movement(one)] * was_rescored]
-        rows.append(cells + [f"{value:.1f}" for value in (one.score, *(getattr(one.parts, name) for name in used))])
+        elif hypothesis.rescoring:
+            text = hypothesis.rescoring.display
+        else:
+            text = written(hypothesis.text)
+        caption = "✓ Chosen" if hypothesis.text == entry.result.text else "Choose"
+        cells = [views.button(caption, "write", entry=entry.id, text=text), escape(text) or views.NO_WORDS, str(rank)]
+        if was_rescored:
+            cells.append(_movement(hypothesis))
+        scores = [hypothesis.score, *(getattr(hypothesis.parts, name) for name in used_parts)]
+        rows.append(cells + [f"{score:.1f}" for score in scores])
     return views.table("Best sentences", header, rows, (0, 1))
 
 
 def _movement(hypothesis: Hypothesis) -> str:
-    before, after = (
-        (hypothesis.rescoring.rank_before, hypothesis.rescoring.rank_after) if hypothesis.rescoring else (0, 0)
-    )
-    return "stayed" if before == after else f"{'↑' if after < before else '↓'} from {before}"
+    rescoring = hypothesis.rescoring
+    if not rescoring or rescoring.rank_after == rescoring.rank_before:
+        return "stayed"
+    if rescoring.rank_after < rescoring.rank_before:
+        return f"↑ from {rescoring.rank_before}"
+    return f"↓ from {rescoring.rank_before}"

@@ -9,7 +9,7 @@ from phonebeam_app.web.state.visitors import Visitor
 
 FRAME = f"""
 <div class="pb-head"><h2>Transcript</h2><div data-view="tools"></div></div>
-<div data-view="stage-status"></div>
+<div data-view="transcript-status"></div>
 <div class="pb-lines"><ol aria-live="polite" data-part="lines"></ol></div>
 <p class="pb-note pb-if-empty">Finished sentences gather here.</p>
 <div class="pb-voice">
@@ -31,16 +31,16 @@ def tools(visitor: Visitor) -> str:
 
 
 def line(entry: Entry) -> str:
-    """Its time is that of its own recording."""
-    start = entry.sentence().start if entry.result.words else entry.start
-    minutes, seconds = divmod(math.floor(start), 60)
-    text, short = entry.result.display, entry.result.display[:60] or "no words"
-    buttons = (
-        views.button("Speak", "speak", f"Speak: {short}", text=text) if text else "",
-        views.button("Edit", "edit", f"Edit: {short}", entry=entry.id, text=text),
-        views.button("Inspect", "inspect", f"Inspect: {short}", entry=entry.id),
-        views.button("✕", "delete", f"Delete: {short}", entry=entry.id),
-    )
+    text = entry.result.display
+    excerpt = text[:60] or "no words"
+    buttons = []
+    if text:
+        buttons.append(views.button("Speak", "speak", f"Speak: {excerpt}", text=text))
+    buttons += [
+        views.button("Edit", "edit", f"Edit: {excerpt}", entry=entry.id, text=text),
+        views.button("Inspect", "inspect", f"Inspect: {excerpt}", entry=entry.id),
+        views.button("✕", "delete", f"Delete: {excerpt}", entry=entry.id),
+    ]
     notes = (
         (entry.is_corrected, "corrected"),
         (entry.is_cut, "cut off"),
@@ -49,7 +49,18 @@ def line(entry: Entry) -> str:
     )
     tags = "".join(f" <small>({escape(tag)})</small>" for applies, tag in notes if applies)
     return (
-        f"<time>{'typed' if entry.typed else f'{minutes}:{seconds:02}'}</time>"
+        f"<time>{_start_time(entry)}</time>"
         f'<p><span class="pb-said">{views.marked_text(entry)}</span>{tags}</p>'
         f'<span class="pb-pair">{"".join(buttons)}</span>'
     )
+
+
+def _start_time(entry: Entry) -> str:
+    """Counted from the start of the entry's recording."""
+    if entry.typed:
+        return "typed"
+    start = entry.start
+    if entry.result.words:
+        start = entry.sentence().start
+    minutes, seconds = divmod(math.floor(start), 60)
+    return f"{minutes}:{seconds:02}"

@@ -7,6 +7,7 @@ from html import escape
 from phonebeam import Partial, spoken_words
 from phonebeam.training import Edit
 from phonebeam_app.web.state.entries import Entry
+from phonebeam_app.web.state.uploads import without_upload_folder
 
 FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
 NO_WORDS = "<em>No words</em>"
@@ -22,11 +23,17 @@ def busy(message: str) -> str:
 
 
 def warning(message: object) -> str:
-    return f'<p class="pb-warning"><strong>Note:</strong> {escape(str(message))}</p>'
+    """Nothing for an empty message."""
+    if not message:
+        return ""
+    return f'<p class="pb-warning"><strong>Note:</strong> {escape(without_upload_folder(str(message)))}</p>'
 
 
 def problem(message: object) -> str:
-    return f'<p class="pb-problem" role="alert">{escape(str(message))}</p>'
+    """Nothing for an empty message."""
+    if not message:
+        return ""
+    return f'<p class="pb-problem" role="alert">{escape(without_upload_folder(str(message)))}</p>'
 
 
 def data(action: str, **details: object) -> str:
@@ -42,7 +49,9 @@ def button(caption: str, action: str, label: str = "", **details: object) -> str
 def downloads(scope: str, subtitles_of: str = "") -> str:
     buttons = []
     for ending, name in FORMATS.items():
-        caption = f"{name} of {subtitles_of[:30]}" if subtitles_of and ending == "srt" else name
+        caption = name
+        if subtitles_of and ending == "srt":
+            caption += f" of {subtitles_of[:30]}"
         buttons.append(button(caption, "download", f"Download the {scope} as {name}", scope=scope, format=ending))
     return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
 
@@ -51,12 +60,11 @@ def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], te
     """The cells are HTML already."""
 
     def row(tag: str, cells: Iterable[str]) -> str:
-        styles = (' class="pb-left"' if column in text_columns else "" for column in range(len(header)))
-        return (
-            "<tr>"
-            + "".join(f"<{tag}{style}>{cell}</{tag}>" for style, cell in zip(styles, cells, strict=True))
-            + "</tr>"
-        )
+        html = ""
+        for column, cell in enumerate(cells):
+            style = ' class="pb-left"' if column in text_columns else ""
+            html += f"<{tag}{style}>{cell}</{tag}>"
+        return f"<tr>{html}</tr>"
 
     body = "".join(row("td", cells) for cells in rows)
     return (
@@ -86,29 +94,40 @@ def marked_text(entry: Entry) -> str:
 def marked_words(entry: Entry) -> list[str]:
     """The words as they are displayed, with hotwords and guesses marked."""
     words = entry.result.display.split()
-    keys = [" ".join(spoken_words(word)) for word in words]
-    line = f" {' '.join(keys)} "
-    hits = set()
-    for phrase in {" ".join(spoken_words(hotword)) for hotword in entry.hotwords}:
-        if phrase and f" {phrase} " in line:
-            spans = (range(at, end) for at in range(len(keys)) for end in range(at + 1, at + phrase.count(" ") + 2))
-            hits |= {place for span in spans if " ".join(keys[span.start : span.stop]) == phrase for place in span}
-    shown = [
-        f'<mark title="Hotword">{escape(word)}</mark>' if at in hits else escape(word) for at, word in enumerate(words)
-    ]
-    guesses = {at for at, word in enumerate(entry.result.words) if word.guessed}
-    return [
-        f'<span class="pb-guessed" title="{_GUESSED}">{word}</span>' if at in guesses else word
-        for at, word in enumerate(shown)
-    ]
+    hotword_indices = _hotword_indices(words, entry.hotwords)
+    guessed_indices = {index for index, word in enumerate(entry.result.words) if word.guessed}
+    marked = []
+    for index, word in enumerate(words):
+        html = escape(word)
+        if index in hotword_indices:
+            html = f'<mark title="Hotword">{html}</mark>'
+        if index in guessed_indices:
+            html = f'<span class="pb-guessed" title="{_GUESSED}">{html}</span>'
+        marked.append(html)
+    return marked
+
+
+def _hotword_indices(words: Sequence[str], hotwords: Iterable[str]) -> set[int]:
+    spoken = [" ".join(spoken_words(word)) for word in words]
+    sentence = f" {' '.join(spoken)} "
+    indices: set[int] = set()
+    for hotword in hotwords:
+        phrase = " ".join(spoken_words(hotword))
+        if not phrase or f" {phrase} " not in sentence:
+            continue
+        for start in range(len(spoken)):
+            for end in range(start + 1, start + len(phrase.split()) + 1):
+                if " ".join(spoken[start:end]) == phrase:
+                    indices.update(range(start, end))
+    return indices
 
 
 def differences(edits: Iterable[Edit]) -> str:
     """The decoded words. Those that differ are boxed, and a missing one leaves a gap."""
-    return " ".join(
-        escape(edit.hypothesis)
-        if edit.kind == "equal"
-        else f'<span class="pb-differs" title="Instead of: {escape(edit.reference or "nothing")}">'
-        f"{escape(edit.hypothesis or '∅')}</span>"
-        for edit in edits
-    )
+    words = []
+    for edit in edits:
+        html = escape(edit.hypothesis or "∅")
+        if edit.kind != "equal":
+            html = f'<span class="pb-differs" title="Instead of: {escape(edit.reference or "nothing")}">{html}</span>'
+        words.append(html)
+    return " ".join(words)

@@ -17,7 +17,7 @@ LEARNED = "learned"
 
 
 class Action(BaseModel):
-    """`first` and `end` are places among the words of the sentence, which the page showed as `was`."""
+    """`first` and `end` are indices of the words of the sentence, which the page showed as `was`."""
 
     number: int
     action: str
@@ -28,14 +28,14 @@ class Action(BaseModel):
     end: int = Field(0, ge=0)
 
 
-def act(visitor: Visitor, asked: Action) -> None:
-    """A problem is kept for the page to show, until an action of the same place succeeds."""
-    place = "hotwords" if asked.action == "hotwords" else "stage"
+def act(visitor: Visitor, request: Action) -> None:
+    """A problem is kept for the page to show, until an action of the same panel succeeds."""
+    panel = "hotwords" if request.action == "hotwords" else "transcript"
     try:
-        _act(visitor, asked)
-        visitor.problems.pop(place, None)
+        _act(visitor, request)
+        visitor.problems.pop(panel, None)
     except PhonebeamError as error:
-        visitor.problems[place] = str(error)
+        visitor.problems[panel] = str(error)
 
 
 def apply_hotwords(visitor: Visitor, text: str) -> None:
@@ -54,37 +54,38 @@ def replace_lines(visitor: Visitor, old: Sequence[Entry], new: Sequence[Entry], 
     if lessons:
         _set_learned(visitor, [lesson for lesson in visitor.learned if lesson not in lessons])
 
-    def take_back() -> None:
+    def undo() -> None:
         visitor.change_lines(old)
         if lessons:
             _set_learned(visitor, [*visitor.learned, *lessons])
 
     if old:
-        visitor.undo_steps.append(UndoStep(name, take_back))
+        visitor.undo_steps.append(UndoStep(name, undo))
 
 
-def _act(visitor: Visitor, asked: Action) -> None:
-    match asked.action:
+def _act(visitor: Visitor, request: Action) -> None:
+    match request.action:
         case "hotwords":
-            apply_hotwords(visitor, asked.text)
+            apply_hotwords(visitor, request.text)
         case "inspect":
-            visitor.inspect(visitor.find(asked.entry))
+            visitor.inspect(visitor.find(request.entry))
         case "follow":
-            visitor.inspected, visitor.follows_speech = next(reversed(visitor.transcript), None), True
+            visitor.inspected = next(reversed(visitor.transcript), None)
+            visitor.follows_speech = True
         case "write":
-            _correct(visitor, visitor.find(asked.entry), asked.text)
+            _correct(visitor, visitor.find(request.entry), request.text)
         case "replace":
-            entry = visitor.find(asked.entry)
-            _correct(visitor, entry, _replaced(entry.result.display, asked))
+            entry = visitor.find(request.entry)
+            _correct(visitor, entry, _replaced(entry.result.display, request))
         case "delete":
-            replace_lines(visitor, [one for one in visitor.transcript if one.id == asked.entry], [], "delete")
+            replace_lines(visitor, [entry for entry in visitor.transcript if entry.id == request.entry], [], "delete")
         case "clear":
-            replace_lines(visitor, _up_to(visitor.transcript, asked.entry), [], "clear")
+            replace_lines(visitor, _up_to(visitor.transcript, request.entry), [], "clear")
         case "unlearn":
             visitor.undo_steps.append(UndoStep("removal", partial(_set_learned, visitor, visitor.learned)))
-            _change_learned(visitor, lambda session: session.forget(asked.text or None))
+            _change_learned(visitor, lambda session: session.forget(request.text or None))
         case "undo" if visitor.undo_steps:
-            visitor.undo_steps.pop().take_back()
+            visitor.undo_steps.pop().undo()
         case "keep" if visitor.store:
             visitor.store.switch_on()
             visitor.store.trouble = ""
@@ -96,23 +97,29 @@ def _act(visitor: Visitor, asked: Action) -> None:
             visitor.store.delete()
 
 
-def _up_to(lines: list[Entry], last: str) -> list[Entry]:
-    """A sentence that ended after the click was not meant."""
-    return lines[: next((place + 1 for place, entry in enumerate(lines) if entry.id == last), 0)]
+def _up_to(lines: list[Entry], last_id: str) -> list[Entry]:
+    """The lines that the page showed at the click. A sentence that ended later must not be cleared."""
+    for index, entry in enumerate(lines):
+        if entry.id == last_id:
+            return lines[: index + 1]
+    return []
 
 
 def _correct(visitor: Visitor, entry: Entry, text: str) -> None:
     text = " ".join(limits.check_length(text, limits.CORRECTION_CHARACTERS, "The sentence").split())
     if text != entry.result.display:
-        before, correction, learned = entry.result, entry.correction, visitor.learned
+        before = entry.result
+        correction = entry.correction
+        learned = visitor.learned
 
-        def take_back() -> None:
+        def undo() -> None:
             visitor.correct(entry, correction)
             _set_learned(visitor, learned)
 
-        visitor.undo_steps.append(UndoStep("correction", take_back))
-        # Capitals that the user typed are left alone.
-        visitor.correct(entry, visitor.models.base.written(text) if text.islower() else text)
+        visitor.undo_steps.append(UndoStep("correction", undo))
+        if text.islower():  # capitals that the user typed are left alone
+            text = visitor.models.base.written(text)
+        visitor.correct(entry, text)
         # An upload measures a model, so its corrections teach nothing.
         if entry in visitor.transcript:
             _change_learned(visitor, lambda session: session.learn(before, entry.result.display))
@@ -129,13 +136,13 @@ def _change_learned(visitor: Visitor, change: Callable[[Session], object]) -> No
         visitor.store.save_panels({LEARNED: visitor.learned_text})
 
 
-def _replaced(sentence: str, asked: Action) -> str:
+def _replaced(sentence: str, request: Action) -> str:
     """The sentence keeps its first capital and its ending."""
-    if sentence != asked.was:
+    if sentence != request.was:
         raise Problem("That sentence has changed since. Look at it again.")
     words = sentence.split()
     ending = re.search(r"[.?!]*$", sentence[-5:])
-    words[asked.first : asked.end] = asked.text.split()
+    words[request.first : request.end] = request.text.split()
     if words and words[0].islower() and sentence[:1].isupper():
         words[0] = words[0][0].upper() + words[0][1:]
     if words and ending and words[-1][-1] not in ".?!":

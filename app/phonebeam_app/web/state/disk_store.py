@@ -16,7 +16,7 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.records import record_of
 
 VERSION = 1
-TAB_CONTROL = "tab: "  # begins the name of each
+TAB_CONTROL = "tab: "  # the prefix of the name of each control that belongs to a tab
 
 _TABLES = f"""
 CREATE TABLE lines (id TEXT PRIMARY KEY, record TEXT NOT NULL);
@@ -52,11 +52,11 @@ class DiskStore:
             self.trouble = ""
 
     def save_lines(self, changed: Iterable[Entry], removed: Iterable[Entry] = ()) -> None:
-        self._run("REPLACE INTO lines VALUES (?, ?)", ((one.id, json.dumps(record_of(one))) for one in changed))
-        self._run("DELETE FROM lines WHERE id = ?", ((one.id,) for one in removed))
+        self._run("REPLACE INTO lines VALUES (?, ?)", ((entry.id, json.dumps(record_of(entry))) for entry in changed))
+        self._run("DELETE FROM lines WHERE id = ?", ((entry.id,) for entry in removed))
 
     def save_panels(self, values: dict[str, Any]) -> None:
-        """Without the tabs' controls, which may hold the text of a line that is deleted later."""
+        """The tabs' controls are left out, since they may hold the text of a line that is deleted later."""
         values = {name: value for name, value in values.items() if not name.startswith(TAB_CONTROL)}
         self._run("REPLACE INTO panels VALUES (?, ?)", ((name, json.dumps(value)) for name, value in values.items()))
 
@@ -74,8 +74,10 @@ class DiskStore:
             try:
                 with closing(sqlite3.connect(self.path)) as database, database:
                     _prepare(database)
-                    found = database.execute(statement) if rows is None else database.executemany(statement, rows)
-                    return {name: json.loads(value) for name, value in found}
+                    if rows is not None:
+                        database.executemany(statement, rows)
+                        return {}
+                    return {name: json.loads(value) for name, value in database.execute(statement)}
             except (sqlite3.Error, ValueError) as error:
                 self.trouble = f"{self.path} is not up to date: {error}."
                 return {}

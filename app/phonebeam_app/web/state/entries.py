@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 
 from phonebeam import Hotword, Normaliser, Result, Sentence, with_text
 from phonebeam.training import Edit, align
-from phonebeam_app.web.render.heat_map import Heat
+from phonebeam_app.web.state.pictures import Heat
 
-KEPT_HYPOTHESES = 20
+_MAX_HYPOTHESES = 20
 
 # Whatever changes takes the next number, so a page need ask only for what is newer than it has.
 next_revision = itertools.count(1).__next__
@@ -22,7 +22,7 @@ def new_id() -> str:
 
 @dataclass(eq=False)
 class Entry:
-    """`take` is the recording that it is part of, and `start` the second of that at which its frames begin."""
+    """`take` is the id of the recording that it is part of, and its frames begin `start` seconds into that."""
 
     label: str
     decoded: Result
@@ -44,15 +44,19 @@ class Entry:
     _losses: dict[str | None, str] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        self.decoded = replace(self.decoded, nbest=self.decoded.nbest[:KEPT_HYPOTHESES])
-        listed = " ".join([self.decoded.text, *(one.text for one in self.decoded.nbest)]).casefold()
+        self.decoded = replace(self.decoded, nbest=self.decoded.nbest[:_MAX_HYPOTHESES])
+        listed = " ".join([self.decoded.text, *(hypothesis.text for hypothesis in self.decoded.nbest)]).casefold()
         self.hotwords = [text for text in self.hotwords if text.casefold() in listed]
         self.correct(self.correction)
 
     def correct(self, text: str | None) -> None:
         """None, or the decoder's own sentence, takes a correction back."""
-        self.correction = None if text == self.decoded.display else text
-        self.result = self.decoded if self.correction is None else with_text(self.decoded, self.correction)
+        if text is None or text == self.decoded.display:
+            self.correction = None
+            self.result = self.decoded
+        else:
+            self.correction = text
+            self.result = with_text(self.decoded, text)
         self.revision = next_revision()
 
     @property
@@ -70,7 +74,7 @@ class Entry:
 
     @property
     def loss(self) -> str:
-        """Worked out once for each reference."""
+        """Why the reference lost, worked out once for each reference."""
         if self.explain and self.reference not in self._losses:
             self._losses[self.reference] = self.explain()
         return self._losses.get(self.reference, "")
@@ -87,7 +91,7 @@ def favoured(hotwords: Iterable[Hotword]) -> list[str]:
 
 
 def error_rate(entries: Sequence[Entry]) -> str:
-    """The decoder's, over those that have a reference. Any corrections get a figure of their own."""
+    """The decoder's WER over the entries that have a reference, and the WER after any corrections."""
     scored = [entry for entry in entries if entry.reference is not None and not entry.failure]
     rate = _percent(entry.alignment(entry.decoded) for entry in scored)
     if rate and any(entry.is_corrected for entry in scored):
@@ -96,7 +100,7 @@ def error_rate(entries: Sequence[Entry]) -> str:
 
 
 def coverage(entries: Sequence[Entry]) -> str:
-    """Which of them an error rate leaves out."""
+    """A clause that counts the entries which `error_rate` leaves out, and is empty if there are none."""
     failed = sum(bool(entry.failure) for entry in entries)
     lacking = sum(entry.reference is None and not entry.failure for entry in entries)
     reasons = [f"{count:,} {what}" for count, what in ((lacking, "without a reference"), (failed, "failed")) if count]
@@ -108,4 +112,5 @@ def coverage(entries: Sequence[Entry]) -> str:
 def _percent(alignments: Iterable[list[Edit]]) -> str:
     edits = list(itertools.chain.from_iterable(alignments))
     words = sum(edit.kind != "insert" for edit in edits)
-    return f"{sum(edit.kind != 'equal' for edit in edits) / words:.1%}" if words else ""
+    errors = sum(edit.kind != "equal" for edit in edits)
+    return f"{errors / words:.1%}" if words else ""

@@ -41,9 +41,10 @@ def check_length(text: str, limit: int, what: str) -> str:
     return text
 
 
-def check_options(options: Options, servers_own: Options) -> Options:
-    """Whoever started the server may have gone higher."""
+def check_options(options: Options, server_options: Options) -> Options:
+    """The server's own value is allowed even if it is above the usual limit."""
     for name, usual in OPTIONS.items():
-        if getattr(options, name) > (limit := max(usual, getattr(servers_own, name))):
+        limit = max(usual, getattr(server_options, name))
+        if getattr(options, name) > limit:
             raise OptionError(f"{name} can be at most {limit:,} here.")
     return options

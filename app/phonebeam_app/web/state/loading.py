@@ -20,31 +20,39 @@ class Lazy(Generic[Value]):
     """Loads once however many ask at the same time. A failure is reported once, and then tried again."""
 
     def __init__(self, load: Callable[[], Value], name: str, repository: str, megabytes: int) -> None:
-        self._load, self._name, self._repository, self._megabytes = load, name, repository, megabytes
+        self._load = load
+        self._name = name
+        self._repository = repository
+        self._megabytes = megabytes
         self._lock = threading.Lock()
         self._loaded: list[Value] = []
         self._attempt: Future[None] | None = None
-        self._fetched, self._progressed = 0, 0.0
+        self._fetched = 0
+        self._progressed = 0.0
 
     @property
     def is_ready(self) -> bool:
         return bool(self._loaded)
 
-    def progress(self, patience: float = _POLL_SECONDS) -> str:
+    def progress(self, timeout: float = _POLL_SECONDS) -> str:
         """Start it, and say how far it is; nothing once it is ready. Raises Problem if it has failed or stalled."""
         if self._loaded:
             return ""
         attempt = self._started()
-        wait([attempt], patience)
+        wait([attempt], timeout)
         with self._lock:
             if self._loaded:
                 return ""
-            if (fetched := self._bytes_fetched()) != self._fetched:
-                self._fetched, self._progressed = fetched, time.monotonic()
+            fetched = self._bytes_fetched()
+            if fetched != self._fetched:
+                self._fetched = fetched
+                self._progressed = time.monotonic()
             if attempt.done() or time.monotonic() - self._progressed > limits.STALL_SECONDS:
-                self._attempt = None if self._attempt is attempt else self._attempt
-                cause = attempt.exception() if attempt.done() else "its download has stalled. Check the network."
-                raise Problem(f"The {self._name} did not load: {cause}")
+                if self._attempt is attempt:
+                    self._attempt = None
+                if attempt.done():
+                    raise Problem(f"The {self._name} did not load: {attempt.exception()}")
+                raise Problem(f"The {self._name} did not load: its download has stalled. Check the network.")
         if fetched >= 0.95e6 * self._megabytes:
             return f"Loading the {self._name}…"
         return f"Downloading the {self._name}, which happens once: {fetched / 1e6:.0f} of {self._megabytes} MB."
@@ -57,7 +65,8 @@ class Lazy(Generic[Value]):
     def _started(self) -> Future[None]:
         with self._lock:
             if self._attempt is None:
-                self._attempt, self._progressed = Future(), time.monotonic()
+                self._attempt = Future()
+                self._progressed = time.monotonic()
                 threading.Thread(target=self._run, args=[self._attempt], daemon=True).start()
             return self._attempt
 

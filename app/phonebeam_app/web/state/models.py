@@ -1,31 +1,33 @@
 """The models that all visitors share. Each loads when it is first needed."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-from phonebeam import ACOUSTIC_MODELS, DEFAULT_LLM, Decoder, Options, load_llm
+import numpy as np
+
+from phonebeam import ACOUSTIC_MODELS, DEFAULT_LLM, Decoder, Options, frame_probabilities, load_llm
 from phonebeam_app.web.state.loading import Lazy
 
 if TYPE_CHECKING:
     from phonebeam.audio import Transcriber
 
-_KEPT_DECODERS = 8
+Choices = Mapping[str, Any]  # the options that someone has chosen; the library decides the rest
 
-
-def changed_options(options: Options, start: Options) -> dict[str, Any]:
-    """The values of `options` that differ from those of `start`, and those that say how they meet the estimates."""
-    changes = {name: value for name, value in asdict(options).items() if value != getattr(start, name)}
-    changes.pop("keep_estimates", None)
-    changes["adapt"] = options.adapt
-    if options.replaces_an_estimate:
-        changes["keep_estimates"] = False  # which giving `adapt` would switch on
-    return changes
+_CACHED_DECODERS = 8
 
 
 class Models:
     def __init__(self, decoder: Decoder) -> None:
-        self.base, self.starts_with_llm = decoder.without_llm(), decoder.llm is not None
+        self.base = decoder.without_llm()
+        self.server_choices: Choices = {
+            option.name: option.value
+            for option in self.base.option_values
+            if option.source == "given" or option.source.startswith("preset")
+        }
+        # These take the server's choices back.
+        self.default_choices: Choices = {name: getattr(Options(), name) for name in self.server_choices}
+        self.starts_with_llm = decoder.llm is not None
         self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM), "LLM", DEFAULT_LLM, 270)
         if decoder.llm:
             self.llm.get()
@@ -33,20 +35,27 @@ class Models:
             name: Lazy(partial(self._load_transcriber, name), f"{name} speech model", model.encoder, model.megabytes)
             for name, model in ACOUSTIC_MODELS.items()
         }
-        self.with_engine = lru_cache(self.base.with_engine)
-        self.decoder = lru_cache(_KEPT_DECODERS)(self._decoder)
+        self._with_engine = lru_cache(self.base.with_engine)
+        self._cached_decoder = lru_cache(_CACHED_DECODERS)(self._new_decoder)
+        frame_probabilities(np.eye(2))  # compiled now, so that live audio never waits for it
 
-    def adjusted(self, decoder: Decoder, options: Options, uses_llm: bool) -> Decoder:
-        """Options that the visitor has left alone are not passed on, so the beam can widen for the LLM."""
-        changes = changed_options(options, decoder.options)
-        if decoder.model is not self.base.model:  # it keeps the defaults that suit it
-            changes = changed_options(options, Options()) | {"adapt": options.adapt and decoder.options.adapt}
-        changes["keep_estimates"] = options.keep_estimates
-        return decoder.with_options(**changes).with_llm(self.llm.get() if uses_llm else None)
+    def decoder(self, choices: Choices, uses_llm: bool, engine: str | None = None) -> Decoder:
+        """The server's decoder with a visitor's choices. Equal choices share one, and so its cache of n-gram scores."""
+        return self._cached_decoder(frozenset(choices.items()), uses_llm, engine)
 
-    def _decoder(self, options: Options, uses_llm: bool, engine: str | None = None) -> Decoder:
-        """Visitors with the same settings share one, and so its memo of n-gram scores."""
-        return self.adjusted(self.with_engine(engine) if engine else self.base, options, uses_llm)
+    def uploaded_decoder(self, uploaded: Decoder, choices: Choices, uses_llm: bool) -> Decoder:
+        """The decoder of a visitor's model, with the server's choices and then theirs."""
+        return self._with_choices(uploaded, {**self.server_choices, **choices}, uses_llm)
+
+    def _new_decoder(self, choices: frozenset[tuple[str, Any]], uses_llm: bool, engine: str | None) -> Decoder:
+        decoder = self._with_engine(engine) if engine else self.base
+        return self._with_choices(decoder, dict(sorted(choices)), uses_llm)
+
+    def _with_choices(self, decoder: Decoder, choices: Choices, uses_llm: bool) -> Decoder:
+        decoder = decoder.with_options(**choices)
+        if uses_llm:
+            return decoder.with_llm(self.llm.get())
+        return decoder
 
     def _load_transcriber(self, name: str) -> "Transcriber":
         from phonebeam.audio import Transcriber  # imports torch, which the first page must not wait for

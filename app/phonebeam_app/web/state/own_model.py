@@ -29,26 +29,30 @@ _ONLY_IN_TOKENS = re.compile(r"BLANK|SIL|sil|[_|-]|<.+>|\[.+\]|[01]|(##|[\u2581\
 
 
 class ModelFile:
-    """It stays in a private folder, since an LM is read as needed. That goes when this object does."""
+    """An upload in a private folder, since an LM is read as needed. The folder is deleted with this object."""
 
     def __init__(self, upload: Path, role: str) -> None:
         self._folder = tempfile.TemporaryDirectory(dir=os.environ.get("GRADIO_TEMP_DIR"))
         self.name = upload.name
-        self.path = Path(self._folder.name, "capitals.txt" if role == "capitals" else upload.name)
+        self.path = Path(self._folder.name, upload.name)
+        if role == "capitals":  # it is found only by this name
+            self.path = self.path.with_name("capitals.txt")
         shutil.move(upload, self.path)
 
 
 class OwnModel:
     def __init__(self, decoder: Decoder, name: str, files: Sequence[ModelFile] = ()) -> None:
-        self.name, self._files = name, files
+        self.name = name
+        self._files = files
         self.with_engine = lru_cache(decoder.with_engine)
 
     @classmethod
     def from_files(cls, files: Mapping[str, ModelFile]) -> Self:
         """The bundled model supplies whichever a model of phonemes lacks."""
         paths = {role: file.path for role, file in files.items()}
-        folder = paths["capitals"].parent if "capitals" in paths else None
-        if folder:
+        folder = None
+        if "capitals" in paths:
+            folder = paths["capitals"].parent
             english = asset_path("english")
             paths = {
                 "tokens": english / "tokens.txt",
@@ -65,7 +69,7 @@ class OwnModel:
 
 
 def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:
-    """By role."""
+    """The uploads by their role: tokens, lexicon, lm, capitals or closed."""
     files: dict[str, ModelFile] = {}
     try:
         for upload in map(Path, uploads):
@@ -92,12 +96,14 @@ def _role(file: Path, hosted: bool) -> str:
         return "lm"
     if name.endswith((".yaml", ".yml")):
         raise Problem(f"{file.name} names other files. Upload one LM, or give the folder on your own computer.")
-    if role := next((role for role, hints in _HINTS.items() if any(hint in name for hint in hints)), None):
-        return role
+    for role, hints in _HINTS.items():
+        if any(hint in name for hint in hints):
+            return role
     lines = [line.split() for line in itertools.islice(read_lines(file, Problem), _SAMPLE_LINES)]
     if any(len(fields) > 2 for fields in lines):
         return "lexicon"
     # A list of words is a lexicon too.
     names = [name for fields in lines for name in fields]
-    has_words = any(map(_WORD.search, names))
-    return "lexicon" if has_words and not any(map(_ONLY_IN_TOKENS.fullmatch, names)) else "tokens"
+    if any(map(_WORD.search, names)) and not any(map(_ONLY_IN_TOKENS.fullmatch, names)):
+        return "lexicon"
+    return "tokens"

@@ -4,24 +4,22 @@ import math
 import threading
 import time
 from collections import deque
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from phonebeam import Partial, PhonebeamError, Result, Sentence, Status, Word
-from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import likeliest_phonemes, picture_of
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, favoured, new_id
 from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.pictures import likeliest_phonemes, picture_of
 from phonebeam_app.web.state.records import record_of
 from phonebeam_app.web.state.speaker import Speaker
 
 if TYPE_CHECKING:
     from phonebeam.audio import Microphone, Transcriber
 
-_KEPT_FRAMES = 3000
+_MAX_FRAMES = 3000
 _FRAMES_PER_WORD = 20  # usually
 
 
@@ -37,32 +35,41 @@ class Recording:
         streams: threading.BoundedSemaphore,
         file: str = "",
     ) -> None:
-        """`file` is the name of the file that it is, if it is one."""
-        self._file, self._take_id, self._next_id = file, new_id(), new_id()
-        self._mute = [0.0, 0.0]  # the start and the end of the page's own speech
-        self.name, self.rate, self._speaker, self._streams = name, rate, speaker, streams
+        """`file` is the audio file's name, and empty for live audio."""
+        self._file = file
+        self._take_id = new_id()
+        self._next_id = new_id()
+        # While the page speaks.
+        self._mute_start = 0.0
+        self._mute_end = 0.0
+        self.name = name
+        self.rate = rate
+        self._speaker = speaker
+        self._streams = streams
         self.received = 0  # chunks
-        self.heard, self.is_open = time.monotonic(), True
+        self.last_chunk_time = time.monotonic()
+        self.is_open = True
         self.trouble = ""
         self._microphone: Microphone | None = None
         self._listener: threading.Thread | None = None
         self._lock = threading.RLock()
         self._stream: Any = transcriber.stream(rate, live=not file)
-        self._tokens, self._frame_seconds = transcriber.decoder.model.tokens, transcriber.acoustic.frame_seconds
+        self._tokens = transcriber.decoder.model.tokens
+        self._frame_seconds = transcriber.acoustic.frame_seconds
         self._settings: tuple[Any, ...] = ()
         self._sessions_with_llm: dict[Any, bool] = {}
-        self._frames: deque[Any] = deque(maxlen=_KEPT_FRAMES)
-        self._frame_count = self._sentence_end = 0
-        self._partial, self._draft_frames = Partial(), self._stream.draft_frames
+        self._frames: deque[Any] = deque(maxlen=_MAX_FRAMES)
+        self._frame_count = 0
+        self._sentence_end = 0
+        self._partial = Partial()
+        self._draft_frames = self._stream.draft_frames
         if not streams.acquire(blocking=False):
             raise Problem(f"This server takes {limits.STREAMS} recordings at a time, and has them. Try again soon.")
         speaker.follows_speech = True
 
     def listen(self, microphone: "Microphone") -> None:
-        self._microphone, self._listener = (
-            microphone,
-            threading.Thread(target=self._listen, args=[microphone], daemon=True),
-        )
+        self._microphone = microphone
+        self._listener = threading.Thread(target=self._listen, args=[microphone], daemon=True)
         self._listener.start()
 
     def feed(self, samples: Any) -> None:
@@ -73,8 +80,12 @@ class Recording:
 
     def mute(self, is_muted: bool) -> None:
         """This computer's microphone is not heard while the page speaks."""
-        if is_muted != (self._mute[1] == math.inf):
-            self._mute = [time.monotonic(), math.inf] if is_muted else [self._mute[0], time.monotonic()]
+        was_muted = self._mute_end == math.inf
+        if is_muted and not was_muted:
+            self._mute_start = time.monotonic()
+            self._mute_end = math.inf
+        elif was_muted and not is_muted:
+            self._mute_end = time.monotonic()
 
     def close(self, is_cut: bool = False) -> None:
         """Whatever was under way joins the transcript."""
@@ -87,18 +98,20 @@ class Recording:
                 try:
                     self._take(self._stream.finish(), is_cut)
                 finally:
-                    self._stream, self._sessions_with_llm = None, {}
+                    self._stream = None
+                    self._sessions_with_llm = {}
                     self._frames.clear()
                     self._streams.release()
 
     def unfinished(self) -> dict[str, Any] | None:
-        """The finished words of the sentence under way, as a record for the page to keep in case we are lost."""
+        """The finished words of the sentence under way, as a record that the page keeps in case the server stops."""
         with self._lock:
-            texts, now = self._partial.text.split(), self._frame_count + len(self._draft_frames)
+            texts = self._partial.text.split()
+            now = self._frame_count + len(self._draft_frames)
         if not texts:
             return None
         start = max(self._sentence_end, now - _FRAMES_PER_WORD * len(texts))
-        words = tuple(Word(text, place, place + 1, 0.0) for place, text in enumerate(texts))
+        words = tuple(Word(text, index, index + 1, 0.0) for index, text in enumerate(texts))
         written = self._speaker.models.base.written(" ".join(texts)).rstrip(".?")
         result = Result(" ".join(texts), words, (), Status.OK, len(words), written=written)
         times = {
@@ -107,19 +120,21 @@ class Recording:
         }
         return record_of(Entry("Spoken", result, take=self._take_id, is_cut=True, id=self._next_id)) | times
 
-    def view(self) -> str:
+    def partial_and_phonemes(self) -> tuple[Partial, list[str]]:
+        """The words and the likeliest phonemes of the sentence under way."""
         with self._lock:
             since_sentence = max(len(self._frames) - (self._frame_count - self._sentence_end), 0)
             frames = [*list(self._frames)[since_sentence:], *self._draft_frames]
-            phonemes = likeliest_phonemes(frames, self._speaker.models.base)
-            return views.partial_text(self._partial, phonemes)
+            return self._partial, likeliest_phonemes(frames, self._speaker.models.base)
 
     def _listen(self, microphone: "Microphone") -> None:
         try:
             with microphone:
                 for chunk in microphone.chunks():
                     recorded = time.monotonic() - microphone.backlog_seconds
-                    self.feed(0 * chunk if self._mute[0] <= recorded <= self._mute[1] else chunk)
+                    if self._mute_start <= recorded <= self._mute_end:
+                        chunk = np.zeros_like(chunk)
+                    self.feed(chunk)
                     if microphone.overflows:
                         self.trouble = "The system lost some audio before it reached Phonebeam."
         except PhonebeamError as error:
@@ -128,18 +143,15 @@ class Recording:
     def _follow_settings(self) -> None:
         """New hotwords, lessons, options and the LLM act from the next sentence, and the context at once."""
         speaker = self._speaker
-        # Audio must not wait for the LLM's download.
-        settings = (
-            speaker.options,
-            speaker.uses_llm and speaker.models.llm.is_ready,
-            speaker.hotword_text,
-            speaker.learned,
-        )
+        uses_llm = speaker.uses_llm and speaker.models.llm.is_ready  # audio must not wait for its download
+        settings = (speaker.choices, uses_llm, speaker.hotword_text, speaker.learned)
         if settings != self._settings:
-            options = replace(speaker.options, adapt=False, llm_live=speaker.options.llm_live and not self._file)
-            session = speaker.session(speaker.models.decoder(options, settings[1]))
+            choices = {**speaker.choices, "adapt": False}  # the checkbox is not for speech
+            if self._file:
+                choices["llm_live"] = False
+            session = speaker.session(speaker.models.decoder(choices, uses_llm))
             current = self._stream.session
-            self._sessions_with_llm = {current: self._sessions_with_llm.get(current, False), session: settings[1]}
+            self._sessions_with_llm = {current: self._sessions_with_llm.get(current, False), session: uses_llm}
             self._stream.switch_to(session)
             self._settings = settings
         for session, has_llm in self._sessions_with_llm.items():
@@ -148,25 +160,30 @@ class Recording:
     def _take(self, update: Any, is_cut: bool = False) -> None:
         self._frames.extend(update.frames)
         self._frame_count += len(update.frames)
-        self._partial, self._draft_frames = update.partial, self._stream.draft_frames
+        self._partial = update.partial
+        self._draft_frames = self._stream.draft_frames
         for sentence in update.sentences:
             self._speaker.add_spoken(self._entry(sentence, is_cut and sentence is update.sentences[-1]))
 
     def _entry(self, sentence: Sentence, is_cut: bool) -> Entry:
-        result, name, self._next_id = sentence.result, self._next_id, new_id()
+        result = sentence.result
+        entry_id = self._next_id
+        self._next_id = new_id()
         first = round(sentence.start / self._frame_seconds) - result.words[0].start
         self._sentence_end = first + result.frames
-        place = first - (self._frame_count - len(self._frames))
-        frames = np.array(list(self._frames)[place : place + result.frames] if place >= 0 else [])
+        offset = first - (self._frame_count - len(self._frames))
+        frames = []
+        if offset >= 0:  # else its first frames are no longer kept
+            frames = list(self._frames)[offset : offset + result.frames]
         return Entry(
             self._file or "Spoken",
             result,
             favoured(self._speaker.hotwords),
-            picture_of(frames, self._tokens.names),
+            picture_of(np.array(frames), self._tokens.names),
             frame_seconds=self._frame_seconds,
             start=first * self._frame_seconds,
             take=self._take_id,
             is_from_file=bool(self._file),
             is_cut=is_cut,
-            id=name,
+            id=entry_id,
         )

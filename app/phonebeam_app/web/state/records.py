@@ -15,6 +15,8 @@ _DIGITS = 3
 
 
 class Record(BaseModel):
+    """Unlike `Result.to_dict`, it lists words and hypotheses without their field names: a tab has little room."""
+
     model_config = ConfigDict(allow_inf_nan=False, str_max_length=100_000)
 
     id: Name
@@ -46,18 +48,32 @@ _SHARED = {"id", "created", "label", "take", "start", "frame_seconds", "correcti
 
 
 def record_of(entry: Entry) -> dict[str, Any]:
-    """Without its frames, and without the LLM's context, which may quote a line that is deleted later."""
+    """The entry without its frames, and without the LLM's context, which may quote a line that is deleted later."""
     result = entry.decoded
-    scored = json.loads(json.dumps([result.words, result.nbest]), parse_float=lambda text: round(float(text), _DIGITS))
-    own = {"frames": result.frames, "written": result.display, "words": scored[0], "nbest": scored[1]}
-    lists = {"notices": list(result.notices), "hotwords": list(entry.hotwords)}
-    return {name: getattr(entry, name) for name in _SHARED} | own | lists
+    return {name: getattr(entry, name) for name in _SHARED} | {
+        "frames": result.frames,
+        "written": result.display,
+        "words": _rounded(result.words),
+        "nbest": _rounded(result.nbest),
+        "notices": list(result.notices),
+        "hotwords": list(entry.hotwords),
+    }
 
 
 def entry_of(stored: object) -> Entry:
-    """Raises ValidationError."""
+    """The entry of a stored record. Raises ValidationError, since a page can send anything."""
     record = Record.model_validate(stored)
-    text = " ".join(word.text for word in record.words)
-    parts = tuple(record.words), tuple(record.nbest), Status.OK, record.frames, tuple(record.notices)
-    result = Result(text, *parts, written=record.written)
+    result = Result(
+        text=" ".join(word.text for word in record.words),
+        words=tuple(record.words),
+        nbest=tuple(record.nbest),
+        status=Status.OK,
+        frames=record.frames,
+        notices=tuple(record.notices),
+        written=record.written,
+    )
     return Entry(decoded=result, hotwords=record.hotwords, **record.model_dump(include=_SHARED))
+
+
+def _rounded(values: object) -> Any:
+    return json.loads(json.dumps(values), parse_float=lambda text: round(float(text), _DIGITS))

@@ -6,25 +6,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from phonebeam import LogitsError, ModelError, Utterance, with_references
-from phonebeam_app.commands.transducer_inputs import AUDIO_ENDINGS
+from phonebeam_app.shared.audio_files import is_audio
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel, Transducer
 
-_MOST_AUDIO_SECONDS = 300
+_MAX_AUDIO_SECONDS = 300
 _REFERENCE_ENDINGS = (".txt", ".tsv", ".csv", ".jsonl")
 
 
 class Outputs:
     def __init__(self, name: str, model: "Transducer", utterances: list[Utterance]) -> None:
-        self.name, self.model = name, model
-        self.utterances = [self._checked(one) for one in utterances]
+        self.name = name
+        self.model = model
+        self.utterances = [self._checked(utterance) for utterance in utterances]
         self.is_export = False  # whether the model came by itself, and so can take other outputs
         self.lm: TokenModel | None = None
         self.bigram: TokenModel | None = None
-        frames = sum(len(one.logits) for one in self.utterances)
+        frames = sum(len(utterance.logits) for utterance in self.utterances)
         if len(utterances) > limits.TRANSDUCER_UTTERANCES or frames > limits.TRANSDUCER_FRAMES:
             raise Problem(
                 f"{name} is over the limit of {limits.TRANSDUCER_UTTERANCES} utterances or "
@@ -78,14 +79,18 @@ def read_upload(files: Sequence[Path], model_name: str, before: Outputs | None) 
         before = Outputs("the ONNX export", load_export(export, isolated=True), [])
         before.is_export = True
     if "outputs" in by_role:
-        keeps_export = before is not None and before.is_export and (bool(export) or not model_name)
-        outputs = _read_outputs(by_role["outputs"], model_name, before.model if before and keeps_export else None)
+        exported_model = None
+        if before and before.is_export and (export or not model_name):
+            exported_model = before.model
+        outputs = _read_outputs(by_role["outputs"], model_name, exported_model)
     elif before:
         outputs = Outputs(before.name, before.model, before.utterances)
     else:
         raise Problem("Upload the model and its encoder outputs first, or together with these files.")
     if before and outputs.model is before.model:
-        outputs.is_export, outputs.lm, outputs.bigram = before.is_export, before.lm, before.bigram
+        outputs.is_export = before.is_export
+        outputs.lm = before.lm
+        outputs.bigram = before.bigram
     if "LM" in by_role:
         outputs.lm = load_token_lm(by_role["LM"], outputs.model)
     if "bigram" in by_role:
@@ -111,32 +116,35 @@ def _role(file: Path) -> str:
         return "bigram"
     if is_token_arpa(file):
         return "LM"
-    return "references" if file.suffix.lower() in _REFERENCE_ENDINGS else "outputs"
+    if file.suffix.lower() in _REFERENCE_ENDINGS:
+        return "references"
+    return "outputs"
 
 
 def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> Outputs:
     from phonebeam.transducer import read_transducer_file
 
-    if file.suffix.lower() in AUDIO_ENDINGS:
+    if is_audio(file):
         if export:
             raise Problem(
                 "An ONNX export takes encoder outputs, not audio. For audio, press “Use the bundled sample” first."
             )
         from phonebeam.audio import AudioFile
 
-        audio, model = AudioFile(file), _named_model(model_name or "bundled")
-        if audio.seconds > _MOST_AUDIO_SECONDS:
-            raise Problem(f"{file.name} is longer than the limit of {_MOST_AUDIO_SECONDS // 60} minutes.")
+        audio = AudioFile(file)
+        model = _named_model(model_name or "bundled")
+        if audio.seconds > _MAX_AUDIO_SECONDS:
+            raise Problem(f"{file.name} is longer than the limit of {_MAX_AUDIO_SECONDS // 60} minutes.")
         return Outputs(
             file.name, model, [Utterance(file.stem, model.encode_chunks(audio.chunks(1), audio.rate).numpy())]
         )
-    utterances, own = read_transducer_file(file)
-    if not own and not export and not model_name:
+    utterances, file_model = read_transducer_file(file)
+    if not file_model and not export and not model_name:
         raise Problem(
             f"{file.name} holds only encoder outputs. Upload their model's ONNX export with them: its decoder, "
             "joiner and tokens.txt. Or run the app on your own computer, and name their model."
         )
-    return Outputs(file.name, own or export or _named_model(model_name), utterances)
+    return Outputs(file.name, file_model or export or _named_model(model_name), utterances)
 
 
 @lru_cache(2)

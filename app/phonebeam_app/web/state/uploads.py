@@ -1,6 +1,7 @@
 """Uploaded files: each in a folder of its own, checked, read once, and deleted."""
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -22,7 +23,7 @@ from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
 
 _PREFIX = "upload_"
-_MOST_FILES = 30
+_MAX_FILES = 30
 
 
 def is_upload(scope: Scope) -> bool:
@@ -33,15 +34,18 @@ class SeparateUploads:
     """Gradio stores equal files as one, so reading one visitor's upload would delete another's."""
 
     def __init__(self, app: ASGIApp, folder: str) -> None:
-        self._app, self._folder = app, folder
+        self._app = app
+        self._folder = folder
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = await self._response(Request(scope, receive)) if is_upload(scope) else self._app
+        app = self._app
+        if is_upload(scope):
+            app = await self._response(Request(scope, receive))
         await app(scope, receive, send)
 
     async def _response(self, request: Request) -> Response:
         try:
-            async with request.form(max_files=_MOST_FILES) as form:
+            async with request.form(max_files=_MAX_FILES) as form:
                 files = [file for file in form.getlist("files") if isinstance(file, UploadFile)]
                 if any((file.size or 0) > limits.UPLOAD_MB * 2**20 for file in files):
                     return PlainTextResponse(f"A file can have at most {limits.UPLOAD_MB} MB.", 413)
@@ -57,8 +61,16 @@ class SeparateUploads:
         return str(path)
 
 
+def without_upload_folder(message: str) -> str:
+    """The message with uploaded files named as the visitor knows them, and no path of the server's temporary folder."""
+    folder = os.environ.get("GRADIO_TEMP_DIR")
+    if not folder:
+        return message
+    return re.sub(rf"{re.escape(folder)}([/\\]\w+)?[/\\]?", "", message)
+
+
 def delete_unread_uploads() -> None:
-    """Also the empty file that Gradio leaves for each."""
+    """Delete old uploads that no event has read, and the empty file that Gradio leaves for each upload."""
     for path in Path(os.environ["GRADIO_TEMP_DIR"]).iterdir():
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > limits.UNREAD_UPLOAD_SECONDS:
@@ -81,10 +93,12 @@ def uploaded(path: str) -> Iterator[Path]:
 
 
 def uploaded_text(path: str, limit: int) -> str:
-    lines, size = [], 0
+    lines = []
+    size = 0
     with uploaded(path) as file:
         for line in read_lines(file, Problem):
-            if (size := size + len(line)) > limit:
+            size += len(line)
+            if size > limit:
                 raise Problem(f"{file.name} is longer than the limit of {limit:,} characters.")
             lines.append(line)
     return "".join(lines)

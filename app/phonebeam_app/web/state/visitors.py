@@ -16,26 +16,30 @@ from phonebeam_app.web.state.recording import Recording
 from phonebeam_app.web.state.speaker import Speaker
 
 _UNDO_STEPS = 100
-_KEPT_LOOSE_ENTRIES = 6
+_MAX_LOOSE_ENTRIES = 6
 
 
 class Results:
     """A tab's table. `draw` is called again only after one of its entries has changed."""
 
     def __init__(self, entries: Sequence[Entry], draw: Callable[[], str]) -> None:
-        self.entries, self._draw, self.id = entries, draw, new_id()
-        self._drawn = -1, ""
+        self.entries = entries
+        self._draw = draw
+        self.id = new_id()
+        self._drawn_revision = -1
+        self._html = ""
 
     def html(self) -> str:
         revision = max(entry.revision for entry in self.entries)
-        if revision != self._drawn[0]:
-            self._drawn = revision, f'<div data-of="{self.id}">{self._draw()}</div>'
-        return self._drawn[1]
+        if revision != self._drawn_revision:
+            self._html = f'<div data-of="{self.id}">{self._draw()}</div>'
+            self._drawn_revision = revision
+        return self._html
 
 
 class UndoStep(NamedTuple):
     name: str
-    take_back: Callable[[], None]
+    undo: Callable[[], None]
 
 
 class Turns:
@@ -66,17 +70,19 @@ class Visitor(Speaker):
         super().__init__(models, store)
         self.recording: Recording | None = None
         self.watching: Any = None  # a rig
-        self.recording_lock, self.sync_lock = threading.Lock(), threading.Lock()
+        self.recording_lock = threading.Lock()
+        self.sync_lock = threading.Lock()
         self.turns: defaultdict[str, Turns] = defaultdict(Turns)  # by tab
         self.controls: dict[str, Any] = {}  # as the page shows them, mistakes included
-        self.problems: dict[str, str] = {}  # by the place where each is shown
+        self.problems: dict[str, str] = {}  # by the panel that shows each
         self.tables: dict[str, Results] = {}  # by tab
-        self.loose: deque[Entry] = deque(maxlen=_KEPT_LOOSE_ENTRIES)  # shown, but in no table and not in the transcript
+        self.loose: deque[Entry] = deque(maxlen=_MAX_LOOSE_ENTRIES)  # shown, but in no table and not in the transcript
         self.uploads: dict[str, Any] = {}  # whatever else the tabs keep; dropped when the visitor is idle
         self.undo_steps: deque[UndoStep] = deque(maxlen=_UNDO_STEPS)
         self.last_action = 0  # the page numbers them, so that one which is sent twice is done once
         self.has_its_lines = False  # until the page has given back what it stored
-        self.seen = self.active = time.monotonic()
+        self.seen = time.monotonic()  # the last sign of the page
+        self.active = self.seen  # the last thing that the user did
         self.is_closing = False
 
     def stop_watching(self) -> None:
@@ -90,15 +96,18 @@ class Visitor(Speaker):
         for table in list(self.tables.values()):
             yield from table.entries
 
-    def find(self, name: object) -> Entry:
-        if found := next((entry for entry in self.entries() if entry.id == name), None):
-            return found
+    def find(self, entry_id: object) -> Entry:
+        for entry in self.entries():
+            if entry.id == entry_id:
+                return entry
         raise Problem("That result is no longer kept.")
 
 
 class Visitors:
     def __init__(self, models: Models, store: DiskStore | None) -> None:
-        self._models, self._keeper, self._lock = models, store, threading.Lock()
+        self._models = models
+        self._store = store
+        self._lock = threading.Lock()
         self._by_key: dict[str, Visitor] = {}
         self.streams = threading.BoundedSemaphore(limits.STREAMS)
 
@@ -110,7 +119,7 @@ class Visitors:
         if key not in self._by_key:
             if len(self._by_key) >= limits.VISITORS:
                 raise Problem(f"This server has its limit of {limits.VISITORS} visitors. Try again in a while.")
-            visitor = Visitor(self._models, self._keeper)
+            visitor = Visitor(self._models, self._store)
             prepare(visitor)
             with self._lock:
                 self._by_key.setdefault(key, visitor)
@@ -121,19 +130,21 @@ class Visitors:
         with self._lock:
             visitor = self._by_key.pop(earlier_key, None)
             if visitor:
-                visitor.seen, visitor.turns = time.monotonic(), defaultdict(Turns)
+                visitor.seen = time.monotonic()
+                visitor.turns = defaultdict(Turns)
                 self._by_key[key] = visitor
         if visitor and visitor.recording:
             visitor.recording.close(is_cut=True)
 
     def touch(self, key: object) -> Visitor | None:
-        """The page is still there."""
+        """Note that the page is still there, and return its visitor if it has one."""
         if visitor := self._by_key.get(str(key)):
-            visitor.seen, visitor.is_closing = time.monotonic(), False
+            visitor.seen = time.monotonic()
+            visitor.is_closing = False
         return visitor
 
     def get(self, key: object) -> Visitor:
-        """Never a fresh one, which would decode without the hotwords that the page shows."""
+        """The page's visitor. It is never a new one, which would decode without the hotwords that the page shows."""
         if visitor := self.touch(key):
             visitor.active = visitor.seen
             return visitor
@@ -145,11 +156,12 @@ class Visitors:
 
     def tidy(self, now: float) -> None:
         for key, visitor in list(self._by_key.items()):
-            is_gone = now - visitor.seen > (limits.CLOSED_SECONDS if visitor.is_closing else limits.SILENT_SECONDS)
+            timeout = limits.CLOSED_SECONDS if visitor.is_closing else limits.SILENT_SECONDS
+            is_gone = now - visitor.seen > timeout
             if is_gone:
                 self._by_key.pop(key, None)
             recording = visitor.recording
-            if recording and (is_gone or now - recording.heard > limits.STREAM_IDLE_SECONDS):
+            if recording and (is_gone or now - recording.last_chunk_time > limits.STREAM_IDLE_SECONDS):
                 recording.close(is_cut=True)
             if is_gone or now - visitor.active > limits.IDLE_SECONDS:
                 visitor.uploads = {}

@@ -32,11 +32,11 @@ const BUTTONS = {
   speak: (_, { text }) => voice.say(text),
   hush: () => voice.hush(),
   enlarge: () => large.showModal(),
-  download: (_, asked) => download(asked),
-  replace: (button, asked) => phonebeam.act({ ...asked, was: button.closest("[data-was]").dataset.was }),
-  forget: (_, asked) => confirm(asked.question) && phonebeam.act(asked),
-  inspect(_, asked) {
-    phonebeam.act(asked);
+  download: (_, request) => download(request),
+  replace: (button, request) => phonebeam.act({ ...request, was: button.closest("[data-was]").dataset.was }),
+  forget: (_, request) => confirm(request.question) && phonebeam.act(request),
+  inspect(_, request) {
+    phonebeam.act(request);
     document.getElementById("inspector").scrollIntoView({ block: "nearest" });
   },
 };
@@ -45,9 +45,9 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
   // After the first half of a double click, another button may be under the pointer.
   if (!button || event.detail > 1) return;
-  const asked = JSON.parse(button.dataset.do);
-  if (asked.action in BUTTONS) BUTTONS[asked.action](button, asked);
-  else phonebeam.act(asked);
+  const request = JSON.parse(button.dataset.do);
+  if (request.action in BUTTONS) BUTTONS[request.action](button, request);
+  else phonebeam.act(request);
 });
 
 // The editor would take Tab to indent, and so trap anyone who has no mouse.

@@ -3,29 +3,30 @@ const views = {}; // by name: a mark and the HTML
 const lineHtml = new Map();
 const drawn = new WeakMap();
 
-const isBeingEdited = (place) => place.querySelector(".pb-edit") !== null;
+const isBeingEdited = (container) => container.querySelector(".pb-edit") !== null;
 
-function fill(place, html) {
-  if (drawn.get(place) === html || isBeingEdited(place)) return;
-  const subject = () => place.firstElementChild?.dataset.of;
-  const scrollers = () => [...place.querySelectorAll(".pb-table, .pb-heat")];
-  const [before, scrolls] = [subject(), scrollers().map((one) => [one.scrollLeft, one.scrollTop])];
-  const buttons = () => [...place.querySelectorAll("button")];
+function fill(container, html) {
+  if (drawn.get(container) === html || isBeingEdited(container)) return;
+  const subject = () => container.firstElementChild?.dataset.of;
+  const scrollers = () => [...container.querySelectorAll(".pb-table, .pb-heat")];
+  const before = subject();
+  const scrolls = scrollers().map((scroller) => [scroller.scrollLeft, scroller.scrollTop]);
+  const buttons = () => [...container.querySelectorAll("button")];
   const focused = buttons().indexOf(document.activeElement);
-  const wasDrawn = drawn.has(place);
-  place.innerHTML = html;
-  drawn.set(place, html);
+  const wasDrawn = drawn.has(container);
+  container.innerHTML = html;
+  drawn.set(container, html);
   if (subject() === before) {
-    scrollers().forEach((one, at) => one.scrollTo(...(scrolls[at] ?? [0, 0])));
+    scrollers().forEach((scroller, index) => scroller.scrollTo(...(scrolls[index] ?? [0, 0])));
     buttons()[focused]?.focus({ preventScroll: true });
-  } else if (wasDrawn && place.dataset.view.endsWith("-table")) {
-    place.querySelector(".pb-table")?.scrollIntoView({ block: "nearest" });
+  } else if (wasDrawn && container.dataset.view.endsWith("-table")) {
+    container.querySelector(".pb-table")?.scrollIntoView({ block: "nearest" });
   }
 }
 
 function drawViews() {
-  for (const place of document.querySelectorAll("[data-view]")) {
-    if (views[place.dataset.view]) fill(place, views[place.dataset.view][1]);
+  for (const container of document.querySelectorAll("[data-view]")) {
+    if (views[container.dataset.view]) fill(container, views[container.dataset.view][1]);
   }
 }
 
@@ -71,9 +72,9 @@ function notify(cause, message) {
 // A new problem, or a replay, must not appear out of sight.
 const revealed = new WeakMap();
 new MutationObserver(() => {
-  for (const one of document.querySelectorAll(".pb-problem:not(#live *, #notices *), #upload-text .pb-partial")) {
-    const text = one.matches(".pb-problem") ? one.textContent : "";
-    if (revealed.get(one) !== text) one.scrollIntoView({ block: "nearest" });
-    revealed.set(one, text);
+  for (const node of document.querySelectorAll(".pb-problem:not(#live *, #notices *), #upload-text .pb-partial")) {
+    const text = node.matches(".pb-problem") ? node.textContent : "";
+    if (revealed.get(node) !== text) node.scrollIntoView({ block: "nearest" });
+    revealed.set(node, text);
   }
 }).observe(document.body, { subtree: true, childList: true, characterData: true });

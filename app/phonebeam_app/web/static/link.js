@@ -12,7 +12,7 @@ let wake = () => {};
 let isKept = false;
 let mayLeave = false;
 let downloaded = new Set();
-const heardOf = new Set(); // a line that Undo brings back is not spoken again
+const seenLines = new Set(); // a line that Undo brings back is not spoken again
 
 window.phonebeam = {
   isRecording: false,
@@ -41,8 +41,8 @@ window.phonebeam = {
 
   takeControls(names, values) {
     if (!key) return;
-    names.forEach((name, at) => {
-      if (JSON.stringify(values[at]) !== JSON.stringify(stored.panels[name])) changedControls[name] = values[at];
+    names.forEach((name, index) => {
+      if (JSON.stringify(values[index]) !== JSON.stringify(stored.panels[name])) changedControls[name] = values[index];
     });
     Object.assign(stored.panels, changedControls);
     stored.save("panels");
@@ -53,12 +53,12 @@ window.phonebeam = {
   hold(record) {
     large.querySelector(".pb-large-text > p").textContent = record?.written ?? "";
     if (!record && !stored.unfinished.length) return;
-    const others = stored.unfinished.filter(({ id }) => id !== record?.id).map((one) => ({ ...one, isOver: true }));
+    const others = stored.unfinished.filter(({ id }) => id !== record?.id).map((line) => ({ ...line, isOver: true }));
     stored.unfinished = record ? [...others, record] : others;
     stored.save("unfinished");
   },
 
-  // Only a page that was left has its key stored, so a copy of an open tab never takes that tab's place.
+  // Only a page that was left has its key stored, so a copy of an open tab never replaces that tab.
   arrival() {
     const earlierKey = load("key", "");
     write("key", "");
@@ -66,7 +66,8 @@ window.phonebeam = {
   },
 
   begin(arrived) {
-    ({ key, panels: stored.panels } = arrived);
+    key = arrived.key;
+    stored.panels = arrived.panels;
     phonebeam.hold(null);
     voice.listVoices();
     keepInStep();
@@ -97,15 +98,15 @@ async function keepInStep() {
 // Resolves to what went wrong, if anything.
 async function exchange() {
   const marks = Object.fromEntries(Object.entries(views).map(([name, [mark]]) => [name, mark]));
-  const asked = { key, since, marks, controls: { ...changedControls }, actions: [...stored.actions] };
-  const over = new Set(stored.unfinished.filter((one) => one.isOver).map(({ id }) => id));
-  let reply = await phonebeam.ask(server.exchange({ ...asked, reading: isReading() }));
-  if (reply?.state === "empty") reply = await giveBack({ ...asked, since: 0 });
+  const request = { key, since, marks, controls: { ...changedControls }, actions: [...stored.actions] };
+  const over = new Set(stored.unfinished.filter((line) => line.isOver).map(({ id }) => id));
+  let reply = await phonebeam.ask(server.exchange({ ...request, reading: isReading() }));
+  if (reply?.state === "empty") reply = await giveBack({ ...request, since: 0 });
   if (reply?.state === "refused") return reply.message;
   if (reply?.state !== "ok") return "No connection to the server. Keep this tab open: it has your text, and will resume.";
 
-  stored.actions.splice(0, asked.actions.length);
-  for (const [name, value] of Object.entries(asked.controls)) {
+  stored.actions.splice(0, request.actions.length);
+  for (const [name, value] of Object.entries(request.controls)) {
     if (changedControls[name] === value) delete changedControls[name];
   }
   take(reply);
@@ -115,7 +116,7 @@ async function exchange() {
   return "";
 }
 
-async function giveBack(asked) {
+async function giveBack(request) {
   const known = new Set(stored.lines.map(({ id }) => id));
   const parts = [[]];
   let size = 0;
@@ -126,22 +127,24 @@ async function giveBack(asked) {
   }
   for (const lines of parts) {
     const part = { panels: stored.panels, lines, is_last: lines === parts.at(-1), is_first_visit: stored.isFirstVisit };
-    const reply = await phonebeam.ask(server.exchange({ ...asked, stored: part }));
+    const reply = await phonebeam.ask(server.exchange({ ...request, stored: part }));
     if (reply?.state !== "empty") return reply;
   }
 }
 
 function take(reply) {
   const isFirst = since === 0;
-  ({ revision: since, is_kept: isKept, hotwords: stored.panels.applied_hotwords } = reply);
+  since = reply.revision;
+  isKept = reply.is_kept;
+  stored.panels.applied_hotwords = reply.hotwords;
   stored.panels.learned = reply.learned;
   if (reply.order) {
     const records = new Map(stored.lines.map((line) => [line.id, line]));
     const newest = Math.max(0, ...stored.lines.map((line) => line.created));
     for (const { record, html } of reply.lines) {
-      const isNew = !isFirst && !heardOf.has(record.id) && record.created > newest;
+      const isNew = !isFirst && !seenLines.has(record.id) && record.created > newest;
       if (isNew && inTranscript("speaks").checked && !record.is_from_file && !record.is_cut) voice.say(record.written);
-      heardOf.add(record.id);
+      seenLines.add(record.id);
       records.set(record.id, record);
       lineHtml.set(record.id, html);
     }
@@ -155,8 +158,8 @@ function take(reply) {
   Object.assign(views, reply.views);
   drawViews();
   drawLines(reply.inspected);
-  for (const place of document.querySelectorAll("[data-text-of]")) {
-    place.innerHTML = reply.texts[place.dataset.textOf] ?? place.innerHTML;
+  for (const container of document.querySelectorAll("[data-text-of]")) {
+    container.innerHTML = reply.texts[container.dataset.textOf] ?? container.innerHTML;
   }
 }
 

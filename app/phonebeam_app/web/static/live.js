@@ -15,7 +15,10 @@ new IntersectionObserver((changes) => {
 
 function tell(message, kind = "pb-note") {
   const line = part("status");
-  if (line.textContent !== message) line.textContent = bar.firstChild.textContent = message;
+  if (line.textContent !== message) {
+    line.textContent = message;
+    bar.firstChild.textContent = message;
+  }
   line.className = kind;
   line.role = kind === "pb-problem" ? "alert" : "status";
 }
@@ -29,7 +32,8 @@ function showRunning() {
 
 async function start(open) {
   if (current) return;
-  const recording = (current = new Recording());
+  const recording = new Recording();
+  current = recording;
   // The server's microphone is muted by the server, which must have heard of it before the page speaks.
   phonebeam.untilMuted = async () => {
     for (let tries = 30; tries && current?.source?.isServers && !current.isMuted; tries--) await sleep(PAUSE_MS);
@@ -39,8 +43,9 @@ async function start(open) {
   phonebeam.alert("");
   try {
     await recording.run(open);
-    if (recording.closingWords) tell(recording.closingWords, "pb-problem");
-    else tell(recording.source?.file && !recording.isStopping ? `Decoded ${recording.source.file}.` : "Stopped.");
+    if (recording.closingMessage) tell(recording.closingMessage, "pb-problem");
+    else if (recording.source?.file && !recording.isStopping) tell(`Decoded ${recording.source.file}.`);
+    else tell("Stopped.");
   } catch (error) {
     const seconds = Math.round(recording.waitingSeconds);
     if (recording.source) await recording.stop();
@@ -51,7 +56,8 @@ async function start(open) {
   phonebeam.hold(null);
   phonebeam.refresh();
   part("level").value = 0;
-  part("progress").hidden = part("discard").hidden = true;
+  part("progress").hidden = true;
+  part("discard").hidden = true;
   showRunning();
 }
 

@@ -1,13 +1,15 @@
 // Sends live audio without losing any: it waits here until the server has confirmed it, and goes in order,
 // one numbered request at a time.
 const CHUNK_SECONDS = 3;
-const MOST_WAITING_MINUTES = 10;
+const MAX_WAITING_MINUTES = 10;
 const PAUSE_MS = 100;
 
 function base64(samples) {
   const bytes = new Uint8Array(samples.buffer);
   let text = "";
-  for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  for (let start = 0; start < bytes.length; start += 8192) {
+    text += String.fromCharCode(...bytes.subarray(start, start + 8192));
+  }
   return btoa(text);
 }
 
@@ -18,7 +20,7 @@ class Recording {
   hasEnded = false;
   isDiscarded = false;
   isMuted = false; // as the server last heard
-  closingWords = "";
+  closingMessage = "";
   model = document.querySelector("#speech-model input:checked")?.value;
 
   get waitingSeconds() {
@@ -29,19 +31,22 @@ class Recording {
     this.waiting.push(samples);
     this.waitingSamples += samples.length;
     if (!this.source) return;
-    part("level").value = Math.sqrt(samples.reduce((most, value) => Math.max(most, value), 0) / 32767);
-    if (this.waitingSeconds > 60 * MOST_WAITING_MINUTES) {
-      this.stop(`Recording stopped, since ${MOST_WAITING_MINUTES} minutes of audio were waiting for the server.`);
+    part("level").value = Math.sqrt(samples.reduce((peak, value) => Math.max(peak, value), 0) / 32767);
+    if (this.waitingSeconds > 60 * MAX_WAITING_MINUTES) {
+      this.stop(`Recording stopped, since ${MAX_WAITING_MINUTES} minutes of audio were waiting for the server.`);
     }
   };
 
   stop = async (words = "") => {
     if (this.isStopping) return;
     this.isStopping = true;
-    this.closingWords = words;
+    this.closingMessage = words;
     const source = await this.opening;
     await source?.stop();
-    if (source?.file) [this.waiting, this.waitingSamples] = [[], 0];
+    if (source?.file) {
+      this.waiting = [];
+      this.waitingSamples = 0;
+    }
     this.hasEnded = true;
   };
 
@@ -82,13 +87,13 @@ class Recording {
     let stream = begin();
     let revision = null;
     for (let chunk = this.nextChunk(); !this.isDiscarded; ) {
-      const asked = { key: phonebeam.key(), ...stream, ...chunk, ...details, is_muted: phonebeam.isSpeaking() };
-      const reply = await phonebeam.ask(server.hear(asked));
+      const request = { key: phonebeam.key(), ...stream, ...chunk, ...details, is_muted: phonebeam.isSpeaking() };
+      const reply = await phonebeam.ask(server.hear(request));
       if (reply?.state === "refused") throw new Error(reply.message);
       part("discard").hidden = reply?.state === "heard" || !this.isStopping;
       if (reply?.state === "heard") {
-        this.isMuted = asked.is_muted;
-        this.closingWords = reply.trouble || this.closingWords;
+        this.isMuted = request.is_muted;
+        this.closingMessage = reply.trouble || this.closingMessage;
         part("text").innerHTML = reply.html;
         phonebeam.hold(reply.unfinished);
         if (reply.revision !== revision) phonebeam.refresh();
@@ -103,7 +108,7 @@ class Recording {
       if (reply?.state === "closed" || reply?.state === "forgotten") {
         if (stream.number && file) throw new Error(`The connection was lost for long. Decode ${file} again.`);
         if (stream.number) {
-          this.closingWords = isServers
+          this.closingMessage = isServers
             ? "The connection was lost for long, and the microphone was off for part of that time."
             : "The connection was lost for long. Recording went on, but check the sentence that it cut.";
         }
@@ -116,14 +121,14 @@ class Recording {
       }
       await sleep(5 * PAUSE_MS);
     }
-    this.closingWords = "The waiting audio was discarded.";
+    this.closingMessage = "The waiting audio was discarded.";
   }
 
   tellProgress(share) {
     const { file } = this.source;
     part("progress").hidden = !file;
     if (file) part("progress").value = share;
-    if (this.closingWords) tell(this.closingWords, "pb-problem");
+    if (this.closingMessage) tell(this.closingMessage, "pb-problem");
     else if (this.isStopping) tell("Finishing…");
     else if (file) tell(`Decoding ${file}: ${Math.round(100 * share)}%`);
     else if (phonebeam.isSpeaking()) tell("Speaking, and not listening until that ends.");

@@ -1,8 +1,8 @@
 // Where live audio comes from. A source calls `take` with 16-bit samples, and `stop` resolves after the last of them.
 const RATE = 16000;
-const MOST_FILE_MB = 200;
-const MOST_FILE_MINUTES = 30;
-const MOST_CHANNELS = 8;
+const MAX_FILE_MB = 200;
+const MAX_FILE_MINUTES = 30;
+const MAX_CHANNELS = 8;
 
 const WORKLET = `registerProcessor("tap", class extends AudioWorkletProcessor {
   process([[samples]]) {
@@ -49,12 +49,12 @@ async function microphoneSource({ take, stop: ended }) {
 
 // The file itself never leaves the browser.
 async function decoded(blob) {
-  if (blob.size > MOST_FILE_MB * 1e6) throw new Error(`The file is larger than the limit of ${MOST_FILE_MB} MB.`);
+  if (blob.size > MAX_FILE_MB * 1e6) throw new Error(`The file is larger than the limit of ${MAX_FILE_MB} MB.`);
   const audio = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer()).catch(() => {
     throw new Error("The browser cannot read that file as audio. Try WAV, FLAC, MP3 or OGG.");
   });
-  if (audio.duration > 60 * MOST_FILE_MINUTES || audio.numberOfChannels > MOST_CHANNELS) {
-    const limits = `${MOST_FILE_MINUTES} minutes or ${MOST_CHANNELS} channels`;
+  if (audio.duration > 60 * MAX_FILE_MINUTES || audio.numberOfChannels > MAX_CHANNELS) {
+    const limits = `${MAX_FILE_MINUTES} minutes or ${MAX_CHANNELS} channels`;
     throw new Error(`The recording has more than ${limits}. Use \`phonebeam transcribe\`.`);
   }
   return audio;
@@ -66,7 +66,7 @@ async function fileSource(file, { take }) {
   const channels = audio.numberOfChannels;
   const samples = new Int16Array(audio.length * channels);
   for (let channel = 0; channel < channels; channel++) {
-    audio.getChannelData(channel).forEach((value, at) => (samples[at * channels + channel] = toSample(value)));
+    audio.getChannelData(channel).forEach((value, index) => (samples[index * channels + channel] = toSample(value)));
   }
   take(samples);
   return { rate: RATE, channels, file: file.name.slice(0, 200), stop: async () => {} };

@@ -25,20 +25,20 @@ const stored = {
   actions: load("actions", []), // those that the server has not confirmed
   lastAction: load("lastAction", 0),
   unfinished: load("unfinished", []), // words on the screen that are not yet a line
-  withRivals: Infinity,
+  linesWithNbest: Infinity,
   isWhole: true,
 
-  // Where the browser has too little room, the oldest sentences give up their rivals.
+  // Where the browser has too little room, the oldest sentences give up their n-best lists.
   save(...names) {
     for (;;) {
-      const first = this.lines.length - this.withRivals;
-      const lines = () => this.lines.map((line, place) => (place < first ? { ...line, nbest: [] } : line));
+      const first = this.lines.length - this.linesWithNbest;
+      const lines = () => this.lines.map((line, index) => (index < first ? { ...line, nbest: [] } : line));
       const isSaved = names.every((name) => write(name, name === "lines" ? lines() : this[name]));
-      if (isSaved || this.withRivals === 0) {
+      if (isSaved || this.linesWithNbest === 0) {
         if (!isSaved || names.includes("lines")) this.isWhole = isSaved;
         return;
       }
-      this.withRivals = Math.min(this.withRivals, this.lines.length) >> 1;
+      this.linesWithNbest = Math.min(this.linesWithNbest, this.lines.length) >> 1;
       names = ["lines", ...names.filter((name) => name !== "lines")];
     }
   },

@@ -4,7 +4,7 @@ const MS_PER_CHARACTER = 250; // at the very most; some browsers never say that 
 const LARGE_LINES = 3;
 
 const inTranscript = (name) => document.querySelector(`#transcript [data-part=${name}]`);
-const ownVoices = () => (window.speechSynthesis?.getVoices() ?? []).filter((voice) => voice.localService);
+const localVoices = () => (window.speechSynthesis?.getVoices() ?? []).filter((voice) => voice.localService);
 
 const voice = {
   chosen: load("voice", { name: "", speaks: false }),
@@ -12,15 +12,21 @@ const voice = {
   isSpeaking: false,
 
   listVoices() {
-    const isEnglish = (one) => one.lang.startsWith("en");
-    const voices = ownVoices().sort((a, b) => isEnglish(b) - isEnglish(a) || b.default - a.default);
-    const options = voices.map((one) => new Option(one.name, one.name, false, one.name === this.chosen.name));
-    const [list, speaks] = [inTranscript("voices"), inTranscript("speaks")];
+    const isEnglish = ({ lang }) => lang.startsWith("en");
+    const voices = localVoices().sort((a, b) => isEnglish(b) - isEnglish(a) || b.default - a.default);
+    const options = voices.map(({ name }) => new Option(name, name, false, name === this.chosen.name));
+    const list = inTranscript("voices");
+    const speaks = inTranscript("speaks");
     if (!list) return;
     list.replaceChildren(...(voices.length ? options : [new Option("This browser has no voice on this device")]));
-    list.disabled = speaks.disabled = !voices.length;
+    list.disabled = !voices.length;
+    speaks.disabled = !voices.length;
     speaks.checked = this.chosen.speaks && voices.length > 0;
-    list.onchange = speaks.onchange = () => write("voice", (this.chosen = { name: list.value, speaks: speaks.checked }));
+    list.onchange = () => {
+      this.chosen = { name: list.value, speaks: speaks.checked };
+      write("voice", this.chosen);
+    };
+    speaks.onchange = list.onchange;
   },
 
   async say(text) {
@@ -38,17 +44,18 @@ const voice = {
   },
 
   utter(text) {
-    const chosen = ownVoices().find((one) => one.name === inTranscript("voices").value);
+    const chosen = localVoices().find(({ name }) => name === inTranscript("voices").value);
     if (!chosen) return notify("voice", "This browser has no voice on this device, and Phonebeam uses no online one.");
     notify("voice", "");
     return new Promise((resolve) => {
       const utterance = Object.assign(new SpeechSynthesisUtterance(text), { voice: chosen, lang: chosen.lang });
       const timer = setTimeout(() => (speechSynthesis.cancel(), resolve()), 5000 + MS_PER_CHARACTER * text.length);
-      utterance.onend = utterance.onerror = ({ error }) => {
+      utterance.onend = ({ error }) => {
         if (error && !["canceled", "interrupted"].includes(error)) notify("voice", `That was not spoken (${error}).`);
         clearTimeout(timer);
         resolve();
       };
+      utterance.onerror = utterance.onend;
       speechSynthesis.speak(utterance);
     });
   },

@@ -5,13 +5,14 @@ from typing import Any
 
 import gradio as gr
 
-from phonebeam import Decoder, Options, fake_logits
+from phonebeam import Decoder, fake_logits
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import picture_of
 from phonebeam_app.web.state.entries import Entry
-from phonebeam_app.web.studio import Event, Studio, Updates
+from phonebeam_app.web.state.pictures import picture_of
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
-_NAME_SENTENCE, _NAME = "Please ask Xiomara to call me.", "Xiomara"
+_NAME_SENTENCE = "Please ask Xiomara to call me."
+_NAME = "Xiomara"
 _HOMOPHONE_SENTENCE = "Where is the flour?"
 _CONTEXTS = ("I am baking bread. I have the yeast and the salt.", "I picked a rose in the garden. It has red petals.")
 
@@ -23,7 +24,8 @@ def build(studio: Studio) -> None:
     screen = gr.HTML(elem_id="example")
 
     def show(event: Event, decoder: Decoder, sentence: str, cases: dict[str, dict[str, Any]]) -> Updates:
-        frames, rows = fake_logits(sentence, decoder, noise_std=1.5), []
+        frames = fake_logits(sentence, decoder, noise_std=1.5)
+        rows = []
         for label, settings in cases.items():
             hotwords = settings.get("hotwords", ())
             result = decoder.decode(frames, hotwords=hotwords, context=settings.get("context"))
@@ -33,14 +35,14 @@ def build(studio: Studio) -> None:
             rows.append(f"<div>{views.note(label)}{views.final_text(entry)}</div>")
         return {screen: f'<div class="pb-compare">{"".join(rows)}</div>'}
 
-    def rescue(event: Event) -> Iterator[Updates]:
+    def hotword_example(event: Event) -> Iterator[Updates]:
         cases: dict[str, dict[str, Any]] = {"Without hotwords": {}, f"With the hotword {_NAME}": {"hotwords": [_NAME]}}
-        yield show(event, studio.models.decoder(Options(), False), _NAME_SENTENCE, cases)
+        yield show(event, studio.models.decoder(studio.models.default_choices, False), _NAME_SENTENCE, cases)
 
-    def flip(event: Event) -> Iterator[Updates]:
+    def context_example(event: Event) -> Iterator[Updates]:
         yield from studio.waiting_for_llm(screen)
         cases = {f"After “{context}”": {"context": context} for context in _CONTEXTS}
-        yield show(event, studio.models.decoder(Options(), True), _HOMOPHONE_SENTENCE, cases)
+        yield show(event, studio.models.decoder(studio.models.default_choices, True), _HOMOPHONE_SENTENCE, cases)
 
-    studio.on([name.click], rescue, screen, turn="examples")
-    studio.on([homophone.click], flip, screen, turn="examples")
+    studio.on([name.click], hotword_example, screen, turn="examples")
+    studio.on([homophone.click], context_example, screen, turn="examples")

@@ -7,14 +7,14 @@ import gradio as gr
 
 from phonebeam import Decoder, fake_logits
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import picture_of
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.actions import replace_lines
 from phonebeam_app.web.state.entries import Entry, favoured
 from phonebeam_app.web.state.limits import Problem
-from phonebeam_app.web.studio import Event, Studio, Updates
+from phonebeam_app.web.state.pictures import picture_of
 from phonebeam_app.web.tabs.live_tab import LEGEND
 from phonebeam_app.web.tabs.replay import replay
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 
 def build(studio: Studio) -> None:
@@ -39,7 +39,7 @@ def build(studio: Studio) -> None:
         from_phonemes = gr.Button("Decode the phonemes", scale=1)
 
     def play(event: Event, typed: str, frames: Any, decoder: Decoder) -> Iterator[Updates]:
-        """A second try at the same text takes the place of the first, which the LLM must not read."""
+        """A second try at the same text replaces the first, which the LLM must not read."""
         visitor = event.visitor
         visitor.check_room()
         retried = [entry for entry in visitor.transcript[-1:] if entry.typed == typed]
@@ -52,12 +52,14 @@ def build(studio: Studio) -> None:
         yield {screen: views.final_text(entry)}
 
     def play_sentence(event: Event) -> Iterator[Updates]:
-        decoder, text = event.visitor.decoder, _typed(event.values[sentence], "a sentence")
+        decoder = event.visitor.decoder
+        text = _typed(event.values[sentence], "a sentence")
         frames = fake_logits(text, decoder, event.values[noise], int(event.values[seed] or 0))
         yield from play(event, text, frames, decoder)
 
     def play_phonemes(event: Event) -> Iterator[Updates]:
-        decoder, text = event.visitor.decoder, _typed(event.values[phonemes], "phonemes")
+        decoder = event.visitor.decoder
+        text = _typed(event.values[phonemes], "phonemes")
         yield from play(event, text, decoder.phoneme_frames(text), decoder.for_phonemes)
 
     for triggers, step, inputs in (

@@ -13,11 +13,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from phonebeam import ACOUSTIC_MODELS, PhonebeamError
 from phonebeam.io import asset_path
+from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.recording import Recording
 from phonebeam_app.web.state.visitors import Visitor
-from phonebeam_app.web.studio import Studio, script
+from phonebeam_app.web.wiring.studio import Studio, script
 
 _FIRST_MODEL = "light"  # so that a first visit does not begin with a long download
 _CLIPS = {
@@ -57,7 +58,8 @@ def build(studio: Studio) -> None:
     def hear(sent: Any) -> dict[str, Any]:
         try:
             chunk = Chunk.model_validate(sent)
-            if not (known := studio.visitors.touch(chunk.key)) or not known.has_its_lines:
+            known = studio.visitors.touch(chunk.key)
+            if not known or not known.has_its_lines:
                 return {"state": "forgotten"}
             visitor = studio.visitors.get(chunk.key)
             if chunk.model not in ACOUSTIC_MODELS or not studio.models.transcribers[chunk.model].is_ready:
@@ -70,10 +72,10 @@ def build(studio: Studio) -> None:
             return {"state": "refused", "message": str(error)}
 
     def sample(name: Any) -> dict[str, str]:
-        known = str(name) in _CLIPS
-        return {
-            "audio": base64.b64encode((asset_path("samples") / f"{name}.flac").read_bytes()).decode() if known else ""
-        }
+        if str(name) not in _CLIPS:
+            return {"audio": ""}
+        clip = asset_path("samples") / f"{name}.flac"
+        return {"audio": base64.b64encode(clip.read_bytes()).decode()}
 
     studio.controls["speech_model"] = gr.Radio(
         [(f"{name.capitalize()} ({model.size})", name) for name, model in ACOUSTIC_MODELS.items()],
@@ -98,8 +100,9 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
             return {"state": "closed"}
         if recording:
             recording.close(is_cut=True)
-        recording = visitor.recording = _begin(studio, visitor, chunk)
-    recording.heard = time.monotonic()
+        recording = _begin(studio, visitor, chunk)
+        visitor.recording = recording
+    recording.last_chunk_time = time.monotonic()
     recording.mute(chunk.is_muted)
     if chunk.number > recording.received or (chunk.number == recording.received and not recording.is_open):
         return {"state": "closed"}
@@ -111,11 +114,16 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
             recording.close(is_cut=True)
             raise
         recording.received += 1
-        recording.heard = time.monotonic()
+        recording.last_chunk_time = time.monotonic()
         if chunk.last:
             recording.close()
-    shown = {"html": recording.view(), "unfinished": recording.unfinished(), "trouble": recording.trouble}
-    return {"state": "heard", "revision": visitor.transcript_revision, **shown}
+    return {
+        "state": "heard",
+        "html": views.partial_text(*recording.partial_and_phonemes()),
+        "unfinished": recording.unfinished(),
+        "trouble": recording.trouble,
+        "revision": visitor.transcript_revision,
+    }
 
 
 def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
@@ -144,14 +152,16 @@ def _samples(chunk: Chunk) -> Any:
 
 def _controls(hosted: bool) -> str:
     clips = "".join(f'<option value="{name}">{title}</option>' for name, title in _CLIPS.items())
-    own = '<button class="pb-button" data-source="server">Use the system microphone</button>'
+    system_microphone = ""
+    if not hosted:
+        system_microphone = '<button class="pb-button" data-source="server">Use the system microphone</button>'
     return f"""
     <div class="pb-controls">
       <button class="pb-button pb-primary" data-part="record">● Record</button>
       <meter data-part="level" aria-label="Input level" value="0"></meter>
       <span class="pb-pair"><button class="pb-button" data-source="sample">Play a sample</button>
       <select data-part="clip" aria-label="Sample of synthetic speech">{clips}</select></span>
-      <button class="pb-button" data-source="file">Decode a file…</button>{"" if hosted else own}
+      <button class="pb-button" data-source="file">Decode a file…</button>{system_microphone}
       <input type="file" data-part="file" accept="audio/*,.opus,.flac,.m4a" hidden>
       <button class="pb-button" data-part="discard" hidden>Discard the waiting audio</button>
     </div>

@@ -8,15 +8,16 @@ from typing import Any
 
 import gradio as gr
 
-from phonebeam import PRESETS, HotwordError, OptionError, PhonebeamError, parse_hotwords
+from phonebeam import PRESETS, Hotword, HotwordError, OptionError, PhonebeamError, parse_hotwords
 from phonebeam.io import hotwords_text
+from phonebeam_app.shared.option_table import OPTION_HEADER, option_rows
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.actions import apply_hotwords
 from phonebeam_app.web.state.configs import loaded_config, saved_config
 from phonebeam_app.web.state.uploads import uploaded_text
 from phonebeam_app.web.state.visitors import Visitor
-from phonebeam_app.web.studio import Event, Studio, Updates
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 _SHOWN_HOTWORDS = 200
 
@@ -29,13 +30,13 @@ def build(studio: Studio) -> None:
     _build_search(studio, editor)
     if studio.store:
         with gr.Accordion("Keep on this computer", open=studio.store.is_on, elem_id="keeping"):
-            studio.add_view("kept", _kept)
+            studio.add_view("kept", _storage_status)
 
 
 def _build_hotwords(studio: Studio) -> gr.Code:
     with gr.Accordion("Hotwords", elem_id="hotwords"):
         gr.HTML(views.note("One a line, such as “Anaya”, or “Anaya: 5” for a stronger bonus."))
-        editor = studio.controls["hotwords"] = gr.Code(
+        editor = gr.Code(
             hotwords_text(studio.models.base.hotwords),
             "yaml",
             label="Names and phrases",
@@ -44,6 +45,7 @@ def _build_hotwords(studio: Studio) -> gr.Code:
             buttons=[],
             wrap_lines=True,
         )
+        studio.controls["hotwords"] = editor
         with gr.Row(elem_classes="pb-tools"):
             apply = gr.Button("Apply", variant="primary", size="sm", min_width=60)
             load = gr.UploadButton("Load", size="sm", min_width=60, elem_id="load-hotwords")
@@ -78,49 +80,46 @@ def _add_hotwords(visitor: Visitor, typed: str | None, entries: Any) -> str:
 
 
 def _hotword_status(visitor: Visitor) -> str:
-    is_edited: bool = visitor.controls.get("hotwords", visitor.hotword_text).strip() != visitor.hotword_text.strip()
-    problem = visitor.problems.get("hotwords")
-    return (views.problem(problem) if problem else "") + views.note("Edited. Press Apply to use it.") * is_edited
+    html = views.problem(visitor.problems.get("hotwords"))
+    if visitor.controls.get("hotwords", visitor.hotword_text).strip() != visitor.hotword_text.strip():
+        html += views.note("Edited. Press Apply to use it.")
+    return html
 
 
 def _listing(visitor: Visitor) -> str:
     hotwords = visitor.hotwords
     if not hotwords:
         return views.note("None in use. An edit acts from the next sentence, also while you record.")
-    rows = (
-        [
-            escape(one.text),
-            f"{one.bonus:g}",
-            "<br>".join(map(escape, one.pronunciations)) + f" <small>({one.source})</small>",
-        ]
-        for one in hotwords[:_SHOWN_HOTWORDS]
-    )
-    shown = f"; the first {_SHOWN_HOTWORDS} are shown" if len(hotwords) > _SHOWN_HOTWORDS else ""
-    table = views.table("Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2))
-    return views.note(f"{len(hotwords):,} in use{shown}.") + table
+    rows = []
+    for hotword in hotwords[:_SHOWN_HOTWORDS]:
+        pronunciations = "<br>".join(map(escape, hotword.pronunciations))
+        rows.append([escape(hotword.text), f"{hotword.bonus:g}", f"{pronunciations} <small>({hotword.source})</small>"])
+    count = f"{len(hotwords):,} in use"
+    if len(hotwords) > _SHOWN_HOTWORDS:
+        count += f"; the first {_SHOWN_HOTWORDS} are shown"
+    return views.note(f"{count}.") + views.table("Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2))
 
 
 def _learned(visitor: Visitor) -> str:
     if not visitor.learned:
         return views.note("Correct a line of the transcript, and its words become likelier in your next sentences.")
-    rows = (
-        [
-            escape(one.text),
-            "sentence" if one.source == "sentence" else f"{one.bonus:g}",
-            escape(one.pronunciations[0]) if one.source in ("given", "sentence") else "",
-            views.button("✕", "unlearn", f"Remove: {one.text}", text=one.text),
-        ]
-        for one in visitor.learned[::-1][:_SHOWN_HOTWORDS]
-    )
-    shown = f"The newest {_SHOWN_HOTWORDS} are shown." if len(visitor.learned) > _SHOWN_HOTWORDS else ""
-    buttons = views.button("Save as hotwords", "download", scope="learned", format="yaml") + views.button(
-        "Remove all", "unlearn"
-    )
-    return (
-        views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2))
-        + views.note(shown)
-        + f'<span class="pb-pair">{buttons}</span>'
-    )
+    rows = map(_lesson_row, visitor.learned[::-1][:_SHOWN_HOTWORDS])
+    html = views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2))
+    if len(visitor.learned) > _SHOWN_HOTWORDS:
+        html += views.note(f"The newest {_SHOWN_HOTWORDS} are shown.")
+    save = views.button("Save as hotwords", "download", scope="learned", format="yaml")
+    return html + f'<span class="pb-pair">{save}{views.button("Remove all", "unlearn")}</span>'
+
+
+def _lesson_row(lesson: Hotword) -> list[str]:
+    bonus = f"{lesson.bonus:g}"
+    if lesson.source == "sentence":
+        bonus = "sentence"
+    pronunciation = ""
+    if lesson.source in ("given", "sentence"):
+        pronunciation = lesson.pronunciations[0]
+    remove = views.button("✕", "unlearn", f"Remove: {lesson.text}", text=lesson.text)
+    return [escape(lesson.text), bonus, escape(pronunciation), remove]
 
 
 def _build_context(studio: Studio) -> None:
@@ -135,14 +134,17 @@ def _build_context(studio: Studio) -> None:
 
 def _llm_status(visitor: Visitor) -> str:
     """This also starts the LLM's download. After a failure, a change to any control tries again."""
-    if not visitor.uses_llm:
-        return views.warning("The context has no effect until the LLM is on.") if visitor.context.strip() else ""
+    if not visitor.uses_llm and visitor.context.strip():
+        return views.warning("The context has no effect until the LLM is on.")
+    if not visitor.uses_llm or visitor.models.llm.is_ready:
+        return ""
     if "llm" not in visitor.problems:
         try:
-            return views.busy(progress) if (progress := visitor.models.llm.progress(patience=0)) else ""
+            progress = visitor.models.llm.progress(timeout=0)
+            return views.busy(progress) if progress else ""
         except PhonebeamError as error:
             visitor.problems["llm"] = str(error)
-    return "" if visitor.models.llm.is_ready else views.problem(visitor.problems["llm"])
+    return views.problem(visitor.problems["llm"])
 
 
 def _build_search(studio: Studio, editor: gr.Code) -> None:
@@ -154,6 +156,8 @@ def _build_search(studio: Studio, editor: gr.Code) -> None:
             slider.render()
         settings.others.render()
         studio.add_view("options-status", _options_status)
+        with gr.Accordion("Values in use", open=False):
+            studio.add_view("option-values", _option_values)
         with gr.Row(elem_classes="pb-tools"):
             load = gr.UploadButton("Load config", size="sm", min_width=60, elem_id="load-config")
             save = gr.Button("Save config", size="sm", min_width=60)
@@ -166,15 +170,18 @@ def _build_search(studio: Studio, editor: gr.Code) -> None:
     def load_config(event: Event) -> Iterator[Updates]:
         try:
             config = loaded_config(uploaded_text(event.values[load], limits.CONFIG_CHARACTERS), studio.server_settings)
-            shown = settings.controls_for(config.options) | {preset: None}
+            shown = settings.controls_for(config.choices) | {preset: None}
         except OptionError as error:
             raise OptionError(f"The config was not loaded: {error}") from None
         if config.uses_llm is not None:
             shown[settings.uses_llm] = config.uses_llm
         if config.hotwords:
             shown[editor] = _add_hotwords(event.visitor, event.values[editor], config.hotwords)
-        said = f"Loaded, except {', '.join(config.ignored)}: only `phonebeam app --config` sets those."
-        yield shown | {status: views.warning(said) if config.ignored else views.note("Loaded.")}
+        shown[status] = views.note("Loaded.")
+        if config.ignored:
+            names = ", ".join(config.ignored)
+            shown[status] = views.warning(f"Loaded, except {names}: only `phonebeam app --config` sets those.")
+        yield shown
 
     def save_config(event: Event) -> Iterator[Updates]:
         yield {saved: ""}
@@ -190,15 +197,28 @@ def _build_search(studio: Studio, editor: gr.Code) -> None:
 
 
 def _options_status(visitor: Visitor) -> str:
-    return views.problem(visitor.problems["settings"]) if "settings" in visitor.problems else ""
+    return views.problem(visitor.problems.get("settings"))
 
 
-def _kept(visitor: Visitor) -> str:
+def _option_values(visitor: Visitor) -> str:
+    try:
+        decoder = visitor.models.decoder(visitor.choices, visitor.uses_llm and visitor.models.llm.is_ready)
+    except PhonebeamError as error:
+        return views.problem(error)
+    rows = [list(map(escape, row)) for row in option_rows(decoder.option_values)]
+    return views.table("Values in use", OPTION_HEADER, rows, (0, 2)) + views.note(
+        "These are for logits and the app's model. Speech, phoneme strings and an uploaded model change a few of them."
+    )
+
+
+def _storage_status(visitor: Visitor) -> str:
     if not visitor.store or not visitor.store.is_on:
         return views.note("Nothing is kept once this tab is closed.") + views.button(
             "Keep hotwords, settings and transcript", "keep"
         )
     question = "Delete the hotwords, settings and transcript that are kept on this computer? This page keeps its own."
-    buttons = views.button("Try again", "keep") if visitor.store.trouble else ""
+    buttons = ""
+    if visitor.store.trouble:
+        buttons += views.button("Try again", "keep")
     buttons += views.button("Delete them, and keep nothing", "forget", question=question)
     return views.note(f"Your hotwords, settings and transcript are kept in {visitor.store.path}") + buttons

@@ -10,12 +10,13 @@ import numpy as np
 
 from phonebeam import PhonebeamError
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import Heat, heat_map, likeliest_phonemes, picture_of
+from phonebeam_app.web.render.heat_map import heat_map
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, new_id
 from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.pictures import Heat, likeliest_phonemes, picture_of
 from phonebeam_app.web.state.visitors import Visitor
-from phonebeam_app.web.studio import Event, Studio, Updates
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 if TYPE_CHECKING:
     from phonebeam.rig import Heard, Watcher
@@ -29,21 +30,27 @@ class Watching:
     """Follows the rig on a thread of its own, until it is stopped or its visitor has gone."""
 
     def __init__(self, visitor: Visitor, watcher: "Watcher") -> None:
-        self.watcher, self._visitor, self._trouble, self._take = watcher, visitor, "", new_id()
-        self._began, self._stopping = time.monotonic(), threading.Event()
+        self.watcher = watcher
+        self._visitor = visitor
+        self._trouble = ""
+        self._take = new_id()
+        self._began = time.monotonic()
+        self._stopping = threading.Event()
         threading.Thread(target=self._follow, daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
 
     def view(self) -> str:
-        watcher, decoder = self.watcher, self._visitor.models.base
+        watcher = self.watcher
+        decoder = self._visitor.models.base
         frames = np.array(list(watcher.frames.copy())[-_SHOWN_FRAMES:])
         heat = Heat.of(frames, decoder.tokens)
         return "".join(
             [
                 views.busy(f"Watching {watcher.place}."),
-                *map(views.problem, filter(None, (self._trouble, watcher.error))),
+                views.problem(self._trouble),
+                views.problem(watcher.error),
                 views.partial_text(watcher.partial, likeliest_phonemes(frames, decoder)),
                 heat_map(heat, ()) if heat else "",
             ]
@@ -63,7 +70,9 @@ class Watching:
         result, frames = heard
         if result.words:
             self._visitor.check_room()
-            picture = None if frames is None else picture_of(frames, self._visitor.models.base.tokens)
+            picture = None
+            if frames is not None:
+                picture = picture_of(frames, self._visitor.models.base.tokens)
             start = max(time.monotonic() - self._began - _FRAME_SECONDS * result.frames, 0)
             entry = Entry("Rig", result, picture=picture, frame_seconds=_FRAME_SECONDS, start=start, take=self._take)
             self._visitor.add_spoken(entry)
@@ -73,7 +82,8 @@ def build(studio: Studio) -> None:
     gr.HTML(views.note("Sentences that the rig finishes join the transcript. Corrections here do not reach the rig."))
     address = gr.Textbox("127.0.0.1:6379", label="Redis", info="host:port, or a Redis URL", max_lines=1)
     with gr.Row(elem_classes="pb-tools"):
-        watch, stop = gr.Button("Watch", variant="primary", size="md"), gr.Button("Stop watching", size="md")
+        watch = gr.Button("Watch", variant="primary", size="md")
+        stop = gr.Button("Stop watching", size="md")
     status = gr.HTML(elem_id="rig-status")
     studio.add_view("rig", lambda visitor: visitor.watching.view() if visitor.watching else "")
     hotwords = gr.Textbox(label="The rig's hotwords", info="One a line. Sending replaces all of them.", lines=3)
@@ -88,7 +98,8 @@ def build(studio: Studio) -> None:
         )
         present = watcher.hotwords()
         visitor.stop_watching()
-        visitor.watching, visitor.follows_speech = Watching(visitor, watcher), True
+        visitor.watching = Watching(visitor, watcher)
+        visitor.follows_speech = True
         yield {hotwords: present}
 
     def end(event: Event) -> Iterator[Updates]:

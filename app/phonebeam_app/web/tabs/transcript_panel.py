@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field, ValidationError
 from phonebeam import PhonebeamError
 from phonebeam_app.web.render import exports, transcript
 from phonebeam_app.web.state.actions import APPLIED_HOTWORDS, LEARNED
-from phonebeam_app.web.studio import Studio, Updates, script, view
-from phonebeam_app.web.sync import sync, welcome
+from phonebeam_app.web.wiring.studio import Studio, Updates, script, view
+from phonebeam_app.web.wiring.sync import sync, welcome
 
 _SCRIPTS = ("storage.js", "voice.js", "drawing.js", "buttons.js", "link.js")
 _ARRIVAL = """async () => {
@@ -34,9 +34,11 @@ class TranscriptPanel:
         def exchange(sent: Any) -> dict[str, Any]:
             return sync(studio, sent)
 
-        def download(asked: Any) -> dict[str, str]:
+        def download(sent: Any) -> dict[str, str]:
+            if not isinstance(sent, list) or len(sent) != 3:
+                return {"error": "The page sent something that the server cannot read. Reload it."}
+            key, scope, ending = map(str, sent)
             try:
-                key, scope, ending = map(str, asked) if isinstance(asked, list) and len(asked) == 3 else ("",) * 3
                 return {"text": exports.download(studio.visitors.get(key), scope, ending)}
             except PhonebeamError as error:
                 return {"error": str(error)}
@@ -47,7 +49,8 @@ class TranscriptPanel:
         self._message = gr.Textbox(visible="hidden")  # from the page's script to `_arrive`, and back
 
     def connect(self, page: gr.Blocks) -> None:
-        studio, controls = self._studio, list(self._studio.controls.values())
+        studio = self._studio
+        controls = list(self._studio.controls.values())
 
         def leave(request: gr.Request) -> None:
             studio.visitors.leave(str(request.session_hash))
@@ -70,14 +73,16 @@ class TranscriptPanel:
         page.unload(leave)
 
     def _arrive(self, message: str, request: gr.Request) -> Updates:
-        studio, key = self._studio, str(request.session_hash)
+        studio = self._studio
+        key = str(request.session_hash)
         try:
             arrival = Arrival.model_validate_json(message)
         except ValidationError:
             arrival = Arrival()
         panels = arrival.panels
-        if panels is None:
-            panels = studio.store.panels() if studio.store else {}
+        if panels is None and studio.store:
+            panels = studio.store.panels()
+        panels = panels or {}
         studio.visitors.take_over(key, arrival.earlier_key)
         values = studio.usable_controls(panels)
         panels = values | {name: panels.get(name) for name in (APPLIED_HOTWORDS, LEARNED)}

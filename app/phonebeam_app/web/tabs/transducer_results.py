@@ -22,27 +22,32 @@ class Variant(NamedTuple):
 
 
 def decoded_variant(name: str, decoder: Any, utterances: Sequence[Utterance], speaker: Speaker) -> Variant:
-    hotwords, frame_seconds = speaker.hotwords, decoder.model.frame_seconds or 0.08
+    hotwords = speaker.hotwords
+    frame_seconds = decoder.model.frame_seconds or 0.08
     decoder.without_llm().decode(utterances[0].logits[:2])  # so that the time is not that of a first call
     outcomes = list(decoder.decode_utterances(utterances, hotwords=hotwords, context=speaker.context).outcomes)
     entries = []
     for outcome in outcomes:
         entry = Entry(f"{outcome.utterance.id} ({name})", outcome.required(), favoured(hotwords))
-        entry.reference, entry.normaliser = outcome.utterance.reference, decoder.normaliser
+        entry.reference = outcome.utterance.reference
+        entry.normaliser = decoder.normaliser
         entry.frame_seconds = frame_seconds
         entries.append(entry)
     options = decoder.options
-    weights = [options.lm_alpha] if options.lm_type == "shallow" else [options.lm_alpha, options.lm_beta]
-    shown = ", ".join(f"{weight:g}" for weight in weights) if decoder.lm else ""
-    return Variant(name, entries, sum(outcome.seconds for outcome in outcomes), shown)
+    weights = ""
+    if decoder.lm and options.lm_type == "shallow":
+        weights = f"{options.lm_alpha:g}"
+    elif decoder.lm:
+        weights = f"{options.lm_alpha:g}, {options.lm_beta:g}"
+    return Variant(name, entries, sum(outcome.seconds for outcome in outcomes), weights)
 
 
 def comparison(variants: Sequence[Variant], ids: Sequence[str], source: str) -> str:
     rows = []
-    for place, name in enumerate(ids):
-        first = variants[0].entries[place]
+    for index, name in enumerate(ids):
+        first = variants[0].entries[index]
         wanted = first.normaliser(first.result.text if first.reference is None else first.reference)
-        cells = [_cell(variant.entries[place], wanted) for variant in variants]
+        cells = [_cell(variant.entries[index], wanted) for variant in variants]
         rows.append([f"<small>{escape(name)}</small><br>{escape(first.reference or '')}", *cells])
     header = ["Reference", *(variant.name for variant in variants)]
     scored = coverage(variants[0].entries) if error_rate(variants[0].entries) else ""
@@ -58,12 +63,17 @@ def comparison(variants: Sequence[Variant], ids: Sequence[str], source: str) -> 
 def _totals(variants: Sequence[Variant]) -> str:
     header = ["Variant", "WER", "Weights", "ms in all"]
     rows = [
-        [escape(one.name), error_rate(one.entries) or "no references", one.weights, f"{1000 * one.seconds:,.0f}"]
-        for one in variants
+        [
+            escape(variant.name),
+            error_rate(variant.entries) or "no references",
+            variant.weights,
+            f"{1000 * variant.seconds:,.0f}",
+        ]
+        for variant in variants
     ]
     if variants[0].held_out_wer is None:
         return views.table("Variants", header, rows, (0,))
-    rows = [[*row, f"{one.held_out_wer:.1f}%"] for row, one in zip(rows, variants, strict=True)]
+    rows = [[*row, f"{variant.held_out_wer:.1f}%"] for row, variant in zip(rows, variants, strict=True)]
     return views.table("Variants", [*header, "Cross-validated WER"], rows, (0,)) + views.note(
         "The weights were tuned on these utterances, which flatters their WER. Compare by the cross-validated one: "
         "there each utterance has the weights that were best for the others, and no LLM."
@@ -72,5 +82,6 @@ def _totals(variants: Sequence[Variant]) -> str:
 
 def _cell(entry: Entry, wanted: list[str]) -> str:
     text = views.differences(align(wanted, entry.normaliser(entry.result.text)))
-    mark = " <small>(corrected)</small>" if entry.is_corrected else ""
-    return f"{text}{mark}<br>" + views.button("Inspect", "inspect", f"Inspect {entry.label[:80]}", entry=entry.id)
+    if entry.is_corrected:
+        text += " <small>(corrected)</small>"
+    return f"{text}<br>" + views.button("Inspect", "inspect", f"Inspect {entry.label[:80]}", entry=entry.id)

@@ -15,8 +15,8 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.transducer_files import Outputs, read_upload, sample_outputs
 from phonebeam_app.web.state.uploads import uploaded, uploaded_text
 from phonebeam_app.web.state.visitors import Results, UndoStep
-from phonebeam_app.web.studio import Event, Studio, Updates
 from phonebeam_app.web.tabs.transducer_results import SCOPE, comparison, decoded_variant
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel
@@ -45,7 +45,7 @@ class TransducerTab:
         self._searches = gr.CheckboxGroup(list(_SEARCHES), value=["Greedy", "ALSD++"], label="Searches")
         self._fusions = gr.CheckboxGroup(list(_FUSIONS), value=["No LM", "Shallow fusion"], label="Fusion")
         self._lm = gr.Radio(list(_LMS), value="Bundled n-gram", label="External LM")
-        self._own_weights = gr.Checkbox(True, label="Use the model's default weights for each fusion")
+        self._default_weights = gr.Checkbox(True, label="Use the model's default weights for each fusion")
         with gr.Row():
             self._alpha = gr.Slider(0, 2, _DEFAULTS.lm_alpha, step=0.05, label="External LM weight")
             self._beta = gr.Slider(0, 2, _DEFAULTS.lm_beta, step=0.05, label="ILME/LODR weight")
@@ -62,15 +62,13 @@ class TransducerTab:
                 max_lines=8,
             )
             self._llm_alpha = gr.Slider(0, 2, _DEFAULTS.llm_alpha, step=0.05, label="LLM weight for transducers")
-            self._name = (
-                None
-                if studio.hosted
-                else gr.Textbox(
+            self._name = None
+            if not studio.hosted:
+                self._name = gr.Textbox(
                     label="Model name or folder",
                     info="Parakeet or an ONNX export, for encoder outputs alone. Fill this in before uploading.",
                     max_lines=1,
                 )
-            )
         self._status = gr.HTML(elem_id="transducer-status")
         studio.add_table("transducer-table", SCOPE)
 
@@ -78,7 +76,7 @@ class TransducerTab:
             self._searches,
             self._fusions,
             self._lm,
-            self._own_weights,
+            self._default_weights,
             self._alpha,
             self._beta,
             self._beam,
@@ -86,7 +84,7 @@ class TransducerTab:
         ]
         controls += [self._text, self._transcripts, *filter(None, [self._name])]
         studio.store_in_tab(*controls)
-        for trigger, step, own in (
+        for trigger, step, uploads in (
             (compare.click, self._compare_again, []),
             (tune.click, partial(self._compare_again, tunes=True), []),
             (self._file.upload, self._read, [self._file]),
@@ -96,7 +94,7 @@ class TransducerTab:
                 [trigger],
                 step,
                 self._status,
-                [*own, *controls],
+                [*uploads, *controls],
                 [self._lm],
                 decodes=True,
                 turn="transducer",
@@ -111,14 +109,15 @@ class TransducerTab:
         choose_text = "(text, lm) => (text.trim() ? 'My text' : lm === 'My text' ? 'Bundled n-gram' : lm)"
         self._text.change(None, [self._text, self._lm], self._lm, js=choose_text)
         sliders = (self._alpha, self._beta, self._llm_alpha)
-        gr.on([slider.input for slider in sliders], None, None, self._own_weights, js="() => false")
+        gr.on([slider.input for slider in sliders], None, None, self._default_weights, js="() => false")
 
     def _read(self, event: Event) -> Iterator[Updates]:
         before = event.visitor.uploads.get("outputs")
         with ExitStack() as stack:
             files = [stack.enter_context(uploaded(path)) for path in event.values[self._file]]
             yield {self._status: views.busy("Reading the files, and loading their model…")}
-            outputs = read_upload(files, (event.values[self._name] or "").strip() if self._name else "", before)
+            model_name = event.values.get(self._name) or ""
+            outputs = read_upload(files, model_name.strip(), before)
         if outputs.lm and outputs.lm is not (before and before.lm):
             event.values[self._lm] = _UPLOADED
             yield {self._lm: _UPLOADED}
@@ -141,43 +140,50 @@ class TransducerTab:
 
     def _compare(self, event: Event, outputs: Outputs, tunes: bool = False) -> Iterator[Updates]:
         """The table changes only once every variant has been decoded."""
-        visitor, values = event.visitor, event.values
+        visitor = event.visitor
+        values = event.values
         if not values[self._searches] or not values[self._fusions]:
             raise Problem("Tick at least one search and one kind of fusion.")
         yield {self._status: views.busy("Loading the language models…")}
         from phonebeam.transducer import TransducerDecoder
 
         fusions, notices = self._fusions_that_can_run(outputs, values)
-        options: dict[str, Any] = {"beam_size": int(values[self._beam]), "hotword_bonus": visitor.options.hotword_bonus}
-        if not values[self._own_weights]:
+        hotword_bonus = visitor.models.decoder(visitor.choices, False).options.hotword_bonus
+        options: dict[str, Any] = {"beam_size": int(values[self._beam]), "hotword_bonus": hotword_bonus}
+        if not values[self._default_weights]:
             options |= {"lm_alpha": values[self._alpha], "lm_beta": values[self._beta]}
             options |= {"llm_alpha": values[self._llm_alpha]}
-        llm, variants = visitor.models.llm.get() if visitor.uses_llm else None, []
-        for search in (search for search in _SEARCHES if search in values[self._searches]):
+        llm = visitor.models.llm.get() if visitor.uses_llm else None
+        variants = []
+        searches = [search for search in _SEARCHES if search in values[self._searches]]
+        for search in searches:
             for kind, fusion in fusions.items():
-                name = f"{search}, {kind if kind.isupper() else kind[0].lower() + kind[1:]}"
+                name = f"{search}, {_inside_sentence(kind)}"
                 yield {self._status: views.busy(f"{'Tuning' if tunes else 'Decoding with'} {name}…")}
                 decoder = TransducerDecoder.load(outputs.model, llm=llm, **fusion)
-                decoder, held_out_wer = decoder.with_options(search=_SEARCHES[search], **options), None
+                decoder = decoder.with_options(search=_SEARCHES[search], **options)
+                held_out_wer = None
                 if tunes:
                     weights, held_out_wer = tune_fusion(decoder, outputs.utterances, visitor.hotwords)
                     decoder = decoder.with_options(**weights)
                 variant = decoded_variant(name, decoder, outputs.utterances, visitor)
                 variants.append(variant._replace(held_out_wer=held_out_wer))
         entries = [entry for variant in variants for entry in variant.entries]
-        source = outputs.name + (f"; external LM: {values[self._lm]}" if set(fusions) != {"No LM"} else "")
+        source = outputs.name
+        if set(fusions) != {"No LM"}:
+            source += f"; external LM: {values[self._lm]}"
         before = visitor.tables.get(SCOPE)
         if before and any(entry.is_corrected for entry in before.entries):
             visitor.undo_steps.append(UndoStep("comparison", partial(visitor.tables.__setitem__, SCOPE, before)))
         visitor.uploads["outputs"] = outputs
-        ids = [one.id for one in outputs.utterances]
+        ids = [utterance.id for utterance in outputs.utterances]
         visitor.tables[SCOPE] = Results(entries, partial(comparison, variants, ids, source))
         visitor.inspect(variants[-1].entries[0])
         notices += dict.fromkeys(notice for entry in entries for notice in entry.result.notices)
         yield {self._status: "".join(map(views.warning, notices))}
 
     def _fusions_that_can_run(self, outputs: Outputs, values: Updates) -> tuple[dict[str, Any], list[str]]:
-        """Their arguments for `TransducerDecoder.load`, and why any that was ticked is left out."""
+        """Each fusion's arguments for `TransducerDecoder.load`, and why any that was ticked is left out."""
         fusions: dict[str, Any] = {}
         kinds = [name for name in _FUSIONS if name in values[self._fusions] and name != "No LM"]
         notices = []
@@ -212,3 +218,9 @@ def _given(text: str | None, what: str) -> str:
     if not text or not text.strip():
         raise Problem(f"Give {what} under “Your own text and model”.")
     return limits.check_length(text, limits.LM_TEXT_CHARACTERS, f"The {what}")
+
+
+def _inside_sentence(name: str) -> str:
+    if name.isupper():
+        return name
+    return name[0].lower() + name[1:]

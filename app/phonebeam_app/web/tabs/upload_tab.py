@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import gradio as gr
 
@@ -13,7 +14,6 @@ from phonebeam import (
     LogitsError,
     PhonebeamError,
     Result,
-    Status,
     Utterance,
     fake_logits,
     read_utterances,
@@ -22,17 +22,16 @@ from phonebeam import (
 from phonebeam.io import UTTERANCE_ENDINGS
 from phonebeam.training import why_lost
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import Heat
-from phonebeam_app.web.render.messages import for_the_page
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, favoured
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.own_model import OwnModel, model_files
-from phonebeam_app.web.state.uploads import uploaded
+from phonebeam_app.web.state.pictures import Heat
+from phonebeam_app.web.state.uploads import uploaded, without_upload_folder
 from phonebeam_app.web.state.visitors import Visitor
-from phonebeam_app.web.studio import Event, Studio, Updates
 from phonebeam_app.web.tabs.replay import replay
 from phonebeam_app.web.tabs.upload_results import SCOPE, DecodedUpload, Upload, decoded_by, replace_table, show
+from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 _SAMPLE = (
     "Could you open the window a little?",
@@ -41,6 +40,7 @@ _SAMPLE = (
     "I would like to watch the game tonight.",
 )
 _PROGRESS_SECONDS = 0.5
+_USUAL_COLUMNS = 41
 
 
 class UploadTab:
@@ -69,11 +69,9 @@ class UploadTab:
                     "Upload a model", file_count="multiple", size="md", elem_id="upload-model"
                 )
                 reset = gr.Button("Back to the app's model", size="md")
-            self._folder = (
-                None
-                if studio.hosted
-                else gr.Textbox(label="Or a model folder on this computer", max_lines=1, submit_btn="Load")
-            )
+            self._folder = None
+            if not studio.hosted:
+                self._folder = gr.Textbox(label="Or a model folder on this computer", max_lines=1, submit_btn="Load")
         again = gr.Button("Decode again with the present settings", size="md")
         self._status = gr.HTML(elem_id="upload-status")
         self._screen = gr.HTML(elem_id="upload-text")
@@ -81,7 +79,7 @@ class UploadTab:
         studio.store_in_tab(self._engine, self._columns, self._frame)
 
         controls = [self._engine, self._columns, self._frame]
-        steps = [
+        steps: list[tuple[list[Any], Any, list[Any]]] = [
             ([self._file.upload], self._read, [self._file]),
             ([self._several.upload], self._read_several, [self._several]),
             ([self._references.upload], self._add_references, [self._references]),
@@ -90,8 +88,9 @@ class UploadTab:
             ([reset.click], self._drop_model, []),
             ([again.click], self._decode_again, []),
             ([self._engine.input, self._columns.input], self._decode_if_any, []),
-            *([([self._folder.submit], self._open_folder, [self._folder])] if self._folder else []),
         ]
+        if self._folder:
+            steps.append(([self._folder.submit], self._open_folder, [self._folder]))
         for triggers, step, inputs in steps:
             studio.on(
                 triggers,
@@ -123,9 +122,10 @@ class UploadTab:
         for entry, utterance in zip(decoded.entries, utterances, strict=True):
             entry.reference = utterance.reference
         replace_table(event.visitor, decoded._replace(upload=decoded.upload._replace(utterances=utterances)))
-        has_contexts = any(one.context for one in utterances)
-        said = " To use its contexts, decode again with the LLM." if has_contexts else ""
-        yield {self._status: views.note(f"Added the references of {file.name}.{said}")}
+        message = f"Added the references of {file.name}."
+        if any(utterance.context for utterance in utterances):
+            message += " To use its contexts, decode again with the LLM."
+        yield {self._status: views.note(message)}
 
     def _take_sample(self, event: Event) -> Iterator[Updates]:
         decoder = self._decoder(event)
@@ -169,10 +169,11 @@ class UploadTab:
             raise Problem(f"{error} The next file will be decoded with {_model_name(event.visitor)}.") from None
 
     def _decoder(self, event: Event) -> Decoder:
-        visitor, engine = event.visitor, event.values[self._engine]
-        if own := visitor.uploads.get("model"):
-            return visitor.models.adjusted(own.with_engine(engine), visitor.options, visitor.uses_llm)
-        return visitor.models.decoder(visitor.options, visitor.uses_llm, engine)
+        visitor = event.visitor
+        engine = event.values[self._engine]
+        if model := visitor.uploads.get("model"):
+            return visitor.models.uploaded_decoder(model.with_engine(engine), visitor.choices, visitor.uses_llm)
+        return visitor.models.decoder(visitor.choices, visitor.uses_llm, engine)
 
     def _decode_if_any(self, event: Event) -> Iterator[Updates]:
         if decoded_by(event.visitor):
@@ -184,11 +185,13 @@ class UploadTab:
         yield from self._decode(event, _required(event.visitor).upload)
 
     def _decode(self, event: Event, upload: Upload) -> Iterator[Updates]:
-        visitor, utterances = event.visitor, upload.utterances
+        visitor = event.visitor
+        utterances = upload.utterances
         yield {self._status: views.busy(f"Decoding {upload.name}…")}
-        decoder, hotwords = self._decoder(event), visitor.hotwords
+        decoder = self._decoder(event)
+        hotwords = visitor.hotwords
         columns = decoder.find_columns(
-            [one.logits for one in utterances if not one.models], event.values[self._columns]
+            [utterance.logits for utterance in utterances if not utterance.models], event.values[self._columns]
         )
         decoding = decoder.decode_utterances(
             utterances,
@@ -198,24 +201,30 @@ class UploadTab:
             columns=columns,
             workers=1,  # visitors share the cores
         )
-        entries, marked, seconds, told = [], favoured(hotwords), 0.0, time.monotonic()
-        for utterance, result, own_seconds in decoding.outcomes:
+        entries = []
+        marked = favoured(hotwords)
+        seconds = 0.0
+        last_report = time.monotonic()
+        for utterance, result, utterance_seconds in decoding.outcomes:
             if isinstance(result, LogitsError):
-                entry = Entry(utterance.id, Result("", (), (), Status.NO_FRAMES, 0), failure=for_the_page(str(result)))
+                entry = Entry(utterance.id, Result.empty(), failure=without_upload_folder(str(result)))
             else:
                 entry = Entry(utterance.id, result, marked, frame_seconds=(event.values[self._frame] or 20) / 1000)
-                entry.picture, entry.explain = partial(_picture, visitor, entry), partial(_loss, visitor, entry)
-            entry.reference, entry.normaliser = utterance.reference, decoder.normaliser
+                entry.picture = partial(_picture, visitor, entry)
+                entry.explain = partial(_loss, visitor, entry)
+            entry.reference = utterance.reference
+            entry.normaliser = decoder.normaliser
             entries.append(entry)
-            seconds += own_seconds
-            if time.monotonic() - told > _PROGRESS_SECONDS:
+            seconds += utterance_seconds
+            if time.monotonic() - last_report > _PROGRESS_SECONDS:
                 yield {self._status: views.busy(f"Decoded {len(entries):,} of {len(utterances):,} of {upload.name}…")}
-                told = time.monotonic()
+                last_report = time.monotonic()
         problems = [f"{entry.label}: {entry.failure}" for entry in entries if entry.failure]
         if len(problems) == len(entries):
             raise Problem(f"Nothing in {upload.name} could be decoded. {problems[0]}")
-        with_llm = ", and the LLM" if decoder.llm else ""
-        how = f"the {event.values[self._engine]} engine and {_model_name(visitor)}{with_llm}"
+        how = f"the {event.values[self._engine]} engine and {_model_name(visitor)}"
+        if decoder.llm:
+            how += ", and the LLM"
         source = f"From {upload.name}, with {how}."
         show(
             visitor,
@@ -224,16 +233,15 @@ class UploadTab:
         summary = (
             f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms, with {how}."
         )
-        notices = [
-            views.warning(for_the_page(notice)) for notice in (*upload.notices, *columns.notices, *decoder.notices)
-        ]
+        notices = map(views.warning, (*upload.notices, *columns.notices, *decoder.notices))
         yield {
             self._status: "".join([views.note(summary), *notices, *map(views.problem, problems[:3])]),
             self._screen: "",
         }
 
     def _replay(self, event: Event) -> Iterator[Updates]:
-        visitor, decoded = event.visitor, _required(event.visitor)
+        visitor = event.visitor
+        decoded = _required(event.visitor)
         entry = visitor.find(event.data.get("entry") if isinstance(event.data, dict) else None)
         if entry not in decoded.entries:
             raise Problem("That result is no longer kept.")
@@ -241,29 +249,40 @@ class UploadTab:
         decoder = decoded.decoder_for(entry)
         session = decoder.session(hotwords=visitor.hotwords, context=entry.decoded.llm_context, columns="model")
         result = yield from replay(decoded.frames(entry), decoder, session, self._screen)
-        is_same = result.text == entry.decoded.text
-        yield {self._screen: views.final_text(entry if is_same else Entry(entry.label, result, entry.hotwords))}
+        if result.text != entry.decoded.text:
+            entry = Entry(entry.label, result, entry.hotwords)
+        yield {self._screen: views.final_text(entry)}
 
 
 def _read_files(paths: Sequence[str]) -> dict[str, list[Utterance]]:
-    """By name. The limit on frames is for all of them together."""
+    """Each file's utterances, by its name. The limit on frames is for all of them together."""
     files: dict[str, list[Utterance]] = {}
     size = 0
     for number, path in enumerate(paths, 1):
         with uploaded(path) as file:
             utterances = read_utterances(file)
-        size += sum(len(one.phonemes) if one.phonemes else one.logits.size // 41 for one in utterances)
+        size += sum(map(_size_in_frames, utterances))
         if len(utterances) > limits.UTTERANCES or size > limits.FRAMES:
             raise Problem(
                 f"{file.name} is over the limit of {limits.UTTERANCES:,} utterances or {limits.FRAMES:,} frames. "
                 "Use `phonebeam evaluate` or `phonebeam decode`."
             )
-        files[f"{file.name} ({number})" if file.name in files else file.name] = utterances
+        name = file.name
+        if name in files:
+            name += f" ({number})"
+        files[name] = utterances
     return files
 
 
+def _size_in_frames(utterance: Utterance) -> int:
+    """A wider frame costs more, so it counts as several."""
+    if utterance.phonemes:
+        return len(utterance.phonemes)
+    return utterance.logits.size // _USUAL_COLUMNS
+
+
 def _loss(visitor: Visitor, entry: Entry) -> str:
-    """Like its picture, this is worked out when the row is looked at."""
+    """Why the reference lost. This is worked out only when the row is inspected."""
     decoded = decoded_by(visitor)
     if not decoded or entry not in decoded.entries or entry.reference is None:
         return ""
@@ -276,7 +295,9 @@ def _loss(visitor: Visitor, entry: Entry) -> str:
 def _picture(visitor: Visitor, entry: Entry) -> Heat | None:
     """A row's picture is made when it is looked at."""
     decoded = decoded_by(visitor)
-    return Heat.of(decoded.frames(entry), decoded.decoder.tokens) if decoded and entry in decoded.entries else None
+    if not decoded or entry not in decoded.entries:
+        return None
+    return Heat.of(decoded.frames(entry), decoded.decoder.tokens)
 
 
 def _required(visitor: Visitor) -> DecodedUpload:
@@ -286,4 +307,6 @@ def _required(visitor: Visitor) -> DecodedUpload:
 
 
 def _model_name(visitor: Visitor) -> str:
-    return f"your model ({visitor.uploads['model'].name})" if "model" in visitor.uploads else "the app's model"
+    if "model" in visitor.uploads:
+        return f"your model ({visitor.uploads['model'].name})"
+    return "the app's model"

@@ -13,7 +13,7 @@ _EXTRAS = ("app", "audio", "flashlight", "llm", "transducer")
 _NOT_NEEDED = ("sounddevice", "peft", "pydantic", "starlette")  # no microphone, no adapter, and Gradio brings its own
 # PyPI's torch brings gigabytes of CUDA. pip prefers this index's build of the same version.
 _CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
-_OWN_FILES = re.compile(
+_EXPORTED_FILES = re.compile(
     "|".join((*_PACKAGES, r"app\.py", r"README\.md", r"requirements\.txt", r"packages\.txt", "LICENSE"))
 )
 
@@ -45,14 +45,15 @@ Phonebeam turns a model's phoneme outputs into words. The bundled models' source
 
 
 def export_space(folder: Path, overwrite: bool = False) -> None:
-    check_replaceable(folder, overwrite, _OWN_FILES)
+    check_replaceable(folder, overwrite, _EXPORTED_FILES)
     with replacing_folder(folder) as new:
         for package in _PACKAGES:
             unused = shutil.ignore_patterns("__pycache__", "build_*.py", "building")
             # Without their modes: the installed copy may be read-only.
             shutil.copytree(str(resources.files(package)), new / package, ignore=unused, copy_function=shutil.copyfile)
-        for inner in (path for path in new.rglob("*") if path.is_dir()):
-            inner.chmod(0o755)
+        for path in new.rglob("*"):
+            if path.is_dir():
+                path.chmod(0o755)
         texts = {
             "app.py": _ENTRY,
             "README.md": _README.format(gradio=metadata.version("gradio"), llm=DEFAULT_LLM),
@@ -64,7 +65,7 @@ def export_space(folder: Path, overwrite: bool = False) -> None:
 
 
 def _requirements() -> list[str]:
-    """Each at the version that runs here, if it is installed."""
+    """The lines of requirements.txt. An installed package is pinned to its version here."""
     lines = {}
     for requirement in metadata.requires("phonebeam") or ():
         wanted, _, condition = requirement.partition(";")

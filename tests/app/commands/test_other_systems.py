@@ -28,7 +28,8 @@ def strings(tmp_path, monkeypatch):
 
 @contextmanager
 def full_disk(room):
-    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         yield
@@ -43,7 +44,8 @@ def full_disk(room):
 def test_a_full_disk_leaves_the_earlier_output(strings, command, capsys):
     whole = [command[0], *strings, *command[1:], "out", "--overwrite"]
     assert main(whole) == 0
-    before, names = Path("out").read_bytes(), set(Path().iterdir())
+    before = Path("out").read_bytes()
+    names = set(Path().iterdir())
     with full_disk(50):
         status = main([*whole, "--trials", "3"] if command[0] == "tune" else whole)
     assert status == 1 and Path("out").read_bytes() == before and set(Path().iterdir()) == names

@@ -44,7 +44,8 @@ def test_no_words_can_be_chosen(tab):
 
 
 def test_the_list_stays_while_it_is_read_and_a_new_one_opens_at_its_top(tab, app, english):
-    visitor, table = app.visitors.get(tab.key), tab["#inspector .pb-table"]
+    visitor = app.visitors.get(tab.key)
+    table = tab["#inspector .pb-table"]
 
     def speak(text):
         visitor.add_spoken(Entry("Spoken", english.decode(fake_logits(text, english, 2))))

@@ -26,7 +26,7 @@ def test_the_examples_really_decode(tab):
 
 def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app, monkeypatch):
     tab.type_sentence("Could you open the window for me this morning?")
-    expect(tab["#fake-text .pb-partial"]).to_contain_text("could you")
+    tab.has_shown("#fake-text .pb-partial", "could you")
     expect(tab.lines).to_have_text(["Could you open the window for me this morning?"])
     row = tab["#inspector tbody tr"].nth(1)
     rival = row.locator("td").nth(1).inner_text()
@@ -34,7 +34,8 @@ def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app
     expect(tab.lines).to_have_text([rival])
     expect(row).to_contain_text("Chosen")
 
-    llm, prompts = app.models.llm.get(), []
+    llm = app.models.llm.get()
+    prompts = []
     prompt = llm.prompt
     monkeypatch.setattr(llm, "prompt", lambda *given: prompts.append(given[:2]) or prompt(*given))
     tab.page.get_by_role("textbox", name="Context").fill("At home.")
@@ -48,11 +49,8 @@ def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app
     assert prompts[-1] == ("At home.", [])
 
     assert tab.download("Download the transcript as Text").startswith(f"{rival}\nHow are")
-    assert [one["corrected"] for one in json.loads(tab.download("Download the transcript as JSON"))] == [
-        True,
-        False,
-        False,
-    ]
+    records = json.loads(tab.download("Download the transcript as JSON"))
+    assert [record["corrected"] for record in records] == [True, False, False]
     tab.page.get_by_role("textbox", name="Or phonemes").fill("<b>hello")
     tab.click("Decode the phonemes")
     tab.alerts("'<b>hello' is not one of the model's phonemes")
@@ -92,7 +90,7 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     expect(tab["#config-status"]).to_contain_text("except model")
     expect(beam).to_have_value("77")
     saved = yaml.safe_load(tab.download("Save config"))
-    assert saved.pop("hotwords") and saved == {"adapt": True, "beam_size": 77, "n_best": 2}
+    assert saved.pop("hotwords") and saved == {"beam_size": 77, "n_best": 2}
     tab.type_sentence("I want to go to the sea.")  # its homophones make more than two rivals
     expect(tab.lines).to_have_count(2)
     expect(tab["#inspector tbody tr"]).to_have_count(2)

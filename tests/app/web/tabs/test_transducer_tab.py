@@ -81,7 +81,8 @@ def test_a_visitors_own_model_and_text(tab, tmp_path):
 
 
 def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
-    model, (sample, _) = load_transducer(), read_transducer_file(sample_file())
+    model = load_transducer()
+    (sample, _) = read_transducer_file(sample_file())
     export_nemo(model.network, tmp_path / "export")
     np.savez(tmp_path / "outputs.npz", **{one.id: one.logits.T for one in sample})
     (tmp_path / "references.tsv").write_text("".join(f"{one.id}\t{one.reference}\n" for one in sample))

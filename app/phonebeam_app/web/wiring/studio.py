@@ -11,14 +11,15 @@ import gradio as gr
 
 from phonebeam import Decoder, PhonebeamError
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.messages import for_the_page
-from phonebeam_app.web.settings import SettingsControls
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.disk_store import TAB_CONTROL, DiskStore
 from phonebeam_app.web.state.models import Models
 from phonebeam_app.web.state.visitors import Visitor, Visitors
+from phonebeam_app.web.wiring.settings import SettingsControls
 
 Updates = dict[Any, Any]  # by component
+
+_STATIC = Path(__file__).parent.parent / "static"
 
 
 class Event(NamedTuple):
@@ -28,11 +29,11 @@ class Event(NamedTuple):
 
 
 def script(*names: str) -> str:
-    return "\n".join((Path(__file__).parent / "static" / name).read_text(encoding="utf-8") for name in names)
+    return "\n".join((_STATIC / name).read_text(encoding="utf-8") for name in names)
 
 
 def view(name: str) -> gr.HTML:
-    """A place that the page fills with what `sync` sends under this name. A Replay button in it fires its click."""
+    """An element that the page fills with what `sync` sends under this name. A Replay button in it fires its click."""
     return gr.HTML(
         f'<div data-view="{name}"></div>', elem_id=name, elem_classes="pb-view", js_on_load=script("view.js")
     )
@@ -41,7 +42,9 @@ def view(name: str) -> gr.HTML:
 class Studio:
     def __init__(self, decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> None:
         """`settings` are those that the decoder was loaded with."""
-        self.models, self.hosted, self.server_settings = Models(decoder), hosted, settings
+        self.models = Models(decoder)
+        self.hosted = hosted
+        self.server_settings = settings
         self.store = None if hosted else DiskStore()
         self.visitors = Visitors(self.models, self.store)
         self.settings = SettingsControls(self.models)
@@ -56,7 +59,11 @@ class Studio:
         return view(name)
 
     def add_table(self, name: str, scope: str) -> gr.HTML:
-        return self.add_view(name, lambda visitor: table.html() if (table := visitor.tables.get(scope)) else "")
+        def draw(visitor: Visitor) -> str:
+            table = visitor.tables.get(scope)
+            return table.html() if table else ""
+
+        return self.add_view(name, draw)
 
     def usable_controls(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -103,7 +110,9 @@ class Studio:
             except PhonebeamError as error:
                 yield {status: views.problem(error)}
                 return
-            failure = self._settings_failure(visitor, values) if decodes else ""
+            failure = ""
+            if decodes:
+                failure = self._settings_failure(visitor, values)
             with visitor.turns[turn].next() if turn else nullcontext():
                 yield {status: failure}
                 if not failure:
@@ -139,7 +148,7 @@ class Studio:
             yield from self.waiting_for_llm(status, lambda: decodes and event.visitor.uses_llm)
             yield from handle(event)
         except PhonebeamError as error:
-            yield {status: views.problem(for_the_page(str(error)))}
+            yield {status: views.problem(error)}
         except Exception:
             logging.getLogger("phonebeam").exception("An event failed.")
             yield {status: views.problem("That failed unexpectedly; the server's log says why. Your text is safe.")}
@@ -149,7 +158,7 @@ def _fits(control: Any, value: Any) -> bool:
     """Whether the control can show a stored value."""
     choices = [choice for _, choice in getattr(control, "choices", ())]
     if isinstance(control, gr.CheckboxGroup):
-        return isinstance(value, list) and all(one in choices for one in value)
+        return isinstance(value, list) and all(item in choices for item in value)
     if choices:
         return value in choices
     if isinstance(control, gr.Checkbox):

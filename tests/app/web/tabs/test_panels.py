@@ -40,7 +40,19 @@ def test_a_number_can_be_typed_and_a_mistake_shows_beside_its_box_until_it_is_me
     expect(tab["#options-status p"]).to_be_in_viewport()
     tab.page.get_by_label("Other options").fill("temperature: 2")
     expect(tab.page.get_by_role("alert")).to_have_count(0)
-    assert app.visitors.get(tab.key).options.blank_penalty == 0.5
+    assert app.visitors.get(tab.key).decoder.options.blank_penalty == 0.5
+
+
+def test_the_values_in_use_follow_the_controls_and_name_their_source(tab):
+    tab.open_panel("Search settings")
+    beam = tab["#option-values tr"].filter(has_text=re.compile("^beam_size")).locator("td")
+    expect(beam.first).to_be_hidden()
+    tab.click("Values in use")
+    expect(beam).to_have_text(["beam_size", "150", "default"])
+    tab.page.get_by_label("Rerank with the LLM").check()
+    expect(beam).to_have_text(["beam_size", "800", "LLM"])
+    tab.page.get_by_label("number input for Beam size").fill("77")
+    expect(beam).to_have_text(["beam_size", "77", "given"])
 
 
 def test_on_a_dark_phone_all_can_be_read_and_reached(open_tab, app):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from phonebeam_app.web.server import running
 from phonebeam_app.web.state import limits
+from phonebeam_app.web.state.recording import Recording
 from rig_tools import free_port
 
 
@@ -30,7 +31,7 @@ def assert_all_is_back(tab, studio, before):
     expect(tab["#hotwords .cm-content"]).to_contain_text("Never")
     expect(tab.page.get_by_role("textbox", name="Context")).to_have_value("At home.")
     visitor = studio.visitors.get(tab.key)
-    assert (visitor.options.beam_size, visitor.context, len(visitor.hotwords)) == (77, "At home.", 1)
+    assert (visitor.decoder.options.beam_size, visitor.context, len(visitor.hotwords)) == (77, "At home.", 1)
     for old, new in zip(before, json.loads(tab.download("Download the transcript as JSON")), strict=True):
         assert (new["corrected"], new["text"], new["end"]) == (old["corrected"], old["text"], old["end"])
         shares = [[word["confidence"] for word in one["words"]] for one in (old, new)]
@@ -70,7 +71,7 @@ def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, 
 
 def test_gradio_does_not_reload_a_page_that_is_recording(tab):
     tab.click("Record")
-    expect(tab["#live .pb-partial"]).to_contain_text("please")
+    tab.has_shown("#live .pb-partial", "please")
     key = tab.key
     tab.page.context.set_offline(True)
     tab.click("a hotword rescues")
@@ -87,10 +88,21 @@ def test_gradio_does_not_reload_a_page_that_is_recording(tab):
     expect(tab.lines.first).to_contain_text("call me this evening")
 
 
-def test_a_sentence_that_was_cut_off_says_so_and_claims_no_confidence(tab, app):
+def test_a_sentence_that_was_cut_off_says_so_and_claims_no_confidence(tab, app, monkeypatch):
+    recordings = []
+    feed = Recording.feed
+
+    def stall_first_recording(recording, samples):
+        """Otherwise the sentence could end before it is cut."""
+        recordings.append(recording)
+        partial, _ = recording.partial_and_phonemes()
+        if recording is not recordings[0] or "please ask" not in partial.text:
+            feed(recording, samples)
+
+    monkeypatch.setattr(Recording, "feed", stall_first_recording)
     tab.set_hotwords("Kavita: 5")
     tab.click("Record")
-    expect(tab["#live .pb-partial"]).to_contain_text("please ask")
+    tab.page.wait_for_function("sessionStorage['phonebeam.1.unfinished']?.includes('Please ask')")
     app.visitors.tidy(time.monotonic() + limits.SILENT_SECONDS + 1)
     expect(tab["#transcript li"].first).to_contain_text("cut off")
     tab.alerts("check the sentence that it cut")

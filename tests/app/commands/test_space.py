@@ -45,7 +45,8 @@ def test_an_exported_folder_serves_from_its_own_code(tmp_path):
 
 @pytest.mark.install
 def test_a_space_installs_from_its_own_requirements_and_decodes(tmp_path):
-    folder, environment = tmp_path / "space", tmp_path / "environment"
+    folder = tmp_path / "space"
+    environment = tmp_path / "environment"
     assert main(["export-space", str(folder)]) == 0
     # Without torch's own index, which a machine that runs the tests may not reach.
     wanted = [line for line in (folder / "requirements.txt").read_text().splitlines() if not line.startswith("--")]

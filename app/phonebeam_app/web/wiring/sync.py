@@ -18,7 +18,7 @@ from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.actions import APPLIED_HOTWORDS, LEARNED, Action, act
 from phonebeam_app.web.state.records import entry_of, record_of
 from phonebeam_app.web.state.visitors import Visitor
-from phonebeam_app.web.studio import Studio
+from phonebeam_app.web.wiring.studio import Studio
 
 _RESTORED = "The server had lost this page, so the transcript and the panels came back from the browser's copy."
 
@@ -44,8 +44,10 @@ class PageRequest(BaseModel):
 
 def sync(studio: Studio, sent: object) -> dict[str, Any]:
     try:
-        asked = PageRequest.model_validate(sent)
-        visitor = welcome(studio, asked.key, asked.stored.panels) if asked.stored else studio.visitors.touch(asked.key)
+        request = PageRequest.model_validate(sent)
+        visitor = studio.visitors.touch(request.key)
+        if request.stored:
+            visitor = welcome(studio, request.key, request.stored.panels)
     except ValidationError:
         return {"state": "refused", "message": "The page sent something that the server cannot read. Reload it."}
     except PhonebeamError as error:
@@ -53,12 +55,12 @@ def sync(studio: Studio, sent: object) -> dict[str, Any]:
     if visitor is None:
         return {"state": "empty"}
     with visitor.sync_lock:
-        if asked.stored and not visitor.has_its_lines:
-            _take_lines(visitor, asked.stored)
+        if request.stored and not visitor.has_its_lines:
+            _take_lines(visitor, request.stored)
         if not visitor.has_its_lines:
             return {"state": "empty"}
-        _take_changes(studio, visitor, asked)
-        return _news(studio, visitor, asked)
+        _take_changes(studio, visitor, request)
+        return _reply(studio, visitor, request)
 
 
 def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
@@ -74,64 +76,69 @@ def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
                 lessons = parse_hotwords(limits.check_length(learned, limits.LEARNED_CHARACTERS, "The list"))
                 visitor.change_learned(lambda session: session.set_learned(lessons))
             except PhonebeamError as error:
-                visitor.problems["stage"] = f"What was learned was not restored: {error}"
+                visitor.problems["transcript"] = f"What was learned was not restored: {error}"
 
     return studio.visitors.join(key, prepare)
 
 
 def _take_lines(visitor: Visitor, stored: Stored) -> None:
-    store = visitor.store if stored.is_first_visit else None
-    records, entries = store.lines() if store else stored.lines, []
+    records = stored.lines
+    is_from_disk = False
+    if stored.is_first_visit and visitor.store:
+        records = visitor.store.lines()
+        is_from_disk = True
+    entries = []
     for record in records[: max(limits.SENTENCES + 10 - len(visitor.transcript), 0)]:
         with suppress(ValidationError):
             entries.append(entry_of(record))
     if len(entries) < len(records):
-        visitor.problems["stage"] = f"{len(records) - len(entries):,} stored sentences could not be read."
-    elif entries and not store:
+        visitor.problems["transcript"] = f"{len(records) - len(entries):,} stored sentences could not be read."
+    elif entries and not is_from_disk:
         visitor.problems.setdefault("restored", _RESTORED)
-    visitor.change_lines(added=entries, save=not store)
+    visitor.change_lines(added=entries, save=not is_from_disk)
     visitor.has_its_lines = stored.is_last
     visitor.inspected = next(reversed(visitor.transcript), None)
 
 
-def _take_changes(studio: Studio, visitor: Visitor, asked: PageRequest) -> None:
-    if asked.reading and visitor.follows_speech and visitor.inspected and visitor.inspected.id != asked.reading:
+def _take_changes(studio: Studio, visitor: Visitor, request: PageRequest) -> None:
+    if request.reading and visitor.follows_speech and visitor.inspected and visitor.inspected.id != request.reading:
         with suppress(PhonebeamError):
-            visitor.inspect(visitor.find(asked.reading))
-    if asked.controls:
-        studio.take_controls(visitor, asked.controls)
+            visitor.inspect(visitor.find(request.reading))
+    if request.controls:
+        studio.take_controls(visitor, request.controls)
         if visitor.store:
             visitor.store.save_panels(
-                {name: visitor.controls[name] for name in asked.controls.keys() & visitor.controls.keys()}
+                {name: visitor.controls[name] for name in request.controls.keys() & visitor.controls.keys()}
             )
-    for action in asked.actions:
+    for action in request.actions:
         if action.number > visitor.last_action:
-            visitor.last_action, visitor.active = action.number, visitor.seen
+            visitor.last_action = action.number
+            visitor.active = visitor.seen
             visitor.problems.pop("restored", None)
             act(visitor, action)
 
 
-def _news(studio: Studio, visitor: Visitor, asked: PageRequest) -> dict[str, Any]:
+def _reply(studio: Studio, visitor: Visitor, request: PageRequest) -> dict[str, Any]:
     revision, lines = visitor.lines_now()
     drawn: dict[str, Callable[[Visitor], str]] = {
         "tools": transcript.tools,
-        "stage-status": _status,
+        "transcript-status": _status,
         "inspector": inspector,
         **studio.views,
     }
     html = {name: draw(visitor) for name, draw in drawn.items()}
     marks = {name: zlib.crc32(text.encode(errors="replace")) for name, text in html.items()}
-    changed = [entry for entry in lines if entry.revision > asked.since]
+    changed = [entry for entry in lines if entry.revision > request.since]
     return {
         "state": "ok",
         "revision": revision,
-        "views": {name: [marks[name], html[name]] for name in html if asked.marks.get(name) != marks[name]},
-        "order": [entry.id for entry in lines] if visitor.transcript_revision > asked.since else None,
+        "views": {name: [marks[name], html[name]] for name in html if request.marks.get(name) != marks[name]},
+        "order": [entry.id for entry in lines] if visitor.transcript_revision > request.since else None,
         "lines": [{"html": transcript.line(entry), "record": record_of(entry)} for entry in changed],
         "texts": {
             entry.id: views.marked_text(entry)
             for entry in visitor.entries()
-            if asked.since and entry.revision > asked.since
+            if request.since and entry.revision > request.since
         },
         "inspected": visitor.inspected and visitor.inspected.id,
         "hotwords": visitor.hotword_text,
@@ -141,6 +148,7 @@ def _news(studio: Studio, visitor: Visitor, asked: PageRequest) -> dict[str, Any
 
 
 def _status(visitor: Visitor) -> str:
-    troubles = (visitor.problems.get("stage"), visitor.store and visitor.store.trouble)
-    restored = visitor.problems.get("restored")
-    return (views.warning(restored) if restored else "") + "".join(map(views.problem, filter(None, troubles)))
+    html = views.warning(visitor.problems.get("restored")) + views.problem(visitor.problems.get("transcript"))
+    if visitor.store:
+        html += views.problem(visitor.store.trouble)
+    return html

@@ -4,6 +4,8 @@ import csv
 import http.client
 import io
 import json
+import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -13,7 +15,6 @@ import numpy as np
 from playwright.sync_api import expect
 
 from phonebeam import Decoder, fake_logits
-from phonebeam_app.web.render.messages import for_the_page
 from toy import clean, write_model
 
 UPLOAD = "Upload logits or phonemes"
@@ -28,11 +29,11 @@ def test_a_table_and_its_corrections_stay_until_something_new_has_worked(tab, en
     tab.write("Type over morning", "night")
     expect(table).to_contain_text("Good night. (corrected)")
     (tmp_path / "refs.txt").write_text("a\tgood night\n")
-    for name, wrong in {"narrow": frames[:, :40], "turned": frames.T, "nan": frames * np.nan, "refs": None}.items():
-        file = tmp_path / ("refs.txt" if wrong is None else f"{name}.npy")
-        wrong is None or np.save(file, wrong)
-        tab.upload(UPLOAD, file)
-        tab.alerts(f"Nothing in {file.name} could be decoded")
+    for name, wrong in {"narrow": frames[:, :40], "turned": frames.T, "nan": frames * np.nan}.items():
+        np.save(tmp_path / name, wrong)
+    for name in ("narrow.npy", "turned.npy", "nan.npy", "refs.txt"):
+        tab.upload(UPLOAD, tmp_path / name)
+        tab.alerts(f"Nothing in {name} could be decoded")
     tab.open_panel("Your own model")
     tab.upload("Upload a model", *write_model(tmp_path / "model", {"go": "G OW"}).iterdir())
     tab.alerts("The next file will be decoded with your model")
@@ -95,9 +96,16 @@ def test_equal_uploads_are_separate_files(app):
     assert paths[1].name == "a.npy" and paths[1].read_text() == "same"
 
 
-def test_a_message_names_the_pages_control(english):
-    [notice] = english.find_columns([fake_logits("good morning to all of you", english)[:, ::-1]]).notices
-    assert "`columns`" in notice and "“Column order”" in for_the_page(notice)
+def test_a_message_never_shows_the_servers_temporary_folder(tab, tmp_path):
+    (tmp_path / "broken.npy").write_bytes(b"no array")
+    (tmp_path / "lm.arpa").write_text("\\data\\\nbroken\n")
+    tab.show("Upload")
+    tab.upload(UPLOAD, tmp_path / "broken.npy")
+    tab.alerts(re.compile("^broken.npy"))
+    tab.open_panel("Your own model")
+    tab.upload("Upload a model", tmp_path / "lm.arpa")
+    tab.alerts("So far there is lm.arpa")
+    assert Path(os.environ["GRADIO_TEMP_DIR"]).name not in tab["body"].inner_text()
 
 
 def test_several_files_are_merged_and_inspect_says_why_a_reference_lost(tab, english, tmp_path):

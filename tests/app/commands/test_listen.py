@@ -124,10 +124,12 @@ def test_falling_behind_lost_audio_and_a_muted_input_are_each_told_once(capsys):
 @pytest.mark.parametrize("output_format", ["display", "srt"])
 def test_the_file_has_each_sentence_as_it_ends_and_recovers_from_a_failed_write(english, tmp_path, output_format):
     said = [Sentence.from_result(english.decode(fake_logits(text, english)), 9, 0.02) for text in ("go", "no", "yes")]
-    file, stream = TranscriptFile(tmp_path / "said.txt", output_format), SimpleNamespace()
+    file = TranscriptFile(tmp_path / "said.txt", output_format)
+    stream = SimpleNamespace()
     reporter = _Reporter(SimpleNamespace(backlog_seconds=0, overflows=0), stream, output_format, file)
     for count, path in enumerate((file.path, file.path / "impossible", file.path), 1):
-        stream.transcript, file.path = Transcript(tuple(said[:count])), path
+        stream.transcript = Transcript(tuple(said[:count]))
+        file.path = path
         reporter.report(Update((said[count - 1],), Partial(), None))
         assert "Go." in (tmp_path / "said.txt").read_text()
     assert re.findall(r"[A-Z]\w+", file.path.read_text()) == ["Go", "No", "Yes"]

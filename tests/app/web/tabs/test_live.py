@@ -27,7 +27,8 @@ window.AudioWorkletNode = class extends AudioWorkletNode {
 @pytest.fixture
 def received(monkeypatch):
     """What reached the decoder, for each visitor."""
-    chunks, feed = {"delay": 0}, Recording.feed
+    chunks = {"delay": 0}
+    feed = Recording.feed
 
     def spy(recording, samples):
         chunks.setdefault(recording._speaker, []).append(samples)
@@ -48,18 +49,20 @@ def stop_and_compare(tab, app, received):
 
 @pytest.mark.parametrize(("latency", "delay"), [(0, 0), (150, 0), (0, 1.0)], ids=["plain", "latency", "slow handler"])
 def test_words_appear_early_and_every_sample_arrives_in_order(open_tab, app, received, latency, delay):
-    tab, received["delay"] = open_tab(script=WITNESS), delay
+    tab = open_tab(script=WITNESS)
+    received["delay"] = delay
     conditions = {"offline": False, "latency": latency, "downloadThroughput": -1, "uploadThroughput": -1}
     tab.page.context.new_cdp_session(tab.page).send("Network.emulateNetworkConditions", conditions)
     tab.click("Record")
-    expect(tab["#live .pb-partial"]).to_contain_text("please")
-    expect(tab["#live .pb-phonemes"]).to_contain_text("P L IY Z")
+    tab.has_shown("#live .pb-partial", "please")
+    tab.has_shown("#live .pb-phonemes", "P L IY Z")
     expect(tab["#transcript"]).to_contain_text("call me this evening")
     stop_and_compare(tab, app, received)
 
 
 def test_two_tabs_keep_their_own_audio_and_hotwords_and_an_edit_acts_at_once(open_tab, app, received):
-    first, second = open_tab(script=WITNESS), open_tab(script=WITNESS)
+    first = open_tab(script=WITNESS)
+    second = open_tab(script=WITNESS)
     first.set_hotwords("Kavita: 5")
     for tab in (first, second):
         tab.click("Record")
@@ -75,7 +78,8 @@ def test_two_tabs_keep_their_own_audio_and_hotwords_and_an_edit_acts_at_once(ope
 
 
 def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, received):
-    tab, requests = open_tab(script=WITNESS), []
+    tab = open_tab(script=WITNESS)
+    requests = []
 
     def lose_third_reply(route):
         requests.append(route.request.post_data_json["data"])
@@ -87,7 +91,7 @@ def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, recei
 
     tab.page.route("**/component_server/", lose_third_reply)
     tab.click("Record")
-    expect(tab["#live .pb-partial"]).to_contain_text("please")
+    tab.has_shown("#live .pb-partial", "please")
     tab.page.context.set_offline(True)
     tab.alerts("will be sent")
     tab.page.wait_for_timeout(2000)
@@ -97,16 +101,19 @@ def test_a_dropped_connection_and_a_lost_reply_cost_nothing(open_tab, app, recei
     assert sum(isinstance(sent, dict) and sent.get("number") == 2 for sent in requests) > 1
 
 
-def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, tmp_path):
+def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, app, tmp_path):
     tab.click("Play a sample")
-    expect(tab["#live .pb-partial"]).to_contain_text("i would")
+    tab.has_shown("#live .pb-partial", "i would")
     expect(tab.lines).to_have_text(["I would like a glass of water.", "Could you open the window a little?"])
     expect(tab["#live"]).to_contain_text("Stopped.")
     (tmp_path / "broken.wav").write_bytes(b"not audio")
     tab.upload("Decode a file…", tmp_path / "broken.wav")
     tab.alerts("cannot read that file")
+    app.models.llm.get()
+    tab.page.get_by_role("textbox", name="Context").fill("At home.")
+    expect(tab["#settings-status"]).to_contain_text("no effect until the LLM is on")
     tab.page.get_by_label("Rerank with the LLM").check()
-    tab.page.wait_for_timeout(1000)
+    expect(tab["#settings-status"]).not_to_contain_text("no effect")  # so the server has the change
     tab.upload("Decode a file…", sample_clips()[0])
     expect(tab.lines.nth(2)).to_have_text("Good morning how are you feeling today?")
     expect(tab["#inspector"]).to_contain_text("LLM moved it")
@@ -117,7 +124,7 @@ def test_a_file_shows_its_progress_and_is_heard_even_with_crossed_wires(tab, cli
     wave = np.r_[clips["greeting"], np.zeros(20 * 16_000)]
     soundfile.write(tmp_path / "talk.wav", np.c_[wave, -wave], 16_000)
     tab.upload("Decode a file…", tmp_path / "talk.wav")
-    expect(tab["#live"]).to_contain_text(re.compile(r"Decoding talk.wav: \d+%"))
+    tab.has_shown("#live", r"Decoding talk.wav: \d+%")
     expect(tab["#live"]).to_contain_text("Decoded talk.wav")
     expect(tab.lines).to_contain_text(["how are you feeling today"])
 
@@ -151,12 +158,14 @@ def test_a_sample_waits_for_the_model_and_a_stalled_download_ends(tab, app, tran
     tab.click("Play a sample")
     expect(tab["#live"]).to_contain_text("0 of 9 MB")
     arrived.set()
-    expect(tab["#live .pb-partial"]).to_contain_text("i would")
+    tab.has_shown("#live .pb-partial", "i would")
 
 
 def test_the_system_microphone(tab, clips, monkeypatch):
     class Microphone:
-        rate, overflows, backlog_seconds = 16_000, 0, 0
+        rate = 16_000
+        overflows = 0
+        backlog_seconds = 0
 
         def __enter__(self):
             self.stopped = threading.Event()
@@ -173,7 +182,7 @@ def test_the_system_microphone(tab, clips, monkeypatch):
 
     monkeypatch.setattr(phonebeam.audio, "Microphone", Microphone)
     tab.click("Use the system microphone")
-    expect(tab["#live .pb-partial"]).to_contain_text("good morning")
+    tab.has_shown("#live .pb-partial", "good morning")
     tab.click("Stop")
     expect(tab.lines).to_have_text(["Good morning how are you feeling today?"])
 
@@ -203,5 +212,5 @@ def test_the_speech_model_is_one_choice_that_outlives_a_reload(tab, app, monkeyp
     expect(tab.page.get_by_label("Accurate (2.5 GB)")).to_be_checked()
     tab.page.get_by_label("Light (380 MB)").check()
     tab.click("Play a sample")
-    expect(tab["#live .pb-partial"]).to_contain_text("i would")
+    tab.has_shown("#live .pb-partial", "i would")
     arrived.set()
