@@ -24,7 +24,7 @@ test-fast: .venv/installed-dev
 	HF_HUB_OFFLINE=1 $(BIN)/pytest -q -m "not slow and not install" --ignore tests/app/web --ignore tests/llm
 
 test-install: .venv/installed-dev
-	$(PYTEST_IN_PAIRS) -m install tests/test_install.py tests/app/test_space.py
+	$(PYTEST_IN_PAIRS) -m install tests/test_install.py tests/app/commands/test_space.py
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Phonebeam needs Python 3.11 or later: make PYTHON=/path/to/python" >&2; exit 1; }

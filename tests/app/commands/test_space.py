@@ -51,7 +51,7 @@ def test_a_space_installs_from_its_own_requirements_and_decodes(tmp_path):
     # Without torch's own index, which a machine that runs the tests may not reach.
     wanted = [line for line in (folder / "requirements.txt").read_text().splitlines() if not line.startswith("--")]
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    constraints = Path(__file__).parents[2] / "constraints.txt"
+    constraints = Path(__file__).parents[3] / "constraints.txt"
     subprocess.run([environment / "bin/pip", "install", "--no-compile", "-c", constraints, *wanted], check=True)
     variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {"SPACE_ID": "a/b"}
     command = [environment / "bin/python", "app.py"]
