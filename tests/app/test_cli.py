@@ -12,7 +12,7 @@ from toy import clean, write_model
 @pytest.fixture
 def toy(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    decoder = Decoder.load(write_model(tmp_path / "model", {"go": "G OW", "no": "N OW"}))
+    decoder = Decoder.load(write_model(tmp_path / "model", {"go": "G OW", "no": "N OW", "oh": "OW"}))
     np.save("go.npy", clean(decoder, "G OW"))
     return decoder
 
