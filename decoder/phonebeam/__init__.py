@@ -107,6 +107,7 @@ __all__ = [
     "TransducerOptions",
     "Utterance",
     "Word",
+    "__version__",
     "alternatives",
     "fake_logits",
     "frame_probabilities",

@@ -53,7 +53,7 @@ class Watcher:
         streams = self._streams
         self._order = (streams.reset, streams.input, streams.finalize, streams.errors, streams.partial, streams.final)
         self._inbox = Inbox(client, self._order, streams.args, time.monotonic())
-        self.place = address_of(client)
+        self.address = address_of(client)
         self.partial = Partial()
         self.error = ""
         self.frames: deque[Frames] = deque(maxlen=_MAX_FRAMES)
@@ -133,7 +133,7 @@ class Watcher:
         try:
             yield
         except redis.RedisError as error:
-            raise OptionError(f"Redis at {self.place} does not answer: {error}") from None
+            raise OptionError(f"Redis at {self.address} does not answer: {error}") from None
 
 
 def _result_in(texts: dict[str, str]) -> Result:
