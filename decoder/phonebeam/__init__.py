@@ -56,6 +56,7 @@ from phonebeam.text.corrections import Replacement, alternatives, replacements, 
 from phonebeam.text.normalising import Normaliser, spoken_words
 
 __version__ = "0.5.0"
+"""The version of Phonebeam."""
 
 __all__ = [
     "ACOUSTIC_MODELS",

@@ -40,7 +40,7 @@ def alone(model, context, sequence):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name, monkeypatch):
-    monkeypatch.setattr(cpu_speed, "_MIN_WEIGHTS", 1)
+    monkeypatch.setattr(cpu_speed, "MIN_WEIGHTS", 1)
     reference = tiny(name)
     model = cpu_speed.speed_up_on_cpu(tiny(name).to(DEVICE))
     if DEVICE == "cpu" and cpu_speed._works(cpu_speed._PackedLinear):

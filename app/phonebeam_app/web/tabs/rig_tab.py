@@ -48,7 +48,7 @@ class Watching:
         heat = Heat.of(frames, decoder.tokens)
         return "".join(
             [
-                views.busy(f"Watching {watcher.place}."),
+                views.busy(f"Watching {watcher.address}."),
                 views.problem(self._trouble),
                 views.problem(watcher.error),
                 views.partial_text(watcher.partial, likeliest_phonemes(frames, decoder)),
