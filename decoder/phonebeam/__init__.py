@@ -36,6 +36,7 @@ from phonebeam.ctc.inputs.confusions import Confusions
 from phonebeam.ctc.inputs.inputs import FrameReader
 from phonebeam.ctc.inputs.logits import frame_probabilities
 from phonebeam.ctc.scoring.pairing import Merged
+from phonebeam.ctc.scoring.suggestions import Suggestion
 from phonebeam.ctc.session import Session
 from phonebeam.decoding.decoder import Decoding, Outcome
 from phonebeam.decoding.hotwords import Hotword
@@ -102,6 +103,7 @@ __all__ = [
     "Sentence",
     "Session",
     "Status",
+    "Suggestion",
     "TextError",
     "TimedWord",
     "Transcript",

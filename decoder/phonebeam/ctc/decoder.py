@@ -24,7 +24,7 @@ from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource
 from phonebeam.ctc.inputs.confusions import Confusions
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.ctc.inputs.heard import HeardTokens
-from phonebeam.ctc.inputs.inputs import FrameReader, Inputs
+from phonebeam.ctc.inputs.inputs import FrameReader, Inputs, is_list_of_outputs
 from phonebeam.ctc.kernel.forced import sentence_scores
 from phonebeam.ctc.learning.lessons import Lessons
 from phonebeam.ctc.learning.limits import LessonLimits
@@ -39,6 +39,7 @@ from phonebeam.ctc.scoring.order_trials import OrderTrials
 from phonebeam.ctc.scoring.padding import with_padding_notice, without_padding_notice
 from phonebeam.ctc.scoring.pairing import Merged, merged_files
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
+from phonebeam.ctc.scoring.suggestions import Suggestion, suggest
 from phonebeam.ctc.session import Session
 from phonebeam.ctc.utterance_search import UtteranceSearch, conclude
 from phonebeam.decoding.conversation import Conversation
@@ -325,7 +326,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         """Score given sentences against one utterance.
 
         Args:
-            logits: The utterance's logits, its phoneme string, or an utterance from `merged`.
+            logits: The utterance's logits, its phoneme string, a list of models' outputs, or one from `merged`.
             sentences: The texts to score.
             hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
             context: Text that conditions the LLM.
@@ -336,10 +337,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         """
         if isinstance(sentences, str) or not all(isinstance(text, str) for text in sentences):
             raise OptionError("Give the sentences as a list of texts.")
-        if isinstance(logits, Utterance) and logits.models:
-            outputs = model_outputs(self, logits.models)
-        else:
-            outputs = [self._model_output(self._inputs.alone(logits, columns)[0], 1.0)]
+        outputs = self._outputs_of(logits, columns)
         entries = self._entries(hotwords)
         conversation = self._conversation(context)
         reader = SentenceReader(self.model, self._hotwords.prepared(entries).hotwords, self.options)
@@ -347,6 +345,37 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         if conversation.rescorer:
             return with_llm_scores(scored, conversation.rescorer, conversation.prompt())
         return scored
+
+    def suggest(
+        self,
+        logits: Any,
+        result: Result,
+        index: int | slice,
+        count: int = 6,
+        *,
+        hotwords: HotwordSource = None,
+        context: str | None = None,
+        columns: ColumnSource = "auto",
+    ) -> list[Suggestion]:
+        """Return texts to put in place of one word of a result, best first.
+
+        Each replaces `result.words[suggestion.first : suggestion.end]`: that word, and at times a neighbour too.
+
+        Args:
+            logits: What the result was decoded from, in any form that `score` takes.
+            result: The result, which may have been corrected since.
+            index: The word's index in `result.words`, or a slice of up to three. `slice(2, 2)` is the gap before 2.
+            count: The most texts to return.
+            hotwords: Hotwords to use instead of the decoder's: a list, a mapping from text to bonus, or a file.
+            context: Text that conditions the LLM. By default, what it read before this result.
+            columns: The order of the logits' columns, as for `decode`.
+
+        Raises:
+            LogitsError: The frames cannot be used, or are not those of the result.
+            OptionError: The result has no such word.
+        """
+        conversation = self._conversation(result.llm_context if context is None else context)
+        return suggest(self._outputs_of(logits, columns), result, index, count, self._entries(hotwords), conversation)
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """Return the column order that several utterances share, to pass as `columns`, with any notices about it.
@@ -379,6 +408,13 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         decoder = decoder_for(self, checked)
         frames = self._inputs.frames_of(checked, MODEL_ORDER, None)
         return ModelOutput(decoder._engine, decoder._hotwords, frames, weight, number)
+
+    def _outputs_of(self, given: Any, columns: ColumnSource) -> list[ModelOutput]:
+        if isinstance(given, Utterance) and given.models:
+            return model_outputs(self, given.models)
+        if is_list_of_outputs(given):
+            return model_outputs(self, self._inputs.of_each_model(given, columns)[0])
+        return [self._model_output(self._inputs.alone(given, columns)[0], 1.0)]
 
     def _input_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource

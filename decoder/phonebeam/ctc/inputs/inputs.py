@@ -44,6 +44,18 @@ def checked_logits(logits: Any, tokens: Tokens, max_frames: int, frames_so_far: 
     return frames
 
 
+def is_list_of_outputs(given: Any) -> bool:
+    """Whether this lists several models' outputs, and not one model's frames."""
+    if isinstance(given, Utterance) or not isinstance(given, list | tuple) or len(given) < 2:
+        return False
+    first = given[0]
+    if isinstance(first, str | Utterance | None):
+        return True
+    if isinstance(first, list | tuple):
+        return bool(first) and isinstance(first[0], list | tuple | np.ndarray)
+    return getattr(first, "ndim", 0) > 1
+
+
 class Inputs:
     def __init__(
         self, model: Model, options: Options, max_frames: int, finder: ColumnFinder, confusions: Confusions | None

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +20,19 @@ from phonebeam.llm.rescoring import Prompt, Rescorer
 MAX_CELLS = 1_000_000_000  # frames times a sentence's tokens
 
 
+class ConvertedOutput(NamedTuple):
+    output: ModelOutput
+    frames: Emissions
+    stream: EmissionStream
+
+
 def scored_sentences(
     outputs: Sequence[ModelOutput], texts: Sequence[str], reader: SentenceReader, hotwords: Sequence[HotwordEntry]
 ) -> list[ScoredSentence]:
     """A sentence that has more sounds than the frames can hold scores minus infinity."""
-    readings = list(map(reader.read, texts))
+    readings = reader.read_all(texts)
     sentences = outputs[0].engine.aligner.pack([reading.pronunciations for reading in readings])
-    converted = _converted(outputs, hotwords)
+    converted = converted_outputs(outputs, hotwords)
     _check_size(sentences, max(len(frames.times) for _, frames, _ in converted))
     acoustic: NDArray[np.float64] = np.zeros(len(texts))
     for output, frames, stream in converted:
@@ -43,14 +50,12 @@ def scored_sentences(
     return scored
 
 
-def _converted(
-    outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry]
-) -> list[tuple[ModelOutput, Emissions, EmissionStream]]:
+def converted_outputs(outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry]) -> list[ConvertedOutput]:
     """Of several models, those that a merge would use, with the weights and frames that it would give them."""
     if len(outputs) == 1:
-        return [(outputs[0], *outputs[0].converted())]
+        return [ConvertedOutput(outputs[0], *outputs[0].converted())]
     ensemble = ensemble_of(search_each(outputs, hotwords), hotwords)
-    return [(member.output, member.frames, member.stream) for member in ensemble.members.values()]
+    return [ConvertedOutput(member.output, member.frames, member.stream) for member in ensemble.members.values()]
 
 
 def _check_size(sentences: Sentences, frames: int) -> None:

@@ -1,7 +1,12 @@
 """What a given sentence is scored with: a model's frames, and the sentence as the search would have it."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
+from phonebeam.core.errors import PronunciationError
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import ScoreParts
 from phonebeam.ctc.engines.graph.overlay import UNIT_WEIGHT
@@ -49,6 +54,8 @@ class SentenceReader:
         self._lm_words = hotwords.lm_words(model)
         self._scorer = NgramScorer(model.ngram)
         self._bonuses: dict[tuple[int | None, ...], float] = {phrase.words: phrase.bonus for phrase in hotwords.phrases}
+        self._longest_phrase = max(map(len, self._bonuses), default=0)
+        self._cached_spoken = cache(self._spoken)
         self._spelled: dict[str, tuple[int, ...]] = {}  # each part of a hotword, as it is written
         for phrase in hotwords.phrases:
             start = 0
@@ -57,19 +64,46 @@ class SentenceReader:
                 start = start + count
 
     def read(self, text: str) -> Reading:
+        return self.read_all([text])[0]
+
+    def read_all(self, texts: Sequence[str]) -> list[Reading]:
+        sentences = list(map(self.words_of, texts))
+        return list(map(self._reading, sentences, self._ngram_scores(sentences)))
+
+    def can_read(self, written: str) -> bool:
+        """Whether a piece of text without spaces can be pronounced."""
+        try:
+            return bool(self._cached_spoken(written))
+        except PronunciationError:
+            return False
+
+    def lm_words(self, text: str) -> list[int]:
+        """The ids of the text's words in the n-gram."""
+        return [self._lm_word(word.word_id) for word in self.words_of(text)]
+
+    def words_of(self, text: str) -> list[SpokenWord]:
+        if self._model.normaliser.is_english:
+            text = with_saints(text)
+        return [word for written in text.split() for word in self._cached_spoken(written)]
+
+    def _ngram_scores(self, sentences: Sequence[Sequence[SpokenWord]]) -> list[float]:
+        """Each sentence's score, with one call of the n-gram for each position."""
+        lm_words = [[*(self._lm_word(word.word_id) for word in words), SENTENCE_END] for words in sentences]
+        totals = np.zeros(len(sentences))
+        states = np.full(len(sentences), START_STATE)
+        for position in range(max(map(len, lm_words), default=0)):
+            rows = [row for row, words in enumerate(lm_words) if position < len(words)]
+            scores, states[rows] = self._scorer.score(states[rows].tolist(), [lm_words[row][position] for row in rows])
+            totals[rows] += scores
+        return list(totals.tolist())
+
+    def _reading(self, spoken: Sequence[SpokenWord], ngram: float) -> Reading:
         model = self._model
         options = self._options
-        if model.normaliser.is_english:
-            text = with_saints(text)
-        spoken = [word for written in text.split() for word in self._spoken(written)]
         ids = [word.word_id for word in spoken]
-        ngram = sum(map(self._guess_score, spoken))
-        state = START_STATE
-        for lm_word in [*map(self._lm_word, ids), SENTENCE_END]:
-            [score], [state] = self._scorer.score([state], [lm_word])
-            ngram += score
+        ngram += sum(self._guess_score(word) for word in spoken if word.word_id is None)
         bonus = 0.0
-        for size in range(1, max(map(len, self._bonuses), default=0) + 1):
+        for size in range(1, self._longest_phrase + 1):
             for start in range(len(ids) - size + 1):
                 bonus += self._bonuses.get(tuple(ids[start : start + size]), 0.0)
         return Reading(
@@ -103,8 +137,6 @@ class SentenceReader:
 
     def _guess_score(self, word: SpokenWord) -> float:
         """What a guess gets, beyond the n-gram's score for a word that it lacks."""
-        if word.word_id is not None:
-            return 0.0
         model = self._model
         units = self._model.units
         table = model.unit_ngram
