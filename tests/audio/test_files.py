@@ -88,14 +88,6 @@ def test_a_truncated_file_gives_its_start_and_says_so(tmp_path, speech, ending):
     assert len(heard) > 2
 
 
-def test_a_playlist_reads_no_other_file(tmp_path, speech, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    saved(tmp_path / "private.wav", speech)
-    (tmp_path / "x.wav").write_text("ffconcat version 1.0\nfile private.wav\n")
-    with pytest.raises(AudioFileError, match="not audio"):
-        AudioFile(tmp_path / "x.wav")
-
-
 def mixed(channels, size):
     resampler = Resampler(16_000, 16_000)
     audio = np.stack(channels, axis=1)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-_ENDINGS = (
-    *(".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff"),
-    *(".m4a", ".mp4", ".aac", ".webm", ".caf", ".amr", ".wma", ".sph"),
-)
+from phonebeam.io import UTTERANCE_ENDINGS
+
+# Without an ending, it is the sample's name or a folder. A model's files get their own message from the other reader.
+_OTHER_ENDINGS = (*UTTERANCE_ENDINGS, "", ".safetensors", ".onnx", ".nemo", ".ckpt")
 
 
 def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in _ENDINGS
+    """Whatever is not a file of tensors is left for PyAV to try."""
+    return path.suffix.lower() not in _OTHER_ENDINGS

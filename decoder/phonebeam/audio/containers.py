@@ -1,4 +1,4 @@
-"""Faults that FFmpeg does not report: a WAV's wrong size, and the links and the end of an Ogg file."""
+"""Faults that FFmpeg does not report: a WAV's wrong size, an Ogg file's links, and a missing end."""
 
 import io
 import re
@@ -10,6 +10,7 @@ _FIRST_PAGE = 2
 _LAST_PAGE = 4
 _UNKNOWN_SIZE = 0x7F000000  # a recorder that cannot go back writes this much or more
 _MAX_CHUNKS = 1000
+_MATROSKA = b"\x1a\x45\xdf\xa3"
 
 
 class Part(NamedTuple):
@@ -28,7 +29,22 @@ def parts_of(file: IO[bytes]) -> list[Part]:
         return _ogg_links(file, size)
     if start.startswith(b"RIFF") and start.endswith(b"WAVE"):
         return [_wav(file, size)]
+    if start.startswith(_MATROSKA):
+        header_end = _element_end(file, 0)
+        return [Part(0, size, is_truncated=_element_end(file, header_end) > size)]
     return [Part(0, size)]
+
+
+def _element_end(file: IO[bytes], offset: int) -> int:
+    """Where a top-level element of a Matroska file ends. 0 if it does not say, as in a live recording."""
+    offset += len(_MATROSKA)
+    field = _read_at(file, offset, 8).ljust(8, b"\0")
+    width = 9 - field[0].bit_length()  # the first bit that is set ends the leading zeros that count the bytes
+    unknown = 2 ** (7 * width) - 1
+    length = int.from_bytes(field[:width], "big") & unknown
+    if width > 8 or length == unknown:
+        return 0
+    return offset + width + length
 
 
 def _ogg_links(file: IO[bytes], size: int) -> list[Part]:

@@ -9,11 +9,12 @@ from phonebeam import LogitsError, ModelError, Utterance, with_references
 from phonebeam_app.shared.audio_files import is_audio
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.uploaded_audio import chunks_within
 
 if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel, Transducer
 
-_MAX_AUDIO_SECONDS = 300
+_MAX_AUDIO_MINUTES = 5
 _REFERENCE_ENDINGS = (".txt", ".tsv", ".csv", ".jsonl")
 
 
@@ -133,11 +134,8 @@ def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> O
 
         audio = AudioFile(file)
         model = _named_model(model_name or "bundled")
-        if audio.seconds > _MAX_AUDIO_SECONDS:
-            raise Problem(f"{file.name} is longer than the limit of {_MAX_AUDIO_SECONDS // 60} minutes.")
-        return Outputs(
-            file.name, model, [Utterance(file.stem, model.encode_chunks(audio.chunks(1), audio.rate).numpy())]
-        )
+        encoded = model.encode_chunks(chunks_within(audio, _MAX_AUDIO_MINUTES), audio.rate)
+        return Outputs(file.name, model, [Utterance(file.stem, encoded.numpy())])
     utterances, file_model = read_transducer_file(file)
     if not file_model and not export and not model_name:
         raise Problem(

@@ -61,6 +61,15 @@ class SeparateUploads:
         return str(path)
 
 
+def checked_upload(path: str) -> Path:
+    """A path that a page's script has sent. Gradio checks only those of its own controls."""
+    file = Path(path).resolve()
+    is_ours = file.parent.parent == Path(os.environ["GRADIO_TEMP_DIR"]) and file.parent.name.startswith(_PREFIX)
+    if not is_ours or not file.is_file():
+        raise Problem("The server no longer has that file. Choose it again.")
+    return file
+
+
 def without_upload_folder(message: str) -> str:
     """The message with uploaded files named as the visitor knows them, and no path of the server's temporary folder."""
     folder = os.environ.get("GRADIO_TEMP_DIR")
