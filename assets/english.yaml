@@ -1,8 +1,10 @@
 # The bundled English model: phonebeam train-lm --config assets/english.yaml --data DATA --output assets/english
 order: 4
 max_ngrams: 5600000
-lexicon: cmudict.dict
-word_list: more_words.txt  # from build_word_list.py
+# build_word_list.py writes these three files, and those in synthetic/.
+lexicon: lexicon.txt
+word_list: more_words.txt
+capitals: capitals.txt
 new_word_count: 0  # add no others
 distinct: true
 held_out: everyday_dev.txt.gz
@@ -13,6 +15,12 @@ exclude: \b(nigg(er|a|ah)|dark(y|ey|ie)|coon|chinam[ae]n|dago|kike|wop|squaw|fag
 thin: {pattern: '(^| )(tom|mary)(''s)?( |$)', files: tatoeba*, keep_one_in: 20}
 
 corpora:
+  - weight: 0.03
+    files: synthetic/sentences.txt
+  - weight: 0.01
+    files: synthetic/patterns.txt
+  - weight: 0.01
+    files: synthetic/answers.txt
   - weight: 0.22
     files: text/aac_train.txt.gz
   - weight: 0.20

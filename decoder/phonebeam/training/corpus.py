@@ -1,4 +1,4 @@
-"""Raw text as normalised sentences, and what it shows about words."""
+"""Raw text as normalised sentences."""
 
 import fnmatch
 import re
@@ -13,40 +13,13 @@ from phonebeam.io.prose import read_prose
 from phonebeam.text.normalising import ENGLISH, Normaliser
 from phonebeam.text.sentences import split_sentences
 from phonebeam.training.recipe import Recipe
+from phonebeam.training.written_forms import WrittenForms
 
 UNKNOWN = "_"  # stands for a word that the text does not give; no vocabulary has it
 
-_INSIDE_SENTENCE = re.compile(r"(?:(?<=[a-z] )|(?<=[a-z], )|(?<=Mr\. )|(?<=Mrs\. ))[A-Za-z]+(?:'[a-z]+)?")
 _SENTENCE_MARK = re.compile("</?s>", re.IGNORECASE)
 _UNKNOWN_MARK = re.compile(r"<unk>|\[unk\]", re.IGNORECASE)
-_MAX_FORMS = 3_000_000
-
-
-class Capitals:
-    """Counts how words are written inside sentences."""
-
-    def __init__(self) -> None:
-        self._forms: Counter[str] = Counter()
-
-    def see(self, line: str) -> None:
-        # A line without any capital says nothing about them.
-        if not line.islower() and not line.isupper() and len(self._forms) < _MAX_FORMS:
-            self._forms.update(_INSIDE_SENTENCE.findall(line.replace("\u2019", "'")))
-
-    def names(self) -> dict[str, str]:
-        """The words that nearly always have capitals, each in its commonest form."""
-        totals: Counter[str] = Counter()
-        commonest: dict[str, str] = {}
-        for form, count in self._forms.most_common():
-            totals[form.lower()] += count
-            commonest.setdefault(form.lower(), form)
-        return {
-            word: form
-            for word, form in commonest.items()
-            if len(word) > 1
-            and self._forms[word] < min(0.1 * totals[word], 100)
-            and (self._forms[form] > 2 or form[1:].islower())
-        }
+_MAX_LONE_REPEATS = 50
 
 
 def sentences_of(lines: Iterable[str], normaliser: Normaliser = ENGLISH) -> Iterator[str]:
@@ -60,13 +33,19 @@ def sentences_of(lines: Iterable[str], normaliser: Normaliser = ENGLISH) -> Iter
 
 
 def write_normalised(
-    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, output: IO[str], capitals: Capitals
+    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, output: IO[str], forms: WrittenForms
 ) -> Counter[str]:
     """Write a sentence a line, and count the words. For a spelling LM, each word is a sentence of letters."""
     counts: Counter[str] = Counter()
     seen: set[int] = set()
-    for sentence in _wanted_sentences(files, recipe, normaliser, capitals):
-        if recipe.options.distinct:
+    lone_words: Counter[str] = Counter()
+    for sentence in _wanted_sentences(files, recipe, normaliser, forms):
+        if recipe.options.distinct and " " not in sentence:
+            # Only its repeats tell a word that people say alone, such as "bye", from one that they do not.
+            lone_words[sentence] += 1
+            if lone_words[sentence] > _MAX_LONE_REPEATS:
+                continue
+        elif recipe.options.distinct:
             if hash(sentence) in seen:
                 continue
             seen.add(hash(sentence))
@@ -85,14 +64,14 @@ def spelled(sentence: str) -> list[str]:
 
 
 def _wanted_sentences(
-    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, capitals: Capitals
+    files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, forms: WrittenForms
 ) -> Iterator[str]:
     for file in files:
         thin = recipe.thin
         if thin and not fnmatch.fnmatch(file.name, thin.files):
             thin = None
         for line in read_prose(file):
-            capitals.see(line)
+            forms.see(line)
             for sentence in sentences_of([line], normaliser):
                 is_thinned = thin and thin.pattern.search(sentence) and zlib.crc32(sentence.encode()) % thin.keep_one_in
                 if not is_thinned and not (recipe.exclude and recipe.exclude.search(sentence)):

@@ -37,7 +37,7 @@ class NgramOptions(OptionGroup):
     min_count: int = option(1, "prune n-grams of order 3 and up that were seen fewer times", 1, 10**6)
     new_word_count: int = option(1, "add words to the lexicon that were seen this often; 0 adds none", 0, 10**6)
     closed_vocabulary: bool = option(False, "keep only the text's words in the lexicon")
-    distinct: bool = option(False, "count a repeated sentence once")
+    distinct: bool = option(False, "count a repeated sentence once, unless it is one word")
     estimator: str = choice("auto takes lmplz for a large text, if it is on PATH", "auto", "own", "lmplz")
     personal_weight: float = option(0.0, "the text's share beside --base; 0 fits it on held-out sentences", 0, 0.99)
 
@@ -88,6 +88,7 @@ class Recipe:
         exclude: Normalised sentences that match this are left out.
         thin: Which normalised sentences to keep only a share of.
         word_list: A file of words to add to the lexicon, whether the texts have them or not.
+        capitals: A file with a word or a name on each line, written as it is to be shown.
     """
 
     corpora: tuple[Corpus, ...] = ()
@@ -100,6 +101,7 @@ class Recipe:
     exclude: re.Pattern[str] | None = None
     thin: Thinning | None = None
     word_list: Path | None = None
+    capitals: Path | None = None
 
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
@@ -123,7 +125,7 @@ def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
                 parts[name] = tuple(_corpus(item, folder) for item in items_of(node))
             elif name == "base" and node.value == BUNDLED:
                 parts[name] = BUNDLED
-            elif name in ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list"):
+            elif name in ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list", "capitals"):
                 parts[name] = _path(node, folder)
             elif name == "exclude":
                 parts[name] = _pattern(node)

@@ -19,8 +19,16 @@ from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import OptionError, PronunciationError, TextError
 from phonebeam.core.paths import StrPath, user_path
-from phonebeam.ctc.model.model import Model, model_folder, read_capitals, read_dictionary
-from phonebeam.ctc.model.pronouncing import Dictionary, SpokenWord, letter_names, look_up, pronounce
+from phonebeam.ctc.model.model import Model, model_folder, read_capitals, read_dictionary, read_written_forms
+from phonebeam.ctc.model.pronouncing import (
+    Dictionary,
+    SpokenWord,
+    acronym_sounds,
+    is_acronym,
+    letter_names,
+    look_up,
+    pronounce,
+)
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import read_prose, text_files
@@ -29,9 +37,12 @@ from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.text.abbreviations import SAID_AS_WRITTEN
 from phonebeam.text.normalising import Normaliser
-from phonebeam.training.corpus import Capitals, sentences_of, spelled, write_normalised
+from phonebeam.training.corpus import sentences_of, spelled, write_normalised
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
+from phonebeam.training.language_check import check_english, english_words
 from phonebeam.training.recipe import NgramOptions, Recipe
+from phonebeam.training.written_forms import WrittenForms
+from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _MODEL_FILES = re.compile(
@@ -42,6 +53,7 @@ _CLOSED = "While this file is here, the decoder writes only the lexicon's words 
 _FITTING_SENTENCES = 100_000
 _MIN_HELD_OUT = 20
 _SAME_SOUNDS_SHARE = 0.35  # of them may differ between two ways to say one word
+_RARE_SCORE = -5.0  # log10, in the bundled n-gram
 _DEFAULT_WEIGHT = 0.2
 _MIN_WEIGHT = 0.05
 _MAX_WEIGHT = 0.7
@@ -70,7 +82,10 @@ def train_lm(
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)
     check_replaceable(folder, overwrite, _MODEL_FILES)
-    excluded = [folder, *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list])]
+    excluded = [
+        folder,
+        *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list, recipe.capitals]),
+    ]
     files = [text_files(corpus.files, but=excluded) for corpus in recipe.corpora]
     held_out = text_files(filter(None, [recipe.held_out]))
     dictionary = read_dictionary(source, recipe.tokens, recipe.lexicon)
@@ -79,14 +94,23 @@ def train_lm(
     with replacing_folder(folder) as new, ExitStack() as open_files:
         texts = []
         counts = Counter[str]()
-        capitals = Capitals()
+        forms = WrittenForms(dictionary.normaliser)
         for corpus, corpus_files in zip(recipe.corpora, files, strict=True):
             scratch = open_files.enter_context(_nameless_file(new.parent))
-            corpus_counts = write_normalised(corpus_files, recipe, dictionary.normaliser, scratch, capitals)
+            corpus_counts = write_normalised(corpus_files, recipe, dictionary.normaliser, scratch, forms)
             texts.append(Text(scratch, corpus_counts.total(), corpus.weight, corpus.order or options.order))
             counts += corpus_counts
             tell(f"{corpus_counts.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
+        if options.kind == "words" and dictionary.normaliser.is_english and is_arpabet(tokens.sounds):
+            check_english(texts, dictionary.lexicon, tell)
         entries, guessed = _lexicon_for(counts, dictionary, recipe, tell)
+        names = forms.usual(counts)
+        if recipe.lexicon is None:
+            names = _owners_forms(names, forms, guessed)
+            entries |= _acronyms(names, entries, dictionary)
+            names = read_capitals(source, dictionary) | names
+        if recipe.capitals:
+            names |= read_written_forms(recipe.capitals, dictionary)
         form_of = dictionary.normaliser.form_of
         written = {form_of(word): word for word in sorted(entries, key=lambda word: word == form_of(word))}
         # Beside a base, the model need know only its own words.
@@ -105,14 +129,10 @@ def train_lm(
         if len(parts) > 1:
             write_mixture(new, parts)
 
-        # A small text's odd capital must not change a word that the source lexicon writes plainly.
-        has_given_lexicon = recipe.lexicon is not None
-        names = {word: form for word, form in capitals.names().items() if has_given_lexicon or word in guessed}
-        if not has_given_lexicon:
-            names |= read_capitals(source)
+        shown = sorted(name for name, form in names.items() if form != name and written.keys() >= set(name.split()))
         _write_lines(new / "tokens.txt", tokens.names)
         _write_lines(new / "lexicon.txt", _lexicon_lines(entries, tokens))
-        _write_lines(new / "capitals.txt", (names[word] for word in sorted(names.keys() & written.keys())))
+        _write_lines(new / "capitals.txt", map(names.__getitem__, shown))
         if guessed:
             _write_lines(new / "guessed.txt", _lexicon_lines({word: entries[word] for word in guessed}, tokens))
         if options.closed_vocabulary or (source / CLOSED_FILE).exists():
@@ -184,6 +204,21 @@ def _lexicon_for(
     if left_out:
         tell(f"{left_out / counts.total():.2%} of the text's words are not in the lexicon, and cannot be decoded.")
     return entries | guessed, list(guessed)
+
+
+def _owners_forms(usual: dict[str, str], forms: WrittenForms, new_words: list[str]) -> dict[str, str]:
+    """A small text's odd capital must not change a common word."""
+    common = english_words(usual, _RARE_SCORE) - set(new_words)
+    return {word: form for word, form in usual.items() if word not in common or forms.is_deliberate(form)}
+
+
+def _acronyms(names: dict[str, str], entries: Entries, dictionary: Dictionary) -> Entries:
+    """The words that the text writes as acronyms, which can then be said as their letters too."""
+    return {
+        word: tuple(dict.fromkeys((*entries[word], *acronym_sounds(word, dictionary))))
+        for word, form in names.items()
+        if is_acronym(form) and word in entries and form not in entries
+    }
 
 
 def _abbreviation_sounds(abbreviation: str, dictionary: Dictionary) -> tuple[Pronunciation, ...]:

@@ -49,6 +49,10 @@ class Lexicon:
                 return index
         return None
 
+    def is_homograph(self, word: str) -> bool:
+        """Whether only its capitals tell this word from another one, as with "US" and "us"."""
+        return word.isupper() and self.find(word) != self.find(word.lower())
+
 
 @dataclass(frozen=True)
 class WordList:

@@ -162,7 +162,7 @@ def _add_word(resolved: HotwordSet, word: SpokenWord, model: Model) -> int:
 
 
 def _describe(entry: HotwordEntry, bonus: float, words: list[SpokenWord], model: Model) -> Hotword:
-    by_word = [[" ".join(model.tokens.spell(sounds)) for sounds in word.pronunciations] for word in words]
+    by_word = [list(dict.fromkeys(map(" ".join, map(model.tokens.spell, word.pronunciations)))) for word in words]
     # Enough rows to show each word's every pronunciation; the search takes any combination.
     rows = (
         " | ".join(variants[min(row, len(variants) - 1)] for variants in by_word)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from phonebeam.core.errors import ModelError, PronunciationError
-from phonebeam.ctc.model.pronouncing import Dictionary, SpokenWord, pronounce
+from phonebeam.ctc.model.pronouncing import Dictionary, SpokenWord, pronounce, without_shouting
 from phonebeam.io.lexicon import NOT_WORDS
 from phonebeam.text.abbreviations import with_saints
 from phonebeam.vocabulary.lexicon import Lexicon
@@ -18,9 +18,9 @@ def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens
     if source.normaliser.is_english:
         listed = map(with_saints, listed)
     pieces = [piece for item in listed for piece in item.split() if piece not in NOT_WORDS]
-    for written in pieces:
+    for written, meant in zip(pieces, without_shouting(" ".join(pieces), source).split(), strict=True):
         try:
-            spoken = pronounce(written, source)
+            spoken = pronounce(meant, source)
         except PronunciationError as error:
             raise ModelError(f"{error} Give a lexicon file with its sounds.") from None
         for word in spoken:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -34,7 +34,7 @@ from phonebeam.io.tokens import named_tokens, read_tokens
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.vocabulary.arpabet import is_arpabet
-from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations
+from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations, WordList
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _COMMON_WORDS = 3000
@@ -51,6 +51,7 @@ class Model(Dictionary):
     capitals: Mapping[str, str]  # how names are written, for the LLM and the display form
     is_closed: bool = False  # by default, it writes no word that it does not know
     has_lexicon_file: bool = True  # or else its words were spelled with its tokens
+    has_bundled_lexicon: bool = False
 
     @classmethod
     def from_folder(
@@ -85,16 +86,18 @@ class Model(Dictionary):
             ngram = ngram.for_words(words.words)
         capitals = {}
         if folder is not None or lm == BUNDLED or (lexicon is None and not spells):
-            capitals = read_capitals(path)
+            capitals = read_capitals(path, WordList(columns, words))
         # For tokens that spell, a list only names the words that are known. For sounds, it is as good as a file.
         is_spelled_list = lexicon is not None and Dictionary(columns, words).alphabet is not None
         has_lexicon_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
         is_closed = (path / CLOSED_FILE).exists() or (has_lexicon_file and len(words) < _MIN_OPEN_WORDS)
-        return cls(columns, words, ngram, capitals, is_closed, has_lexicon_file)
+        has_bundled_lexicon = lexicon is None and not spells and path.samefile(model_folder(None))
+        return cls(columns, words, ngram, capitals, is_closed, has_lexicon_file, has_bundled_lexicon)
 
     def with_tokens(self, tokens: Tokens) -> Self:
         """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
-        words = spelled_lexicon(self.lexicon.words, tokens)
+        # Letters cannot tell "US" from "us".
+        words = spelled_lexicon(filterfalse(self.lexicon.is_homograph, self.lexicon.words), tokens)
         if 2 * len(words) < len(self.lexicon):
             return type(self)(tokens, Lexicon({}), WordModel.load(empty_lm(), []), {}, has_lexicon_file=False)
         return type(self)(tokens, words, self.ngram.for_words(words.words), self.capitals, self.is_closed, False)
@@ -272,8 +275,20 @@ def _source_of_sounds(folder: Path, tokens: Tokens) -> Dictionary | None:
     return None
 
 
-def read_capitals(folder: Path) -> dict[str, str]:
+def read_capitals(folder: Path, words: WordList | None = None) -> dict[str, str]:
+    """How a folder's names are written, by their plain form. Without its `words`, that form keeps its accents."""
     file = folder / "capitals.txt"
     if not file.exists():
         return {}
-    return {name.lower(): name for name in read_text(file, ModelError).split()}
+    return read_written_forms(file, words)
+
+
+def read_written_forms(file: Path, words: WordList | None) -> dict[str, str]:
+    forms = {}
+    for line in read_text(file, ModelError).splitlines():
+        name = " ".join(line.split())
+        if words and not name.isascii():
+            forms[" ".join(map(words.normaliser.form_of, name.split()))] = name
+        elif name:
+            forms[name.lower()] = name
+    return forms

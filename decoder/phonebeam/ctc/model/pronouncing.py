@@ -7,8 +7,9 @@ from typing import NamedTuple
 from phonebeam.core.errors import PronunciationError
 from phonebeam.ctc.model.respelling import Respeller
 from phonebeam.text.abbreviations import with_saints
+from phonebeam.text.corrections import PUNCTUATION
 from phonebeam.vocabulary.lexicon import WordList
-from phonebeam.vocabulary.tokens import Pronunciation
+from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _GUESSES = 3
 _GUESS_MARGIN = 1.5  # log10
@@ -34,15 +35,32 @@ class SpokenWord(NamedTuple):
 
 def pronounce_text(text: str, model: Dictionary) -> list[tuple[str, list[SpokenWord]]]:
     """Each piece of a text between spaces, and the words that it is said as there."""
-    expanded = with_saints(text) if model.normaliser.is_english else text
+    expanded = without_shouting(text, model)
+    if model.normaliser.is_english:
+        expanded = with_saints(expanded)
     return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), expanded.split(), strict=True)]
+
+
+def without_shouting(text: str, model: Dictionary) -> str:
+    """In a sentence that is all capitals, "US" is the word "us"."""
+    pieces = text.split()
+    if len(pieces) < 2 or not text.isupper():
+        return text
+    return " ".join(
+        piece.lower() if model.lexicon.is_homograph(piece.strip(PUNCTUATION)) else piece for piece in pieces
+    )
 
 
 def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
     """The words that a piece of text without spaces is said as: one for "Zoë", three for "1984", none for "-"."""
     if _SPELLED_ALOUD.fullmatch(written) and (names := letter_names(re.sub(r"\W", "", written).lower(), model)):
         return names
-    texts = [written] if model.lexicon.find(written) is not None else model.normaliser(written)
+    if model.lexicon.find(written) is not None:
+        texts = [written]
+    elif model.lexicon.is_homograph(written.strip(PUNCTUATION)):
+        texts = [written.strip(PUNCTUATION)]
+    else:
+        texts = model.normaliser(written)
     return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
 
 
@@ -63,10 +81,17 @@ def is_acronym(text: str) -> bool:
 
 def with_letter_names(word: SpokenWord, model: Dictionary) -> SpokenWord:
     """The word, which can also be said as its letters' names in one run."""
-    names = [] if model.alphabet else letter_names(word.text.lower(), model)
-    sounds = [sound for name in names for sound in model.tokens.spell(*name.pronunciations)]
-    pronunciations = filter(None, (*word.pronunciations, model.tokens.pronunciation(sounds)))
+    pronunciations = (*word.pronunciations, *acronym_sounds(word.text, model)[:1])
     return word._replace(pronunciations=tuple(dict.fromkeys(pronunciations)))
+
+
+def acronym_sounds(letters: str, model: Dictionary) -> tuple[Pronunciation, ...]:
+    """The letters' names in one run, and then with pauses between them. Empty unless the model can say them."""
+    if model.alphabet:
+        return ()
+    apart = tuple(token for name in letter_names(letters.lower(), model) for token in name.pronunciations[0])
+    together = model.tokens.pronunciation(model.tokens.spell(apart))
+    return tuple(dict.fromkeys(filter(None, (together, apart))))
 
 
 def possessive(word: SpokenWord, model: Dictionary) -> SpokenWord | None:
@@ -76,15 +101,22 @@ def possessive(word: SpokenWord, model: Dictionary) -> SpokenWord | None:
     if model.alphabet:
         pronunciations.append(model.alphabet.cut(text))
     elif model.respeller.is_english:
-        for sounds in map(model.tokens.spell, word.pronunciations):
-            pronunciations += model.tokens.stress_patterns([*sounds, *_possessive_ending(sounds[-1])])[:1]
+        pronunciations += (with_s_ending(pronunciation, model.tokens) for pronunciation in word.pronunciations)
     if not any(pronunciations):
         return None
     known = look_up(text, model) or SpokenWord(text, None, ())
     return known._replace(pronunciations=tuple(dict.fromkeys([*known.pronunciations, *pronunciations])))
 
 
-def _possessive_ending(last_sound: str) -> list[str]:
+def with_s_ending(pronunciation: Pronunciation, tokens: Tokens) -> Pronunciation:
+    """The sounds of an English word's possessive or regular plural. Pauses inside it stay."""
+    sounds = [tokens.names[token] for token in pronunciation]
+    if tokens.silence is not None:
+        sounds.pop()
+    return tokens.stress_patterns([*sounds, *_s_ending(sounds[-1])])[0]
+
+
+def _s_ending(last_sound: str) -> list[str]:
     if last_sound.upper() in ("S", "Z", "SH", "ZH", "CH", "JH"):
         return ["IH", "Z"]
     if last_sound.upper() in ("P", "T", "K", "F", "TH"):
