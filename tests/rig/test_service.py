@@ -251,3 +251,10 @@ def test_a_watcher_counts_a_repeated_final_once(redis_server):
     for marks in ({"request": "1-0"}, {"request": "1-0"}, {"request": "2-0"}, {}, {}):
         client.xadd("remote_lm_output_final", {"lm_response_final": "yes", **marks})
     assert [heard.result.text for heard in watcher.poll()] == ["yes"] * 4
+
+
+def test_a_failing_on_sentence_loses_no_answer(english, redis_server, frames):
+    rig = Rig(redis_server.port)
+    with serving(english, redis_server.port, on_sentence=lambda display: 1 / 0):
+        time.sleep(0.002)
+        assert [rig.say(frames)["lm_response_final"] for _ in range(2)] == [TEXT, TEXT]

@@ -16,6 +16,7 @@ from phonebeam_app.commands.decoder_arguments import (
 )
 from phonebeam_app.commands.interrupt import on_interrupt
 from phonebeam_app.commands.output import tell
+from phonebeam_app.commands.typist import add_type_argument, typing_if
 
 _URL_VARIABLE = "PHONEBEAM_REDIS_URL"
 _STREAMS = {"input_stream": "input", "partial_output_stream": "partial", "final_output_stream": "final"}
@@ -39,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         if name != "rescore":
             number_type = int if name in _WHOLE_NUMBERS else float
             wfst.add_argument(f"--{name}", dest=f"wfst_{name}", type=number_type, metavar="N")
+    add_type_argument(parser)
     add_columns_argument(parser)
     add_decoder_arguments(parser)
 
@@ -56,11 +58,20 @@ def run(args: argparse.Namespace) -> int:
     streams = Streams(**{_STREAMS[flag]: name for flag, name in given_flags(args, _STREAMS).items()})
     flags = given_flags(args, (f"wfst_{name}" for name in WFST_PARAMETERS))
     parameters = {name.removeprefix("wfst_"): value for name, value in flags.items()}
-    decoder = Decoder.load(**_settings(args))
-    tell_guesses(decoder)
-    service = Service(decoder, client, streams, columns=args.columns, parameters=parameters, since=began)
-    with on_interrupt(service.stop):
-        service.run()
+    with typing_if(args.type) as type_sentence:
+        decoder = Decoder.load(**_settings(args))
+        tell_guesses(decoder)
+        service = Service(
+            decoder,
+            client,
+            streams,
+            columns=args.columns,
+            parameters=parameters,
+            since=began,
+            on_sentence=type_sentence,
+        )
+        with on_interrupt(service.stop):
+            service.run()
     return 0
 
 

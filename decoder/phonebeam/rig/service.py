@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import redis
@@ -39,6 +39,8 @@ class Service:
         columns: The order of the frames' columns, as `Decoder.session` takes it.
         parameters: Starting values for the WFST decoder's parameters, such as `acoustic_scale`.
         since: The moment from which requests are answered, as a time of `time.monotonic`. By default, now.
+        on_sentence: Is called once with the `display` of each finished sentence that has words. It must be quick,
+            since the answer waits for it. An error in it is logged, and the answer is still sent.
     """
 
     def __init__(
@@ -50,8 +52,10 @@ class Service:
         columns: ColumnSource = "auto",
         parameters: Mapping[str, float] | None = None,
         since: float | None = None,
+        on_sentence: Callable[[str], object] | None = None,
     ) -> None:
         self._client = client
+        self._on_sentence = on_sentence
         self._streams = streams or Streams()
         if len(set(self._streams)) < len(self._streams):
             raise OptionError("Each stream needs a name of its own.")
@@ -129,8 +133,17 @@ class Service:
         self._inbox.remove(request)
         if request.id > self._answered.get(request.stream, NO_ID):
             self._unsent = answers
+            self._announce(answers)
             self._inbox.wait_past(request)
             self._send()
+
+    def _announce(self, answers: Answers) -> None:
+        display = dict(answers).get(self._streams.final, {}).get("display")
+        if display and self._on_sentence:
+            try:
+                self._on_sentence(str(display))
+            except Exception:
+                _log.exception("on_sentence failed.")
 
     def _first_of(self, tied: Mapping[str, StreamEntry]) -> StreamEntry:
         """Ids do not order two streams within a millisecond. This order loses no frame."""
