@@ -4,6 +4,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -258,3 +259,17 @@ def test_a_failing_on_sentence_loses_no_answer(english, redis_server, frames):
     with serving(english, redis_server.port, on_sentence=lambda display: 1 / 0):
         time.sleep(0.002)
         assert [rig.say(frames)["lm_response_final"] for _ in range(2)] == [TEXT, TEXT]
+
+
+def test_a_watcher_sees_sentences_that_are_flushed_at_once(redis_server):
+    client = redis_client("127.0.0.1", redis_server.port)
+    with closing(Watcher(client, 41)) as watcher:
+        assert list(watcher.poll()) == []
+        for text in ("one", "two", "three"):
+            client.xadd("remote_lm_output_final", {"lm_response_final": text})
+            if text != "three":
+                client.flushall()
+            time.sleep(0.002)
+        assert [heard.result.text for _ in range(2) for heard in watcher.poll()] == ["one", "two", "three"]
+        client.xadd("remote_lm_finalize", {"done": 0})
+        assert list(watcher.poll()) == [] and watcher.unanswered_seconds > 0

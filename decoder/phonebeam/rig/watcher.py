@@ -14,10 +14,12 @@ from phonebeam.core.errors import HotwordError, LogitsError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Partial, Result, Status, Word
 from phonebeam.rig.connection import Inbox, StreamEntry, address_of, entries_by_stream, latest_entry
+from phonebeam.rig.final_catcher import FinalCatcher
 from phonebeam.rig.protocol import Streams, frames_in
 
 _MAX_FRAMES = 5000
 _ANSWER_MILLISECONDS = 4000
+_REMEMBERED_FINALS = 1000
 
 
 class Heard(NamedTuple):
@@ -58,17 +60,30 @@ class Watcher:
         self.error = ""
         self.frames: deque[Frames] = deque(maxlen=_MAX_FRAMES)
         self._finalized: deque[Frames] = deque(maxlen=1)
-        self._last_final = ""
+        self._catcher = FinalCatcher(client, streams.final)
+        self._caught: deque[StreamEntry] = deque()
+        self._seen_finals: deque[str] = deque(maxlen=_REMEMBERED_FINALS)
+        self._asked_at: float | None = None
+
+    @property
+    def unanswered_seconds(self) -> float:
+        """How long the rig has been waiting for its decoder. 0 if it is not waiting."""
+        if self._asked_at is None:
+            return 0.0
+        return time.monotonic() - self._asked_at
 
     def poll(self) -> Iterator[Heard]:
         """Wait up to a tenth of a second for entries, and yield the sentences that have ended."""
+        self._caught.extend(self._catcher.take())  # before the fetch, which then has all that came before them
         with self._reporting():
             self._inbox.fetch()
-        while tied := self._inbox.earliest():
-            entry = next(tied[stream] for stream in self._order if stream in tied)
-            self._inbox.remove(entry)
+        while entry := self._next_entry():
             if heard := self._see(entry):
                 yield heard
+
+    def close(self) -> None:
+        """Close the connection that waits for finished sentences."""
+        self._catcher.close()
 
     def hotwords(self) -> str:
         """Return the service's hotwords, as the text of a hotword file."""
@@ -101,8 +116,22 @@ class Watcher:
                 return
         raise HotwordError("No answer yet. Only `phonebeam serve` takes hotwords, and it may be busy.")
 
+    def _next_entry(self) -> StreamEntry | None:
+        """A final that was caught takes its turn by its time. Unless it was flushed, the inbox has it too."""
+        tied = self._inbox.earliest()
+        entry = next((tied[stream] for stream in self._order if stream in tied), None)
+        if self._caught and (entry is None or self._caught[0].id[0] < entry.id[0]):
+            return self._caught.popleft()
+        if entry:
+            self._inbox.remove(entry)
+        return entry
+
     def _see(self, entry: StreamEntry) -> Heard | None:
         streams = self._streams
+        if entry.stream not in (streams.input, streams.finalize):
+            self._asked_at = None
+        elif self._asked_at is None:
+            self._asked_at = time.monotonic()
         texts = {name: value.decode(errors="replace") for name, value in entry.fields.items() if name != "logits"}
         if entry.stream == streams.input:
             with suppress(LogitsError):  # the service reports it
@@ -120,8 +149,8 @@ class Watcher:
             text = texts.get("lm_response_partial", "")
             stable = texts.get("stable", "")
             self.partial = Partial(stable, text.removeprefix(stable).strip())
-        elif (request := texts.get("request", entry.name)) != self._last_final:  # a restart can repeat an answer
-            self._last_final = request
+        elif (request := texts.get("request", entry.name)) not in self._seen_finals:  # a restart can repeat one too
+            self._seen_finals.append(request)
             result = _result_in(texts)
             self.partial = Partial()
             self.error = ""
