@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
+from phonebeam.ctc.model.guess_spelling import GuessSpeller
 from phonebeam.ctc.model.listed_words import pronounced_lexicon
 from phonebeam.ctc.model.pronouncing import Dictionary
 from phonebeam.ctc.model.units import Runs, Units
@@ -143,11 +144,26 @@ class Model(Dictionary):
         return self.alphabet is not None or self.respeller.can_spell
 
     def spellings(self, units: tuple[int, ...]) -> list[tuple[str, float]]:
-        """How a new word may be written, best first, each way with its probability."""
+        """How a guess may be written, best first, each way with its probability."""
         if self.alphabet is None:
-            return self.respeller.spellings(units)
+            return self._guess_speller.spellings(units)
         texts = self.units.letters or self.alphabet.texts
         return [("".join(texts[unit] for unit in units), 1.0)]
+
+    def new_word_score(self, units: Iterable[int]) -> float:
+        """The log10 probability that a new word consists of these units."""
+        table = self.unit_ngram
+        count = self.units.count
+        state = self.units.edge * (len(table) - 1) // (count - 1)
+        score = 0.0
+        for unit in [*units, self.units.edge]:
+            score += float(table[state, unit])
+            state = (state * count + unit) % len(table)
+        return score
+
+    @cached_property
+    def _guess_speller(self) -> GuessSpeller:
+        return GuessSpeller(self, self.ngram, self.word_units.without(self.units.edge), self.new_word_score)
 
     def cased(self, guess: str) -> str:
         """In capitals, if the lexicon is."""

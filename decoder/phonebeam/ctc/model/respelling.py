@@ -1,7 +1,6 @@
 """Between a model's tokens and writing, for words that its lexicon lacks."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from phonebeam.ctc.model import g2p, g2p_training
 from phonebeam.vocabulary.arpabet import is_arpabet, unstressed
@@ -10,7 +9,6 @@ from phonebeam.vocabulary.tokens import Pronunciation
 
 _MAX_TRAINING_ENTRIES = 40_000  # more would only slow the start
 _MIN_TRAINING_ENTRIES = 20
-_CACHED_SPELLINGS = 20_000
 _KNOWN_ODDS = 5.0  # a spelling that is a word of the lexicon is often that word, said another way
 
 
@@ -26,7 +24,6 @@ class Respeller:
         if is_arpabet(model.tokens.sounds):
             self._names = tuple(map(unstressed, self._names))
         self._guesser = english if self.is_english else self._train_guesser(model)
-        self.spellings = lru_cache(_CACHED_SPELLINGS)(self._spellings)
 
     @property
     def can_spell(self) -> bool:
@@ -39,8 +36,8 @@ class Respeller:
         guesses = self._guesser.guess(word, limit, margin)
         return list(dict.fromkeys(variant for guess in guesses for variant in self._tokens.stress_patterns(guess)))
 
-    def _spellings(self, tokens: Sequence[int]) -> list[tuple[str, float]]:
-        """Best first, each with its share of their probability. Sounds with no spelling are written as they are."""
+    def spellings(self, tokens: Sequence[int]) -> dict[str, float]:
+        """Each spelling with its share of their probability. Sounds with no spelling are written as they are."""
         names = [self._names[token] for token in tokens]
         candidates = (self._guesser and self._guesser.spell(names)) or [("".join(names).lower(), 1.0)]
         odds = dict(candidates)
@@ -48,7 +45,7 @@ class Respeller:
             if self._lexicon.find(text) is not None:
                 odds[text] *= _KNOWN_ODDS
         total = sum(odds.values())
-        return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]
+        return {text: odds[text] / total for text in odds}
 
     def _train_guesser(self, model: WordList) -> g2p.LetterToSound | None:
         step = len(model.lexicon) // _MAX_TRAINING_ENTRIES + 1

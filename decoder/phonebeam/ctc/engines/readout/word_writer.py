@@ -17,7 +17,7 @@ from phonebeam.ctc.kernel.records import GuessNode
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.near_hotwords import NearHotwords
-from phonebeam.ctc.model.pronouncing import letter_names
+from phonebeam.ctc.model.pronouncing import is_acronym, letter_names
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.text.sentences import packed
 from phonebeam.vocabulary.lexicon import UNKNOWN_WORD, Pronunciations
@@ -56,6 +56,9 @@ class WordWriter:
                 self._extra_texts[words[0]] = pieces[0][0]
             elif bonus >= 0:
                 self._phrases[words] = pieces
+        self._suppressed = {
+            pieces[0][0].casefold() for words, bonus, pieces in hotwords.phrases if bonus < 0 and len(words) == 1
+        }
         self._hotword_texts = {text.casefold(): text for text in self._extra_texts.values()}
         text, spans = lexicon.spellings
         extra_text, starts, ends = packed(list(self._extra_texts.values()))
@@ -96,10 +99,11 @@ class WordWriter:
         """A guess's spellings with their probabilities, best first. A hotword with nearly its sounds leads."""
         units = self.units(guess)
         spellings = self._model.spellings(units)
+        spellings = [spelling for spelling in spellings if spelling[0].casefold() not in self._suppressed] or spellings
         hotword = self._near_hotwords.nearest(units)
         if hotword is None:
             return spellings
-        others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text != hotword]
+        others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text.lower() != hotword]
         return [(hotword, _HOTWORD_SHARE), *others]
 
     def pronunciations(self, word: int) -> Pronunciations:
@@ -190,7 +194,7 @@ class WordWriter:
             return word._replace(spelling=None, guessed=False)
         share = 1.0
         if self.is_guess(word_id):
-            share = dict(self.spellings(word_id)).get(word.text.lower(), 1.0)
+            share = next((share for text, share in self.spellings(word_id) if text.lower() == word.text.lower()), 1.0)
         is_new = word.text.casefold() not in self._hotword_texts and self._model.lexicon.find(word.text) is None
         return word._replace(spelling=share, guessed=is_new)
 
@@ -199,6 +203,8 @@ class WordWriter:
         hotword = self._hotword_texts.get(text.casefold())
         if hotword:
             return hotword
+        if is_acronym(text) and not self._model.alphabet:  # "IT" is not "it"
+            return text
         word = self._model.lexicon.find(text)
         if word is None:
             return self._model.cased(text)

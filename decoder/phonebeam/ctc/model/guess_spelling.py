@@ -1,0 +1,51 @@
+"""The ways to write a guess's sounds: as a new word, as an acronym, or as a known word that was said another way."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+
+from phonebeam.ctc.model.acronyms import AcronymReader
+from phonebeam.ctc.model.near_words import NearWords
+from phonebeam.ctc.model.pronouncing import Dictionary
+from phonebeam.ctc.model.units import Runs
+from phonebeam.ngram.word_model import WordModel
+
+_CACHED_GUESSES = 20_000
+_OFFERED_SHARE = 0.5  # of the text before it, which puts the nearest known word among a guess's first rivals
+_ACRONYM_ODDS = 3.0  # for each letter after the first, since few names sound like several letters
+
+
+class GuessSpeller:
+    def __init__(
+        self, model: Dictionary, ngram: WordModel, sounds: Runs, new_word_score: Callable[[tuple[int, ...]], float]
+    ) -> None:
+        """`sounds` has every pronunciation of the lexicon, in its order and without silences."""
+        self._model = model
+        self._ngram = ngram
+        self._sounds = sounds
+        self._new_word_score = new_word_score
+        self._acronyms = AcronymReader(model)
+        self.spellings = lru_cache(_CACHED_GUESSES)(self._spellings)
+
+    @cached_property
+    def _near_words(self) -> NearWords:
+        return NearWords(self._model, self._ngram, self._sounds)
+
+    def _spellings(self, guess: tuple[int, ...]) -> list[tuple[str, float]]:
+        """Best first, each with its probability."""
+        odds = self._model.respeller.spellings(guess)
+        if self._model.respeller.is_english:
+            if not self._ngram.is_empty:
+                self._add_near_words(guess, odds)
+            if letters := self._acronyms.letters_of(guess):
+                odds[letters] = odds.pop(letters.lower(), 0.0) + _ACRONYM_ODDS ** (len(letters) - 1)
+        total = sum(odds.values())
+        return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]
+
+    def _add_near_words(self, guess: tuple[int, ...], odds: dict[str, float]) -> None:
+        """A word leads if it is likelier than all new spellings together. Otherwise it is only offered."""
+        offered_odds = max(odds.values())
+        for word, word_odds in self._near_words.odds(guess, self._new_word_score(guess)).items():
+            offered_odds *= _OFFERED_SHARE
+            if word_odds < 1:
+                word_odds = offered_odds
+            odds[word] = max(odds.pop(word.lower(), 0.0), word_odds)
