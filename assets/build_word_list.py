@@ -138,7 +138,7 @@ def write_listed(data: Path, dropped: set[str]) -> None:
     """Write what comes from words/: the lexicon, the capitals and three synthetic texts."""
     cmudict = read_dictionary(model_folder(None), lexicon=data / "cmudict.dict")
     listed = list(listed_words(cmudict))
-    [(commonest, uses)] = Counter(word.written.lower() for word in listed).most_common(1)
+    [(commonest, uses)] = Counter(word.written.lower() for word in listed if not word.is_homograph).most_common(1)
     if uses > 1:
         raise ValueError(f"{commonest} is listed more than once.")
     names = cmudict.tokens.names

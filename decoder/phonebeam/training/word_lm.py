@@ -94,7 +94,7 @@ def train_lm(
     with replacing_folder(folder) as new, ExitStack() as open_files:
         texts = []
         counts = Counter[str]()
-        forms = WrittenForms(dictionary.normaliser)
+        forms = WrittenForms(dictionary)
         for corpus, corpus_files in zip(recipe.corpora, files, strict=True):
             scratch = open_files.enter_context(_nameless_file(new.parent))
             corpus_counts = write_normalised(corpus_files, recipe, dictionary.normaliser, scratch, forms)
@@ -217,7 +217,7 @@ def _acronyms(names: dict[str, str], entries: Entries, dictionary: Dictionary) -
     return {
         word: tuple(dict.fromkeys((*entries[word], *acronym_sounds(word, dictionary))))
         for word, form in names.items()
-        if is_acronym(form) and word in entries and form not in entries
+        if is_acronym(form) and word in entries
     }
 
 

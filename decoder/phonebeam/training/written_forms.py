@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from phonebeam.ctc.model.pronouncing import is_acronym
-from phonebeam.text.normalising import Normaliser
+from phonebeam.vocabulary.lexicon import WordList
 
 _WORD = r"[^\W\d_]+(?:'[a-z]+)?"
 _INSIDE_SENTENCE = re.compile(rf"(?:(?<=[^\W\d_] )|(?<=[^\W\d_], )|(?<=Mr\. )|(?<=Mrs\. )){_WORD}")
@@ -21,8 +21,9 @@ _MAX_PLAIN_USES = 100
 class WrittenForms:
     """Counts the forms of words. A first capital counts only inside a sentence, since any word has one at the start."""
 
-    def __init__(self, normaliser: Normaliser) -> None:
-        self._form_of = normaliser.form_of
+    def __init__(self, words: WordList) -> None:
+        self._form_of = words.normaliser.form_of
+        self._is_homograph = words.lexicon.is_homograph
         self._inside: Counter[str] = Counter()
         self._marked: Counter[str] = Counter()  # with an accent or an inner capital, wherever they stand
 
@@ -48,6 +49,8 @@ class WrittenForms:
         usual = {}
         for word, forms in by_word.items():
             [(form, count)] = forms.most_common(1)
+            if self._is_homograph(form):  # "US" is a word of its own, and says nothing about "us"
+                continue
             is_seldom_plain = forms[word] < min(_MAX_PLAIN_SHARE * forms.total(), _MAX_PLAIN_USES)
             if len(word) > 1 and is_seldom_plain and self._is_settled(form, count, counts.get(word, 0)):
                 usual[word] = form
