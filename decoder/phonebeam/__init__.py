@@ -17,6 +17,7 @@ from phonebeam.core.errors import (
 )
 from phonebeam.core.result import (
     Calibration,
+    Conventions,
     Hypothesis,
     Partial,
     Rescoring,
@@ -38,6 +39,7 @@ from phonebeam.ctc.inputs.logits import frame_probabilities
 from phonebeam.ctc.scoring.pairing import Merged
 from phonebeam.ctc.scoring.suggestions import Suggestion
 from phonebeam.ctc.session import Session
+from phonebeam.decoding.conversation import Turn
 from phonebeam.decoding.decoder import Decoding, Outcome
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.io.config import read_config, write_config
@@ -53,7 +55,15 @@ from phonebeam.options.presets import PRESETS
 from phonebeam.options.resolving import OptionValue
 from phonebeam.options.transducer import TRANSDUCER_PRESETS, TransducerOptions
 from phonebeam.options.wfst import WFST_PARAMETERS
-from phonebeam.text.corrections import Replacement, alternatives, replacements, with_choice, with_text
+from phonebeam.text.alignment import DisplayWord, display_words
+from phonebeam.text.corrections import (
+    Replacement,
+    alternatives,
+    display_replacements,
+    replacements,
+    with_choice,
+    with_text,
+)
 from phonebeam.text.normalising import Normaliser, spoken_words
 
 __version__ = "0.5.0"
@@ -75,8 +85,10 @@ __all__ = [
     "ClosedSessionError",
     "Columns",
     "Confusions",
+    "Conventions",
     "Decoder",
     "Decoding",
+    "DisplayWord",
     "FrameReader",
     "Hotword",
     "HotwordError",
@@ -108,10 +120,13 @@ __all__ = [
     "TimedWord",
     "Transcript",
     "TransducerOptions",
+    "Turn",
     "Utterance",
     "Word",
     "__version__",
     "alternatives",
+    "display_replacements",
+    "display_words",
     "fake_logits",
     "frame_probabilities",
     "load_llm",

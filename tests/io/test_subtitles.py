@@ -30,4 +30,4 @@ def test_no_cue_takes_three_lines():
     texts = ["a" * 20, "b" * 25, "c" * 20]
     words = tuple(Word(text, index, index + 1, 1.0) for index, text in enumerate(texts))
     sentence = Sentence.from_result(Result(" ".join(texts), words, (), Status.OK, 3), 0, 0.5)
-    assert [cue.count("\n") for cue in to_srt([sentence]).strip().split("\n\n")] == [3, 2]
+    assert [cue.count("\n") for cue in to_srt([sentence]).strip().split("\n\n")] == [2, 3]

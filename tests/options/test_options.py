@@ -6,7 +6,19 @@ import pytest
 from phonebeam import Decoder, OptionError, Options, fake_logits
 from toy import PLAIN, clean, write_model
 
-TESTED_ELSEWHERE = ("llm", "hot", "confusion", "closed", "guess", "greedy", "merge", "keep", "spell")
+TESTED_ELSEWHERE = (
+    "llm",
+    "hot",
+    "confusion",
+    "closed",
+    "guess",
+    "greedy",
+    "merge",
+    "keep",
+    "spell",
+    "spoken",
+    "numbers",
+)
 CHANGES = {
     "adapt": False,
     "missing_sil_score": 0,

@@ -34,7 +34,7 @@ def text_line(name: str, decoded: Result | Transcript, output_format: str) -> st
     if output_format == "json":
         return json.dumps({"id": name} | decoded.to_dict())
     if output_format == "display":
-        return f"{one_line(name)}\t{decoded.display}"
+        return f"{one_line(name)}\t{one_line(decoded.display)}"
     return f"{one_line(name)}\t{decoded.text}"
 
 

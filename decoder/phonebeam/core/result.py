@@ -1,6 +1,6 @@
 """What decoding returns. All of it is plain, immutable data."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
@@ -134,6 +134,37 @@ class Calibration(NamedTuple):
     missing_sil_score: float
 
 
+class Conventions(NamedTuple):
+    """How a result's `display` was written, so that another of its hypotheses can be written alike.
+
+    Attributes:
+        is_english: Whether the rules for English applied.
+        numbers_as_words: The option of that name.
+        spoken_punctuation: The option of that name.
+    """
+
+    is_english: bool = True
+    numbers_as_words: bool = False
+    spoken_punctuation: bool = False
+
+
+class LazyText:
+    """A text that is written when it is first read. It pickles as that text."""
+
+    def __init__(self, write: Callable[[], str]) -> None:
+        self._source: Callable[[], str] | str = write
+
+    def __str__(self) -> str:
+        source = self._source
+        if not isinstance(source, str):
+            source = source()
+            self._source = source
+        return source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
 @dataclass(frozen=True)
 class Result:
     """A decoded utterance.
@@ -149,6 +180,9 @@ class Result:
         written: The value of `display`, or None if that is `text`.
         llm_context: The text that the LLM read before the sentence, or None without an LLM.
         heard: The greedy path's sounds, each with its first frame. `Session.learn` reads them.
+        heard_by: Where several decoders heard the utterance, the name of each and its own text.
+        timed_model: Of merged models, the index of the one whose frames the word times count.
+        conventions: How `display` was written.
     """
 
     text: str
@@ -161,10 +195,13 @@ class Result:
     written: str | None = None
     llm_context: str | None = None
     heard: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)
+    heard_by: tuple[tuple[str, str], ...] = ()
+    timed_model: int | None = None
+    conventions: Conventions = field(default=Conventions(), repr=False, compare=False)
 
     @property
     def display(self) -> str:
-        """The text as people write it, with capitals and final punctuation."""
+        """The text as people write it, with capitals, digits and punctuation. It is written when first read."""
         return self.text if self.written is None else self.written
 
     @classmethod
@@ -191,11 +228,13 @@ class Result:
             notices=tuple(data["notices"]),
             calibration=Calibration(**calibration) if calibration else None,
             written=data.get("display"),
+            heard_by=tuple(data.get("heard_by", {}).items()),
+            timed_model=data.get("timed_model"),
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as dictionaries and lists, ready for `json.dumps`, without `heard` and `llm_context`."""
-        return {
+        data = {
             "text": self.text,
             "display": self.display,
             "status": self.status.value,
@@ -205,6 +244,11 @@ class Result:
             "words": [word._asdict() for word in self.words],
             "nbest": list(map(_hypothesis_to_dict, self.nbest)),
         }
+        if self.heard_by:
+            data["heard_by"] = dict(self.heard_by)
+        if self.timed_model is not None:
+            data["timed_model"] = self.timed_model
+        return data
 
 
 def _hypothesis_to_dict(hypothesis: Hypothesis) -> dict[str, Any]:
@@ -234,6 +278,19 @@ class _TupleOnceRead:
         vars(result)[self._name] = items
 
 
+class _TextOnceRead:
+    """The field `written`, which may be given as a `LazyText`."""
+
+    def __get__(self, result: Result | None, owner: type) -> str | None:
+        if result is None or vars(result)["written"] is None:
+            return None
+        return str(vars(result)["written"])
+
+    def __set__(self, result: Result, text: str | LazyText | None) -> None:
+        vars(result)["written"] = text
+
+
+Result.written = _TextOnceRead()  # type: ignore[assignment]
 Result.nbest = _TupleOnceRead("nbest")  # type: ignore[assignment]
 Result.heard = _TupleOnceRead("heard")  # type: ignore[assignment]
 

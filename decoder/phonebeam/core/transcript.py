@@ -1,7 +1,10 @@
 """Sentences of a recording, with times in seconds."""
 
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
+
+from numpy.typing import NDArray
 
 from phonebeam.core.result import Result
 
@@ -36,10 +39,12 @@ class Sentence:
     Attributes:
         words: Its words, with times in seconds from the start of the recording.
         result: The decoder's result, with up to ten hypotheses. Its word times are frames of this sentence.
+        frames: The phoneme logits that it was decoded from, in float16, as `Decoder.suggest` takes them.
     """
 
     words: tuple[TimedWord, ...]
     result: Result
+    frames: NDArray[Any] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def from_result(cls, result: Result, start_seconds: float, frame_seconds: float) -> Self:
@@ -67,7 +72,7 @@ class Sentence:
 
     @property
     def display(self) -> str:
-        """The sentence as people write it, with capitals and final punctuation."""
+        """The sentence as people write it, with capitals, digits and punctuation."""
         return self.result.display
 
     @property
@@ -103,8 +108,9 @@ class Transcript:
 
     @property
     def display(self) -> str:
-        """All sentences as people write them, with capitals and final punctuation."""
-        return " ".join(sentence.display for sentence in self.sentences)
+        """All sentences as people write them, with capitals, digits and punctuation."""
+        text = " ".join(sentence.display for sentence in self.sentences)
+        return re.sub(" ?\n ?", "\n", text)
 
     def to_dict(self) -> dict[str, Any]:
         """Return `text`, `display` and `sentences` as a dictionary, ready for `json.dumps`."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
 from typing import NamedTuple, cast
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.result import Calibration, Hypothesis, Result, Status, Word
+from phonebeam.core.result import Calibration, Hypothesis, LazyText, Result, Status, Word
 from phonebeam.llm.rescoring import Prompt, Reranked, Rescorer, index_before_rescoring
 from phonebeam.options.ctc import LlmOptions
 from phonebeam.text.display import SentenceStyle
@@ -23,32 +25,59 @@ class Decision(NamedTuple):
     words: tuple[Word, ...]
 
 
+class Turn(NamedTuple):
+    """What the other person said, for `set_sentences`.
+
+    Attributes:
+        text: Their words, as they are written.
+    """
+
+    text: str
+
+
 class Conversation:
-    """The context and the finished sentences of one stream. With `rolls`, those join the next one's context."""
+    """The context, the finished sentences and the other person's turns of one stream.
+
+    With `rolls`, they all join the next sentence's context. Otherwise only the turns that it replies to do.
+    """
 
     def __init__(self, options: LlmOptions, style: SentenceStyle, rescorer: Rescorer | None, rolls: bool) -> None:
         self.rescorer = rescorer
-        self.sentences: list[str] = []
-        self._context_tokens = options.llm_context_tokens
+        self._history: list[str | LazyText | Turn] = []
+        self._options = options
         self._style = style
         self._rolls = rolls
         self._context = ""
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return tuple(str(entry) for entry in self._history if not isinstance(entry, Turn))
 
     def set_context(self, context: str | None) -> None:
         if not isinstance(context, str | None):
             raise OptionError(f"A context must be text, not {type(context).__name__}.")
         self._context = context or ""
 
+    def set_history(self, entries: Iterable[str | Turn]) -> None:
+        self._history = [entry for entry in entries if entry and (not isinstance(entry, Turn) or entry.text.strip())]
+
+    def add_turn(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise OptionError(f"A turn must be text, not {type(text).__name__}.")
+        if text.strip():
+            self._history.append(Turn(text))
+
     def replace_sentence(self, old: str, new: str) -> None:
         """Replace the latest sentence with this text, if there is one."""
-        if old in self.sentences:
-            index = len(self.sentences) - 1 - self.sentences[::-1].index(old)
-            self.sentences[index : index + 1] = filter(None, [new])
+        for index, entry in reversed(list(enumerate(self._history))):
+            if not isinstance(entry, Turn) and str(entry) == old:
+                self._history[index : index + 1] = filter(None, [new])
+                return
 
     def prompt(self) -> Prompt:
         # A sentence has at least one token, so no more than these can fit.
-        earlier = self.sentences[-self._context_tokens :] if self._rolls else []
-        return Prompt(self._context, earlier)
+        entries = self._history[-self._options.llm_context_tokens :] if self._rolls else self._open_turns()
+        return Prompt(self._context, [entry.text if isinstance(entry, Turn) else str(entry) for entry in entries])
 
     def decide(self, hypotheses: Sequence[Hypothesis], words_of: WordReader, prunes: bool = False) -> Decision:
         """Let the LLM rank a search's list, if there is an LLM."""
@@ -64,7 +93,7 @@ class Conversation:
         try:
             yield
         except BaseException:
-            self.sentences += filter(None, [text_so_far()])
+            self._history += filter(None, [text_so_far()])
             raise
 
     def conclude(
@@ -74,16 +103,19 @@ class Conversation:
         notices: tuple[str, ...],
         calibration: Calibration | None = None,
         heard: Iterable[tuple[str, int]] = (),
+        model_form: str | None = None,
+        heard_by: tuple[tuple[str, str], ...] = (),
     ) -> Result:
-        """The utterance's result. Its sentence joins the others."""
+        """The utterance's result. Its sentence joins the others. `model_form` is how a model wrote it."""
         best = decision.ranked.hypotheses[0]
         notices += decision.ranked.notices
-        if not self.rescorer and (self._context.strip() or self._rolls):
+        if not self.rescorer and (self._context.strip() or self._rolls or self._open_turns()):
             notices += (CONTEXT_UNUSED,)
-        written = best.rescoring.display if best.rescoring else self._style.written(best.text)
+        ending = best.rescoring.display[-1] if best.rescoring else None
+        written = LazyText(partial(self._style.written, best.text, model_form, ending))
         if best.text:
-            self.sentences.append(written)
-        # A result makes tuples of its list and of what was heard only when they are read.
+            self._history.append(written)
+        # A result makes its display text, and tuples of its list and of what was heard, only when they are read.
         return Result(
             text=best.text,
             words=decision.words,
@@ -92,7 +124,14 @@ class Conversation:
             frames=frames,
             notices=notices,
             calibration=calibration,
-            written=written,
+            written=cast(str, written),
             llm_context=decision.ranked.context,
             heard=cast(tuple[tuple[str, int], ...], heard),
+            heard_by=heard_by,
+            conventions=self._style.conventions,
         )
+
+    def _open_turns(self) -> list[Turn]:
+        """What the other person has said since the last sentence."""
+        latest = takewhile(lambda entry: isinstance(entry, Turn), reversed(self._history))
+        return cast(list[Turn], list(latest)[::-1])

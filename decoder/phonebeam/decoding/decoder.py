@@ -108,6 +108,8 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         reasons = self._idle_settings()
         if not self.llm:
             reasons |= {name: "no LLM is loaded" for name in self._choices.given if name.startswith("llm_")}
+        if not self.normaliser.is_english:
+            reasons |= dict.fromkeys(("numbers_as_words", "spoken_punctuation"), "the model's words are not English")
         idle = (f"{name} has no effect: {reasons[name]}." for name in self._chosen_settings() if name in reasons)
         return (*self._limits(), *idle)
 
@@ -121,9 +123,15 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
     def normaliser(self) -> Normaliser:
         """A callable that turns a written text into the words that this model would have for it."""
 
-    def written(self, text: str) -> str:
-        """Return `text` with the capitals and final punctuation that `Result.display` has without an LLM."""
-        return self._style().written(text)
+    def written(self, text: str, model_form: str | None = None) -> str:
+        """Return spoken words with the capitals, digits and ending that `Result.display` has without an LLM.
+
+        Args:
+            text: The words as they are said.
+            model_form: A written form of nearly the same words. Its capitals, punctuation and digits are kept
+                wherever they agree with `text`.
+        """
+        return self._style_with_options().written(text, model_form)
 
     def with_llm(self, llm: "LanguageModel | None") -> Self:
         """Return a decoder that shares this one's models, and uses `llm`, an LLM from `load_llm` or None."""
@@ -132,6 +140,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
     def without_llm(self) -> Self:
         """Return a decoder that shares this one's models, and uses no LLM."""
         return self.with_llm(None)
+
+    def with_preset(self, name: str) -> Self:
+        """Return a decoder that shares this one's models, and starts afresh from the preset of this name."""
+        return type(self)(self._models, self._choices._replace(given={}, preset=name), self.llm)
 
     def resolve_hotwords(self, hotwords: HotwordSource) -> tuple[Hotword, ...]:
         """Check hotwords, and return the bonus and pronunciations that each would get.
@@ -179,7 +191,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
             conversation = self._conversation(None, rolls)
             if self.llm:
                 conversation.set_context(utterance.context or context)
-            conversation.sentences = list(filter(None, sentences[-self.options.llm_context_tokens :]))
+            conversation.set_history(sentences[-self.options.llm_context_tokens :])
             return conversation
 
         def decode_group(group: Sequence[Utterance]) -> list[Outcome]:
@@ -234,6 +246,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
     def _style(self) -> SentenceStyle:
         return SentenceStyle({}, self.normaliser.is_english)
 
+    def _style_with_options(self) -> SentenceStyle:
+        capitals, is_english, *_ = self._style()
+        return SentenceStyle(capitals, is_english, self.options.numbers_as_words, self.options.spoken_punctuation)
+
     def _with_options(self, changes: Mapping[str, Any]) -> Self:
         given = {**self._choices.given, **self._option_group.by_own_names(changes)}
         return type(self)(self._models, self._choices._replace(given=given), self.llm)
@@ -250,7 +266,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         return self
 
     def _conversation(self, context: str | None, rolls: bool = False) -> Conversation:
-        style = self._style()
+        style = self._style_with_options()
         rescorer = Rescorer(self.llm, self.options, style) if self.llm else None
         conversation = Conversation(self.options, style, rescorer, rolls)
         conversation.set_context(context)

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self
 
 from phonebeam.core.errors import ClosedSessionError
 from phonebeam.core.result import Partial, Result
-from phonebeam.decoding.conversation import Conversation
+from phonebeam.decoding.conversation import Conversation, Turn
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, Prepared
 
 
@@ -30,7 +30,7 @@ class BaseSession(ABC, Generic[Prepared]):
     @property
     def sentences(self) -> tuple[str, ...]:
         """The display text of every utterance finished so far, without the empty ones."""
-        return tuple(self._conversation.sentences)
+        return self._conversation.sentences
 
     def get_hotwords(self) -> tuple[Hotword, ...]:
         """Return the hotwords of the next utterance, with the bonuses and pronunciations in use."""
@@ -56,10 +56,20 @@ class BaseSession(ABC, Generic[Prepared]):
         """Replace the text that conditions the LLM. It applies at once, also to an utterance under way."""
         self._conversation.set_context(context)
 
-    def set_sentences(self, sentences: Iterable[str]) -> None:
-        """Replace the finished sentences, as when the user has corrected one. A rolling context then uses these."""
+    def add_turn(self, text: str) -> None:
+        """Give the LLM what the other person has just said. It applies at once, also to an utterance under way.
+
+        The next sentence is read as the reply. With a rolling context, the turn then stays among the sentences.
+        """
+        self._conversation.add_turn(text)
+
+    def set_sentences(self, sentences: Iterable[str | Turn]) -> None:
+        """Replace the finished sentences, as when the user has corrected one. A rolling context then uses these.
+
+        The other person's turns are replaced too. Give each as a `Turn`, where it was said.
+        """
         with self._lock:
-            self._conversation.sentences = list(filter(None, sentences))
+            self._conversation.set_history(sentences)
 
     def feed(self, chunk: Any) -> Partial:
         """Decode some more frames of the utterance, and return its text so far.

@@ -17,7 +17,7 @@ _LN_10 = math.log(10)
 
 @dataclass(frozen=True, kw_only=True)
 class LlmOptions(OptionGroup):
-    """The options of LLM rescoring, which both kinds of decoder have."""
+    """The options of LLM rescoring and of the written form, which both kinds of decoder have."""
 
     llm_alpha: float = option(1.5, "weight of the LLM's score", 0)
     llm_length_penalty: float = option(-2.0, "subtracted from the LLM's score for each token")
@@ -27,6 +27,9 @@ class LlmOptions(OptionGroup):
     llm_batch_size: int = option(32, "sentences, or their worth of tokens, in one pass of the LLM", 1, 10_000)
     llm_context_tokens: int = option(256, "most tokens of context", 1, 100_000)
     llm_live: bool = option(True, "let an LLM that steers the search work while frames arrive")
+    llm_commas: bool = option(True, "let the LLM put commas into the display text")
+    numbers_as_words: bool = option(False, "keep numbers as words in the display text")
+    spoken_punctuation: bool = option(False, 'write "comma", "period" and "new paragraph" as marks in the display text')
 
     @classmethod
     def preset_values(cls, name: str | None) -> Mapping[str, Any]:
@@ -167,6 +170,9 @@ class LlmKeywords(TypedDict, total=False):
     llm_batch_size: int
     llm_context_tokens: int
     llm_live: bool
+    llm_commas: bool
+    numbers_as_words: bool
+    spoken_punctuation: bool
 
 
 class OptionKeywords(LlmKeywords, total=False):

@@ -8,6 +8,7 @@ READ_IN_FULL = {
     **{"jr": "junior", "sr": "senior", "wm": "william", "ltd": "limited", "etc": "etcetera"},
     **{"st": "street", "blvd": "boulevard", "ln": "lane", "mt": "mount"},
     **{"feb": "february", "aug": "august", "lb": "pound", "lbs": "pounds", "hz": "hertz"},
+    **{"ok": "okay", "vs": "versus"},
 }
 # These are words with sounds of their own. CMUdict also gives them those of their full forms.
 SAID_AS_WRITTEN = {
@@ -17,6 +18,10 @@ SAID_AS_WRITTEN = {
     **{"mph": "miles per hour", "mpg": "miles per gallon"},
 }
 
+# Other spellings of the same spoken words.
+_RESPELLINGS = {"o.k": "okay", "alright": "all right", "per cent": "percent"}
+
+_RESPELLED = re.compile(rf"\b(?<!\.)({'|'.join(map(re.escape, _RESPELLINGS))})\b(?!\.\w)", re.IGNORECASE | re.ASCII)
 _ST = re.compile(r"(?<![\w'])st\b\.?(?=[ -]([^\W\d_]+))", re.IGNORECASE)
 _LAST_WORD = re.compile(r"(\w+)\.? $")
 _MAX_WORD_LENGTH = 30
@@ -25,6 +30,10 @@ _SMALL_WORDS = {
     *("a", "an", "the", "and", "or", "but", "to", "in", "on", "at", "of", "for", "from", "by", "with", "near"),
     *("i", "you", "he", "she", "it", "we", "they", "there", "that", "this", "then", "is", "was", "please"),
 }
+
+
+def with_usual_spellings(text: str) -> str:
+    return _RESPELLED.sub(lambda match: _RESPELLINGS[match[0].lower()], text)
 
 
 def with_saints(text: str) -> str:

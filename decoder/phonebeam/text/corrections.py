@@ -1,6 +1,7 @@
 """Alternatives to a result's words, and the result once the user has corrected it."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,10 +9,17 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import OptionError
-from phonebeam.core.result import Result, Status, Word
+from phonebeam.core.result import Hypothesis, Result, Status, Word
+from phonebeam.text.alignment import display_words, read_in_context
 from phonebeam.text.display import SentenceStyle
+from phonebeam.text.normalising import ENGLISH
+from phonebeam.text.pieces import has_digits
+
+Writer = Callable[[str, str], str]
 
 _MAX_ALTERNATIVES = 5
+_FINAL_MARKS = re.compile(r"(?<![ap]\.m)[.?!]+\Z")
+_NUMBER = re.compile(r"[$£€]?[\d.,:-]*\d(%|st|nd|rd|th|s|°[CF])?")
 PUNCTUATION = '.,;:?!"()\u201c\u201d\u2026\xbf\xa1'
 
 
@@ -19,7 +27,8 @@ class Replacement(NamedTuple):
     """What another hypothesis has instead of some of a result's words.
 
     Attributes:
-        first: The index in `result.words` of the first word that is replaced.
+        first: The index of the first word that is replaced: in `result.words`, or in `result.display.split()` for
+            `display_replacements`.
         end: The index after the last one.
         text: The words to put there. An empty text deletes them.
     """
@@ -34,10 +43,29 @@ def replacements(result: Result) -> list[list[Replacement]]:
 
     A `Replacement` can span several words, as "icecream" does for "I scream".
     """
-    words = [word.text for word in result.words]
+    return _by_word([word.text for word in result.words], (entry.text.split() for entry in result.nbest), str)
+
+
+def display_replacements(result: Result, written: Writer | None = None) -> list[list[Replacement]]:
+    """Return what `replacements` does, for the pieces of `result.display.split()` and in written form.
+
+    Args:
+        result: A decoded utterance.
+        written: The decoder's method of that name, which knows the capitals of names.
+    """
+    pieces = result.display.split()
+    others = (_written_alike(result, entry, written) for entry in result.nbest if entry.text != result.text)
+    return _by_word(pieces, (_FINAL_MARKS.sub("", text).split() for text in others), _comparable)
+
+
+def _by_word(words: list[str], others: Iterable[list[str]], key: Callable[[str], str]) -> list[list[Replacement]]:
+    keys = list(map(key, words))
     by_word: list[dict[str, Replacement]] = [{} for _ in words]
-    for entry in result.nbest:
-        for first, end, new_words in differences(words, entry.text.split()):
+    for other in others:
+        shift = 0
+        for first, end, new_keys in differences(keys, list(map(key, other))):
+            new_words = other[first + shift : first + shift + len(new_keys)]
+            shift += len(new_words) - (end - first)
             for index in range(first, end):
                 if end - first == len(new_words):
                     change = Replacement(index, index + 1, new_words[index - first])
@@ -70,25 +98,63 @@ def with_choice(result: Result, place: int) -> Result:
     if not 0 <= place < len(result.nbest):
         raise OptionError(f"There is no sentence {place} among {len(result.nbest)}.")
     chosen = result.nbest[place]
-    if chosen.rescoring:
-        written = chosen.rescoring.display
-    else:
-        later_words = [word.strip(PUNCTUATION) for word in result.display.split()[1:]]
-        written = SentenceStyle({word.lower(): word for word in later_words}).written(chosen.text)
-    return _with_words(result, chosen.text.split(), written)
+    return _with_words(result, chosen.text.split(), _written_alike(result, chosen))
+
+
+def _written_alike(result: Result, other: Hypothesis, written: Writer | None = None) -> str:
+    """Another hypothesis, with the capitals, commas and digits of the display wherever it has the same words."""
+    form = _FINAL_MARKS.sub("", result.display)
+    if written:
+        return written(other.text, form)
+    shown = result.display.split()[1:]
+    ending = None
+    if other.rescoring:
+        shown += other.rescoring.display.split()[1:]
+        ending = other.rescoring.display[-1]
+    capitals = {_bare(word).lower(): _bare(word) for word in shown}
+    return SentenceStyle(capitals, *result.conventions).written(other.text, form, ending)
 
 
 def with_text(result: Result, text: str) -> Result:
     """Return a copy of `result` that holds a sentence that the user typed.
 
-    Its `display` is `text` as typed, and its `text` and `words` have no punctuation around them. New words share
-    the frames of those that they replace, and have a confidence of 1.
+    Its `display` is `text` as typed, and its `text` and `words` have no punctuation around them. What the user left
+    alone keeps its spoken words. New words share the frames of those that they replace, and have a confidence of 1.
     """
     decoded = {word.text.strip(PUNCTUATION).casefold(): word.text for word in result.words}
     listed = (word for entry in reversed(result.nbest) for word in entry.text.split())
     known = {word.casefold(): word for word in listed} | decoded
-    bare = [word.strip(PUNCTUATION) or word for word in text.split()]
-    return _with_words(result, [known.get(word.casefold(), word) for word in bare], re.sub(r"\s+", " ", text.strip()))
+    words = [known.get(_comparable(word), _bare(word)) for word in as_said(result, text).split()]
+    return _with_words(result, words, re.sub(r"[^\S\n]+", " ", text.strip()))
+
+
+def as_said(result: Result, text: str) -> str:
+    """A correction of the display, with spoken words in place of what the display wrote for them, such as "5 ml"."""
+    typed = text.split()
+    shown = display_words(result)
+    said = list(typed)
+    if has_digits(result.display) and not has_digits(result.text):  # so the new numbers are English too
+        for index, reading in enumerate(read_in_context(text, ENGLISH)):
+            if reading and (reading != typed[index] or _NUMBER.fullmatch(_bare(reading))):
+                said[index] = " ".join(ENGLISH(reading))
+    edits = Levenshtein.editops([_comparable(piece.text) for piece in shown], list(map(_comparable, typed)))
+    for block in edits.as_matching_blocks():
+        for index, piece in enumerate(shown[block.a : block.a + block.size], block.b):
+            spoken = " ".join(word.text for word in result.words[piece.first : piece.end])
+            is_as_spoken = not spoken or _comparable(spoken) == _comparable(piece.text)
+            said[index] = typed[index] if is_as_spoken else spoken
+    return " ".join(said)
+
+
+def _bare(word: str) -> str:
+    """Without the punctuation around it. The point of ".5" is none."""
+    if re.match(r"\.\d", word):
+        return word.rstrip(PUNCTUATION)
+    return word.strip(PUNCTUATION) or word
+
+
+def _comparable(word: str) -> str:
+    return _bare(word).casefold()
 
 
 def _with_words(result: Result, texts: list[str], written: str) -> Result:

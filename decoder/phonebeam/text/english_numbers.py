@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
+
+from phonebeam.text.number_names import cardinal_name, ordinal_name
+from phonebeam.text.word_classes import MONTHS
 
 _MAX_CARDINAL_DIGITS = 12
-_MONTHS = [
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-]
 # The singular and the plural of the unit, and then of its hundredth.
 _CURRENCIES = {
     "$": ("dollar", "dollars", "cent", "cents"),
@@ -24,6 +23,8 @@ _UNITS = {
     **{"oz": "ounce", "ml": "milliliter", "km": "kilometer", "cm": "centimeter", "mm": "millimeter", "ft": "foot"},
     **{"hr": "hour", "hrs": "hour", "min": "minute", "mins": "minute", "sec": "second", "ms": "millisecond"},
     **{"mph": "mile per hour", "km/h": "kilometer per hour", "mb": "megabyte", "gb": "gigabyte"},
+    **{"tsp": "teaspoon", "tbsp": "tablespoon", "bpm": "beat per minute", "mmhg": "millimeter of mercury"},
+    **{"dl": "deciliter", "mmol": "millimole", "\u03bcg": "microgram", "kb": "kilobyte", "kph": "kilometer per hour"},
     **{"°c": "degree celsius", "°f": "degree fahrenheit", "°": "degree"},
 }
 _DENOMINATORS = (2, 3, 4, 5, 6, 8, 10, 16)
@@ -39,6 +40,10 @@ _MONTH = (
 )
 _DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"
 _UNIT = f"((?-i:g)|{'|'.join(sorted(_UNITS.keys() - {'g'}, reverse=True))})"  # 5G is no weight
+_PER_UNIT = rf"(?:/({_UNIT[1:-1]}|hour|day|week|dose|l|h)\b)?"
+_PER_NAMES = _UNITS | {"l": "liter", "h": "hour"}
+# What comes before a number that is said digit by digit.
+_CODE = r"\b((?:dial\w*|code|pin|zip|extension|ext\.|(?:phone|account|card|my|your) number)(?: is| was|:)? )"
 _VULGAR_FRACTION = re.compile("(?=[\xbc-\xbe\u2150-\u215e])")
 _SYMBOLS = str.maketrans({"&": " and ", "%": " percent ", "+": " plus "})
 _SHARP = re.compile(r"\b([A-Ga-g])#(?!\w)")
@@ -65,18 +70,15 @@ def _padded(say: Callable[[Match], str], match: Match) -> str:
     return f" {say(match)} "
 
 
-@lru_cache(maxsize=4096)
 def _cardinal(number: str, ordinal: bool = False) -> str:
-    import inflect  # takes a second to import, and most text has no digits
-
     whole, point, decimals = number.replace(",", "").partition(".")
     if point:
         return f"{whole and _cardinal(whole)} point {_digits(decimals)}"
     if len(whole) > _MAX_CARDINAL_DIGITS or re.match("0[0-9]", whole):
         return _digits(whole)
-    writer = inflect.engine()
-    words = writer.number_to_words(whole, andword="")
-    return str(writer.ordinal(words) if ordinal else words)  # type: ignore[arg-type]
+    if ordinal:
+        return ordinal_name(int(whole))
+    return cardinal_name(int(whole))
 
 
 def _digits(number: str) -> str:
@@ -128,7 +130,7 @@ def _time(match: Match) -> str:
 
 
 def _month(name: str) -> str:
-    return next(month for month in _MONTHS if month.startswith(name.lower()))
+    return next(month for month in MONTHS if month.startswith(name.lower()))
 
 
 def _day(number: str) -> str:
@@ -136,7 +138,7 @@ def _day(number: str) -> str:
 
 
 def _iso_date(match: Match) -> str:
-    return f"{_MONTHS[int(match[2]) - 1]} {_day(match[3])} {_number_or_year(match[1])}"
+    return f"{MONTHS[int(match[2]) - 1]} {_day(match[3])} {_number_or_year(match[1])}"
 
 
 def _numeric_date(match: Match) -> str:
@@ -145,9 +147,9 @@ def _numeric_date(match: Match) -> str:
     second = int(match[3])
     year = _number_or_year(match[4])
     if 0 < first <= 12 < second:
-        return f"{_MONTHS[first - 1]} {_day(match[3])} {year}"
+        return f"{MONTHS[first - 1]} {_day(match[3])} {year}"
     if 0 < second <= 12 < first:
-        return f"the {_day(match[1])} of {_MONTHS[second - 1]} {year}"
+        return f"the {_day(match[1])} of {MONTHS[second - 1]} {year}"
     return f"{_cardinal(str(first))} {_cardinal(str(second))} {year}"
 
 
@@ -176,6 +178,8 @@ def _measure(match: Match) -> str:
     noun, _, rest = _UNITS[match[2].lower()].partition(" ")
     if match[1] != "1":
         noun = "feet" if noun == "foot" else f"{noun}s"
+    if match[3]:
+        rest += f" per {_PER_NAMES.get(match[3].lower(), match[3])}"
     return f"{_cardinal(match[1])} {noun} {rest}"
 
 
@@ -187,6 +191,7 @@ _RULES: list[tuple[str, Callable[[Match], str]]] = [
     (r"\b([0-3]?\d)([-/.])([0-3]?\d)\2([12]\d\d\d)\b", _numeric_date),
     (r"(?<![\d-])(?:1-)?(?:\(\d{3}\) ?|\d{3}[-.])\d{3}[-.]\d{4}\b", lambda m: _digits(m[0])),
     (r"\b\d{3}-(?!\d\d00)\d{4}\b", lambda m: _digits(m[0])),
+    (rf"{_CODE}(\d{{3}}-\d{{4}}|\d{{3,}})\b(?![.,-]\d)", lambda m: m[1] + _digits(m[2])),
     (rf"(?:(?<=\d)|(?<=\d[ap]m))(?<!-\d)(?<!-\d\d)[-\u2013](?={_SIGN}?\d+(?![\d-]))", lambda _: "to"),
     (rf"(?:\bUS)?({_SIGN}) ?({_AMOUNT}){_SCALE}", lambda m: _money(m[1], m[2], m[3])),
     (rf"{_WHOLE_AMOUNT}{_SCALE} ?({_SIGN})", lambda m: _money(m[3], m[1], m[2])),
@@ -195,11 +200,14 @@ _RULES: list[tuple[str, Callable[[Match], str]]] = [
     (rf"{_MONTH}\.? {_DAY}\b(?![.,]\d|%)", lambda m: f"{_month(m[1])} {_day(m[2])}"),
     (rf"(?:\bthe )?\b{_DAY} (?:of )?{_MONTH}", lambda m: f"the {_day(m[1])} of {_month(m[2])}"),
     (rf"{_MONTH}\.? (?=[12]\d\d\d\b)", lambda m: _month(m[1])),
+    (r"(?<![\d/])([12]\d\d|[7-9]\d)/(1\d\d|[4-9]\d)(?<!100)(?![\d/])", lambda m: f"{m[1]} over {m[2]}"),
     (r"(?<![\d/])(?:(\d+) +)?(\d\d?)[/\u2044](\d\d?)(?![\d/])", _fraction),
     (r"\b(\d\d\d0|[1-9]0)'?s\b", _decade),
-    (rf"{_WHOLE_AMOUNT} ?{_UNIT}(?![a-z'])", _measure),
+    (rf"{_WHOLE_AMOUNT} ?{_UNIT}(?![a-z']){_PER_UNIT}", _measure),
     (r"(?<![\d.])\d+(?:\.\d+){2,}", lambda m: m[0].replace(".", " point ")),
     (r"(?<!\d)(?<!\d,)(\d+(?:,\d{3})*)(?:st|nd|rd|th)\b", lambda m: _cardinal(m[1], ordinal=True)),
+    (r"\b(call\w* |ring |phone )(999|[1-8]11|112)\b(?![.,]\d)", lambda m: m[1] + _digits(m[2])),
+    (r"(?<![\d.,])(?:911|\d{7,}(?<!000))(?![\d%]|[.,]\d)", lambda m: _digits(m[0])),
     (_AMOUNT, lambda m: _number_or_year(m[0])),
 ]
 _READINGS = [(re.compile(pattern, re.IGNORECASE | re.ASCII), say) for pattern, say in _RULES]

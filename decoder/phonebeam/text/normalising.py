@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-from phonebeam.text.abbreviations import READ_IN_FULL, with_saints
+from phonebeam.text.abbreviations import READ_IN_FULL, with_saints, with_usual_spellings
 from phonebeam.text.english_numbers import spelled_out, with_fractions_apart
 
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc", "'"))
@@ -85,7 +85,7 @@ class Normaliser:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
         if self.is_english:
-            text = with_saints(spelled_out(text))
+            text = with_usual_spellings(with_saints(spelled_out(text)))
         if text.isascii() and not self.has_dotless_i:
             words = _ASCII_WORD.findall(text.lower())
         else:

@@ -25,6 +25,7 @@ from phonebeam.training.merge_weights import tried_weights
 from phonebeam.training.search_space import LLM_WEIGHTS, Measurement, Space, default_space, grid, read_space
 
 _PROBES = 3
+_DISPLAY_OPTIONS = ("llm_commas", "numbers_as_words", "spoken_punctuation")  # they change no word
 _STUDY_VERSION = "4"
 
 
@@ -237,7 +238,7 @@ def _spaces(decoder: AnyDecoder, data: Sequence[Utterance], path: StrPath | None
 
 
 def _fixed(decoder: AnyDecoder, space: Space, llm: bool = False) -> dict[str, Any]:
-    values = asdict(decoder.options).items()
+    values = [(name, value) for name, value in asdict(decoder.options).items() if name not in _DISPLAY_OPTIONS]
     return {name: value for name, value in values if name not in space and (llm or not name.startswith("llm_"))}
 
 

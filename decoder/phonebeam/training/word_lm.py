@@ -36,6 +36,7 @@ from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.text.abbreviations import SAID_AS_WRITTEN
+from phonebeam.text.names import count_names
 from phonebeam.text.normalising import Normaliser
 from phonebeam.training.corpus import sentences_of, spelled, write_normalised
 from phonebeam.training.estimators import Text, estimate, write_own_estimate
@@ -105,6 +106,8 @@ def train_lm(
             check_english(texts, dictionary.lexicon, tell)
         entries, guessed = _lexicon_for(counts, dictionary, recipe, tell)
         names = forms.usual(counts)
+        if dictionary.normaliser.is_english and options.kind == "words":
+            names |= {name.lower(): name for name in count_names(list(itertools.chain(*files)), read_prose)}
         if recipe.lexicon is None:
             names = _owners_forms(names, forms, guessed)
             entries |= _acronyms(names, entries, dictionary)

@@ -39,7 +39,7 @@ class Record(BaseModel):
     @model_validator(mode="after")
     def _has_its_words(self) -> Self:
         is_timed = all(0 <= word.start <= word.end <= 10**9 for word in self.words)
-        if len(self.written.split()) != len(self.words) or not is_timed:
+        if len(self.written.split()) > len(self.words) or not is_timed:
             raise ValueError("its words do not match its text")
         return self
 

@@ -8,7 +8,8 @@ from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry, make_entry
 from phonebeam.core.result import Result
 from phonebeam.ctc.learning.limits import MAX_PHRASE_BONUS, LessonLimits
-from phonebeam.text.corrections import PUNCTUATION, differences
+from phonebeam.text.alignment import display_words
+from phonebeam.text.corrections import PUNCTUATION, as_said, differences
 from phonebeam.text.sentences import split_sentences
 from phonebeam.vocabulary.similarity import Sounds, edit_cost
 
@@ -67,13 +68,14 @@ class Correction:
 
     def _typed_words(self) -> list[str]:
         """The words as the decoder would write them, but with a capital that only the user gave."""
-        shown = zip(self._result.display.split(), self.words, strict=False)
-        as_decoded = {written.strip(PUNCTUATION): word for written, word in shown}
+        shown = [piece for piece in display_words(self._result) if piece.end - piece.first == 1]
+        as_decoded = {piece.text.strip(PUNCTUATION): self.words[piece.first] for piece in shown}
+        said = as_said(self._result, self._text)
         words = []
-        for sentence in split_sentences(self._text + " "):
+        for sentence in split_sentences(said + " "):
             for index, typed in enumerate(sentence.split()):
                 bare = typed.strip(PUNCTUATION) or typed
-                is_title = typed == f"{bare}." and bare.istitle() and not self._text.endswith(typed)
+                is_title = typed == f"{bare}." and bare.istitle() and not said.endswith(typed)
                 if bare in as_decoded:
                     words.append(as_decoded[bare])
                 elif is_title:

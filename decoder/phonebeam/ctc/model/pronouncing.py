@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from phonebeam.core.errors import PronunciationError
 from phonebeam.ctc.model.respelling import Respeller
-from phonebeam.text.abbreviations import with_saints
+from phonebeam.text.alignment import read_in_context
 from phonebeam.text.corrections import PUNCTUATION
 from phonebeam.vocabulary.lexicon import WordList
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
@@ -35,10 +35,15 @@ class SpokenWord(NamedTuple):
 
 def pronounce_text(text: str, model: Dictionary) -> list[tuple[str, list[SpokenWord]]]:
     """Each piece of a text between spaces, and the words that it is said as there."""
-    expanded = without_shouting(text, model)
-    if model.normaliser.is_english:
-        expanded = with_saints(expanded)
-    return [(written, pronounce(piece, model)) for written, piece in zip(text.split(), expanded.split(), strict=True)]
+    return [
+        (written, [word for part in reading.split() for word in pronounce(part, model)])
+        for written, reading in zip(text.split(), readings(text, model), strict=True)
+    ]
+
+
+def readings(text: str, model: Dictionary) -> list[str]:
+    """Each piece of a text between spaces, spelled out where its neighbours change how it is said."""
+    return read_in_context(without_shouting(text, model), model.normaliser)
 
 
 def without_shouting(text: str, model: Dictionary) -> str:
