@@ -3,6 +3,7 @@ import math
 import pytest
 
 from phonebeam import Decoder, OptionError, fake_logits, read_config, write_config
+from phonebeam.io import read_session_config
 
 
 def test_values_keep_their_meaning(tmp_path):
@@ -52,3 +53,13 @@ def test_a_config_holds_hotwords(english, tmp_path, hotwords):
     frames = fake_logits("ask Xiomara", english)
     assert decoder.with_options(n_best=2).session().finish(frames).text == "ask Xiomara"
     assert decoder.decode(frames, hotwords=[]).text == english.decode(frames).text != "ask Xiomara"
+
+
+def test_a_context_is_read_apart_from_the_decoders_settings(tmp_path):
+    path = tmp_path / "config.yaml"
+    write_config(path, {"beam_size": 50, "context": "No: # one\ntwo", "rolling_context": True})
+    assert read_config(path) == {"beam_size": 50}
+    assert read_session_config(path) == {"context": "No: # one\ntwo", "rolling_context": True}
+    path.write_text("context:\nrolling-context: maybe\n")
+    with pytest.raises(OptionError, match="line 2: rolling_context must be true or false"):
+        read_session_config(path)

@@ -4,7 +4,13 @@ import argparse
 from importlib.util import find_spec
 
 from phonebeam import Decoder, MissingExtraError, OptionError
-from phonebeam_app.commands.decoder_arguments import add_decoder_arguments, settings_of
+from phonebeam_app.commands.decoder_arguments import (
+    add_decoder_arguments,
+    add_rolling_argument,
+    add_session_arguments,
+    given_flags,
+    settings_of,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,6 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hosted", action="store_true", help="behind a proxy, for strangers: no paths, model names or microphone"
     )
+    add_session_arguments(parser)
+    add_rolling_argument(parser)
     add_decoder_arguments(parser)
 
 
@@ -26,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     settings = settings_of(args)
     serve(
         Decoder.load(**settings),
-        settings=settings,
+        settings=settings | given_flags(args, ("context", "rolling_context")),
         port=args.port,
         open_browser=not args.no_browser,
         hosted=args.hosted,

@@ -9,6 +9,7 @@ from phonebeam_app.commands.decoder_arguments import (
     add_columns_argument,
     add_decoder_arguments,
     add_merge_argument,
+    add_rolling_argument,
     add_session_arguments,
     add_workers_argument,
     load_decoder,
@@ -34,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_columns_argument(parser)
     add_workers_argument(parser)
     add_session_arguments(parser)
-    parser.add_argument("--rolling-context", action="store_true", help="add each sentence to the context of the next")
+    add_rolling_argument(parser)
     add_decoder_arguments(parser)
 
 

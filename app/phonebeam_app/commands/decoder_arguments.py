@@ -20,6 +20,7 @@ from phonebeam import (
     Utterance,
     read_config,
 )
+from phonebeam.io import read_session_config
 from phonebeam_app.commands.output import tell
 
 _GUESSES_SHOWN = 10
@@ -109,7 +110,7 @@ def given_flags(args: argparse.Namespace, names: Iterable[str]) -> dict[str, Any
 
 
 def settings_of(args: argparse.Namespace, transducer: bool = False) -> dict[str, Any]:
-    """The config file's settings, overridden by the flags."""
+    """The config file's settings, overridden by the flags. Its context goes into `args`, if no flag gave one."""
     names = _TRANSDUCER if transducer else _LEXICON
     if "transducer" in args:  # only then are both decoders' flags there; `listen` has another --device
         for stray in given_flags(args, sorted({*_LEXICON, *_TRANSDUCER} - set(names))):
@@ -118,7 +119,13 @@ def settings_of(args: argparse.Namespace, transducer: bool = False) -> dict[str,
     config = {}
     if args.config:
         config = read_config(args.config, transducer=transducer)
-        if not config:
+        session = read_session_config(args.config, transducer=transducer)
+        for name, value in session.items():
+            if name not in args:
+                tell(f"This command does not take the {name} of {args.config}.")
+            elif getattr(args, name) is None:
+                setattr(args, name, value)
+        if not config and not session:
             section = "under" if transducer else "outside"
             tell(f"{args.config} has no effect: it has no settings {section} `transducer:`.")
     return config | given_flags(args, (*_SHARED, *names))
@@ -172,6 +179,12 @@ def add_workers_argument(parser: argparse.ArgumentParser) -> None:
 
 def add_session_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--context", metavar="TEXT", help="earlier sentences, a topic or keywords, for the LLM")
+
+
+def add_rolling_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rolling-context", action=argparse.BooleanOptionalAction, help="add each sentence to the context of the next"
+    )
 
 
 def tell_guesses(decoder: Decoder) -> None:

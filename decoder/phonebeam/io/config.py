@@ -27,10 +27,11 @@ from phonebeam.io.yaml_nodes import (
     value_of,
 )
 from phonebeam.options.ctc import Options
-from phonebeam.options.group import OptionGroup
+from phonebeam.options.group import OptionGroup, checked_value
 from phonebeam.options.transducer import TransducerOptions
 
 _SECTION = "transducer"
+_SESSION = ("context", "rolling_context")
 _PATHS = ("model", "lm", "tokens", "lexicon", "confusions", "hotwords")
 _NAMES = ("engine", "preset", "blank_token", "sil_token", "llm_device", "llm_dtype")
 _PATHS_OR_NAMES = ("llm", "llm_adapter")
@@ -67,14 +68,48 @@ def parse_config(text: str, *, transducer: bool = False, folder: Path | None = N
     Raises:
         OptionError: A setting is unknown or invalid. The message names its line.
     """
+    nodes = {name: node for name, node in _nodes(text, transducer).items() if name not in _SESSION}
+    if not transducer:
+        return _settings(nodes, Options(), _NAMES, _PATHS, _PATHS_OR_NAMES, folder)
+    return _settings(nodes, TransducerOptions(), _TRANSDUCER_NAMES, ("hotwords",), _TRANSDUCER_PATHS_OR_NAMES, folder)
+
+
+def read_session_config(path: StrPath, *, transducer: bool = False) -> dict[str, Any]:
+    """Read a YAML config's `context` and `rolling_context`, as keyword arguments for `decoder.session`.
+
+    Args:
+        path: The config file. `read_config` reads its other settings.
+        transducer: Read the `transducer:` section instead.
+
+    Raises:
+        OptionError: One of them is invalid. The message names its line.
+    """
+    file = user_path(path)
+    text = read_text(file, OptionError, MAX_CONFIG_BYTES)
+    with located(f"{file}, ", OptionError):
+        return parse_session_config(text, transducer=transducer)
+
+
+def parse_session_config(text: str, *, transducer: bool = False) -> dict[str, Any]:
+    """Parse `context` and `rolling_context` from the text of a YAML config, as `read_session_config` does."""
+    nodes = {name: node for name, node in _nodes(text, transducer).items() if not _is_one_of(node, NULLS)}
+    settings: dict[str, Any] = {}
+    if "context" in nodes:
+        settings["context"] = text_of(nodes["context"], OptionError)
+    if node := nodes.get("rolling_context"):
+        with located(f"line {line_of(node)}: ", OptionError):
+            settings["rolling_context"] = checked_value("rolling_context", value_of(node, OptionError), bool, {})
+    return settings
+
+
+def _nodes(text: str, transducer: bool) -> dict[str, yaml.Node]:
     nodes = dict(document_pairs(text, OptionError, settings=True))
     section = nodes.pop(_SECTION, None)
     if not transducer:
-        return _settings(nodes, Options(), _NAMES, _PATHS, _PATHS_OR_NAMES, folder)
+        return nodes
     if section is None or _is_one_of(section, NULLS):
         return {}
-    nodes = dict(pairs(section, OptionError, settings=True))
-    return _settings(nodes, TransducerOptions(), _TRANSDUCER_NAMES, ("hotwords",), _TRANSDUCER_PATHS_OR_NAMES, folder)
+    return dict(pairs(section, OptionError, settings=True))
 
 
 def config_text(settings: Mapping[str, Any]) -> str:

@@ -45,13 +45,30 @@ def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
     with located(origin, HotwordError):
         if len(text) > MAX_BYTES:
             raise HotwordError(f"the hotwords are longer than the limit of {MAX_BYTES:,} characters.")
-        root = _yaml_collection(text)
-        numbered = yaml_entries(root) if root else _mixed_entries(text)
-        entries = limited(entry for _, entry in numbered)
+        entries = limited(entry for _, entry in numbered_entries(text))
     return tuple(entry._replace(location=origin + entry.location) for entry in entries)
 
 
-def _yaml_collection(text: str) -> yaml.Node | None:
+def numbered_entries(text: str) -> Iterable[tuple[int, HotwordEntry]]:
+    """Each hotword of a file's text, with its line number."""
+    if root := yaml_collection(text):
+        return yaml_entries(root)
+    return _mixed_entries(text)
+
+
+def comment_of(line: str) -> str:
+    """The line's comment from its #, or nothing."""
+    if match := re.search(r"(?<![^ \t])#", _masked(line)):
+        return line[match.start() :].rstrip()
+    return ""
+
+
+def _masked(line: str) -> str:
+    """With letters in place of whatever is in quotes."""
+    return _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_MAX_LINE_LENGTH])
+
+
+def yaml_collection(text: str) -> yaml.Node | None:
     """None unless the text is a YAML list or mapping."""
     try:
         root = compose(text, HotwordError)
@@ -74,7 +91,7 @@ def _mixed_entries(text: str) -> list[tuple[int, HotwordEntry]]:
     items = [""] * len(structured)
     plain = []
     for line in lines:
-        if line.text.lstrip().startswith("- ") and _yaml_collection(line.text):
+        if line.text.lstrip().startswith("- ") and yaml_collection(line.text):
             items[line.number - 1] = line.text.lstrip()
         else:
             plain.append(line)
@@ -142,7 +159,7 @@ def _separate_yaml(lines: list[str]) -> tuple[list[Line], list[str]]:
         if open_brackets > 0 and len(line) > _MAX_LINE_LENGTH:
             structured[index] = line
             continue
-        masked = _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_MAX_LINE_LENGTH])
+        masked = _masked(line)
         comment = _COMMENT.search(masked)
         content = _COMMENT.sub("", masked, count=1).rstrip()
         if not content:

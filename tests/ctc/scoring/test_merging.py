@@ -218,3 +218,15 @@ def test_the_commands(english, tmp_path, monkeypatch, capsys):
 def test_a_missing_model_does_not_shift_the_numbers_of_the_others(english):
     result = english.decode_merged([None, "AY |", fake_logits("i do not want it", english)])
     assert left_out(result) == ["Model 2"] and "Word times count the frames of model 3." in result.notices
+
+
+@pytest.mark.parametrize("prefix", ["u", "other"])
+def test_files_whose_references_disagree_in_two_rows_are_refused(english, prefix):
+    def named(texts):
+        return [Utterance(f"{prefix}{n}", fake_logits(text, english), text) for n, text in enumerate(texts)]
+
+    texts = [*TEXTS, "please turn the lights on", "please turn the lights off"]
+    first = file_of(english, 1, 0, texts)
+    with pytest.raises(LogitsError, match=r"the reference 'please turn the lights off' where .* lights on'"):
+        english.merged({"a": first, "b": named([*TEXTS, texts[5], texts[4]])})
+    assert len(english.merged({"a": first, "b": named([f"{text.title()}." for text in texts])}).utterances) == 6

@@ -1,15 +1,18 @@
 """Which utterances of several models' files are the same one."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.utterance import Utterance
+from phonebeam.text.normalising import spoken_words
 
 _SAMPLE = 20
 _MIN_SIMILARITY = 0.35  # of two texts' letters; unrelated sentences have about 0.25
+_MIN_REFERENCE_SIMILARITY = 0.85  # two labs may spell a word of one sentence differently
 _MAX_DISSIMILAR = 0.35  # the share of the sample
 
 Row = list[Utterance | None]
@@ -34,6 +37,7 @@ def merged_files(
 ) -> Merged:
     """An utterance that no file has in a usable form stays as it was, so that decoding it reports the cause."""
     rows = _paired(files)
+    _check_references(rows, list(files))
     notices: list[str] = []
     firsts = [next(filter(None, row)) for row in rows]
     for column, (name, utterances) in enumerate(files.items()):
@@ -76,6 +80,26 @@ def _paired(files: Mapping[str, Sequence[Utterance]]) -> list[Row]:
         ids |= dict.fromkeys(by_id)
         columns.append(by_id)
     return [[column.get(name) for column in columns] for name in ids]
+
+
+def _check_references(rows: Sequence[Row], names: Sequence[str]) -> None:
+    """Ids that merely count the rows match in any order, so utterances that are paired by id are checked too."""
+    known = {_letters(utterance.reference) for row in rows if (utterance := row[0]) and utterance.reference}
+    for row in rows:
+        texts = [(name, one.reference) for name, one in zip(names, row, strict=True) if one and one.reference]
+        for (name, text), (other_name, other) in pairwise(texts):
+            letters = _letters(text)
+            other_letters = _letters(other)
+            is_another_rows = letters != other_letters and {letters, other_letters} <= known
+            if is_another_rows or Levenshtein.normalized_similarity(letters, other_letters) < _MIN_REFERENCE_SIMILARITY:
+                raise LogitsError(
+                    f"{other_name} and {name} hold different utterances, or hold them in another order: "
+                    f"one has the reference {other[:60]!r} where the other has {text[:60]!r}."
+                )
+
+
+def _letters(reference: str) -> str:
+    return "".join(filter(str.isalnum, "".join(spoken_words(reference)).casefold()))
 
 
 def _check_alike(rows: Sequence[Row], names: Sequence[str], text_of: Callable[[Utterance], str]) -> None:
