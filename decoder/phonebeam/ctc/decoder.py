@@ -407,7 +407,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
     def _model_output(self, checked: Utterance, weight: float, number: int = 1) -> ModelOutput:
         decoder = decoder_for(self, checked)
         frames = self._inputs.frames_of(checked, MODEL_ORDER, None)
-        return ModelOutput(decoder._engine, decoder._hotwords, frames, weight, number)
+        return ModelOutput(decoder._engine, decoder._hotwords, frames, weight, number, checked.phonemes is not None)
 
     def _outputs_of(self, given: Any, columns: ColumnSource) -> list[ModelOutput]:
         if isinstance(given, Utterance) and given.models:

@@ -12,7 +12,7 @@ from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import pronounce
 
-_PRIOR_COUNT = 60  # of each phoneme; rare ones stay close to what similarity says
+_PRIOR_COUNT = 250  # of each phoneme; rare ones stay close to what similarity says
 _MAX_VARIED_WORDS = 200
 
 

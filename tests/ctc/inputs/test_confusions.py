@@ -4,6 +4,7 @@ import pytest
 from phonebeam import Confusions, Decoder, LogitsError, ModelError, Utterance
 from phonebeam.ctc.inputs.confusions import parse_phonemes
 from phonebeam.ctc.inputs.trust import trust_in
+from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.training import fit_confusions
 from toy import write_model
 
@@ -45,14 +46,40 @@ def test_similar_sounds_are_confused_more_and_rows_sum_to_one(english):
     assert table[at("B"), at("P")] > 3 * table[at("B"), at("K")] > table[at("B"), at("AA")] > 0
 
 
+def cost(decoder, phonemes, index, said):
+    """How far below the predicted token at `index` another one scores. "BLANK" takes it for an insertion."""
+    frame = decoder.phoneme_frames(phonemes)[3 * index + 1]
+    return frame.max() - frame[decoder.tokens.index(said)]
+
+
+def test_a_mistake_costs_less_where_the_neighbours_make_it_likely(english):
+    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER |", "B AO T |"))
+    assert inside < at_edge
+    in_no_word, in_a_word = (cost(english, string, 0, "P") for string in ("B AE TH P |", "B AE TH |"))
+    assert in_no_word < in_a_word
+    beside_its_like, elsewhere = (cost(english, string, 0, "BLANK") for string in ("G K EH R |", "G M EH R |"))
+    assert beside_its_like < elsewhere
+    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER", "B AO T"))
+    assert inside == pytest.approx(at_edge, abs=0.1)  # no word's end is marked
+
+
+def test_the_predicted_tokens_stay_clearly_the_best_path(english):
+    rng = np.random.default_rng(0)
+    tokens = rng.choice([1] * 10 + [*range(2, 41)], 500)
+    frames = english.phoneme_frames(" ".join(english.tokens[token] for token in tokens))
+    assert frames.argmax(axis=1).tolist() == [column for token in tokens for column in (0, token, 0)]
+    second, best = np.sort(frames)[:, -2:].T
+    assert (best - second).min() > clear_mismatch(english.for_phonemes.options)
+
+
 def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
     folder = write_model(tmp_path / "model", {"bee": "B IY", "pea": "P IY", "she": "SH IY", "ease": "IY Z"})
     plain = Decoder.load(folder)
-    data = [Utterance.from_phonemes("u", "Z IY SIL P IY", "Bee, pea!")] * 150
-    data += [Utterance.from_phonemes("u", "Z IY SIL P IY SIL", "she pea")] * 50
+    data = [Utterance.from_phonemes("u", "Z IY SIL P IY", "Bee, pea!")] * 600
+    data += [Utterance.from_phonemes("u", "Z IY SIL P IY SIL", "she pea")] * 200
     fitted = fit_confusions(data, plain.model)
     at = plain.tokens.index
-    assert fitted.table[at("B"), at("Z")] == pytest.approx(150 / 210, abs=0.05)
+    assert fitted.table[at("B"), at("Z")] == pytest.approx(600 / 850, abs=0.05)
     assert fitted.table[at("SIL"), at("BLANK")] < 0.01
     fitted.save(tmp_path / "fit.json")
     assert plain.decode_phonemes("Z IY | IY Z").text == "she ease"

@@ -47,6 +47,19 @@ def test_models_outvote_each_others_mistakes_in_any_form(each_english):
     assert any(notice.startswith("Model 2") for notice in result.notices)
 
 
+def test_strings_that_agree_on_a_sound_weigh_less_than_as_many_that_differ(english):
+    def evidence(strings):
+        """Against "bit", which none of them heard; and the same with each model scored alone."""
+        merged, *alone = (english.score(one, ["bit", "bat"]) for one in (strings, *strings))
+        costs = [bat.parts.acoustic - bit.parts.acoustic for bit, bat in (merged, *alone)]
+        return costs[0] / sum(costs[1:])
+
+    same = ["B AE T |"] * 4
+    assert evidence(same) == pytest.approx(4**-0.75 * 1.35 * 4**-0.3, rel=0.02)
+    assert evidence(["B AE T |", "B AA T |", "B AW T |", "B AY T |"]) > 1.3 * evidence(same)
+    assert english.decode_merged([*same, "B IH T |"]).text == english.decode_phonemes(same[0]).text
+
+
 def test_hotwords_guesses_and_spelled_words_survive(english):
     arrays = [fake_logits("tell Xiomara and zorblat J-O-N-A-S", english, 1.0, seed) for seed in range(2)]
     result = english.decode_merged(arrays, hotwords=["Xiomara"])

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import LogitsError, ModelError
 from phonebeam.core.paths import StrPath, user_path
+from phonebeam.ctc.inputs.neighbours import Adjustments
 from phonebeam.ctc.model.model import Model
 from phonebeam.io.files import read_text
 from phonebeam.io.outputs import write_text
+from phonebeam.vocabulary.arpabet import VOWELS, unstressed
 from phonebeam.vocabulary.similarity import distance
 from phonebeam.vocabulary.tokens import Tokens
 
@@ -21,10 +23,19 @@ MAX_PHONEMES = 100_000
 MAX_CONFUSED_TOKENS = 500
 VERSION = 1
 
-_SUBSTITUTION = 0.07
+_SUBSTITUTION = 0.12
 _DELETION = 0.03
 _INSERTION = 0.02
-_BOUNDARY_MISTAKES = 0.05  # models find word ends much more reliably than sounds
+_STEEPNESS = 2.0  # a substitution's log-probability falls by this much for each unit of distance
+_MAX_DISTANCE = 3.2
+_VOWEL_FACTOR = 3.0  # a vowel is replaced this much more often than a consonant
+_MAX_SUBSTITUTION = 0.5
+_MAX_SHARE = 0.4  # of the mean rate, for any one pair of sounds
+# Models find word ends much more reliably than sounds. These scale the chances of mistakes in them.
+_MISSED_BOUNDARY = 0.03
+_ADDED_BOUNDARY = 0.2
+_MIN_MISTAKE = 3.0  # the neighbours bring a mistake's log-probability no nearer than this to the right token's
+_MIN_TRUSTED_MISTAKE = 4.5  # and in a word that is trusted twice as much or more, none is nearer than this
 _UNMARKED_BOUNDARY = 0.5
 _MAX_BYTES = 20_000_000
 _LIST_PUNCTUATION = re.compile(r"""[,;'"\[\]]""")
@@ -64,17 +75,22 @@ class Confusions:
         tokens = model.tokens
         if len(tokens) > MAX_CONFUSED_TOKENS:
             raise ModelError(f"Phoneme strings need a model of at most {MAX_CONFUSED_TOKENS} tokens.")
-        table = np.exp([[-distance(said, predicted) for predicted in tokens.names] for said in tokens.names])
+        distances = [[distance(said, predicted) for predicted in tokens.names] for said in tokens.names]
+        table = np.exp(-_STEEPNESS * np.minimum(distances, _MAX_DISTANCE))
         uses = model.token_pairs.sum(axis=0)
         table *= uses / uses.sum() + 0.1 / len(tokens)
         table[:, tokens.blank] = 0
         np.fill_diagonal(table, 0)
-        table *= substitution / np.maximum(table.sum(axis=1, keepdims=True), 1e-9)
+        rates = np.where([unstressed(name) in VOWELS for name in tokens.names], _VOWEL_FACTOR, 1.0)
+        rates = np.minimum(substitution * rates / np.average(rates, weights=uses), _MAX_SUBSTITUTION)
+        table *= rates[:, None] / np.maximum(table.sum(axis=1, keepdims=True), 1e-9)
+        table = np.minimum(table, substitution * _MAX_SHARE)
         table[:, tokens.blank] = deletion
         table[tokens.blank] = insertion / len(tokens)
         if tokens.silence is not None:
-            table[tokens.silence] *= _BOUNDARY_MISTAKES
-            table[:, tokens.silence] *= _BOUNDARY_MISTAKES
+            table[tokens.silence] *= _MISSED_BOUNDARY
+            table[:, tokens.silence] *= _MISSED_BOUNDARY
+            table[tokens.blank, tokens.silence] = _ADDED_BOUNDARY * insertion / len(tokens)
         np.fill_diagonal(table, 0)
         np.fill_diagonal(table, 1 - table.sum(axis=1))
         return cls(tokens, table)
@@ -113,13 +129,16 @@ class Confusions:
         rows = [[float(f"{value:.4g}") for value in row] for row in self.table]
         write_text(user_path(path), json.dumps({"version": VERSION, "tokens": self.tokens.names, "table": rows}) + "\n")
 
-    def frames(self, predicted: Sequence[int], weight: float, trust: NDArray[np.float64]) -> NDArray[np.float32]:
+    def frames(
+        self, predicted: Sequence[int], weight: float, trust: NDArray[np.float64], around: Adjustments | None = None
+    ) -> NDArray[np.float32]:
         """Return a string's frames: one for each predicted token, between two that allow a deleted token.
 
         Args:
             predicted: The string's token ids.
             weight: A factor on all scores.
             trust: A further factor for each token.
+            around: What the neighbours of each token add to its mistakes' log-probabilities.
         """
         silence = self.tokens.silence
         scores = np.log(np.maximum(self.table, 1e-12))
@@ -129,7 +148,15 @@ class Confusions:
             gap[silence] = np.log(_UNMARKED_BOUNDARY) / weight
         frames = np.tile(gap, (FRAMES_PER_PHONEME * len(predicted), 1))
         frames[1::FRAMES_PER_PHONEME] = scores.T[predicted]
-        return np.asarray(weight * trust.repeat(FRAMES_PER_PHONEME)[:, None] * frames, np.float32)
+        if around:
+            added = np.stack([around.gaps[:-1], around.tokens, around.gaps[1:]], axis=1).reshape(frames.shape)
+            highest = np.maximum(frames, frames.max(axis=1, keepdims=True) - _MIN_MISTAKE)
+            frames = np.minimum(frames + added, highest)
+        factors = trust.repeat(FRAMES_PER_PHONEME)[:, None]
+        best = frames.max(axis=1, keepdims=True)
+        limits = best - _MIN_TRUSTED_MISTAKE * np.minimum(factors - 1, 1)
+        frames = np.where(frames < best, np.minimum(frames, limits), frames)
+        return np.asarray(weight * factors * frames, np.float32)
 
 
 def parse_phonemes(phonemes: str, tokens: Tokens) -> list[int]:

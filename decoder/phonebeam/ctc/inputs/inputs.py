@@ -14,6 +14,7 @@ from phonebeam.ctc.inputs.column_finder import ColumnFinder, sample_of
 from phonebeam.ctc.inputs.column_watch import ColumnOrder, ColumnWatch, StatedOrder
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
 from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
+from phonebeam.ctc.inputs.neighbours import Neighbours
 from phonebeam.ctc.inputs.trust import token_trust, trust_in
 from phonebeam.ctc.model.model import Model
 from phonebeam.options.ctc import Options
@@ -101,7 +102,8 @@ class Inputs:
         factors = np.ones(len(tokens))
         if self._estimates_trust:
             factors = token_trust(tokens, trust or trust_in([tokens], self._model), self._model)
-        return self._confusions.frames(tokens, self._options.confusion_weight, factors)
+        confusions = self._confusions
+        return confusions.frames(tokens, self._options.confusion_weight, factors, self._neighbours.adjustments(tokens))
 
     def _trust_in(self, utterances: Sequence[Utterance]) -> float:
         strings = []
@@ -151,6 +153,10 @@ class Inputs:
             models.append(utterance)
             notices += (f"Model {number}: {notice}" for notice in column_notices)
         return models, notices
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._model)
 
     @cached_property
     def _confusions(self) -> Confusions:

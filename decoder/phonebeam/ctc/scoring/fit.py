@@ -19,6 +19,7 @@ from phonebeam.ctc.engines.protocols import Engine
 from phonebeam.ctc.engines.readout.confidence import WordEvidence
 from phonebeam.ctc.inputs.column_evidence import pair_log_odds
 from phonebeam.ctc.inputs.columns import GUESSED_ORDER
+from phonebeam.ctc.inputs.confusions import FRAMES_PER_PHONEME
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.ctc.inputs.sounds import SoundTotals, sound_totals
 from phonebeam.ctc.model.model import Model
@@ -105,7 +106,7 @@ def speech_features(
         return (1.0, *(value / math.sqrt(count) for value in (count, *sums)))
 
     features = SpeechFeatures()
-    if totals.prominence < _CLEAR_PROMINENCE * count:
+    if totals.prominence < _CLEAR_PROMINENCE * count and not _is_phoneme_string(stream):
         overruled = mismatch * count / totals.lead
         features = features._replace(against_noise=row(totals.prominence, totals.clarity, totals.word_ends, overruled))
     if totals.longest_pause >= _MIN_REST and _has_phonemes(engine.model):
@@ -115,6 +116,14 @@ def speech_features(
         sums = totals.language, totals.word_ends, totals.gaps, invented, totals.strays, familiarity
         features = features._replace(against_rest=(*row(*sums), float(is_lone)))
     return features
+
+
+def _is_phoneme_string(stream: EmissionStream) -> bool:
+    """Whether the frames have a string's rhythm. Their shape is then the confusion table's, and shows no noise."""
+    starts = np.arange(1, stream.frames, FRAMES_PER_PHONEME)
+    if len(starts) != len(stream.sounds):
+        return False
+    return np.array_equal(stream.sounds["start"], starts) and np.array_equal(stream.sounds["end"], starts + 1)
 
 
 def _with_less_confidence(result: Result, factor: float, notices: tuple[str, ...]) -> Result:

@@ -25,6 +25,7 @@ from phonebeam.ctc.scoring.outliers import (
     summarise,
 )
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
+from phonebeam.ctc.scoring.shared_sounds import weighed_by_agreement
 from phonebeam.decoding.agreement import nbest_agreement
 from phonebeam.text.english_words import count_negations
 from phonebeam.vocabulary.lexicon import Pronunciations
@@ -124,12 +125,16 @@ def _members(
     if left_out:
         weights = weights_for(is_member, weights)
     indices = [index for index in range(len(searches)) if is_member[index]]
+    blank = searches[0].output.engine.model.tokens.blank
+    weighed = [searches[index].frames for index in indices]
+    if all(searches[index].output.is_string for index in indices):
+        weighed = weighed_by_agreement(weighed, blank)
     members = {}
-    for index in indices:
+    for index, own_frames in zip(indices, weighed, strict=True):
         searched = searches[index]
         others = [summaries[other].sounds for other in indices if other != index]
         missed = missed_at_ends(summaries[index].sounds, others)
-        frames = _with_open_ends(searched.frames, missed, searched.output.engine.model.tokens.blank)
+        frames = _with_open_ends(own_frames, missed, blank)
         members[index] = searched._replace(output=searched.output._replace(weight=weights[index]), frames=frames)
     return members
 

@@ -14,12 +14,11 @@ from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
-from phonebeam.ctc.model.pronouncing import SpokenWord, pronounce
+from phonebeam.ctc.model.pronouncing import SpokenWord, pronounce, readings
 from phonebeam.decoding.hotwords import HotwordCache
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.options.ctc import Options
-from phonebeam.text.abbreviations import with_saints
 from phonebeam.text.corrections import PUNCTUATION
 from phonebeam.vocabulary.lexicon import Pronunciations
 
@@ -32,6 +31,7 @@ class ModelOutput(NamedTuple):
     frames: Frames
     weight: float = 1.0
     number: int = 1  # among merged models, missing ones included
+    is_string: bool = False
 
     def converted(self) -> tuple[Emissions, EmissionStream]:
         stream = EmissionStream(self.engine.model.tokens, self.engine.options)
@@ -82,9 +82,8 @@ class SentenceReader:
         return [self._lm_word(word.word_id) for word in self.words_of(text)]
 
     def words_of(self, text: str) -> list[SpokenWord]:
-        if self._model.normaliser.is_english:
-            text = with_saints(text)
-        return [word for written in text.split() for word in self._cached_spoken(written)]
+        pieces = " ".join(readings(text, self._model)).split()
+        return [word for written in pieces for word in self._cached_spoken(written)]
 
     def _ngram_scores(self, sentences: Sequence[Sequence[SpokenWord]]) -> list[float]:
         """Each sentence's score, with one call of the n-gram for each position."""
