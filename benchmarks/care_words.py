@@ -4,6 +4,7 @@ The cases bring their own sounds, so a wrong entry in the lexicon counts as an e
 """
 
 import argparse
+import random
 import re
 from collections.abc import Iterator
 from itertools import cycle
@@ -15,9 +16,13 @@ from numpy.typing import NDArray
 
 from common import print_table
 from phonebeam import Decoder, Result, spoken_words
+from phonebeam.vocabulary.arpabet import VOWELS
+from phonebeam.vocabulary.similarity import distance
 
 CASES = Path(__file__).with_suffix(".txt")
 PEAK = 10.0
+VARIED_KINDS = ("medicines", "equipment", "conditions", "apps")
+NEAR_VOWELS = 4
 
 
 class Case(NamedTuple):
@@ -33,6 +38,16 @@ def read_cases() -> Iterator[Case]:
         kind, sentences = heading.split("] ")
         for line, sentence in zip(lines, cycle(sentences.split("; "))):
             yield Case(kind, sentence, *line.split(maxsplit=1))
+
+
+def with_another_vowel(case: Case) -> Case:
+    """The case with one of its vowels changed to a near one, as by an accent or a model's habit."""
+    rng = random.Random(case.word)
+    sounds = case.sounds.split()
+    index = rng.choice([index for index, sound in enumerate(sounds) if sound in VOWELS])
+    others = sorted(set(VOWELS) - {sounds[index]}, key=lambda vowel: (distance(vowel, sounds[index]), vowel))
+    sounds[index] = rng.choice(others[:NEAR_VOWELS])
+    return case._replace(sounds=" ".join(sounds))
 
 
 def phonemes_of(case: Case, decoder: Decoder) -> str:
@@ -66,20 +81,28 @@ def is_right(case: Case, result: Result) -> bool:
     return case.word.islower() or case.word in re.findall(r"\w+", result.display)
 
 
+def outcome_of(case: Case, decoder: Decoder) -> tuple[bool, bool]:
+    """Whether it is right from frames, and from a string. A wrong result is printed."""
+    phonemes = phonemes_of(case, decoder)
+    from_frames = decoder.decode(clear_frames(phonemes, decoder), columns="model")
+    from_string = decoder.decode_phonemes(phonemes)
+    outcome = (is_right(case, from_frames), is_right(case, from_string))
+    if not all(outcome):
+        print(f"{case.word} ({case.sounds}): {from_frames.display} / {from_string.display}")
+    return outcome
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, help="a model folder; by default the bundled one")
     decoder = Decoder.load(parser.parse_args().model)
     outcomes: dict[str, list[tuple[bool, bool]]] = {}
-    for case in read_cases():
-        phonemes = phonemes_of(case, decoder)
-        from_frames = decoder.decode(clear_frames(phonemes, decoder), columns="model")
-        from_string = decoder.decode_phonemes(phonemes)
-        outcome = (is_right(case, from_frames), is_right(case, from_string))
-        outcomes.setdefault(case.kind, []).append(outcome)
-        if not all(outcome):
-            print(f"{case.word} ({case.sounds}): {from_frames.display} / {from_string.display}")
+    cases = list(read_cases())
+    for case in cases:
+        outcomes.setdefault(case.kind, []).append(outcome_of(case, decoder))
     outcomes["all"] = [outcome for of_kind in outcomes.values() for outcome in of_kind]
+    varied = [with_another_vowel(case) for case in cases if case.kind in VARIED_KINDS]
+    outcomes["with another vowel"] = [outcome_of(case, decoder) for case in varied]
     print_table(
         ["Kind", "Cases", "Right from frames %", "From strings %"],
         ([kind, len(of_kind), *(100 * np.mean(of_kind, axis=0)).tolist()] for kind, of_kind in outcomes.items()),

@@ -1,4 +1,5 @@
 import gzip
+import io
 import random
 import shutil
 import subprocess
@@ -11,6 +12,9 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
 from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, read_recipe, train_lm, word_lm
+from phonebeam.training.corpus import sentences_of
+from phonebeam.training.estimators import Text
+from phonebeam.training.language_check import check_english
 from phonebeam_app.cli import main
 from toy import clean, require, write_model
 
@@ -75,8 +79,9 @@ def test_a_personal_text_is_mixed_into_a_base_at_query_time(toy, tmp_path, engin
 
 def test_a_folder_of_writing_teaches_the_bundled_model_a_name(tmp_path, english):
     (tmp_path / "writing").mkdir()
-    with gzip.open(tmp_path / "writing" / "diary.txt.gz", "wt") as file:
+    with gzip.open(tmp_path / "writing" / "diary.txt.gz", "wt", encoding="utf-8") as file:
         file.write("Today I saw Zorvath again. Please call Zorvath for me.\n")
+        file.write("My sister in München has CMT. ZenPAP helps, so I am SO glad. I like the US and that café.\n")
     train_lm(Recipe((Corpus((tmp_path / "writing",)),), base="bundled"), tmp_path / "me")
     (tmp_path / "me").rename(tmp_path / "moved")
     mine = Decoder.load(tmp_path / "moved")
@@ -84,7 +89,42 @@ def test_a_folder_of_writing_teaches_the_bundled_model_a_name(tmp_path, english)
         assert mine.decode(fake_logits(text, english)).text == text
     assert mine.model.capitals["zorvath"] == "Zorvath" and mine.model.capitals["november"] == "November"
     assert (tmp_path / "moved" / "guessed.txt").read_text().startswith("zorvath Z AO R V")
+    said = "my sister in munchen has cmt so tell us about zenpap"
+    shown = mine.decode(fake_logits(said, mine)).display
+    assert shown == "My sister in München has CMT so tell us about ZenPAP."
+    assert mine.decode_phonemes("SH IY | HH AE Z | S IY | EH M | T IY").display == "She has CMT."
     assert mine.decode(fake_logits("ask Xiomara", english), hotwords=["Xiomara"]).text == "ask Xiomara"
+
+
+SPANISH = "Tengo 2 hermanos y una hermana. Me duele mucho la espalda."
+
+
+@pytest.mark.parametrize(
+    ("text", "finding"),
+    [
+        (SPANISH, "100% of the text does not look like English"),
+        ("Ich habe heute starke Schmerzen im Rücken. Bitte mach das Fenster auf.", "100% of the text"),
+        (SPANISH + " I would like some more water, please." * 5, "24% of the text"),
+        ("Kwabena Oluwaseun\nThandiwe\nbaclofen, riluzole, senna, morphine, ibuprofen, gabapentin", None),
+    ],
+    ids=["Spanish", "German", "bilingual", "lists"],
+)
+def test_a_text_in_another_language_is_named(english, text, finding):
+    lines = io.StringIO("\n".join(sentences_of(text.splitlines())))
+    messages = []
+    try:
+        check_english([Text(lines, 0, 1.0, 3)], english.model.lexicon, messages.append)
+    except TextError as error:
+        messages.append(f"refused: {error}")
+    assert [finding in message for message in messages] == [True] * bool(finding)
+    assert all(message.startswith("refused") == ("100%" in message) for message in messages)
+
+
+def test_only_a_one_word_sentence_keeps_its_repeats(toy, tmp_path):
+    (tmp_path / "c.txt").write_text("Go go. Go go. No. No. No.\n")
+    messages = []
+    train_lm(Recipe((Corpus((tmp_path / "c.txt",)),), NgramOptions(distinct=True), "toy"), "m", tell=messages.append)
+    assert messages[0] == "5 words in c.txt"
 
 
 def test_a_spelling_model_knows_which_letter_comes_next(tmp_path):

@@ -17,6 +17,8 @@ _COMMON_SCORE = -4.0  # log10; about a thousand English words score more
 # English has about four common words in five. Other languages share only a few, such as "no", "me" and "was".
 _MAX_COMMON_SHARE = 0.4
 _MIN_UNKNOWN_SHARE = 0.2
+_SHORT_WORD = 3  # letters
+_MIN_SHORT_SHARE = 0.1
 _REFUSED_SHARE = 0.5
 _REPORTED_SHARE = 0.05
 _EXAMPLE_WORDS = 8
@@ -46,8 +48,10 @@ def check_english(texts: Sequence[Text], lexicon: Lexicon, tell: Callable[[str],
     unknown = {word for word in set(suspects) if lexicon.find(word) is None}
     # A lexicon that has these words is of their language, or they are English terms.
     is_unknown = sum(word in unknown for word in suspects) >= _MIN_UNKNOWN_SHARE * len(suspects)
+    # Any language has short words, and a list of names or medicines has hardly any.
+    is_prose = sum(len(word) <= _SHORT_WORD for word in suspects) >= _MIN_SHORT_SHARE * len(suspects)
     share = len(suspects) / sum(map(len, sentences))
-    if len(suspects) < _MIN_FOREIGN_WORDS or not is_unknown or share < _REPORTED_SHARE:
+    if len(suspects) < _MIN_FOREIGN_WORDS or not (is_unknown and is_prose) or share < _REPORTED_SHARE:
         return
     example = " ".join(max(uncommon, key=lambda sentence: len(unknown.intersection(sentence)))[:_EXAMPLE_WORDS])
     finding = f'{share:.0%} of the text does not look like English, such as "{example}", but the lexicon is English'

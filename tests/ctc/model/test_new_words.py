@@ -125,10 +125,16 @@ def test_a_long_stream_keeps_its_guesses(english):
 
 def test_the_llm_chooses_among_spellings(with_llm):
     logits = fake_logits("ask the zorblix", with_llm)
-    spellings = [entry.text.split()[-1] for entry in with_llm.without_llm().decode(logits).nbest[:2]]
-    for wanted in spellings:
+    spellings = [entry.text.split()[-1] for entry in with_llm.without_llm().decode(logits).nbest]
+    for wanted in [text for text in spellings if with_llm.model.lexicon.find(text) is None][:2]:
         word = with_llm.decode(logits, context=f"Feed the {wanted}. Thank the {wanted}.").words[-1]
         assert (word.text, word.guessed) == (wanted, True)
+
+
+def test_the_llm_does_not_take_a_known_word_that_is_only_offered(with_llm):
+    logits = fake_logits("where is my Fernhill", with_llm)
+    assert "downhill" in " ".join(entry.text for entry in with_llm.without_llm().decode(logits).nbest)
+    assert with_llm.decode(logits).words[-1].guessed
 
 
 def test_the_lexicon_has_words_of_today(english):
@@ -141,3 +147,35 @@ def test_a_short_utterance_keeps_its_new_word_whole_and_its_column_order(english
     result = english.decode(fake_logits(text, english))
     assert len(result.words) == len(text.split()) and sum(word.guessed for word in result.words) == 1
     assert not any("were read so" in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize(
+    ("sounds", "word"),
+    [("G AA B AH P EH N T AH N", "gabapentin"), ("K AA N V ER S IY SH AH N", "conversation")],
+)
+def test_a_long_word_with_another_vowel_is_still_that_word(english, sounds, word):
+    frames = frames_of(english, f"DH AH SIL {sounds} SIL")
+    result = english.decode(frames)
+    assert (result.words[1].text, result.words[1].guessed) == (word, False)
+    assert result.words[1].confidence < 0.8
+    assert word not in english.decode(frames, hotwords={word: -20}).text
+
+
+def test_a_guess_that_is_further_from_a_word_offers_it(english):
+    result = english.decode(frames_of(english, "DH AH SIL K AH N UH R IY SIL"))
+    assert "canary" in [result.words[1].text, *alternatives(result)[1]]
+
+
+@pytest.mark.parametrize("name", ["Thandiwe", "Kaylani", "Haruto", "Chinedu", "Folake", "Tendai"])
+def test_a_new_name_is_not_taken_for_a_known_word(english, name):
+    word = english.decode(fake_logits(f"tell {name} to come", english)).words[1]
+    assert (word.text, word.guessed) == (name.lower(), True)
+
+
+def test_a_guess_never_becomes_a_negation(english):
+    sounds = english.model.tokens.pronunciation(["N", "OW", "B", "AE", "D", "IY"])[:-1]
+    assert "nobody" not in dict(english.model.spellings(sounds)[:1])
+
+
+def test_the_letters_of_an_unknown_acronym_are_written_in_capitals(english):
+    assert english.decode(frames_of(english, "AY SIL HH AE V SIL S IY EH M T IY SIL")).text == "i have CMT"

@@ -43,9 +43,10 @@ class GuessSpeller:
 
     def _add_near_words(self, guess: tuple[int, ...], odds: dict[str, float]) -> None:
         """A word leads if it is likelier than all new spellings together. Otherwise it is only offered."""
-        offered_odds = max(odds.values())
+        ranked = sorted(odds.values(), reverse=True)
+        offered_odds = max([_OFFERED_SHARE * ranked[0], *ranked[2:3]])
         for word, word_odds in self._near_words.odds(guess, self._new_word_score(guess)).items():
-            offered_odds *= _OFFERED_SHARE
             if word_odds < 1:
                 word_odds = offered_odds
             odds[word] = max(odds.pop(word.lower(), 0.0), word_odds)
+            offered_odds *= _OFFERED_SHARE

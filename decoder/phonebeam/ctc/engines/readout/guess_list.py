@@ -14,6 +14,10 @@ from phonebeam.ctc.kernel.sentence_table import SentenceList
 
 _RESPELLED_ROWS = 8  # only these best sentences come in other spellings too
 _SPELLING_WEIGHT = 0.5  # of `lm_weight`
+# How much likelier a known word is than a guess, in log10. One that is offered for a guess gains this in its n-gram
+# part and loses it in its unknown part. So it keeps its rank, but an LLM, which replaces some of the n-gram's score,
+# does not reward it again for being a word.
+_KNOWN_WORD_GAIN = 12.0
 
 
 class SpelledSentence(NamedTuple):
@@ -90,10 +94,14 @@ class GuessList(Sequence[Hypothesis]):
             threshold = self._unspelled[-1].score
         for word in filter(self._writer.is_guess, dict.fromkeys(self._words[row].tolist())):
             (_, best), *others = self._writer.spellings(word)
-            for index, (_, share) in enumerate(others, 1):
+            for index, (text, share) in enumerate(others, 1):
                 loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
                 if hypothesis.score + loss > threshold:
-                    parts = hypothesis.parts._replace(ngram=hypothesis.parts.ngram + loss)
+                    gain = 0.0
+                    if self._writer.has_other_sounds(word, text):
+                        gain = self._lm_weight * _KNOWN_WORD_GAIN
+                    parts = hypothesis.parts
+                    parts = parts._replace(ngram=parts.ngram + loss + gain, unknown=parts.unknown - gain)
                     choices = {word: index}
                     respelled = Hypothesis(self._text(row, choices), hypothesis.score + loss, parts)
                     yield SpelledSentence(respelled, row, choices)

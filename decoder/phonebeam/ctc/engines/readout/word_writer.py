@@ -106,6 +106,11 @@ class WordWriter:
         others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text.lower() != hotword]
         return [(hotword, _HOTWORD_SHARE), *others]
 
+    def has_other_sounds(self, guess: int, spelling: str) -> bool:
+        """Whether one of a guess's spellings is a known word that only sounds like it."""
+        model = self._model
+        return model.lexicon.find(spelling) is not None and spelling not in model.respeller.spellings(self.units(guess))
+
     def pronunciations(self, word: int) -> Pronunciations:
         """The ways to say a word, for aligning it."""
         model = self._model
