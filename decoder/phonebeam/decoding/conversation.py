@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import takewhile
-from typing import NamedTuple, cast
+from itertools import groupby, takewhile
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.result import Calibration, Hypothesis, LazyText, Result, Status, Word
+from phonebeam.llm.punctuation import Punctuator
 from phonebeam.llm.rescoring import Prompt, Reranked, Rescorer, index_before_rescoring
 from phonebeam.options.ctc import LlmOptions
 from phonebeam.text.display import SentenceStyle
+
+if TYPE_CHECKING:
+    from phonebeam.llm.language_model import LanguageModel
 
 CONTEXT_UNUSED = "The context had no effect: it conditions the LLM, and none is loaded."
 
@@ -41,8 +45,9 @@ class Conversation:
     With `rolls`, they all join the next sentence's context. Otherwise only the turns that it replies to do.
     """
 
-    def __init__(self, options: LlmOptions, style: SentenceStyle, rescorer: Rescorer | None, rolls: bool) -> None:
-        self.rescorer = rescorer
+    def __init__(self, options: LlmOptions, style: SentenceStyle, llm: "LanguageModel | None", rolls: bool) -> None:
+        self.rescorer = Rescorer(llm, options, style) if llm else None
+        self._punctuator = Punctuator(llm, options, style) if llm else None
         self._history: list[str | LazyText | Turn] = []
         self._options = options
         self._style = style
@@ -77,7 +82,9 @@ class Conversation:
     def prompt(self) -> Prompt:
         # A sentence has at least one token, so no more than these can fit.
         entries = self._history[-self._options.llm_context_tokens :] if self._rolls else self._open_turns()
-        return Prompt(self._context, [entry.text if isinstance(entry, Turn) else str(entry) for entry in entries])
+        if any(isinstance(entry, Turn) for entry in entries):
+            return Prompt(self._context, [_dialogue(entries)])
+        return Prompt(self._context, list(map(str, entries)))
 
     def decide(self, hypotheses: Sequence[Hypothesis], words_of: WordReader, prunes: bool = False) -> Decision:
         """Let the LLM rank a search's list, if there is an LLM."""
@@ -111,8 +118,11 @@ class Conversation:
         notices += decision.ranked.notices
         if not self.rescorer and (self._context.strip() or self._rolls or self._open_turns()):
             notices += (CONTEXT_UNUSED,)
-        ending = best.rescoring.display[-1] if best.rescoring else None
-        written = LazyText(partial(self._style.written, best.text, model_form, ending))
+        write = partial(self._style.written, best.text, model_form)
+        if self._punctuator and best.rescoring:
+            ending = best.rescoring.display[-1]
+            write = partial(self._punctuator.written, best.text, model_form, ending, bool(decision.ranked.context))
+        written = LazyText(write)
         if best.text:
             self._history.append(written)
         # A result makes its display text, and tuples of its list and of what was heard, only when they are read.
@@ -135,3 +145,12 @@ class Conversation:
         """What the other person has said since the last sentence."""
         latest = takewhile(lambda entry: isinstance(entry, Turn), reversed(self._history))
         return cast(list[Turn], list(latest)[::-1])
+
+
+def _dialogue(entries: Sequence[str | LazyText | Turn]) -> str:
+    """A line for each speaker in turn. The last is the user's, which the next sentence goes on with."""
+    lines = []
+    for is_turn, group in groupby([*entries, ""], lambda entry: isinstance(entry, Turn)):
+        text = " ".join(entry.text if isinstance(entry, Turn) else str(entry) for entry in group)
+        lines.append(" ".join(["Friend:" if is_turn else "Me:", *text.split()]))
+    return "\n".join(lines)

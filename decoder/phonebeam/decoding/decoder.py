@@ -14,7 +14,6 @@ from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
 from phonebeam.decoding.conversation import CONTEXT_UNUSED, Conversation
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
-from phonebeam.llm.rescoring import Rescorer
 from phonebeam.options.resolving import AnyOptions, OptionChoices, OptionValue, resolve_options
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import Normaliser
@@ -266,9 +265,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         return self
 
     def _conversation(self, context: str | None, rolls: bool = False) -> Conversation:
-        style = self._style_with_options()
-        rescorer = Rescorer(self.llm, self.options, style) if self.llm else None
-        conversation = Conversation(self.options, style, rescorer, rolls)
+        conversation = Conversation(self.options, self._style_with_options(), self.llm, rolls)
         conversation.set_context(context)
         return conversation
 

@@ -110,6 +110,7 @@ def _written_alike(result: Result, other: Hypothesis, written: Writer | None = N
     ending = None
     if other.rescoring:
         shown += other.rescoring.display.split()[1:]
+    if other.rescoring and not result.llm_context:  # after a question, the LLM takes an answer for another
         ending = other.rescoring.display[-1]
     capitals = {_bare(word).lower(): _bare(word) for word in shown}
     return SentenceStyle(capitals, *result.conventions).written(other.text, form, ending)
