@@ -31,3 +31,27 @@ def test_no_cue_takes_three_lines():
     words = tuple(Word(text, index, index + 1, 1.0) for index, text in enumerate(texts))
     sentence = Sentence.from_result(Result(" ".join(texts), words, (), Status.OK, 3), 0, 0.5)
     assert [cue.count("\n") for cue in to_srt([sentence]).strip().split("\n\n")] == [2, 3]
+
+
+def cues_of(text, written=None, pause_before=100):
+    starts = [10 * index + 50 * (index >= pause_before) for index in range(len(text.split()))]
+    words = tuple(Word(word, start, start + 8, 1.0) for word, start in zip(text.split(), starts, strict=True))
+    srt = to_srt([Sentence.from_result(Result(text, words, (), Status.OK, 0, written=written), 0, 0.02)])
+    return [cue.split("\n")[1:] for cue in srt.strip().split("\n\n")]
+
+
+def test_cues_break_at_punctuation_and_pauses():
+    text = "when everyone had finally gone back home, we sat down quietly beside the river and talked until morning"
+    assert cues_of(text)[0][-1].endswith("home,")
+    assert cues_of(text.replace(",", ""), pause_before=10)[0][-1].endswith("down")
+
+
+def test_no_cue_is_a_last_lone_word():
+    for count in range(2, 40):
+        text = "word, " * (count - 1) + "end"
+        assert len(" ".join(cues_of(text, pause_before=count - 1)[-1][1:]).split()) > 1
+
+
+def test_digits_keep_the_times_of_their_words_and_a_paragraph_ends_no_cue():
+    [cue] = cues_of("pay new paragraph three dollars fifty cents", "Pay\n\n$3.50.")
+    assert cue == ["00:00:00,000 --> 00:00:01,760", "Pay $3.50."]

@@ -30,6 +30,11 @@ from phonebeam import Normaliser, spoken_words
         ("5-10 mg, 1 kg, 20°C, 5G", "five to ten milligrams one kilogram twenty degrees celsius five g"),
         ("555-0123, #1, covid-19", "five five five zero one two three number one covid nineteen"),
         ("\x1b[32m<b>it&#39;s</b>&nbsp;R&D\x1b[0m", "it's r and d"),
+        ("Call 911. OK? O.K., alright, A vs. B", "call nine one one okay okay all right a versus b"),
+        (
+            "$911, 120/80, 2 mg/kg",
+            "nine hundred eleven dollars one hundred twenty over eighty two milligrams per kilogram",
+        ),
         ("C++ and C#", "c plus plus and c sharp"),
         ("<s> a <unk> b [noise] </s> 3 < 4", "a b three four"),
         ("दिन दान мой", "दिन दान мой"),

@@ -30,7 +30,7 @@ def acronyms(words: Sequence[str]) -> list[Piece]:
         if run.words and run.words[-1] in _ALSO_WORDS and run.after() not in _NEVER_AFTER_WORD:
             run = run.cut(len(run.words) - 1)[0]
         letters = "".join(run.words)
-        if len(letters) > 1 and letters not in ("aa", "ii"):
+        if len(set(letters)) > 1 or letters == "www":  # not a stammer
             is_unit = letters in _UNITS and run.before() in NUMBER_WORDS
             pieces.append(Piece(run.start, run.end, letters if is_unit else letters.upper()))
     return pieces

@@ -28,6 +28,8 @@ _MEASURING_WORDS = word_set(
     "bake baked oven cook degrees pressure sugar glucose pulse rate weigh weighs weighed weight score scored price "
     "priced cost costs pay paid sell sells sold buy bought dose live lives address"
 )
+_COUNTED = word_set("seconds minutes hours days weeks months years miles feet dollars pounds euros percent degrees")
+_DEPARTURES = word_set("show showing screening train bus flight appointment meeting slot")
 _LINKS = word_set("to and or until till through")
 _PARTS_OF_DAY = word_set("morning afternoon evening night")
 _MAX_DAY = 31
@@ -37,7 +39,7 @@ _FIRST_RECENT_YEAR = 1700
 
 def date(run: Run) -> list[Piece]:
     """A day after its month, with any year, or a day before "of" and its month."""
-    if run.after() == "of" and run.after(2) in MONTHS and run.before() == "the":
+    if run.after() == "of" and run.after(2) in MONTHS and (run.before() in ("the", "on") or len(run.words) > 1):
         day = ordinal(run.words)
         if day and day <= _MAX_DAY:
             month = Piece(run.end + 1, run.end + 2, run.after(2).capitalize())
@@ -45,7 +47,7 @@ def date(run: Run) -> list[Piece]:
     if run.before() not in MONTHS or (run.before(2) in SUBJECTS and run.before() in _ALSO_WORDS):
         return []
     month = Piece(run.start - 1, run.start, run.before().capitalize())
-    if (digits := _year_digits(run)) and not is_plural(run.after()) and int(digits) >= _FIRST_RECENT_YEAR:
+    if (digits := _year_digits(run)) and run.after() not in _COUNTED and int(digits) >= _FIRST_RECENT_YEAR:
         return [month, Piece(run.start, run.end, digits)]
     for size in range(min(len(run.words), _MAX_DAY_WORDS), 0, -1):
         first, rest = run.cut(size)
@@ -64,9 +66,12 @@ def year(run: Run, follows_year: bool) -> list[Piece]:
         digits = _year_digits(Run([*run.words[:-1], DECADES[run.words[-1]]], 0, len(run.words)))
         return [Piece(run.start, run.end, f"{digits}s")] if digits else []
     digits = _year_digits(run)
-    if not digits or (is_plural(run.after()) and run.before() != "the"):
+    if not digits or run.after() in _COUNTED:
         return []
     is_in_pairs = SCALES.keys().isdisjoint(run.words)
+    may_be_count = not is_in_pairs or int(digits) < _FIRST_RECENT_YEAR or run.before() not in ("in", "since", "the")
+    if is_plural(run.after()) and may_be_count:
+        return []
     is_recent = int(digits) >= _FIRST_RECENT_YEAR and _MEASURING_WORDS.isdisjoint(run.near(4))
     has_weak_cue = run.before() in _BEFORE_RECENT_YEAR or "year" in run.near(3)
     if (
@@ -94,6 +99,8 @@ def time_of_day(run: Run, follows_time: bool) -> list[Piece]:
     if not minutes:
         return [digits] if run.after() == "o'clock" else []
     if run.after() in ("in", "at", "this", "tomorrow") and not _PARTS_OF_DAY.isdisjoint([run.after(2), run.after(3)]):
+        return [digits]
+    if run.before() in DETERMINERS and run.after() in _DEPARTURES:
         return [digits]
     if minutes in ("15", "30", "45") and (run.before() == "it's" or (run.before(2), run.before()) == ("it", "is")):
         has_cue = True

@@ -43,7 +43,7 @@ _UNIT = f"((?-i:g)|{'|'.join(sorted(_UNITS.keys() - {'g'}, reverse=True))})"  # 
 _PER_UNIT = rf"(?:/({_UNIT[1:-1]}|hour|day|week|dose|l|h)\b)?"
 _PER_NAMES = _UNITS | {"l": "liter", "h": "hour"}
 # What comes before a number that is said digit by digit.
-_CODE = r"\b((?:dial\w*|code|pin|zip|extension|ext\.|(?:phone|account|card|my|your) number)(?: is| was|:)? )"
+_CODE = r"\b((?:dial\w*|code|pin|zip|extension|ext\.|(?:phone|account|card|my|your) number)(?: is| was| to|:)? )"
 _VULGAR_FRACTION = re.compile("(?=[\xbc-\xbe\u2150-\u215e])")
 _SYMBOLS = str.maketrans({"&": " and ", "%": " percent ", "+": " plus "})
 _SHARP = re.compile(r"\b([A-Ga-g])#(?!\w)")

@@ -58,7 +58,7 @@ def _chain_pieces(chain: Sequence[Run], previous: Piece | None) -> list[Piece]:
         is_clock = is_clock and (cardinal(chain[0].words) or 0) > 12  # "twenty past five"
         needs_digits = any(_run_pieces(run, None, is_in_range=False) for run in chain)
         if is_clock or not needs_digits or not all(written):
-            return []
+            return written[0] if date(chain[0]) else []
     return [piece for pieces in written for piece in pieces]
 
 
