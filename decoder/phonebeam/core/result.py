@@ -51,7 +51,8 @@ class ScoreParts(NamedTuple):
         ngram: `lm_weight` times the n-gram's log10 probability, with the end of the sentence.
         hotwords: `lm_weight` times the hotwords' bonuses.
         words: `word_score` times the number of words.
-        unknown: `unk_score` times the number of unknown words.
+        unknown: `unk_score` times the number of unknown words. A known word that is offered for a guess has here
+            what it loses for its other sounds.
         llm: `llm_alpha * (llm_score - llm_length_penalty * tokens - llm_ngram_discount * log10 n-gram)`.
     """
 
