@@ -13,7 +13,8 @@ from phonebeam.training import read_recipe, train_lm
 from phonebeam.transducer import TransducerDecoder, read_transducer_file
 from phonebeam_app.cli import main
 from phonebeam_app.web.state.disk_store import DiskStore
-from phonebeam_app.web.state.records import entry_of
+from phonebeam_app.web.state.models import Models
+from phonebeam_app.web.state.visitors import Visitors
 
 from_0_3 = pytest.mark.parametrize("folder", ["0.3"], indirect=True)
 
@@ -129,12 +130,34 @@ def test_a_cross_validated_study_goes_on_with_its_trials(folder, capsys):
     assert "Trial 3:" in capsys.readouterr().err and trials()[:-1] == before
 
 
-@pytest.mark.parametrize("folder", ["0.4"], indirect=True)
-def test_what_the_app_kept_and_a_config_with_hotwords(folder, monkeypatch):
+def kept_profile(folder, english, monkeypatch):
     monkeypatch.setenv("PHONEBEAM_DATA_DIR", str(folder))
-    [entry] = map(entry_of, DiskStore().lines())
-    assert (entry.decoded.text, entry.result.display, entry.is_corrected) == ("go to the sea", "Go to Anaya!", True)
-    assert len(entry.decoded.nbest) > 1 and DiskStore().panels() == {"beam_size": 77, "applied_hotwords": "Anaya: 5"}
+    profile = Visitors(Models(english), DiskStore()).arrive("key", "page", None, {}).profile
+    assert profile.is_kept and not profile.unreadable
+    return profile
+
+
+@pytest.mark.parametrize("folder", ["0.6"], indirect=True)
+def test_what_the_app_kept_with_a_turn_and_a_deleted_line(folder, english, monkeypatch):
+    profile = kept_profile(folder, english, monkeypatch)
+    lines = [(entry.result.display, entry.is_other, entry.is_confirmed) for entry in profile.transcript]
+    assert lines == [("Who is it for?", True, False), ("Give Jon $5.", False, True)]
+    assert len(profile.deleted) == 1 and "give jon" in str(profile.learned) and profile.settings["speaks"] is True
+
+
+@pytest.mark.parametrize("folder", ["0.4", "0.5"], indirect=True)
+def test_what_the_app_kept(folder, english, monkeypatch):
+    for _ in range(2):  # the first opening brings the file up to date
+        profile = kept_profile(folder, english, monkeypatch)
+        [entry] = profile.transcript
+        assert (entry.decoded.text, entry.result.display, entry.is_corrected) == ("go to the sea", "Go to Anaya!", True)
+        assert len(entry.decoded.nbest) > 1 and profile.settings["beam_size"] == 77
+        assert [(hotword.text, hotword.bonus) for hotword in profile.hotwords] == [("Anaya", 5)]
+        assert bool(profile.learned) == ("learned" in profile.settings)
+
+
+@pytest.mark.parametrize("folder", ["0.4"], indirect=True)
+def test_a_config_with_hotwords(folder):
     assert read_config("hotwords.yaml")["hotwords"][0][:3] == ("Anaya", 5, ("AH N AY AH",))
 
 

@@ -27,6 +27,7 @@ from phonebeam_app.web.wiring.studio import Studio
 
 _TIDY_SECONDS = 5
 _THREADS = 80
+_STATIC = Path(__file__).parent / "static"
 
 
 class _SizeLimit:
@@ -130,7 +131,7 @@ def running(
                 block_info_text_color="*neutral_600",
                 button_primary_background_fill="*primary_600",
             ),
-            css=(Path(__file__).parent / "static" / "style.css").read_text(encoding="utf-8"),
+            css="\n".join(path.read_text(encoding="utf-8") for path in sorted(_STATIC.glob("*.css"))),
         )
         try:
             yield address, studio

@@ -3,13 +3,16 @@
 import os
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 import soundfile
 from playwright.sync_api import expect, sync_playwright
 
+from phonebeam import fake_logits
 from phonebeam_app.web.server import running
+from phonebeam_app.web.state.entries import Entry
 
 TIMEOUT_MS = int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40_000))
 expect.set_options(timeout=TIMEOUT_MS)
@@ -22,6 +25,27 @@ new MutationObserver(() => {
   }
 }).observe(document, { subtree: true, childList: true, characterData: true });"""
 
+SETTLED = """async (limit) => {
+  const late = new Promise((_, reject) => setTimeout(reject, limit, new Error("The page did not settle.")));
+  await Promise.race([phonebeam.inStep(), late]);
+}"""
+
+
+def restart(studio):
+    """As after a crash, the server has nothing but the file. This spares a test the building of a new page."""
+    studio.store.__init__()
+    studio.visitors.__init__(studio.models, studio.store)
+
+
+def hear(studio, tab, text, noise=1.0):
+    """Add a sentence as a recording in this tab would."""
+    visitor = studio.visitors.get(tab.key)
+    frames = fake_logits(text, visitor.decoder, noise)
+    entry = Entry("Spoken", visitor.session(visitor.decoder).finish(frames), frames=frames)
+    visitor.profile.add_spoken(entry)
+    tab.settle()
+    return entry
+
 
 @pytest.fixture(scope="module")
 def app(english, transcriber, with_llm):
@@ -29,6 +53,8 @@ def app(english, transcriber, with_llm):
         studio.address = address
         studio.models.transcribers["light"]._load = lambda: transcriber
         studio.models.llm._load = lambda: with_llm.llm
+        studio.restart = partial(restart, studio)
+        studio.hear = partial(hear, studio)
         yield studio
     del os.environ["GRADIO_TEMP_DIR"]
 
@@ -112,6 +138,20 @@ class Tab:
         self.page.reload()
         expect(self["[data-key]"]).to_be_attached()
 
+    def go_offline(self):
+        """Only this tab. Its other requests, such as a reload's, still pass."""
+        self.page.route("**/component_server/", lambda route: route.abort())
+        self.page.evaluate("phonebeam.refresh()")
+        expect(self["[data-cause=link]"]).to_be_attached()
+
+    def go_online(self):
+        self.page.unroute("**/component_server/")
+        self.settle()
+
+    def settle(self):
+        """Wait until the server has this page's changes, and the page has the server's."""
+        self.page.evaluate(SETTLED, TIMEOUT_MS)
+
     def has_shown(self, selector, pattern):
         """Wait until the element has had a matching text, however briefly, since the page loaded."""
         check = "([selector, pattern]) => [...textLog[selector]].some((text) => text.match(pattern))"
@@ -146,6 +186,7 @@ def open_tab(app, browser):
     context.close()
     app.visitors.tidy(float("inf"))
     app.store.delete()
+    app.restart()
     assert faults == []
 
 

@@ -12,6 +12,7 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.visitors import Visitor
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LAST_COLUMNS = ("reference", "corrected", "problem", "confirmed", "other_person")
 _PAUSE_SECONDS = 0.5  # between recordings
 
 
@@ -33,10 +34,10 @@ def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
     if ending == "txt" and with_ids:
         return "".join(f"{' '.join(entry.label.split())}\t{entry.result.display}\n" for entry in entries)
     if ending == "txt":
-        return "".join(f"{entry.result.display}\n" for entry in entries if entry.result.words)
+        return "".join(_text_line(entry) for entry in entries if entry.result.words)
     delays = _delays(entries)
     if ending == "srt":
-        return to_srt(entry.sentence(delays[entry.take]) for entry in entries)
+        return to_srt(entry.sentence(delays[entry.take]) for entry in entries if not entry.is_other)
     records = [_record(entry, delays[entry.take]) for entry in entries]
     if ending == "json":
         return json.dumps(records, indent=1) + "\n"
@@ -45,11 +46,17 @@ def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
     output = io.StringIO("\ufeff")  # without this mark, Excel misreads accents
     output.seek(1)
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["id", "start", "end", "text", "reference", "corrected", "problem"])
+    writer.writerow(["id", "start", "end", "text", *_LAST_COLUMNS])
     for record in records:
-        cells = (record.get(name) for name in ("id", "start", "end", "display", "reference", "corrected", "problem"))
+        cells = (record.get(name) for name in ("id", "start", "end", "display", *_LAST_COLUMNS))
         writer.writerow(map(_as_cell, cells))
     return output.getvalue()
+
+
+def _text_line(entry: Entry) -> str:
+    if entry.is_other:
+        return f"[{entry.label}] {entry.result.display}\n"
+    return f"{entry.result.display}\n"
 
 
 def _delays(entries: Sequence[Entry]) -> dict[str, float]:
@@ -67,9 +74,10 @@ def _delays(entries: Sequence[Entry]) -> dict[str, float]:
 
 def _record(entry: Entry, delay: float) -> dict[str, Any]:
     record = {"id": entry.label, "reference": entry.reference, "corrected": entry.is_corrected, "problem": None}
+    record |= {"confirmed": entry.is_confirmed, "other_person": entry.is_other}
     if entry.failure or entry.is_cut:
         record["problem"] = entry.failure or "cut off"
-    if not entry.result.words:
+    if entry.is_other or not entry.result.words:
         decoded = entry.result.to_dict()
     elif entry.is_from_file:  # its times must fit that file
         decoded = entry.sentence().to_dict()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from html import escape
 
-from phonebeam import Hypothesis, Replacement, ScoreParts, replacements
+from phonebeam import Hypothesis, Replacement, ScoreParts, display_replacements, display_words
 from phonebeam_app.shared.remarks import remarks
 from phonebeam_app.web.render import views
 from phonebeam_app.web.render.heat_map import heat_map
@@ -22,7 +22,7 @@ _MAX_WORDS = 500
 _SHOWN_ALTERNATIVES = 3
 _CUT = "The recording broke off in this sentence, so its last word may be wrong or missing."
 
-Writer = Callable[[str], str]
+Writer = Callable[..., str]
 
 
 def inspector(visitor: Visitor) -> str:
@@ -61,20 +61,22 @@ def _head(visitor: Visitor, entry: Entry) -> str:
 
 def _words(entry: Entry, written: Writer) -> str:
     result = entry.result
-    columns = result.words[:_MAX_WORDS], result.display.split(), views.marked_words(entry), replacements(result)
+    decoded = {(word.start_frame, word.end_frame, word.confidence) for word in display_words(entry.decoded)}
+    columns = display_words(result)[:_MAX_WORDS], views.marked_words(entry), display_replacements(result, written)
     cards = []
-    for index, (word, text, html, alternatives) in enumerate(zip(*columns, strict=False)):
+    for index, (word, html, alternatives) in enumerate(zip(*columns, strict=False)):
+        text = word.text
         action = views.data("edit", entry=entry.id, first=index, end=index + 1, text=text)
         doubt = 0.0
         caption = "unknown"
-        if entry.is_corrected and word not in entry.decoded.words:
+        if entry.is_corrected and (word.start_frame, word.end_frame, word.confidence) not in decoded:
             caption = "yours"
         elif entry.has_confidence:
             doubt = 1 - word.confidence
             caption = f"{min(word.confidence, 0.99):.0%}"
         if word.guessed:
             caption += ", guessed"
-        buttons = [_alternative(entry, text, other, written) for other in alternatives[:_SHOWN_ALTERNATIVES]]
+        buttons = [_alternative(entry, text, other) for other in alternatives[:_SHOWN_ALTERNATIVES]]
         cards.append(
             f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {action} '
             f'aria-label="Type over {escape(text)}"><b>{html}</b></button><span>{caption}</span>{"".join(buttons)}</li>'
@@ -82,8 +84,8 @@ def _words(entry: Entry, written: Writer) -> str:
     return f'<ol class="pb-words" data-was="{escape(result.display)}">{"".join(cards)}</ol>'
 
 
-def _alternative(entry: Entry, word: str, replacement: Replacement, written: Writer) -> str:
-    text = written(f"- {replacement.text} -")[2:-2]  # with the capitals that it has inside a sentence
+def _alternative(entry: Entry, word: str, replacement: Replacement) -> str:
+    text = replacement.text
     action = views.data("replace", entry=entry.id, first=replacement.first, end=replacement.end, text=text)
     label = escape(f"Take {text or 'nothing'} for {word}")
     return f'<button type="button" class="pb-rival" {action} aria-label="{label}">{escape(text) or "∅"}</button>'

@@ -8,26 +8,39 @@ from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.visitors import Visitor
 
 FRAME = f"""
-<div class="pb-head"><h2>Transcript</h2><div data-view="tools"></div></div>
+<div class="pb-head">
+  <div><h2>Transcript</h2><span class="pb-note" data-part="kept"></span></div>
+  <div>
+    <button class="pb-button pb-target" data-always-dwells {views.data("talk")}>Talk view</button>
+    <button class="pb-button" data-part="undo" {views.data("undo")} disabled>Undo</button>
+  </div>
+</div>
 <div data-view="transcript-status"></div>
 <div class="pb-lines"><ol aria-live="polite" data-part="lines"></ol></div>
 <p class="pb-note pb-if-empty">Finished sentences gather here.</p>
+<div data-view="tools"></div>
 <div class="pb-voice">
-  <label><input type="checkbox" data-part="speaks"> Speak each sentence as it ends</label>
-  <select data-part="voices" aria-label="Voice"></select>
-  {views.button("Large text", "enlarge")}{views.button("Stop speaking", "hush")}
+  <label><input type="checkbox" data-part="speaks"> Speak each sentence</label>
+  <select data-part="voices" aria-label="Voice"></select>{views.button("Stop speaking", "hush")}
+  <div data-view="kept-status"></div>
 </div>"""
 
 
+def status(visitor: Visitor) -> str:
+    problems = [*visitor.profile.unreadable.values(), visitor.problems.get("transcript")]
+    return views.warning(visitor.problems.get("restored")) + "".join(map(views.problem, problems))
+
+
 def tools(visitor: Visitor) -> str:
-    parts = []
-    if visitor.undo_steps:
-        parts.append(views.button(f"Undo {visitor.undo_steps[-1].name}", "undo"))
-    if lines := visitor.transcript:
-        file = lines[-1].label if lines[-1].is_from_file else ""
-        parts.append(views.downloads("transcript", subtitles_of=file))
-        parts.append(views.button("Clear", "clear", "Clear the transcript", entry=lines[-1].id))
-    return "".join(parts)
+    lines = visitor.transcript
+    if not lines:
+        return ""
+    file = lines[-1].label if lines[-1].is_from_file else ""
+    clear = views.button("Clear", "clear", "Clear the transcript")
+    if visitor.learned and any(entry.is_corrected for entry in lines):
+        clear = views.button("Clear with its lessons", "clear", "Clear the transcript with its lessons")
+        clear += views.button("Clear, keep the lessons", "clear", keeps_lessons=True)
+    return f'{views.downloads("transcript", subtitles_of=file)}<span class="pb-pair">{clear}</span>'
 
 
 def line(entry: Entry) -> str:
@@ -36,13 +49,13 @@ def line(entry: Entry) -> str:
     buttons = []
     if text:
         buttons.append(views.button("Speak", "speak", f"Speak: {excerpt}", text=text))
-    buttons += [
-        views.button("Edit", "edit", f"Edit: {excerpt}", entry=entry.id, text=text),
-        views.button("Inspect", "inspect", f"Inspect: {excerpt}", entry=entry.id),
-        views.button("✕", "delete", f"Delete: {excerpt}", entry=entry.id),
-    ]
+    buttons.append(views.button("Edit", "edit", f"Edit: {excerpt}", entry=entry.id, text=text))
+    if not entry.is_other:
+        buttons.append(views.button("Inspect", "inspect", f"Inspect: {excerpt}", entry=entry.id))
+    buttons.append(views.button("✕", "delete", f"Delete: {excerpt}", entry=entry.id))
     notes = (
         (entry.is_corrected, "corrected"),
+        (entry.is_confirmed, "confirmed"),
         (entry.is_cut, "cut off"),
         (entry.result.notices, "see its note"),
         (entry.is_from_file, entry.label),
@@ -57,6 +70,8 @@ def line(entry: Entry) -> str:
 
 def _start_time(entry: Entry) -> str:
     """Counted from the start of the entry's recording."""
+    if entry.is_other:
+        return "they"
     if entry.typed:
         return "typed"
     start = entry.start

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from phonebeam import Partial, spoken_words
+from phonebeam import Partial, display_words, spoken_words
 from phonebeam.training import Edit
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.uploads import without_upload_folder
@@ -95,7 +95,7 @@ def marked_words(entry: Entry) -> list[str]:
     """The words as they are displayed, with hotwords and guesses marked."""
     words = entry.result.display.split()
     hotword_indices = _hotword_indices(words, entry.hotwords)
-    guessed_indices = {index for index, word in enumerate(entry.result.words) if word.guessed}
+    guessed_indices = {index for index, word in enumerate(display_words(entry.result)) if word.guessed}
     marked = []
     for index, word in enumerate(words):
         html = escape(word)

@@ -1,92 +1,117 @@
-"""Hotwords, settings and the transcript on this computer's disk, for a user who asks for that."""
+"""The file in which a profile is kept on this computer, for a user who asks for that."""
 
 import json
 import os
 import sqlite3
-import threading
-from collections.abc import Iterable
-from contextlib import closing
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from platformdirs import user_data_path
 
-from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.limits import Problem
-from phonebeam_app.web.state.records import record_of
 
-VERSION = 1
-TAB_CONTROL = "tab: "  # the prefix of the name of each control that belongs to a tab
+VERSION = 2  # 1 had no pages, and no row for a deleted line
+LINES = "lines"  # by id: a record, or null once the line is deleted
+PANELS = "panels"  # by name: a setting
+PAGES = "pages"  # by page: the number of its last change that has been made
+
+Rows = dict[tuple[str, str], Any]  # by table and key
 
 _TABLES = f"""
-CREATE TABLE lines (id TEXT PRIMARY KEY, record TEXT NOT NULL);
-CREATE TABLE panels (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS {LINES} (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS {PANELS} (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS {PAGES} (id TEXT PRIMARY KEY, number TEXT NOT NULL);
 PRAGMA user_version = {VERSION};
 """
 
 
 class DiskStore:
-    """It is on for as long as its file exists. While it is off, nothing is written."""
+    """Its methods raise Problem. `trouble` keeps the message until one of them succeeds."""
 
     def __init__(self) -> None:
         self.path = Path(os.environ.get("PHONEBEAM_DATA_DIR") or user_data_path("phonebeam", False)) / "kept.sqlite"
         self.trouble = ""
-        self._lock = threading.RLock()
+        self.is_damaged = False
+        self._known_stamp: tuple[int, ...] | None = None
 
     @property
-    def is_on(self) -> bool:
-        return self.path.exists()
+    def has_changed(self) -> bool:
+        """Whether something else, such as a second app, has changed the file since it was last read."""
+        return self._stamp() != self._known_stamp
 
-    def switch_on(self) -> None:
-        with self._lock:
+    def create(self) -> None:
+        """Make a file if there is none. A damaged one is set aside, since its text may yet be rescued."""
+        if self.path.exists():
             try:
-                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-                self.path.touch(0o600)
-            except OSError as error:
-                raise Problem(f"Nothing can be kept in {self.path.parent}: {error.strerror}.") from error
+                self.read()
+                return
+            except Problem:
+                if not self.is_damaged:
+                    raise
+        try:
+            if self.path.exists():
+                self.path.rename(self.path.with_name(f"kept.damaged-{time.time_ns()}.sqlite"))
+            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            self.path.touch(0o600)
+        except OSError as error:
+            raise Problem(f"Nothing can be kept in {self.path.parent}: {error.strerror}.") from error
+        with self._opened(is_new=True):
+            pass
 
     def delete(self) -> None:
-        with self._lock:
-            for path in (self.path, self.path.with_name(f"{self.path.name}-journal")):
-                path.unlink(missing_ok=True)
-            self.trouble = ""
+        try:
+            for path in (*self.path.parent.glob("kept.damaged-*"), *self.path.parent.glob("kept.sqlite*")):
+                path.unlink()
+        except OSError as error:
+            raise Problem(f"{error.filename} could not be deleted: {error.strerror}.") from error
+        self.trouble = ""
+        self.is_damaged = False
 
-    def save_lines(self, changed: Iterable[Entry], removed: Iterable[Entry] = ()) -> None:
-        self._run("REPLACE INTO lines VALUES (?, ?)", ((entry.id, json.dumps(record_of(entry))) for entry in changed))
-        self._run("DELETE FROM lines WHERE id = ?", ((entry.id,) for entry in removed))
+    def read(self) -> Rows:
+        """A value that is not JSON stays text, so that one bad row does not cost the others."""
+        rows = {}
+        with self._opened() as database:
+            for table in (LINES, PANELS, PAGES):
+                for key, value in database.execute(f"SELECT * FROM {table}"):
+                    rows[table, key] = value
+                    with suppress(TypeError, ValueError):
+                        rows[table, key] = json.loads(value)
+        return rows
 
-    def save_panels(self, values: dict[str, Any]) -> None:
-        """The tabs' controls are left out, since they may hold the text of a line that is deleted later."""
-        values = {name: value for name, value in values.items() if not name.startswith(TAB_CONTROL)}
-        self._run("REPLACE INTO panels VALUES (?, ?)", ((name, json.dumps(value)) for name, value in values.items()))
+    def write(self, rows: Mapping[tuple[str, str], Any]) -> None:
+        """All of the rows are written, or none."""
+        with self._opened() as database:
+            for (table, key), value in rows.items():
+                database.execute(f"REPLACE INTO {table} VALUES (?, ?)", (key, json.dumps(value)))
 
-    def lines(self) -> list[Any]:
-        return list(self._run("SELECT id, record FROM lines").values())
+    @contextmanager
+    def _opened(self, is_new: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            if not self.path.exists():
+                raise sqlite3.OperationalError("it is no longer there")
+            with closing(sqlite3.connect(self.path, timeout=1)) as database, database:
+                database.execute("PRAGMA secure_delete = ON")  # a deleted line must not linger in the file
+                [version] = database.execute("PRAGMA user_version").fetchone()
+                if version > VERSION:
+                    raise sqlite3.OperationalError("a later version of Phonebeam wrote it")
+                if version == 0 and not is_new:
+                    raise sqlite3.DatabaseError("it is empty")
+                if version < VERSION:
+                    database.executescript(f"BEGIN; {_TABLES} COMMIT;")
+                yield database
+        except sqlite3.DatabaseError as error:
+            self.is_damaged = not isinstance(error, sqlite3.OperationalError)
+            self.trouble = f"{self.path} {'is damaged' if self.is_damaged else 'cannot be used'}: {error}."
+            raise Problem(self.trouble) from error
+        self.trouble = ""
+        self.is_damaged = False
+        self._known_stamp = self._stamp()
 
-    def panels(self) -> dict[str, Any]:
-        return self._run("SELECT name, value FROM panels")
-
-    def _run(self, statement: str, rows: Iterable[tuple[str, ...]] | None = None) -> dict[str, Any]:
-        """A full disk or a damaged file is reported on the page, and never stops the decoding."""
-        with self._lock:
-            if not self.is_on:
-                return {}
-            try:
-                with closing(sqlite3.connect(self.path)) as database, database:
-                    _prepare(database)
-                    if rows is not None:
-                        database.executemany(statement, rows)
-                        return {}
-                    return {name: json.loads(value) for name, value in database.execute(statement)}
-            except (sqlite3.Error, ValueError) as error:
-                self.trouble = f"{self.path} is not up to date: {error}."
-                return {}
-
-
-def _prepare(database: sqlite3.Connection) -> None:
-    database.execute("PRAGMA secure_delete = ON")  # a deleted line must not linger in the file
-    [version] = database.execute("PRAGMA user_version").fetchone()
-    if version > VERSION:
-        raise sqlite3.DatabaseError("a later version of Phonebeam wrote it")
-    if version == 0:
-        database.executescript(f"BEGIN; {_TABLES} COMMIT;")
+    def _stamp(self) -> tuple[int, ...]:
+        with suppress(OSError):
+            status = self.path.stat()
+            return status.st_ino, status.st_size, status.st_mtime_ns
+        return ()

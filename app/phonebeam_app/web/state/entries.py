@@ -5,8 +5,9 @@ import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
-from phonebeam import Hotword, Normaliser, Result, Sentence, with_text
+from phonebeam import Decoder, Hotword, Normaliser, Result, Sentence, with_text
 from phonebeam.training import Edit, align
 from phonebeam_app.web.state.pictures import Heat
 
@@ -37,6 +38,12 @@ class Entry:
     typed: str = ""  # what it was made from, on the Fake logits tab
     failure: str = ""  # why it was not decoded
     correction: str | None = None
+    edited: float = 0.0  # when it was last corrected or confirmed
+    is_confirmed: bool = False  # by "That's right"
+    is_other: bool = False  # the other person's turn
+    voiced_by: str = ""  # the page that speaks it
+    frames: Any = None  # held for a while, to suggest words from
+    decoder: Decoder | None = None  # of those frames, if it is not the visitor's usual one
     normaliser: Normaliser = field(default_factory=Normaliser)
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.time)

@@ -15,6 +15,7 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.pictures import likeliest_phonemes, picture_of
 from phonebeam_app.web.state.records import record_of
 from phonebeam_app.web.state.speaker import Speaker
+from phonebeam_app.web.state.uploaded_audio import UploadedAudio
 
 if TYPE_CHECKING:
     from phonebeam.audio import Microphone, Transcriber
@@ -33,12 +34,13 @@ class Recording:
         transcriber: "Transcriber",
         rate: float,
         streams: threading.BoundedSemaphore,
-        file: str = "",
+        file: UploadedAudio | None = None,
     ) -> None:
-        """`file` is the audio file's name, and empty for live audio."""
-        self._file = file
+        self.file = file
+        self.has_read_its_file = False
         self._take_id = new_id()
         self._next_id = new_id()
+        self._decoder = transcriber.decoder
         # While the page speaks.
         self._mute_start = 0.0
         self._mute_end = 0.0
@@ -78,6 +80,15 @@ class Recording:
                 self._follow_settings()
                 self._take(self._stream.feed(samples))
 
+    def read_on(self) -> None:
+        """Decode a few more seconds of the file."""
+        if self.file and (samples := self.file.read()) is not None:
+            self.feed(samples)
+        elif self.file:
+            self.has_read_its_file = True
+            self.trouble = " ".join(self.file.notices)
+            self.close()
+
     def mute(self, is_muted: bool) -> None:
         """This computer's microphone is not heard while the page speaks."""
         was_muted = self._mute_end == math.inf
@@ -102,14 +113,18 @@ class Recording:
                     self._sessions_with_llm = {}
                     self._frames.clear()
                     self._streams.release()
+                    if self.file:
+                        self.file.close()
 
     def unfinished(self) -> dict[str, Any] | None:
         """The finished words of the sentence under way, as a record that the page keeps in case the server stops."""
         with self._lock:
+            line_id = self._next_id
             texts = self._partial.text.split()
             now = self._frame_count + len(self._draft_frames)
         if not texts:
             return None
+        self._speaker.profile.begun.add(line_id)
         start = max(self._sentence_end, now - _FRAMES_PER_WORD * len(texts))
         words = tuple(Word(text, index, index + 1, 0.0) for index, text in enumerate(texts))
         written = self._speaker.models.base.written(" ".join(texts)).rstrip(".?")
@@ -118,7 +133,7 @@ class Recording:
             "start": start * self._frame_seconds,
             "frame_seconds": (now - start) * self._frame_seconds / len(words),
         }
-        return record_of(Entry("Spoken", result, take=self._take_id, is_cut=True, id=self._next_id)) | times
+        return record_of(Entry("Spoken", result, take=self._take_id, is_cut=True, id=line_id)) | times
 
     def partial_and_phonemes(self) -> tuple[Partial, list[str]]:
         """The words and the likeliest phonemes of the sentence under way."""
@@ -147,9 +162,10 @@ class Recording:
         settings = (speaker.choices, uses_llm, speaker.hotword_text, speaker.learned)
         if settings != self._settings:
             choices = {**speaker.choices, "adapt": False}  # the checkbox is not for speech
-            if self._file:
+            if self.file:
                 choices["llm_live"] = False
-            session = speaker.session(speaker.models.decoder(choices, uses_llm))
+            self._decoder = speaker.models.decoder(choices, uses_llm)
+            session = speaker.session(self._decoder)
             current = self._stream.session
             self._sessions_with_llm = {current: self._sessions_with_llm.get(current, False), session: uses_llm}
             self._stream.switch_to(session)
@@ -163,7 +179,7 @@ class Recording:
         self._partial = update.partial
         self._draft_frames = self._stream.draft_frames
         for sentence in update.sentences:
-            self._speaker.add_spoken(self._entry(sentence, is_cut and sentence is update.sentences[-1]))
+            self._speaker.profile.add_spoken(self._entry(sentence, is_cut and sentence is update.sentences[-1]))
 
     def _entry(self, sentence: Sentence, is_cut: bool) -> Entry:
         result = sentence.result
@@ -176,14 +192,16 @@ class Recording:
         if offset >= 0:  # else its first frames are no longer kept
             frames = list(self._frames)[offset : offset + result.frames]
         return Entry(
-            self._file or "Spoken",
+            self.file.name if self.file else "Spoken",
             result,
             favoured(self._speaker.hotwords),
             picture_of(np.array(frames), self._tokens.names),
             frame_seconds=self._frame_seconds,
             start=first * self._frame_seconds,
             take=self._take_id,
-            is_from_file=bool(self._file),
+            is_from_file=bool(self.file),
             is_cut=is_cut,
             id=entry_id,
+            frames=np.array(frames) if frames else None,
+            decoder=self._decoder,
         )

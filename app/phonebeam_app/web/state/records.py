@@ -1,9 +1,11 @@
 """A sentence as JSON, for the tab's session storage and for this computer's disk."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from phonebeam import Hypothesis, Result, Status, Word
 from phonebeam_app.web.state.entries import Entry
@@ -35,16 +37,24 @@ class Record(BaseModel):
     typed: str = ""
     is_from_file: bool = False
     is_cut: bool = False
+    is_confirmed: bool = False
+    is_other: bool = False
+    edited: float = 0.0
+    heard: list[tuple[str, int]] = []
+    heard_by: list[tuple[str, str]] = []
 
     @model_validator(mode="after")
-    def _has_its_words(self) -> Self:
+    def _has_times(self) -> Self:
         is_timed = all(0 <= word.start <= word.end <= 10**9 for word in self.words)
-        if len(self.written.split()) > len(self.words) or not is_timed:
-            raise ValueError("its words do not match its text")
+        if not is_timed:
+            raise ValueError("its words have no times")
         return self
 
 
-_SHARED = {"id", "created", "label", "take", "start", "frame_seconds", "correction", "typed", "is_from_file", "is_cut"}
+_SHARED = {
+    *("id", "created", "label", "take", "start", "frame_seconds", "correction", "edited", "typed"),
+    *("is_from_file", "is_cut", "is_confirmed", "is_other"),
+}
 
 
 def record_of(entry: Entry) -> dict[str, Any]:
@@ -57,12 +67,21 @@ def record_of(entry: Entry) -> dict[str, Any]:
         "nbest": _rounded(result.nbest),
         "notices": list(result.notices),
         "hotwords": list(entry.hotwords),
+        "heard": result.heard,
+        "heard_by": result.heard_by,
     }
 
 
-def entry_of(stored: object) -> Entry:
-    """The entry of a stored record. Raises ValidationError, since a page can send anything."""
-    record = Record.model_validate(stored)
+def entries_of(records: Iterable[object]) -> list[Entry]:
+    """The entries of the records that can be read. A page can send anything."""
+    entries = []
+    for record in records:
+        with suppress(ValidationError):
+            entries.append(_entry_of(Record.model_validate(record)))
+    return entries
+
+
+def _entry_of(record: Record) -> Entry:
     result = Result(
         text=" ".join(word.text for word in record.words),
         words=tuple(record.words),
@@ -71,6 +90,8 @@ def entry_of(stored: object) -> Entry:
         frames=record.frames,
         notices=tuple(record.notices),
         written=record.written,
+        heard=tuple(record.heard),
+        heard_by=tuple(record.heard_by),
     )
     return Entry(decoded=result, hotwords=record.hotwords, **record.model_dump(include=_SHARED))
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from phonebeam_app.web.state import limits
@@ -12,11 +12,14 @@ from phonebeam_app.web.state.disk_store import DiskStore
 from phonebeam_app.web.state.entries import Entry, new_id
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.models import Models
+from phonebeam_app.web.state.profile import Profile
 from phonebeam_app.web.state.recording import Recording
 from phonebeam_app.web.state.speaker import Speaker
 
 _UNDO_STEPS = 100
 _MAX_LOOSE_ENTRIES = 6
+_PRESENT_SECONDS = 5
+_FORGOTTEN = "What was kept on this computer has been deleted, so this page has been emptied."
 
 
 class Results:
@@ -66,29 +69,40 @@ class Turns:
 class Visitor(Speaker):
     """A speaker, with everything else that the server keeps for their page."""
 
-    def __init__(self, models: Models, store: DiskStore | None) -> None:
-        super().__init__(models, store)
+    def __init__(self, models: Models, profile: Profile | None, page: str = "") -> None:
+        super().__init__(models, profile)
+        self.page = page  # its own name for itself, which outlives a reload
+        self.needs_copy = False  # until the page has given back what it stored
+        self.applied_revision = 0  # of the settings that `choices` came from
         self.recording: Recording | None = None
-        self.watching: Any = None  # a rig
         self.recording_lock = threading.Lock()
         self.sync_lock = threading.Lock()
         self.turns: defaultdict[str, Turns] = defaultdict(Turns)  # by tab
-        self.controls: dict[str, Any] = {}  # as the page shows them, mistakes included
         self.problems: dict[str, str] = {}  # by the panel that shows each
+        self.notes: dict[str, str] = {}  # the page stores these, so they outlive the server
         self.tables: dict[str, Results] = {}  # by tab
         self.loose: deque[Entry] = deque(maxlen=_MAX_LOOSE_ENTRIES)  # shown, but in no table and not in the transcript
         self.uploads: dict[str, Any] = {}  # whatever else the tabs keep; dropped when the visitor is idle
         self.undo_steps: deque[UndoStep] = deque(maxlen=_UNDO_STEPS)
-        self.last_action = 0  # the page numbers them, so that one which is sent twice is done once
-        self.has_its_lines = False  # until the page has given back what it stored
         self.seen = time.monotonic()  # the last sign of the page
         self.active = self.seen  # the last thing that the user did
         self.is_closing = False
+        self._followed: Entry | None = None
 
-    def stop_watching(self) -> None:
-        if self.watching:
-            self.watching.stop()
-        self.watching = None
+    def newest_sentence(self) -> Entry | None:
+        return next((entry for entry in reversed(self.transcript) if not entry.is_other), None)
+
+    def follow_speech(self, reading: str) -> None:
+        """Give the inspector to a new sentence, unless the user is reading the one that it has."""
+        newest = self.newest_sentence()
+        if self.inspected and self.inspected.id in self.profile.deleted:
+            self.inspected = None
+        if self.follows_speech and newest is not self._followed:
+            if self.inspected and self.inspected.id == reading:
+                self.follows_speech = False
+            else:
+                self.inspected = newest
+        self._followed = newest
 
     def entries(self) -> Iterator[Entry]:
         yield from self.transcript
@@ -107,34 +121,80 @@ class Visitors:
     def __init__(self, models: Models, store: DiskStore | None) -> None:
         self._models = models
         self._store = store
-        self._lock = threading.Lock()
+        self._kept: Profile | None = None
+        self._lock = threading.RLock()
         self._by_key: dict[str, Visitor] = {}
         self.streams = threading.BoundedSemaphore(limits.STREAMS)
 
     def __iter__(self) -> Iterator[Visitor]:
         return iter(list(self._by_key.values()))
 
-    def join(self, key: str, prepare: Callable[[Visitor], None]) -> Visitor:
-        """A new visitor is prepared before anything can use it."""
-        if key not in self._by_key:
-            if len(self._by_key) >= limits.VISITORS:
-                raise Problem(f"This server has its limit of {limits.VISITORS} visitors. Try again in a while.")
-            visitor = Visitor(self._models, self._store)
-            prepare(visitor)
-            with self._lock:
-                self._by_key.setdefault(key, visitor)
-        return self.get(key)
-
-    def take_over(self, key: str, earlier_key: str) -> None:
-        """A page that was reloaded gets its visitor back, with any words that it had not seen yet."""
+    def arrive(self, key: str, page: str, was_kept: bool | None, notes: dict[str, str]) -> Visitor:
+        """The page's visitor: the one that it has, the one that it had before a reload, or a new one."""
+        if visitor := self.touch(key):
+            return visitor
         with self._lock:
-            visitor = self._by_key.pop(earlier_key, None)
-            if visitor:
-                visitor.seen = time.monotonic()
-                visitor.turns = defaultdict(Turns)
-                self._by_key[key] = visitor
-        if visitor and visitor.recording:
-            visitor.recording.close(is_cut=True)
+            visitor = self._of_page(page)
+            if visitor is None:
+                visitor = self._new_visitor(page, was_kept)
+                visitor.notes = notes
+            visitor.turns = defaultdict(Turns)
+            self._by_key = {name: other for name, other in self._by_key.items() if other is not visitor}
+            self._by_key[key] = visitor
+            self.touch(key)
+            visitor.active = visitor.seen
+            return visitor
+
+    def stand_in(self, page: str) -> Visitor:
+        """The visitor of a kept page that has been closed, whose steps to undo must stay its own."""
+        visitor = self._of_page(page) or self.arrive(new_id(), page, True, {})
+        visitor.is_closing = True
+        return visitor
+
+    def keep(self, visitor: Visitor) -> None:
+        """Keep the page on this computer. If others are kept already, it joins them with all that it has."""
+        if self._store is None:
+            return
+        with self._lock:
+            own = visitor.profile
+            kept = self._kept_profile() or own
+            if not kept.store or kept.store.trouble:
+                kept.keep_in(self._store)
+            self._kept = kept
+            if own is not kept:
+                own.stop_watching()
+                with own.changing():
+                    kept.absorb(own)
+                    visitor.profile = kept
+
+    def forget(self, visitor: Visitor) -> None:
+        """Delete the file. This page goes on with what it has, and the other pages that were kept are emptied."""
+        if self._store is None:
+            return
+        with self._lock:
+            kept = self._kept or visitor.profile
+            with kept.changing():
+                self._store.delete()
+                kept.store = None
+            self._kept = None
+            for other in self:
+                if other is not visitor and other.profile is kept:
+                    other.profile = Profile(self._models)
+                    other.profile.done = dict(kept.done)
+                    other.inspected = None
+                    other.undo_steps.clear()
+                    other.problems["restored"] = _FORGOTTEN
+            if kept is not visitor.profile:
+                kept.stop_watching()
+
+    def is_in_front(self, visitor: Visitor) -> bool:
+        """Whether it speaks for the pages that share its profile: it records, or else it was used last."""
+
+        def rank(page: Visitor) -> tuple[bool, bool, float]:
+            is_there = not page.is_closing and visitor.seen - page.seen < _PRESENT_SECONDS
+            return is_there, bool(page.recording and page.recording.is_open), page.active
+
+        return all(rank(other) <= rank(visitor) for other in self if other.profile is visitor.profile)
 
     def touch(self, key: object) -> Visitor | None:
         """Note that the page is still there, and return its visitor if it has one."""
@@ -145,7 +205,8 @@ class Visitors:
 
     def get(self, key: object) -> Visitor:
         """The page's visitor. It is never a new one, which would decode without the hotwords that the page shows."""
-        if visitor := self.touch(key):
+        visitor = self.touch(key)
+        if visitor and not visitor.needs_copy:
             visitor.active = visitor.seen
             return visitor
         raise Problem("The page is connecting to the server. Try again in a few seconds.")
@@ -167,4 +228,28 @@ class Visitors:
                 visitor.uploads = {}
             if is_gone:
                 visitor.recording = None
-                visitor.stop_watching()
+                if all(other.profile is not visitor.profile for other in self):
+                    visitor.profile.stop_watching()
+
+    def _of_page(self, page: str) -> Visitor | None:
+        return next((visitor for visitor in self if visitor.page == page), None)
+
+    def _new_visitor(self, page: str, was_kept: bool | None) -> Visitor:
+        """A page that was kept gives its copy back only if the file cannot be read, since that copy may be old."""
+        if len(self._by_key) >= limits.VISITORS:
+            raise Problem(f"This server has its limit of {limits.VISITORS} visitors. Try again in a while.")
+        kept = None if was_kept is False else self._kept_profile()
+        visitor = Visitor(self._models, kept, page)
+        if was_kept and not kept and self._store and not self._store.path.exists():
+            visitor.problems["restored"] = _FORGOTTEN
+        else:
+            visitor.needs_copy = was_kept is not None and not kept
+        return visitor
+
+    def _kept_profile(self) -> Profile | None:
+        if self._kept is None and self._store and self._store.path.exists():
+            with suppress(Problem):  # the store has the message
+                profile = Profile(self._models, self._store)
+                profile.take_rows(self._store.read())
+                self._kept = profile
+        return self._kept

@@ -31,7 +31,8 @@ const BUTTONS = {
   replay() {}, // Gradio streams it; see view.js
   speak: (_, { text }) => voice.say(text),
   hush: () => voice.hush(),
-  enlarge: () => large.showModal(),
+  talk: openTalk,
+  clear: (_, request) => phonebeam.act({ ...request, entries: shownLines().map(({ id }) => id) }),
   download: (_, request) => download(request),
   replace: (button, request) => phonebeam.act({ ...request, was: button.closest("[data-was]").dataset.was }),
   forget: (_, request) => confirm(request.question) && phonebeam.act(request),
@@ -43,9 +44,10 @@ const BUTTONS = {
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest("[data-do]");
-  // After the first half of a double click, another button may be under the pointer.
-  if (!button || event.detail > 1) return;
+  if (!button) return;
   const request = JSON.parse(button.dataset.do);
+  // After the first half of a double click, another button may be under the pointer. Undo never moves.
+  if (event.detail > 1 && request.action !== "undo") return;
   if (request.action in BUTTONS) BUTTONS[request.action](button, request);
   else phonebeam.act(request);
 });

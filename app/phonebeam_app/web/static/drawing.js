@@ -30,19 +30,54 @@ function drawViews() {
   }
 }
 
-function drawLines(inspected) {
+function drawLines() {
   const list = inTranscript("lines");
+  const lines = shownLines().filter(({ id, isWaiting }) => isWaiting || lineHtml.has(id));
+  const present = new Set(lines.map(({ id }) => id));
   const items = new Map([...list.children].map((item) => [item.dataset.id, item]));
-  for (const [id, item] of items) if (!lineHtml.has(id)) item.remove();
+  for (const [id, item] of items) if (!present.has(id)) item.remove();
   let next = list.firstElementChild;
-  for (const { id } of stored.lines) {
+  for (const { id, text, isWaiting } of lines) {
     const item = items.get(id) ?? document.createElement("li");
     if (item === next) next = next.nextElementSibling;
     else list.insertBefore(item, next);
     item.dataset.id = id;
-    item.ariaCurrent = id === inspected;
-    fill(item, lineHtml.get(id));
+    item.ariaCurrent = id === latest.inspected;
+    fill(item, isWaiting ? waitingLine(id, text) : lineHtml.get(id));
   }
+}
+
+function waitingLine(entry, text) {
+  const line = document.createElement("li");
+  line.innerHTML = `<time></time><p><span class="pb-said"></span> <small>(waiting for the server)</small></p>
+    <span class="pb-pair"><button class="pb-button">Speak</button><button class="pb-button">Edit</button></span>`;
+  line.querySelector(".pb-said").textContent = text;
+  for (const button of line.querySelectorAll("button")) {
+    button.dataset.do = JSON.stringify({ action: button.textContent.toLowerCase(), entry, text });
+    button.ariaLabel = `${button.textContent}: ${text}`;
+  }
+  return line.innerHTML;
+}
+
+const canUndo = () => Boolean(latest.undo) || stored.actions.some(({ action }) => action !== "set");
+
+function keptCaption() {
+  if (!stored.isKept) return "Not kept";
+  return trouble ? "Changes are not kept until the server is back" : "Kept on this computer";
+}
+
+function draw() {
+  drawViews();
+  drawLines();
+  Object.assign(inTranscript("undo"), { disabled: !canUndo(), ariaLabel: `Undo ${latest.undo ?? ""}`.trim() });
+  inTranscript("undo").title = inTranscript("undo").ariaLabel;
+  setText(inTranscript("kept"), keptCaption());
+  inTranscript("kept").dataset.isKept = stored.isKept && !trouble;
+  const until = stored.isKept ? "" : ", if this tab stays open";
+  notify("link", trouble && stored.actions.length ? `${trouble} Your changes will be made then${until}.` : trouble);
+  const isAtRisk = !stored.isWhole && !stored.isKept;
+  notify("room", isAtRisk ? "The browser cannot store the transcript. Download it before you reload." : "");
+  drawTalk();
 }
 
 // Whether the user may be choosing among the inspector's words or sentences.
@@ -51,7 +86,7 @@ function isReading() {
   const list = inspector.querySelector("tbody")?.getBoundingClientRect();
   const isListInView = list && list.top < innerHeight && list.bottom > 0;
   const isUsed = inspector.matches(":hover, :focus-within") || isListInView;
-  return isUsed && !large.open ? (inspector.querySelector("[data-of]")?.dataset.of ?? "") : "";
+  return isUsed && !talk.open ? (inspector.querySelector("[data-of]")?.dataset.of ?? "") : "";
 }
 
 // Notices that stay in view, by their cause.
@@ -66,6 +101,7 @@ function notify(cause, message) {
   const notice = Object.assign(document.createElement("p"), { className: "pb-problem", role: "alert" });
   notice.dataset.cause = cause;
   notice.textContent = message;
+  notice.onclick = () => notice.remove();
   notices.append(notice);
 }
 

@@ -1,30 +1,49 @@
-// Keeps the page and the server in step, one request at a time. sync.py is the other end.
-const IDLE_MS = 5000;
-const BUSY_MS = 700;
+// Sends the user's changes and takes the server's, one request at a time. sync.py is the other end.
+const IDLE_MS = 2000;
+const BUSY_MS = 500;
 const TIMEOUT_MS = 15000;
 const RESTORED_CHARACTERS = 1_000_000; // in one request
+const ACTIONS_AT_ONCE = 20;
+const NO_CONNECTION = "No connection to the server. This page goes on when it is back.";
 
 let key = "";
-let since = 0;
-let changedControls = {};
+let latest = { profile: "", revision: 0 }; // the server's last reply
+let trouble = "";
+let isLeaving = false;
 let isAwaited = false; // something has happened since the last request began
 let wake = () => {};
-let isKept = false;
+const waitingForStep = [];
+let lastSent = stored.lastAction;
 let mayLeave = false;
 let downloaded = new Set();
-const seenLines = new Set(); // a line that Undo brings back is not spoken again
 
 window.phonebeam = {
-  isRecording: false,
-  untilMuted: async () => {},
+  controls,
+  drawViews,
+  load,
+  write,
   isSpeaking: () => voice.isSpeaking,
   key: () => key,
-  drawViews,
   alert: (message) => notify("recording", message),
+
+  begin(controlValues) {
+    key = window.__gradio_session_hash__;
+    controls.shown = controlValues;
+    controls.show(stored.tabControls);
+    if (load("isTalking", false)) openTalk();
+    voice.resume();
+    keepInStep();
+  },
 
   refresh() {
     isAwaited = true;
     wake();
+  },
+
+  // Resolves once the server has all changes that were made before the call, and the page has its answer.
+  inStep() {
+    phonebeam.refresh();
+    return new Promise((resolve) => waitingForStep.push(resolve));
   },
 
   // Resolves to undefined if the server did not answer.
@@ -34,43 +53,20 @@ window.phonebeam = {
   },
 
   act(action) {
-    stored.actions.push({ ...action, number: ++stored.lastAction });
-    stored.save("actions", "lastAction");
+    const last = stored.actions.at(-1);
+    const isUnsent = last?.page === page && last.number > lastSent;
+    const problem = document.querySelector("[data-view=transcript-status] p");
+    if (problem && action.action !== "rescue") action.has_seen_problems = true;
+    if (isUnsent && action.action === "set" && last.name === action.name) last.value = action.value;
+    else stored.actions.push({ ...action, page, number: ++stored.lastAction, time: Date.now() / 1000 });
+    stored.saveActions();
+    draw();
     phonebeam.refresh();
   },
 
-  takeControls(names, values) {
-    if (!key) return;
-    names.forEach((name, index) => {
-      if (JSON.stringify(values[index]) !== JSON.stringify(stored.panels[name])) changedControls[name] = values[index];
-    });
-    Object.assign(stored.panels, changedControls);
-    stored.save("panels");
-    phonebeam.refresh();
-  },
-
-  // The words of the sentence under way. They are kept until the server has been heard from after it ended.
-  hold(record) {
-    large.querySelector(".pb-large-text > p").textContent = record?.written ?? "";
-    if (!record && !stored.unfinished.length) return;
-    const others = stored.unfinished.filter(({ id }) => id !== record?.id).map((line) => ({ ...line, isOver: true }));
-    stored.unfinished = record ? [...others, record] : others;
-    stored.save("unfinished");
-  },
-
-  // Only a page that was left has its key stored, so a copy of an open tab never replaces that tab.
-  arrival() {
-    const earlierKey = load("key", "");
-    write("key", "");
-    return JSON.stringify({ earlier_key: earlierKey, panels: stored.panels });
-  },
-
-  begin(arrived) {
-    key = arrived.key;
-    stored.panels = arrived.panels;
-    phonebeam.hold(null);
-    voice.listVoices();
-    keepInStep();
+  applyHotwords(text) {
+    controls.changed("hotwords", text);
+    phonebeam.act({ action: "hotwords" });
   },
 
   save(name, text) {
@@ -83,106 +79,129 @@ window.phonebeam = {
 async function keepInStep() {
   for (;;) {
     isAwaited = false;
-    const trouble = await exchange().catch((error) => `The page could not be drawn (${error.message}). Reload it.`);
-    const waiting = stored.actions.length ? " Your changes will be made then." : "";
-    notify("link", trouble && trouble + waiting);
-    notify("room", stored.isWhole ? "" : "The browser cannot store the transcript. Download it before you reload.");
-    if (isAwaited && !trouble) continue;
+    trouble = await exchange().catch((error) => `The page could not be drawn (${error.message}). Reload it.`);
+    stored.saveActions();
+    draw();
+    if (!trouble && (isAwaited || stored.actions.length)) continue;
+    if (!trouble) waitingForStep.splice(0).forEach((resolve) => resolve());
     await new Promise((resolve) => {
       wake = resolve;
-      setTimeout(resolve, trouble || document.querySelector("[data-view] .pb-busy") ? BUSY_MS : IDLE_MS);
+      setTimeout(resolve, trouble || latest.rig || document.querySelector("[data-view] .pb-busy") ? BUSY_MS : IDLE_MS);
     });
   }
 }
 
 // Resolves to what went wrong, if anything.
 async function exchange() {
-  const marks = Object.fromEntries(Object.entries(views).map(([name, [mark]]) => [name, mark]));
-  const request = { key, since, marks, controls: { ...changedControls }, actions: [...stored.actions] };
-  const over = new Set(stored.unfinished.filter((line) => line.isOver).map(({ id }) => id));
-  let reply = await phonebeam.ask(server.exchange({ ...request, reading: isReading() }));
-  if (reply?.state === "empty") reply = await giveBack({ ...request, since: 0 });
-  if (reply?.state === "refused") return reply.message;
-  if (reply?.state !== "ok") return "No connection to the server. Keep this tab open: it has your text, and will resume.";
-
+  const request = {
+    key,
+    page,
+    was_kept: stored.isKept,
+    notes: stored.notes,
+    profile: latest.profile,
+    since: latest.revision,
+    marks: Object.fromEntries(Object.entries(views).map(([name, [mark]]) => [name, mark])),
+    actions: stored.actions.slice(0, trouble ? 1 : ACTIONS_AT_ONCE),
+    reading: isReading(),
+  };
+  for (const action of request.actions) if (action.page === page) lastSent = Math.max(lastSent, action.number);
+  let reply = await phonebeam.ask(server.exchange(request));
+  if (reply?.state === "empty") reply = await giveBack(request);
+  if (reply?.state !== "ok") return reply?.message ?? NO_CONNECTION;
   stored.actions.splice(0, request.actions.length);
-  for (const [name, value] of Object.entries(request.controls)) {
-    if (changedControls[name] === value) delete changedControls[name];
-  }
   take(reply);
-  stored.unfinished = stored.unfinished.filter(({ id }) => !over.has(id) && !lineHtml.has(id));
-  stored.save("actions", "panels", "unfinished");
-  notices.dataset.key = key;
+  if (reply.is_kept) await stored.adoptActions();
   return "";
 }
 
 async function giveBack(request) {
-  const known = new Set(stored.lines.map(({ id }) => id));
   const parts = [[]];
   let size = 0;
-  for (const line of [...stored.lines, ...stored.unfinished.filter(({ id }) => !known.has(id))]) {
+  for (const line of stored.lines) {
     size += JSON.stringify(line).length;
     if (size > parts.length * RESTORED_CHARACTERS || parts.at(-1).length === 1000) parts.push([]);
     parts.at(-1).push(line);
   }
+  parts.push([]);
   for (const lines of parts) {
-    const part = { panels: stored.panels, lines, is_last: lines === parts.at(-1), is_first_visit: stored.isFirstVisit };
+    const part = lines === parts.at(-1) ? { settings: stored.panels, is_last: true } : { lines };
     const reply = await phonebeam.ask(server.exchange({ ...request, stored: part }));
     if (reply?.state !== "empty") return reply;
   }
 }
 
 function take(reply) {
-  const isFirst = since === 0;
-  since = reply.revision;
-  isKept = reply.is_kept;
-  stored.panels.applied_hotwords = reply.hotwords;
-  stored.panels.learned = reply.learned;
+  latest = { ...reply, time: Date.now() };
+  if (reply.settings) {
+    stored.panels = reply.settings;
+    stored.save("panels");
+    controls.show({ ...reply.controls, ...waitingSettings() });
+    voice.listVoices();
+  }
   if (reply.order) {
     const records = new Map(stored.lines.map((line) => [line.id, line]));
-    const newest = Math.max(0, ...stored.lines.map((line) => line.created));
-    for (const { record, html } of reply.lines) {
-      const isNew = !isFirst && !seenLines.has(record.id) && record.created > newest;
-      if (isNew && inTranscript("speaks").checked && !record.is_from_file && !record.is_cut) voice.say(record.written);
-      seenLines.add(record.id);
+    for (const { record, html, is_mine: isMine } of reply.lines) {
       records.set(record.id, record);
       lineHtml.set(record.id, html);
+      if (isMine) voice.sayIfNew(record);
     }
     stored.lines = reply.order.map((id) => records.get(id));
-    const present = new Set(reply.order);
-    for (const id of lineHtml.keys()) if (!present.has(id)) lineHtml.delete(id);
-    stored.isFirstVisit = false;
     stored.save("lines");
-    showLarge();
   }
+  stored.isKept = reply.is_kept;
+  stored.notes = reply.notes;
+  stored.save("isKept", "notes");
   Object.assign(views, reply.views);
-  drawViews();
-  drawLines(reply.inspected);
   for (const container of document.querySelectorAll("[data-text-of]")) {
     container.innerHTML = reply.texts[container.dataset.textOf] ?? container.innerHTML;
   }
+  notices.dataset.key = key;
+}
+
+// The transcript, with this page's changes that are still on their way.
+function shownLines() {
+  const lines = new Map(stored.lines.map((line) => [line.id, { ...line, text: line.correction ?? line.written }]));
+  const undoable = [];
+  for (const change of stored.actions) {
+    if (change.action === "undo") undoable.pop();
+    else if (["write", "turn", "delete", "clear"].includes(change.action)) undoable.push(change);
+  }
+  for (const { action, entry, entries = [entry], text } of trouble ? undoable : []) {
+    if (action === "turn") lines.set(entry, { id: entry, text, is_other: true, isWaiting: true });
+    else if (action !== "write") entries.forEach((id) => lines.delete(id));
+    else if (lines.has(entry)) Object.assign(lines.get(entry), { text, isWaiting: true });
+  }
+  return [...lines.values()];
 }
 
 async function download({ scope, format, name = scope }) {
-  const lines = stored.lines;
+  if (!trouble) await phonebeam.ask(phonebeam.inStep());
+  const lines = shownLines();
   const reply = await phonebeam.ask(server.download([key, scope, format]));
   notify("download", "");
   if (reply?.text !== undefined) {
     phonebeam.save(`${name}.${format}`, reply.text);
   } else if (scope === "transcript") {
-    phonebeam.save("transcript.txt", lines.map((line) => `${line.correction ?? line.written}\n`).join(""));
+    phonebeam.save("transcript.txt", lines.map(({ text }) => `${text}\n`).join(""));
     notify("download", "The server did not answer, so the transcript was saved from this page, as plain text.");
   } else {
     notify("download", reply?.error ?? "The server did not answer.");
   }
-  setTimeout(() => notify("download", ""), 2 * IDLE_MS);
+  setTimeout(() => notify("download", ""), TIMEOUT_MS);
   if (scope === "transcript" && format !== "srt") downloaded = new Set(lines.map(({ id }) => id));
 }
 
-addEventListener("pagehide", () => write("key", key));
+const isRecording = () => Boolean(window.phonebeamLive?.recording());
+
+addEventListener("pagehide", () => {
+  isLeaving = true;
+  stored.saveActions();
+});
+addEventListener("focus", phonebeam.refresh);
 addEventListener("beforeunload", (event) => {
-  const isUnsaved = !isKept && stored.lines.some((line) => !line.typed && !downloaded.has(line.id));
-  if (!mayLeave && (isUnsaved || phonebeam.isRecording)) event.preventDefault();
+  const isUnsaved = !stored.isKept && stored.lines.some((line) => !line.typed && !downloaded.has(line.id));
+  const isUnsent = trouble && stored.actions.length > 0;
+  if (!mayLeave && (isUnsaved || isUnsent || isRecording())) event.preventDefault();
 });
 
 // Once one of its events has failed, Gradio asks for the app's id until it gets it, and then reloads the page.
@@ -190,7 +209,7 @@ addEventListener("beforeunload", (event) => {
 const plainFetch = window.fetch;
 window.fetch = async (address, details) => {
   if (!String(address).endsWith("/app_id")) return plainFetch(address, details);
-  const mustWait = () => phonebeam.isRecording || !stored.isWhole || isBeingEdited(document);
+  const mustWait = () => isRecording() || talk.open || !stored.isWhole || isBeingEdited(document);
   const response = await plainFetch(address, details);
   notify("reload", mustWait() ? "The connection was cut. Speech and corrections go on; the rest needs a reload." : "");
   if (mustWait()) throw new Error("Not yet.");

@@ -1,6 +1,7 @@
 // The Live tab's buttons.
 const part = (name) => element.querySelector(`[data-part=${name}]`);
 let current = null;
+let listen = () => start(microphoneSource); // with the microphone that was used last
 
 // Stays in view on any tab and at any scroll position, for as long as the tab's own Stop does not.
 const bar = Object.assign(document.createElement("div"), { id: "recording-bar", hidden: true });
@@ -24,7 +25,6 @@ function tell(message, kind = "pb-note") {
 }
 
 function showRunning() {
-  if (window.phonebeam) phonebeam.isRecording = Boolean(current);
   bar.hidden = !current || isStopInView;
   part("record").textContent = current ? "■ Stop" : "● Record";
   for (const button of element.querySelectorAll("[data-source]")) button.disabled = Boolean(current);
@@ -34,10 +34,6 @@ async function start(open) {
   if (current) return;
   const recording = new Recording();
   current = recording;
-  // The server's microphone is muted by the server, which must have heard of it before the page speaks.
-  phonebeam.untilMuted = async () => {
-    for (let tries = 30; tries && current?.source?.isServers && !current.isMuted; tries--) await sleep(PAUSE_MS);
-  };
   showRunning();
   tell("Starting…");
   phonebeam.alert("");
@@ -53,7 +49,7 @@ async function start(open) {
     if (!isStopInView) phonebeam.alert(part("status").textContent);
   }
   current = null;
-  phonebeam.hold(null);
+  recording.hold(null);
   phonebeam.refresh();
   part("level").value = 0;
   part("progress").hidden = true;
@@ -67,21 +63,55 @@ const SOURCES = {
       if (!(await recording.modelIsReady())) return null;
       const reply = await phonebeam.ask(server.sample(part("clip").value));
       if (!reply?.audio) throw new Error("The server did not send the clip.");
-      return playedSource(new Blob([Uint8Array.from(atob(reply.audio), (byte) => byte.charCodeAt(0))]), recording);
+      return playedSource(fromBase64(reply.audio), recording);
     }),
   file: () => part("file").click(),
-  server: () =>
+  server() {
+    listen = SOURCES.server;
     start(async (recording) => {
       return (await recording.modelIsReady()) ? { rate: RATE, isServers: true, stop: async () => {} } : null;
-    }),
+    });
+  },
 };
 
-bar.lastChild.onclick = () => current?.stop().catch(() => {});
-part("record").onclick = () => (current ? bar.lastChild.onclick() : start(microphoneSource));
+const stop = () => current?.stop().catch(() => {});
+
+// For the view to talk with, and the voice.
+window.phonebeamLive = {
+  recording: () => current,
+  toggle: () => (current ? stop() : listen()),
+  text: () => current?.unfinished?.written ?? "",
+  level: () => part("level").value,
+
+  state() {
+    const { textContent, role } = part("status");
+    if (role === "alert") return ["problem", current ? textContent : `Not listening. ${textContent}`];
+    return textContent === LISTENING ? ["on", "Listening"] : ["waiting", textContent];
+  },
+
+  // The server's microphone is muted by the server, which must have heard of it before the page speaks.
+  async untilMuted() {
+    for (let tries = 30; tries && current?.source?.isServers && !current.isMuted; tries--) await sleep(PAUSE_MS);
+  },
+};
+
+addEventListener("pagehide", () => current?.leave());
+(async () => {
+  while (!window.phonebeam?.key()) await sleep(20);
+  const left = phonebeam.load("recording", null);
+  phonebeam.write("recording", null);
+  if (left) start(async (recording) => recording.resume(left));
+})();
+
+bar.lastChild.onclick = stop;
+part("record").onclick = () => {
+  if (!current) listen = () => start(microphoneSource);
+  phonebeamLive.toggle();
+};
 part("discard").onclick = () => current && (current.isDiscarded = true);
 for (const button of element.querySelectorAll("[data-source]")) button.onclick = SOURCES[button.dataset.source];
 part("file").onchange = ({ target }) => {
   const [file] = target.files;
-  if (file) start(async (recording) => ((await recording.modelIsReady()) ? fileSource(file, recording) : null));
+  if (file) start(async (recording) => ((await recording.modelIsReady()) ? fileSource(file) : null));
   target.value = "";
 };

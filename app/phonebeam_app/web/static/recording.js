@@ -3,6 +3,7 @@
 const CHUNK_SECONDS = 3;
 const MAX_WAITING_MINUTES = 10;
 const PAUSE_MS = 100;
+const LISTENING = "Listening. A pause ends a sentence.";
 
 function base64(samples) {
   const bytes = new Uint8Array(samples.buffer);
@@ -13,7 +14,13 @@ function base64(samples) {
   return btoa(text);
 }
 
+const fromBase64 = (text) => Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0));
+const newStream = () => ({ name: String(Math.random()), number: 0 });
+
 class Recording {
+  stream = newStream();
+  chunk = null; // the one that is being sent
+  unfinished = null; // the words of the sentence under way, as a line
   waiting = [];
   waitingSamples = 0;
   isStopping = false;
@@ -24,7 +31,7 @@ class Recording {
   model = document.querySelector("#speech-model input:checked")?.value;
 
   get waitingSeconds() {
-    return this.waitingSamples / (this.source?.rate ?? RATE) / (this.source?.channels ?? 1);
+    return this.waitingSamples / (this.source?.rate ?? RATE);
   }
 
   take = (samples) => {
@@ -43,16 +50,12 @@ class Recording {
     this.closingMessage = words;
     const source = await this.opening;
     await source?.stop();
-    if (source?.file) {
-      this.waiting = [];
-      this.waitingSamples = 0;
-    }
     this.hasEnded = true;
   };
 
-  nextChunk() {
-    const { rate, channels = 1, file } = this.source;
-    const chunk = new Int16Array(Math.min(this.waitingSamples, CHUNK_SECONDS * rate * channels));
+  // Takes up to this many seconds of the waiting audio.
+  nextChunk(seconds = CHUNK_SECONDS) {
+    const chunk = new Int16Array(Math.min(this.waitingSamples, seconds * this.source.rate));
     for (let filled = 0; filled < chunk.length; ) {
       const piece = this.waiting[0].subarray(0, chunk.length - filled);
       chunk.set(piece, filled);
@@ -61,7 +64,37 @@ class Recording {
       else this.waiting[0] = this.waiting[0].subarray(piece.length);
     }
     this.waitingSamples -= chunk.length;
-    return { pcm: base64(chunk), last: (this.hasEnded || Boolean(file)) && this.waitingSamples === 0 };
+    const isCut = Boolean(this.source.file || this.closingMessage || this.source.isCut?.());
+    return { pcm: base64(chunk), last: this.hasEnded && this.waitingSamples === 0, is_cut: isCut };
+  }
+
+  // If the server stops before a sentence ends, the words that were shown become a line. Otherwise it ignores them.
+  hold(line) {
+    if (this.unfinished && this.unfinished.id !== line?.id) phonebeam.act({ action: "rescue", value: this.unfinished });
+    this.unfinished = line;
+  }
+
+  // Stores what the server has not confirmed, or as much of it as there is room for, for the page after a reload.
+  leave() {
+    this.hold(null);
+    if (!this.chunk) return;
+    const { stream, chunk, model, source, waitingSeconds } = this;
+    const { pcm } = this.nextChunk(Infinity);
+    for (let length = pcm.length; ; length = (length >> 4) << 3) {
+      const lostSeconds = Math.ceil(waitingSeconds * (1 - length / (pcm.length || 1)));
+      const left = { stream, chunk, model, source, pcm: pcm.slice(0, length), lostSeconds };
+      if (phonebeam.write("recording", left) || !length) return;
+    }
+  }
+
+  // The source of a recording that `leave` stored.
+  resume({ stream, chunk, model, source, pcm, lostSeconds }) {
+    Object.assign(this, { stream, chunk, model, isStopping: true, hasEnded: true });
+    this.take(new Int16Array(fromBase64(pcm).buffer));
+    const lost = lostSeconds ? `, except for its last ${lostSeconds} s, for which the browser had no room` : "";
+    this.closingMessage = `The reload ended the recording. Audio that was waiting is decoded${lost}.`;
+    if (source.file) this.closingMessage = `The reload stopped ${source.file}.`;
+    return source;
   }
 
   // For a recording that can wait. Resolves to false if the user stopped first.
@@ -80,13 +113,12 @@ class Recording {
     this.opening = open(this);
     this.source = await this.opening;
     if (!this.source) return;
-    const { rate, channels = 1, file = "", isServers = false } = this.source;
-    const details = { rate, channels, file, model: this.model, servers_microphone: isServers };
-    const begin = () => ({ name: String(Math.random()), number: 0 });
-    const total = this.waitingSamples;
-    let stream = begin();
+    const { rate, file, upload, isServers = false } = this.source;
+    const details = { rate, upload, model: this.model, servers_microphone: isServers };
     let revision = null;
-    for (let chunk = this.nextChunk(); !this.isDiscarded; ) {
+    this.chunk ??= this.nextChunk();
+    while (!this.isDiscarded) {
+      const { stream, chunk } = this;
       const request = { key: phonebeam.key(), ...stream, ...chunk, ...details, is_muted: phonebeam.isSpeaking() };
       const reply = await phonebeam.ask(server.hear(request));
       if (reply?.state === "refused") throw new Error(reply.message);
@@ -95,14 +127,14 @@ class Recording {
         this.isMuted = request.is_muted;
         this.closingMessage = reply.trouble || this.closingMessage;
         part("text").innerHTML = reply.html;
-        phonebeam.hold(reply.unfinished);
+        this.hold(reply.unfinished);
         if (reply.revision !== revision) phonebeam.refresh();
         revision = reply.revision;
-        if (chunk.last) return;
-        this.tellProgress(1 - this.waitingSamples / total);
-        if (this.waitingSeconds < PAUSE_MS / 1000) await sleep(PAUSE_MS);
+        if (chunk.last || reply.is_done) return;
+        this.tellProgress(reply.share);
+        if (!file && this.waitingSeconds < PAUSE_MS / 1000) await sleep(PAUSE_MS);
         stream.number += 1;
-        chunk = this.nextChunk();
+        this.chunk = this.nextChunk();
         continue;
       }
       if (reply?.state === "closed" || reply?.state === "forgotten") {
@@ -112,9 +144,10 @@ class Recording {
             ? "The connection was lost for long, and the microphone was off for part of that time."
             : "The connection was lost for long. Recording went on, but check the sentence that it cut.";
         }
-        stream = begin();
+        if (isServers && this.hasEnded) return;
+        this.stream = newStream();
         part("text").replaceChildren();
-        phonebeam.hold(null);
+        this.hold(null);
         phonebeam.refresh();
       } else {
         this.tellWaiting(reply?.state === "loading" ? reply.message || "Starting…" : "");
@@ -128,12 +161,13 @@ class Recording {
     const { file } = this.source;
     part("progress").hidden = !file;
     if (file) part("progress").value = share;
-    if (this.closingMessage) tell(this.closingMessage, "pb-problem");
+    if (this.source.isDeaf?.() && !this.isStopping) tell("Not listening: the microphone sends no sound.", "pb-problem");
+    else if (phonebeam.isSpeaking() && !file && !this.isStopping) tell("Speaking, and not listening until that ends.");
+    else if (this.closingMessage) tell(this.closingMessage, "pb-problem");
     else if (this.isStopping) tell("Finishing…");
     else if (file) tell(`Decoding ${file}: ${Math.round(100 * share)}%`);
-    else if (phonebeam.isSpeaking()) tell("Speaking, and not listening until that ends.");
     else if (this.waitingSeconds > 3) tell(`Catching up: ${Math.round(this.waitingSeconds)} s of audio are kept here.`);
-    else tell("Listening. A pause ends a sentence.");
+    else tell(LISTENING);
   }
 
   // `loading` is empty if it is the connection that is waited for.

@@ -1,8 +1,6 @@
 // Where live audio comes from. A source calls `take` with 16-bit samples, and `stop` resolves after the last of them.
 const RATE = 16000;
 const MAX_FILE_MB = 200;
-const MAX_FILE_MINUTES = 30;
-const MAX_CHANNELS = 8;
 
 const WORKLET = `registerProcessor("tap", class extends AudioWorkletProcessor {
   process([[samples]]) {
@@ -35,9 +33,11 @@ async function microphoneSource({ take, stop: ended }) {
   const tap = new AudioWorkletNode(context, "tap", { channelCount: 1, channelCountMode: "explicit" });
   tap.port.onmessage = ({ data }) => take(phonebeam.isSpeaking() ? new Int16Array(data.length) : toPcm(data));
   input.connect(tap).connect(context.destination);
-  media.getAudioTracks()[0].onended = () => ended("The microphone went away, so the recording ended.");
+  const [track] = media.getAudioTracks();
+  track.onended = () => ended("The microphone went away, so the recording ended.");
   return {
     rate: context.sampleRate,
+    isDeaf: () => track.muted || context.state !== "running",
     async stop() {
       await sleep(200); // what was said before the click is still on its way
       media.getTracks().forEach((track) => track.stop());
@@ -47,34 +47,17 @@ async function microphoneSource({ take, stop: ended }) {
   };
 }
 
-// The file itself never leaves the browser.
-async function decoded(blob) {
-  if (blob.size > MAX_FILE_MB * 1e6) throw new Error(`The file is larger than the limit of ${MAX_FILE_MB} MB.`);
-  const audio = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(await blob.arrayBuffer()).catch(() => {
-    throw new Error("The browser cannot read that file as audio. Try WAV, FLAC, MP3 or OGG.");
-  });
-  if (audio.duration > 60 * MAX_FILE_MINUTES || audio.numberOfChannels > MAX_CHANNELS) {
-    const limits = `${MAX_FILE_MINUTES} minutes or ${MAX_CHANNELS} channels`;
-    throw new Error(`The recording has more than ${limits}. Use \`phonebeam transcribe\`.`);
-  }
-  return audio;
-}
-
-// All of it at once, and with its channels apart, since averaging them can cancel the speech.
-async function fileSource(file, { take }) {
-  const audio = await decoded(file);
-  const channels = audio.numberOfChannels;
-  const samples = new Int16Array(audio.length * channels);
-  for (let channel = 0; channel < channels; channel++) {
-    audio.getChannelData(channel).forEach((value, index) => (samples[index * channels + channel] = toSample(value)));
-  }
-  take(samples);
-  return { rate: RATE, channels, file: file.name.slice(0, 200), stop: async () => {} };
+// The server reads it, as the command line would.
+async function fileSource(file) {
+  if (file.size > MAX_FILE_MB * 1e6) throw new Error(`The file is larger than the limit of ${MAX_FILE_MB} MB.`);
+  const uploaded = await upload(file).catch(() => undefined);
+  if (!uploaded?.path) throw new Error(`${file.name} did not reach the server.`);
+  return { rate: RATE, file: file.name, upload: uploaded.path, stop: async () => {} };
 }
 
 // Plays a clip aloud, and passes it on at the same pace.
-async function playedSource(blob, { take, stop: ended }) {
-  const audio = await decoded(blob);
+async function playedSource(bytes, { take, stop: ended }) {
+  const audio = await new OfflineAudioContext(1, 1, RATE).decodeAudioData(bytes.buffer);
   const context = new AudioContext({ sampleRate: RATE });
   const player = new AudioBufferSourceNode(context, { buffer: audio });
   player.connect(context.destination);
@@ -89,6 +72,7 @@ async function playedSource(blob, { take, stop: ended }) {
   }, 50);
   return {
     rate: RATE,
+    isCut: () => done < audio.length,
     async stop() {
       clearInterval(timer);
       await context.close();

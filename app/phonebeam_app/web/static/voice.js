@@ -1,32 +1,41 @@
-// Speaks sentences, and shows them large. Only voices on this device are used: the others send the text away.
+// Speaks sentences. Only voices on this device are used: the others send the text away.
 const ECHO_MS = 400;
 const MS_PER_CHARACTER = 250; // at the very most; some browsers never say that they have finished
-const LARGE_LINES = 3;
 
 const inTranscript = (name) => document.querySelector(`#transcript [data-part=${name}]`);
 const localVoices = () => (window.speechSynthesis?.getVoices() ?? []).filter((voice) => voice.localService);
 
 const voice = {
-  chosen: load("voice", { name: "", speaks: false }),
-  waiting: [],
+  waiting: [], // the first is being spoken
   isSpeaking: false,
 
   listVoices() {
     const isEnglish = ({ lang }) => lang.startsWith("en");
     const voices = localVoices().sort((a, b) => isEnglish(b) - isEnglish(a) || b.default - a.default);
-    const options = voices.map(({ name }) => new Option(name, name, false, name === this.chosen.name));
+    const options = voices.map(({ name }) => new Option(name, name, false, name === setting("voice")));
     const list = inTranscript("voices");
     const speaks = inTranscript("speaks");
     if (!list) return;
     list.replaceChildren(...(voices.length ? options : [new Option("This browser has no voice on this device")]));
     list.disabled = !voices.length;
-    speaks.disabled = !voices.length;
-    speaks.checked = this.chosen.speaks && voices.length > 0;
-    list.onchange = () => {
-      this.chosen = { name: list.value, speaks: speaks.checked };
-      write("voice", this.chosen);
-    };
-    speaks.onchange = list.onchange;
+    speaks.disabled = !voices.length && !setting("speaks");
+    speaks.checked = Boolean(setting("speaks"));
+    list.onchange = () => phonebeam.act({ action: "set", name: "voice", value: list.value });
+    speaks.onchange = () => phonebeam.act({ action: "set", name: "speaks", value: speaks.checked });
+  },
+
+  // A line that is corrected, or that Undo brings back, is not spoken again.
+  sayIfNew(line) {
+    if (line.created <= load("spokenUntil", 0)) return;
+    write("spokenUntil", line.created);
+    if (setting("speaks") && !line.is_from_file && !line.is_cut && !line.is_other) this.say(line.written);
+  },
+
+  // A browser lets no page speak before its first click, so this is left to the user.
+  resume() {
+    const unspoken = load("unspoken", []);
+    if (unspoken.length) notify("voice", `The reload came before this was spoken: ${unspoken.join(" ")}`);
+    write("unspoken", []);
   },
 
   async say(text) {
@@ -34,9 +43,11 @@ const voice = {
     if (this.isSpeaking) return;
     this.isSpeaking = true;
     document.body.classList.add("pb-speaking");
-    await phonebeam.untilMuted();
+    await window.phonebeamLive?.untilMuted();
     while (this.waiting.length) {
-      await this.utter(this.waiting.shift());
+      const waiting = this.waiting;
+      await this.utter(waiting[0]);
+      waiting.shift();
       await new Promise((resolve) => setTimeout(resolve, ECHO_MS));
     }
     this.isSpeaking = false;
@@ -51,7 +62,8 @@ const voice = {
       const utterance = Object.assign(new SpeechSynthesisUtterance(text), { voice: chosen, lang: chosen.lang });
       const timer = setTimeout(() => (speechSynthesis.cancel(), resolve()), 5000 + MS_PER_CHARACTER * text.length);
       utterance.onend = ({ error }) => {
-        if (error && !["canceled", "interrupted"].includes(error)) notify("voice", `That was not spoken (${error}).`);
+        const cause = error === "not-allowed" ? "the browser needs one click or key in this page first" : error;
+        if (error && !["canceled", "interrupted"].includes(error)) notify("voice", `Not spoken (${cause}): ${text}`);
         clearTimeout(timer);
         resolve();
       };
@@ -65,16 +77,5 @@ const voice = {
     window.speechSynthesis?.cancel();
   },
 };
+addEventListener("pagehide", () => write("unspoken", voice.waiting));
 window.speechSynthesis?.addEventListener?.("voiceschanged", () => voice.listVoices());
-
-const large = Object.assign(document.createElement("dialog"), { id: "large", ariaLabel: "Large text" });
-large.innerHTML = `<div class="pb-large-text"><div aria-live="polite"></div><p></p></div>
-  <form method="dialog"><button type="button">Turn upside down</button><button>Close</button></form>`;
-large.querySelector("button").onclick = () => large.classList.toggle("pb-turned");
-document.body.append(large);
-
-function showLarge() {
-  const texts = stored.lines.map((line) => line.correction ?? line.written).filter(Boolean);
-  const paragraph = (textContent) => Object.assign(document.createElement("p"), { textContent });
-  large.querySelector("[aria-live]").replaceChildren(...texts.slice(-LARGE_LINES).map(paragraph));
-}

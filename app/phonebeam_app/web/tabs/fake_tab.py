@@ -41,10 +41,12 @@ def build(studio: Studio) -> None:
     def play(event: Event, typed: str, frames: Any, decoder: Decoder) -> Iterator[Updates]:
         """A second try at the same text replaces the first, which the LLM must not read."""
         visitor = event.visitor
-        visitor.check_room()
+        visitor.profile.check_room()
         retried = [entry for entry in visitor.transcript[-1:] if entry.typed == typed]
         result = yield from replay(frames, decoder, visitor.session(decoder, *retried), screen)
         entry = Entry("Typed", result, favoured(visitor.hotwords), picture_of(frames, decoder.tokens), typed=typed)
+        entry.frames = frames
+        entry.decoder = decoder
         visitor.loose.append(entry)
         if result.text:
             replace_lines(visitor, retried, [entry], "retry")

@@ -17,6 +17,7 @@ from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.recording import Recording
+from phonebeam_app.web.state.uploaded_audio import UploadedAudio
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.wiring.studio import Studio, script
 
@@ -40,8 +41,8 @@ class Chunk(BaseModel):
     pcm: str
     last: bool
     servers_microphone: bool
-    channels: int = Field(1, ge=1, le=8)
-    file: str = Field("", max_length=300)
+    upload: str = Field("", max_length=2000)  # the path of a file, which takes the place of `pcm`
+    is_cut: bool = False  # whether a sentence that the last chunk ends was broken off
     is_muted: bool = False
     model: str = Field(_FIRST_MODEL, max_length=100)
 
@@ -59,7 +60,7 @@ def build(studio: Studio) -> None:
         try:
             chunk = Chunk.model_validate(sent)
             known = studio.visitors.touch(chunk.key)
-            if not known or not known.has_its_lines:
+            if not known or known.needs_copy:
                 return {"state": "forgotten"}
             visitor = studio.visitors.get(chunk.key)
             if chunk.model not in ACOUSTIC_MODELS or not studio.models.transcribers[chunk.model].is_ready:
@@ -108,28 +109,36 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
         return {"state": "closed"}
     if chunk.number == recording.received:
         try:
-            visitor.check_room()
-            recording.feed(_samples(chunk))
+            visitor.profile.check_room()
+            if not recording.file:
+                recording.feed(_samples(chunk))
+            elif not chunk.last:
+                recording.read_on()
         except PhonebeamError:
             recording.close(is_cut=True)
             raise
         recording.received += 1
         recording.last_chunk_time = time.monotonic()
         if chunk.last:
-            recording.close()
+            recording.close(chunk.is_cut)
     return {
         "state": "heard",
         "html": views.partial_text(*recording.partial_and_phonemes()),
         "unfinished": recording.unfinished(),
         "trouble": recording.trouble,
-        "revision": visitor.transcript_revision,
+        "revision": visitor.profile.transcript_revision,
+        "share": recording.file.share if recording.file else 0,
+        "is_done": recording.has_read_its_file,
     }
 
 
 def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
     transcriber = studio.models.transcribers[chunk.model].get()
+    if chunk.upload:
+        file = UploadedAudio(chunk.upload)
+        return Recording(chunk.name, visitor, transcriber, file.rate, studio.visitors.streams, file)
     if not chunk.servers_microphone:
-        return Recording(chunk.name, visitor, transcriber, chunk.rate, studio.visitors.streams, chunk.file)
+        return Recording(chunk.name, visitor, transcriber, chunk.rate, studio.visitors.streams)
     if studio.hosted:
         raise Problem("This server's microphone is not for visitors.")
     from phonebeam.audio import Microphone
@@ -142,7 +151,7 @@ def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
 
 def _samples(chunk: Chunk) -> Any:
     try:
-        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2").reshape(-1, chunk.channels)
+        samples = np.frombuffer(base64.b64decode(chunk.pcm, validate=True), "<i2").reshape(-1, 1)
     except ValueError:
         raise Problem("The page sent audio that the server cannot read.") from None
     if len(samples) > limits.CHUNK_SECONDS * chunk.rate:
@@ -162,7 +171,7 @@ def _controls(hosted: bool) -> str:
       <span class="pb-pair"><button class="pb-button" data-source="sample">Play a sample</button>
       <select data-part="clip" aria-label="Sample of synthetic speech">{clips}</select></span>
       <button class="pb-button" data-source="file">Decode a file…</button>{system_microphone}
-      <input type="file" data-part="file" accept="audio/*,.opus,.flac,.m4a" hidden>
+      <input type="file" data-part="file" hidden>
       <button class="pb-button" data-part="discard" hidden>Discard the waiting audio</button>
     </div>
     <progress data-part="progress" aria-label="Share of the file that is decoded" hidden></progress>

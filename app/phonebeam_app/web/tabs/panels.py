@@ -8,7 +8,7 @@ from typing import Any
 
 import gradio as gr
 
-from phonebeam import PRESETS, Hotword, HotwordError, OptionError, PhonebeamError, parse_hotwords
+from phonebeam import PRESETS, HotwordError, OptionError, PhonebeamError, parse_hotwords
 from phonebeam.io import hotwords_text
 from phonebeam_app.shared.option_table import OPTION_HEADER, option_rows
 from phonebeam_app.web.render import views
@@ -17,6 +17,7 @@ from phonebeam_app.web.state.actions import apply_hotwords
 from phonebeam_app.web.state.configs import loaded_config, saved_config
 from phonebeam_app.web.state.uploads import uploaded_text
 from phonebeam_app.web.state.visitors import Visitor
+from phonebeam_app.web.tabs import profile_panels
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 _SHOWN_HOTWORDS = 200
@@ -24,13 +25,10 @@ _SHOWN_HOTWORDS = 200
 
 def build(studio: Studio) -> None:
     editor = _build_hotwords(studio)
-    with gr.Accordion("Learned from corrections", elem_id="learning"):
-        studio.add_view("learned", _learned)
+    profile_panels.build_lessons(studio)
     _build_context(studio)
     _build_search(studio, editor)
-    if studio.store:
-        with gr.Accordion("Keep on this computer", open=studio.store.is_on, elem_id="keeping"):
-            studio.add_view("kept", _storage_status)
+    profile_panels.build_keeping(studio)
 
 
 def _build_hotwords(studio: Studio) -> gr.Code:
@@ -60,7 +58,7 @@ def _build_hotwords(studio: Studio) -> gr.Code:
         yield {editor: _add_hotwords(event.visitor, event.values[editor], entries)}
 
     studio.on([load.upload], add_file, status, [load, editor], [editor], turn="hotwords")
-    apply.click(None, editor, status, js="(text) => (phonebeam.act({ action: 'hotwords', text: text ?? '' }), '')")
+    apply.click(None, editor, status, js="(text) => (phonebeam.applyHotwords(text), '')")
     save.click(None, editor, js="(text) => phonebeam.save('hotwords.yaml', text)")
     return editor
 
@@ -98,28 +96,6 @@ def _listing(visitor: Visitor) -> str:
     if len(hotwords) > _SHOWN_HOTWORDS:
         count += f"; the first {_SHOWN_HOTWORDS} are shown"
     return views.note(f"{count}.") + views.table("Hotwords in use", ["Hotword", "Bonus", "Said as"], rows, (0, 2))
-
-
-def _learned(visitor: Visitor) -> str:
-    if not visitor.learned:
-        return views.note("Correct a line of the transcript, and its words become likelier in your next sentences.")
-    rows = map(_lesson_row, visitor.learned[::-1][:_SHOWN_HOTWORDS])
-    html = views.table("Learned", ["Words", "Bonus", "Heard as", "Remove"], rows, (0, 2))
-    if len(visitor.learned) > _SHOWN_HOTWORDS:
-        html += views.note(f"The newest {_SHOWN_HOTWORDS} are shown.")
-    save = views.button("Save as hotwords", "download", scope="learned", format="yaml")
-    return html + f'<span class="pb-pair">{save}{views.button("Remove all", "unlearn")}</span>'
-
-
-def _lesson_row(lesson: Hotword) -> list[str]:
-    bonus = f"{lesson.bonus:g}"
-    if lesson.source == "sentence":
-        bonus = "sentence"
-    pronunciation = ""
-    if lesson.source in ("given", "sentence"):
-        pronunciation = lesson.pronunciations[0]
-    remove = views.button("✕", "unlearn", f"Remove: {lesson.text}", text=lesson.text)
-    return [escape(lesson.text), bonus, escape(pronunciation), remove]
 
 
 def _build_context(studio: Studio) -> None:
@@ -209,16 +185,3 @@ def _option_values(visitor: Visitor) -> str:
     return views.table("Values in use", OPTION_HEADER, rows, (0, 2)) + views.note(
         "These are for logits and the app's model. Speech, phoneme strings and an uploaded model change a few of them."
     )
-
-
-def _storage_status(visitor: Visitor) -> str:
-    if not visitor.store or not visitor.store.is_on:
-        return views.note("Nothing is kept once this tab is closed.") + views.button(
-            "Keep hotwords, settings and transcript", "keep"
-        )
-    question = "Delete the hotwords, settings and transcript that are kept on this computer? This page keeps its own."
-    buttons = ""
-    if visitor.store.trouble:
-        buttons += views.button("Try again", "keep")
-    buttons += views.button("Delete them, and keep nothing", "forget", question=question)
-    return views.note(f"Your hotwords, settings and transcript are kept in {visitor.store.path}") + buttons

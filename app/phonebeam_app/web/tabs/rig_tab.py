@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import gradio as gr
 import numpy as np
 
-from phonebeam import PhonebeamError
+from phonebeam import Partial, PhonebeamError
 from phonebeam_app.web.render import views
 from phonebeam_app.web.render.heat_map import heat_map
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, new_id
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.pictures import Heat, likeliest_phonemes, picture_of
-from phonebeam_app.web.state.visitors import Visitor
+from phonebeam_app.web.state.profile import Profile
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 if TYPE_CHECKING:
@@ -27,28 +27,38 @@ _RETRY_SECONDS = 0.5
 
 
 class Watching:
-    """Follows the rig on a thread of its own, until it is stopped or its visitor has gone."""
+    """Follows the rig on a thread of its own, until it is stopped or its pages have gone."""
 
-    def __init__(self, visitor: Visitor, watcher: "Watcher") -> None:
+    def __init__(self, profile: Profile, watcher: "Watcher") -> None:
         self.watcher = watcher
-        self._visitor = visitor
+        self._profile = profile
+        self.is_paused = False
         self._trouble = ""
         self._take = new_id()
         self._began = time.monotonic()
         self._stopping = threading.Event()
         threading.Thread(target=self._follow, daemon=True).start()
 
+    @property
+    def partial(self) -> Partial:
+        return self.watcher.partial
+
+    @property
+    def trouble(self) -> str:
+        return self._trouble or self.watcher.error
+
     def stop(self) -> None:
         self._stopping.set()
 
     def view(self) -> str:
         watcher = self.watcher
-        decoder = self._visitor.models.base
+        decoder = self._profile.models.base
         frames = np.array(list(watcher.frames.copy())[-_SHOWN_FRAMES:])
         heat = Heat.of(frames, decoder.tokens)
         return "".join(
             [
                 views.busy(f"Watching {watcher.address}."),
+                views.warning("Paused: its sentences do not join the transcript." if self.is_paused else ""),
                 views.problem(self._trouble),
                 views.problem(watcher.error),
                 views.partial_text(watcher.partial, likeliest_phonemes(frames, decoder)),
@@ -68,14 +78,15 @@ class Watching:
 
     def _add(self, heard: "Heard") -> None:
         result, frames = heard
-        if result.words:
-            self._visitor.check_room()
+        if result.words and not self.is_paused:
+            self._profile.check_room()
             picture = None
             if frames is not None:
-                picture = picture_of(frames, self._visitor.models.base.tokens)
+                picture = picture_of(frames, self._profile.models.base.tokens)
             start = max(time.monotonic() - self._began - _FRAME_SECONDS * result.frames, 0)
             entry = Entry("Rig", result, picture=picture, frame_seconds=_FRAME_SECONDS, start=start, take=self._take)
-            self._visitor.add_spoken(entry)
+            entry.frames = frames
+            self._profile.add_spoken(entry)
 
 
 def build(studio: Studio) -> None:
@@ -85,7 +96,7 @@ def build(studio: Studio) -> None:
         watch = gr.Button("Watch", variant="primary", size="md")
         stop = gr.Button("Stop watching", size="md")
     status = gr.HTML(elem_id="rig-status")
-    studio.add_view("rig", lambda visitor: visitor.watching.view() if visitor.watching else "")
+    studio.add_view("rig", lambda visitor: visitor.profile.watching.view() if visitor.profile.watching else "")
     hotwords = gr.Textbox(label="The rig's hotwords", info="One a line. Sending replaces all of them.", lines=3)
     send = gr.Button("Send the hotwords to the rig", size="md")
 
@@ -97,20 +108,20 @@ def build(studio: Studio) -> None:
             redis_client((event.values[address] or "").strip() or "127.0.0.1"), len(visitor.models.base.tokens)
         )
         present = watcher.hotwords()
-        visitor.stop_watching()
-        visitor.watching = Watching(visitor, watcher)
+        visitor.profile.stop_watching()
+        visitor.profile.watching = Watching(visitor.profile, watcher)
         visitor.follows_speech = True
         yield {hotwords: present}
 
     def end(event: Event) -> Iterator[Updates]:
-        event.visitor.stop_watching()
+        event.visitor.profile.stop_watching()
         yield {status: ""}
 
     def send_hotwords(event: Event) -> Iterator[Updates]:
-        if not event.visitor.watching:
+        if not event.visitor.profile.watching:
             raise Problem("Press Watch first, to see the hotwords that the rig has.")
         text = limits.check_length(event.values[hotwords] or "", limits.HOTWORD_CHARACTERS, "The list")
-        event.visitor.watching.watcher.set_hotwords(text)
+        event.visitor.profile.watching.watcher.set_hotwords(text)
         yield {status: views.note("The rig uses these from its next sentence.")}
 
     studio.on([watch.click, address.submit], begin, status, [address], [hotwords], turn="rig")

@@ -12,14 +12,17 @@ import gradio as gr
 from phonebeam import Decoder, PhonebeamError
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
-from phonebeam_app.web.state.disk_store import TAB_CONTROL, DiskStore
+from phonebeam_app.web.state.disk_store import DiskStore
 from phonebeam_app.web.state.models import Models
+from phonebeam_app.web.state.profile import HOTWORD_EDITOR
 from phonebeam_app.web.state.visitors import Visitor, Visitors
 from phonebeam_app.web.wiring.settings import SettingsControls
 
 Updates = dict[Any, Any]  # by component
 
 _STATIC = Path(__file__).parent.parent / "static"
+# What the user did before, such as a correction or Apply, must count in the decode.
+_AFTER_CHANGES = "async (...values) => { await phonebeam.ask(phonebeam.inStep()); return values; }"
 
 
 class Event(NamedTuple):
@@ -48,11 +51,12 @@ class Studio:
         self.store = None if hosted else DiskStore()
         self.visitors = Visitors(self.models, self.store)
         self.settings = SettingsControls(self.models)
-        self.controls: dict[str, Any] = dict(self.settings.by_name)  # those whose values outlive a reload
+        self.controls: dict[str, Any] = dict(self.settings.by_name)  # those whose values are the profile's
+        self.tab_controls: dict[str, Any] = {}  # those whose values only the page stores
         self.views: dict[str, Callable[[Visitor], str]] = {}
 
     def store_in_tab(self, *controls: Any) -> None:
-        self.controls |= {TAB_CONTROL + control.label: control for control in controls}
+        self.tab_controls |= {f"tab: {control.label}": control for control in controls}
 
     def add_view(self, name: str, draw: Callable[[Visitor], str]) -> gr.HTML:
         self.views[name] = draw
@@ -65,17 +69,21 @@ class Studio:
 
         return self.add_view(name, draw)
 
-    def usable_controls(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            name: values[name]
-            for name in values.keys() & self.controls.keys()
-            if _fits(self.controls[name], values[name])
-        }
+    def control_values(self, visitor: Visitor) -> dict[str, Any]:
+        """What each control should show."""
+        values = {name: control.value for name, control in self.controls.items()}
+        values[HOTWORD_EDITOR] = visitor.hotword_text
+        for name, value in visitor.controls.items():
+            if name in self.controls and _fits(self.controls[name], value):
+                values[name] = value
+        return values
 
-    def take_controls(self, visitor: Visitor, values: Mapping[str, Any]) -> None:
-        visitor.controls = visitor.controls | self.usable_controls(values)
+    def apply_settings(self, visitor: Visitor) -> None:
+        if visitor.applied_revision == visitor.profile.settings_revision:
+            return
+        visitor.applied_revision = visitor.profile.settings_revision
         visitor.problems.pop("llm", None)
-        by_control = {control: visitor.controls.get(name, control.value) for name, control in self.controls.items()}
+        by_control = {self.controls[name]: value for name, value in self.control_values(visitor).items()}
         try:
             self.settings.apply(visitor, by_control)
             visitor.problems.pop("settings", None)
@@ -127,6 +135,7 @@ class Studio:
             {*inputs, *(self.settings.inputs if decodes else [self.settings.rolls_context])},
             list(dict.fromkeys([status, *outputs])),
             api_visibility="private",
+            js=_AFTER_CHANGES if decodes else None,
             show_progress="hidden",
             trigger_mode="multiple" if turn else "once",
             **details,

@@ -1,154 +1,147 @@
-"""Keeps a page and its visitor in step. It uses no Gradio event, since those die with the connection.
+"""Keeps a page and its profile in step. It uses no Gradio event, since those die with the connection.
 
-The page sends what the user did, and gets what has changed. It stores the transcript and the panels, and gives
-them back whenever the server does not know them.
+The page sends what the user did, and gets what has changed. It has a copy, for which it is asked only if nothing
+else has one: it was not kept and the server has lost it, or the file cannot be read.
 """
 
+import logging
+import time
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import nullcontext
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import PhonebeamError, parse_hotwords
+from phonebeam import PhonebeamError
 from phonebeam_app.web.render import transcript, views
-from phonebeam_app.web.render.inspector import inspector
 from phonebeam_app.web.state import limits
-from phonebeam_app.web.state.actions import APPLIED_HOTWORDS, LEARNED, Action, act
-from phonebeam_app.web.state.records import entry_of, record_of
+from phonebeam_app.web.state.actions import Action, act
+from phonebeam_app.web.state.records import record_of
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.wiring.studio import Studio
 
 _RESTORED = "The server had lost this page, so the transcript and the panels came back from the browser's copy."
+UNREADABLE = "The page sent something that the server cannot read. Reload it."
+_PAGE_SETTINGS = ("voice", "speaks", "dwell")  # those that have no Gradio control
+_SPEAKABLE_SECONDS = 30
+_PROBLEM_CHARACTERS = 5000
+
+Short = Annotated[str, Field(max_length=1000)]
 
 
-class Stored(BaseModel):
+class Copy(BaseModel):
     """The page's copy. Its lines come in several parts."""
 
-    panels: dict[str, Any] = {}
+    settings: dict[str, Any] = Field({}, max_length=100)
     lines: list[Any] = Field([], max_length=1000)
     is_last: bool = False
-    is_first_visit: bool = False
 
 
 class PageRequest(BaseModel):
-    key: str = Field(max_length=100)
-    since: int = 0  # the revision that the page has
+    key: Short  # Gradio's name for the page, which a reload changes
+    page: Short
+    was_kept: bool | None = None  # None on a first visit
+    notes: dict[Short, Short] = Field({}, max_length=20)
+    profile: str = ""  # the id of the one that the page shows
+    since: int = 0  # the revision that it has of that
     marks: dict[str, int] = {}  # of the views that it has
-    controls: dict[str, Any] = {}  # those that have changed
     actions: list[Action] = Field([], max_length=1000)
     reading: str = ""  # the entry in the inspector, if the user is looking at it
-    stored: Stored | None = None
+    stored: Copy | None = None
 
 
 def sync(studio: Studio, sent: object) -> dict[str, Any]:
     try:
         request = PageRequest.model_validate(sent)
-        visitor = studio.visitors.touch(request.key)
-        if request.stored:
-            visitor = welcome(studio, request.key, request.stored.panels)
+        visitor = studio.visitors.arrive(request.key, request.page, request.was_kept, request.notes)
     except ValidationError:
-        return {"state": "refused", "message": "The page sent something that the server cannot read. Reload it."}
+        return {"state": "refused", "message": UNREADABLE}
     except PhonebeamError as error:
         return {"state": "refused", "message": str(error)}
-    if visitor is None:
-        return {"state": "empty"}
     with visitor.sync_lock:
-        if request.stored and not visitor.has_its_lines:
-            _take_lines(visitor, request.stored)
-        if not visitor.has_its_lines:
+        if visitor.needs_copy and request.stored:
+            _take_copy(studio, visitor, request.stored)
+        if visitor.needs_copy:
             return {"state": "empty"}
-        _take_changes(studio, visitor, request)
+        for action in request.actions:
+            _make_change(studio, visitor, action)
         return _reply(studio, visitor, request)
 
 
-def welcome(studio: Studio, key: str, panels: dict[str, Any]) -> Visitor:
-    def prepare(visitor: Visitor) -> None:
-        studio.take_controls(visitor, panels)
-        if isinstance(text := panels.get(APPLIED_HOTWORDS), str):
-            try:
-                visitor.set_hotwords(text)
-            except PhonebeamError as error:
-                visitor.problems["hotwords"] = f"The hotwords were not restored: {error}"
-        if isinstance(learned := panels.get(LEARNED), str) and learned:
-            try:
-                lessons = parse_hotwords(limits.check_length(learned, limits.LEARNED_CHARACTERS, "The list"))
-                visitor.change_learned(lambda session: session.set_learned(lessons))
-            except PhonebeamError as error:
-                visitor.problems["transcript"] = f"What was learned was not restored: {error}"
-
-    return studio.visitors.join(key, prepare)
+def _take_copy(studio: Studio, visitor: Visitor, stored: Copy) -> None:
+    profile = visitor.profile
+    profile.take_records(stored.lines[: max(limits.SENTENCES + 10 - len(profile.transcript), 0)])
+    if stored.is_last:
+        profile.take_settings(stored.settings)
+        studio.apply_settings(visitor)
+        visitor.needs_copy = False
+        if profile.transcript:
+            visitor.problems["restored"] = _RESTORED
 
 
-def _take_lines(visitor: Visitor, stored: Stored) -> None:
-    records = stored.lines
-    is_from_disk = False
-    if stored.is_first_visit and visitor.store:
-        records = visitor.store.lines()
-        is_from_disk = True
-    entries = []
-    for record in records[: max(limits.SENTENCES + 10 - len(visitor.transcript), 0)]:
-        with suppress(ValidationError):
-            entries.append(entry_of(record))
-    if len(entries) < len(records):
-        visitor.problems["transcript"] = f"{len(records) - len(entries):,} stored sentences could not be read."
-    elif entries and not is_from_disk:
-        visitor.problems.setdefault("restored", _RESTORED)
-    visitor.change_lines(added=entries, save=not is_from_disk)
-    visitor.has_its_lines = stored.is_last
-    visitor.inspected = next(reversed(visitor.transcript), None)
-
-
-def _take_changes(studio: Studio, visitor: Visitor, request: PageRequest) -> None:
-    if request.reading and visitor.follows_speech and visitor.inspected and visitor.inspected.id != request.reading:
-        with suppress(PhonebeamError):
-            visitor.inspect(visitor.find(request.reading))
-    if request.controls:
-        studio.take_controls(visitor, request.controls)
-        if visitor.store:
-            visitor.store.save_panels(
-                {name: visitor.controls[name] for name in request.controls.keys() & visitor.controls.keys()}
-            )
-    for action in request.actions:
-        if action.number > visitor.last_action:
-            visitor.last_action = action.number
-            visitor.active = visitor.seen
-            visitor.problems.pop("restored", None)
-            act(visitor, action)
+def _make_change(studio: Studio, sender: Visitor, action: Action) -> None:
+    """A page also delivers what another page could not, before that was closed."""
+    page = action.page or sender.page
+    visitor = sender
+    if page != sender.page and sender.profile.store:
+        visitor = studio.visitors.stand_in(page)
+    visitor.active = visitor.seen
+    switch = {"keep": studio.visitors.keep, "forget": studio.visitors.forget}.get(action.action)
+    with nullcontext() if switch else visitor.profile.changing():
+        if action.number <= visitor.profile.done.get(page, 0):
+            return
+        visitor.profile.set_done(page, action.number)
+        if action.has_seen_problems:
+            sender.problems.pop("restored", None)
+            sender.problems.pop("transcript", None)
+        try:
+            if switch:
+                switch(visitor)
+            elif action.action != "set" or action.name in (*studio.controls, *_PAGE_SETTINGS):
+                act(visitor, action)
+        except PhonebeamError as error:
+            if action.action == "hotwords":
+                sender.problems["hotwords"] = str(error)
+            elif str(error) not in (earlier := sender.problems.get("transcript", "")):
+                sender.problems["transcript"] = f"{earlier[-_PROBLEM_CHARACTERS:]} {error}".strip()
+        except Exception:  # or else the page would send it for ever
+            logging.getLogger("phonebeam").exception("A change failed.")
+            sender.problems["transcript"] = "That failed unexpectedly; the server's log says why."
 
 
 def _reply(studio: Studio, visitor: Visitor, request: PageRequest) -> dict[str, Any]:
-    revision, lines = visitor.lines_now()
-    drawn: dict[str, Callable[[Visitor], str]] = {
-        "tools": transcript.tools,
-        "transcript-status": _status,
-        "inspector": inspector,
-        **studio.views,
-    }
-    html = {name: draw(visitor) for name, draw in drawn.items()}
+    profile = visitor.profile
+    since = request.since if request.profile == profile.id else 0
+    revision, lines, settings = profile.snapshot()
+    studio.apply_settings(visitor)
+    visitor.follow_speech(request.reading)
+    html = {name: draw(visitor) for name, draw in studio.views.items()}
     marks = {name: zlib.crc32(text.encode(errors="replace")) for name, text in html.items()}
-    changed = [entry for entry in lines if entry.revision > request.since]
-    return {
+    changed = [entry for entry in lines if entry.revision > since]
+    if changed and studio.visitors.is_in_front(visitor):
+        for entry in changed:
+            if not entry.voiced_by and time.time() - entry.created < _SPEAKABLE_SECONDS:
+                entry.voiced_by = visitor.page
+    reply = {
         "state": "ok",
+        "profile": profile.id,
         "revision": revision,
         "views": {name: [marks[name], html[name]] for name in html if request.marks.get(name) != marks[name]},
-        "order": [entry.id for entry in lines] if visitor.transcript_revision > request.since else None,
-        "lines": [{"html": transcript.line(entry), "record": record_of(entry)} for entry in changed],
-        "texts": {
-            entry.id: views.marked_text(entry)
-            for entry in visitor.entries()
-            if request.since and entry.revision > request.since
-        },
+        "lines": [
+            {"html": transcript.line(entry), "record": record_of(entry), "is_mine": entry.voiced_by == visitor.page}
+            for entry in changed
+        ],
+        "texts": {entry.id: views.marked_text(entry) for entry in visitor.entries() if 0 < since < entry.revision},
         "inspected": visitor.inspected and visitor.inspected.id,
-        "hotwords": visitor.hotword_text,
-        "learned": visitor.learned_text,
-        "is_kept": bool(visitor.store and visitor.store.is_on and not visitor.store.trouble),
+        "undo": visitor.undo_steps[-1].name if visitor.undo_steps else "",
+        "is_kept": profile.is_kept,
+        "notes": visitor.notes,
     }
-
-
-def _status(visitor: Visitor) -> str:
-    html = views.warning(visitor.problems.get("restored")) + views.problem(visitor.problems.get("transcript"))
-    if visitor.store:
-        html += views.problem(visitor.store.trouble)
-    return html
+    if profile.transcript_revision > since:
+        reply["order"] = [entry.id for entry in lines]
+    if profile.settings_revision > since:
+        reply["settings"] = settings
+        reply["controls"] = studio.control_values(visitor)
+    if rig := profile.watching:
+        reply["rig"] = {"text": rig.partial.text, "trouble": rig.trouble, "is_paused": rig.is_paused}
+    return reply

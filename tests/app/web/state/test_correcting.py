@@ -17,14 +17,11 @@ def test_a_word_or_a_line_is_put_right_everywhere_and_each_step_can_be_undone(ta
     expect(tab["#fake-text"]).to_have_text("<b>Is</b> Poyser in?")
     tab.click("Delete: ")
     expect(tab.lines).to_have_count(0)
-    for text in (
-        "<b>Is</b> Poyser in?",
-        "Poyser is not at home two.",
-        "Poyser is not at home too.",
-        "Poison is not at home too.",
-    ):
-        tab.click("Undo")
-        expect(tab.lines).to_have_text([text])
+    tab.click("Undo delete")
+    expect(tab.lines).to_have_text(["<b>Is</b> Poyser in?"])
+    tab.page.get_by_role("button", name="Undo correction").click(click_count=3, delay=20)
+    expect(tab.lines).to_have_text(["Poison is not at home too."])
+    expect(tab["#learned table"]).to_have_count(0)
     expect(tab["#transcript"]).not_to_contain_text("corrected")
     tab.page.get_by_role("button", name="Clear the transcript").dblclick(delay=100)
     expect(tab.lines).to_have_count(0)
@@ -48,7 +45,7 @@ def test_the_list_stays_while_it_is_read_and_a_new_one_opens_at_its_top(tab, app
     table = tab["#inspector .pb-table"]
 
     def speak(text):
-        visitor.add_spoken(Entry("Spoken", english.decode(fake_logits(text, english, 2))))
+        visitor.profile.add_spoken(Entry("Spoken", english.decode(fake_logits(text, english, 2))))
         tab.page.evaluate("phonebeam.refresh()")
         expect(tab.lines.last).to_contain_text(re.compile(text[:8], re.I))
 
@@ -102,22 +99,4 @@ def test_a_correction_teaches_this_page_alone_and_can_be_saved_and_removed(app, 
     tab.click("Undo removal")
     expect(tab["#learned"]).to_contain_text("ask Caoimhe")
     tab.click("Remove all")
-    expect(tab["#learned table"]).to_have_count(0)
-
-
-def test_a_deleted_line_is_no_longer_a_lesson(tab):
-    tab.say("I want to see john")
-    tab.write("Type over John", "Jon")
-    expect(tab["#learned"]).to_contain_text("I want to see Jon.")
-    tab.click("Delete: I want")
-    expect(tab["#learned"]).not_to_contain_text("I want to see Jon.")
-    tab.click("Undo delete")
-    expect(tab["#learned"]).to_contain_text("I want to see Jon.")
-
-
-def test_undoing_a_correction_takes_its_lessons_back(tab):
-    tab.say("I want to see john")
-    tab.write("Type over John", "Jon")
-    expect(tab["#learned"]).to_contain_text("see jon")
-    tab.click("Undo correction")
     expect(tab["#learned table"]).to_have_count(0)

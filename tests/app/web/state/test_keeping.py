@@ -48,7 +48,7 @@ def test_a_reload_brings_all_back_whether_the_server_remembers_or_not(tab, app):
     expect(tab["#transcript mark"]).to_have_text("Kavita")
     tab["#inspector tbody tr"].nth(1).get_by_role("button").click()
     expect(tab["#transcript li"].last).to_contain_text("corrected")
-    assert not app.store.is_on
+    assert not app.store.path.exists()
 
 
 def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, monkeypatch):
@@ -57,13 +57,11 @@ def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, 
     with running(english, port=port) as (address, _):
         tab = open_tab(address)
         tab.say("thank you", "good night")
-    key = tab.key
     tab.click("Inspect: Thank")
     tab.write("Edit: Good", "good evening")
     tab.alerts("Your changes will be made")
-    tab.click("Decode the sentence")  # this makes Gradio reload the page
     with running(english, port=port):
-        expect(tab["[data-key]"]).not_to_have_attribute("data-key", key)
+        expect(tab["#transcript"]).to_contain_text("came back from the browser's copy")
         expect(tab.lines).to_have_text(["Thank you.", "Good evening."])
         tab.say("it works")
         tab.page.close()
@@ -102,7 +100,7 @@ def test_a_sentence_that_was_cut_off_says_so_and_claims_no_confidence(tab, app, 
     monkeypatch.setattr(Recording, "feed", stall_first_recording)
     tab.set_hotwords("Kavita: 5")
     tab.click("Record")
-    tab.page.wait_for_function("sessionStorage['phonebeam.1.unfinished']?.includes('Please ask')")
+    tab.page.wait_for_function("phonebeamLive.text().includes('Please ask')")
     app.visitors.tidy(time.monotonic() + limits.SILENT_SECONDS + 1)
     expect(tab["#transcript li"].first).to_contain_text("cut off")
     tab.alerts("check the sentence that it cut")
@@ -126,22 +124,13 @@ def test_a_full_storage_gives_up_rivals_before_text(open_tab, app):
     expect(tab.lines).to_have_text(["Go to the sea.", "To be or not."])
 
 
-def test_what_is_kept_on_this_computer_comes_back_and_can_be_deleted(open_tab, app):
-    tab = open_tab()
-    tab.open_panel("Keep on this computer")
-    tab.click("Keep hotwords, settings")
-    expect(tab["#keeping"]).to_contain_text(str(app.store.path))
-    before = prepare(tab)
-    tab.say("my secret")
-    tab.click("Delete: My secret")
-    expect(tab.lines).to_have_count(2)
-    assert b"secret" not in app.store.path.read_bytes() and app.store.path.stat().st_mode & 0o077 == 0
-    tab.page.close()
-    app.visitors.tidy(float("inf"))
-    tab = open_tab()
-    assert_all_is_back(tab, app, before)
-    tab.open_panel("Keep on this computer")
-    tab.click("Delete them")
-    expect(tab["#keeping"]).to_contain_text("Nothing is kept")
-    assert list(app.store.path.parent.iterdir()) == []
-    expect(open_tab().lines).to_have_count(0)
+def test_speech_that_waits_outlives_a_reload_and_a_restart(tab, app):
+    tab.go_offline()
+    tab.click("Record")
+    tab.page.wait_for_function("phonebeamLive.recording().waitingSeconds > 5.5", polling=200)
+    app.restart()
+    tab.page.goto("about:blank")
+    tab.page.unroute("**/component_server/")
+    tab.page.goto(app.address)
+    expect(tab.lines.first).to_contain_text("call me this evening")
+    tab.alerts("The reload ended the recording. Audio that was waiting is decoded.")

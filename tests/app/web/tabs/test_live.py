@@ -108,7 +108,7 @@ def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, app, t
     expect(tab["#live"]).to_contain_text("Stopped.")
     (tmp_path / "broken.wav").write_bytes(b"not audio")
     tab.upload("Decode a file…", tmp_path / "broken.wav")
-    tab.alerts("cannot read that file")
+    tab.alerts("broken.wav")
     app.models.llm.get()
     tab.page.get_by_role("textbox", name="Context").fill("At home.")
     expect(tab["#settings-status"]).to_contain_text("no effect until the LLM is on")
@@ -127,6 +127,16 @@ def test_a_file_shows_its_progress_and_is_heard_even_with_crossed_wires(tab, cli
     tab.has_shown("#live", r"Decoding talk.wav: \d+%")
     expect(tab["#live"]).to_contain_text("Decoded talk.wav")
     expect(tab.lines).to_contain_text(["how are you feeling today"])
+
+
+def test_stop_in_the_middle_of_a_file_marks_the_broken_sentence(tab, clips, tmp_path, monkeypatch):
+    read_on = Recording.read_on
+    monkeypatch.setattr(Recording, "read_on", lambda one: time.sleep(0.1) if one.received else read_on(one))
+    soundfile.write(tmp_path / "talk.wav", np.r_[np.zeros(24_000), clips["name"]], 16_000)
+    tab.upload("Decode a file…", tmp_path / "talk.wav")
+    expect(tab["#live"]).to_contain_text("Decoding talk.wav")
+    tab.click("Stop")
+    expect(tab["#transcript li"]).to_have_text([re.compile("Please.*cut off")])
 
 
 def test_cues_stay_in_order_after_clear_and_undo_during_a_recording(tab):
