@@ -73,6 +73,8 @@ def test_a_context_does_not_make_the_llm_replace_a_clear_word(with_llm, sentence
     other = " ".join(rival if one == word else one for one in sentence.split())
     context = f"{other}. {other}. {other}."
     assert with_llm.decode(fake_logits(sentence, with_llm), context=context).text == sentence.lower()
+    if word in ("fifty", "leg", "on", "mother"):  # all would take too long
+        assert with_llm.decode_phonemes(exact_string(with_llm, sentence), context=context).text == sentence.lower()
 
 
 @pytest.mark.parametrize("lm_weight", [4.5, 12])

@@ -1,5 +1,8 @@
 import math
 import pickle
+import shutil
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -86,9 +89,19 @@ def test_online_decoding_and_hotwords(folder, frames):
 
 @pytest.mark.slow
 def test_the_llm_rescores(folder, frames):
-    [found] = load(folder, llm_model_name=DEFAULT_LLM).offline_decode(frames[None], contexts=["Do you know him?"])
+    decoder = load(folder, llm_model_name=DEFAULT_LLM, llm_cache_dir=None)
+    [found] = decoder.offline_decode(frames[None], contexts=["Do you know him?"])
     acoustic, ngram, llm, final = (np.array(found[f"{name}_scores"]) for name in ("acoustic", "ngram", "llm", "final"))
     assert found["word_seqs"][0] == "i know" and final == pytest.approx(acoustic + 2.5 * ngram + 0.55 * llm)
+
+
+def test_the_llm_is_found_in_its_cache_folder(folder):
+    repository = folder / "cache" / "models--lab--tiny"
+    shutil.copytree(Path(__file__).parent / "stored" / "0.2" / "llm", repository / "snapshots" / (40 * "a"))
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(40 * "a")
+    with mock.patch("huggingface_hub.constants.HF_HUB_OFFLINE", True):
+        assert load(folder, llm_model_name="lab/tiny", llm_cache_dir=folder / "cache")._llm
 
 
 def test_tune_reads_its_sweep_file(folder, frames, capsys):

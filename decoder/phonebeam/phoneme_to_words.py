@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from phonebeam.core.errors import OptionError
@@ -61,7 +60,7 @@ class KenLMFlashlightTextLM:
         unk_token: str = "<unk>",
         do_llm_rescoring: bool = True,
         llm_model_name: str = "Qwen/Qwen3.5-4B",
-        llm_cache_dir: StrPath = "~/brand/huggingface",
+        llm_cache_dir: StrPath | None = "~/brand/huggingface",
         llm_device: str = "cuda:0",
         llm_dtype: str = "bfloat16",
         llm_alpha: float = 0.55,
@@ -124,16 +123,14 @@ class KenLMFlashlightTextLM:
     def init_llm(self) -> None:
         """Load the LLM that the `llm_` attributes name. Without a GPU, it runs on the CPU in float32."""
         import torch
-        from huggingface_hub import snapshot_download
 
-        name: StrPath = self.llm_model_name
-        with suppress(OSError, ValueError):
-            name = snapshot_download(str(name), cache_dir=user_path(self.llm_cache_dir), local_files_only=True)
-        if self.llm_device.startswith("cuda") and not torch.cuda.is_available():
+        device = self.llm_device
+        dtype = self.llm_dtype
+        if device.startswith("cuda") and not torch.cuda.is_available():
             _log.warning("There is no GPU, so the LLM runs on the CPU.")
-            self._llm = load_llm(name, self.llm_lora_path)
-        else:
-            self._llm = load_llm(name, self.llm_lora_path, self.llm_device, self.llm_dtype)
+            device = "cpu"
+            dtype = "float32"
+        self._llm = load_llm(self.llm_model_name, self.llm_lora_path, device, dtype, self.llm_cache_dir)
 
     def set_hotwords(self, hotwords: HotwordSource) -> None:
         """Replace the hotwords, from the next utterance on, with a mapping from text to bonus, a list or a file."""

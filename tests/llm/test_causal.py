@@ -59,7 +59,7 @@ def test_any_series_of_calls_on_one_tree_scores_as_plain_runs(name, monkeypatch)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("ignored", [None, "attention_mask", "position_ids"])
 @pytest.mark.parametrize("name", ["llama", "gpt2"])
-def test_in_any_precision_prefixes_are_shared_unless_the_model_ignores_an_input(name, ignored, dtype):
+def test_in_any_precision_prefixes_are_shared_unless_the_model_ignores_an_input(name, ignored, dtype, caplog):
     model = tiny(name).to(DEVICE, dtype)
 
     def without_it(_, args, kwargs):
@@ -67,6 +67,7 @@ def test_in_any_precision_prefixes_are_shared_unless_the_model_ignores_an_input(
 
     model.register_forward_pre_hook(without_it, with_kwargs=True)
     assert CausalScorer(model).shares_prefixes == (ignored is None)
+    assert ("will be slower" in caplog.text) == (ignored is not None)
 
 
 @pytest.mark.slow

@@ -11,8 +11,10 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from phonebeam import DEFAULT_LLM, Decoder, ModelError, OptionError, Status, fake_logits
+from phonebeam import DEFAULT_LLM, Decoder, ModelError, OptionError, Status, fake_logits, load_llm
 from phonebeam.llm.language_model import LanguageModel
+from phonebeam.llm.prefix_tree import PrefixTree
+from phonebeam.neural.rotated_layers import has_operators
 from toy import clean
 
 pytestmark = pytest.mark.slow
@@ -43,7 +45,7 @@ def plain_score(reference, context, sentence):
 
 @pytest.mark.parametrize("context", ["", BAKING, BAKING + " ", BAKING + "\n"])
 def test_only_the_candidate_is_scored_and_the_searchs_own_total_is_used(with_llm, reference, context):
-    decoder = with_llm.with_options(
+    decoder = with_llm.with_llm(LanguageModel(*reference)).with_options(
         llm_alpha=0.7, llm_length_penalty=0.5, llm_ngram_discount=2, llm_threshold=np.inf, n_best=6
     )
     logits = fake_logits("there is no flour here", decoder, 2.5)
@@ -62,6 +64,21 @@ def test_only_the_candidate_is_scored_and_the_searchs_own_total_is_used(with_llm
         assert details.rank_after == rank
     assert [entry.score for entry in result.nbest] == sorted((entry.score for entry in result.nbest), reverse=True)
     assert json.loads(json.dumps(result.to_dict()))["nbest"][0]["rescoring"]["rank_after"] == 1
+
+
+@pytest.mark.skipif(not has_operators(), reason="needs an x86 processor")
+def test_in_eight_bits_scores_are_near_float32_and_never_depend_on_the_batch(with_llm, reference):
+    llm = with_llm.llm if with_llm.llm.dtype == "int8" else load_llm("default", dtype="int8")
+    assert llm is with_llm.llm or torch.cuda.is_available()
+    texts = ["Where is the flour", "Where is my sister", "I need to lie down", "No"]
+    for context in ("", BAKING):
+        prompt, _ = llm.prompt(context, [], 100)
+        together = llm.judge(prompt, texts, 32)
+        tree = PrefixTree()
+        llm.judge(prompt, ["I", "Where is"], 1, tree, is_open=True)
+        for text, judgement in zip(texts, together, strict=True):
+            assert judgement.score == pytest.approx(plain_score(reference, context, text + judgement.ending)[0], abs=1)
+            assert llm.judge(prompt, [text], 1, tree)[0].score == pytest.approx(judgement.score, abs=1e-4)
 
 
 def test_each_batch_item_has_its_context_and_confidence_follows(with_llm, flour):
@@ -216,8 +233,8 @@ def test_a_lora_adapter_is_applied(reference, tmp_path):
     llm = LanguageModel.load(DEFAULT_LLM, adapter=str(tmp_path))
     [judgement] = llm.judge(llm.prompt("", [], 10)[0], ["Good morning"], 8)
     sentence = "Good morning" + judgement.ending
-    assert judgement.score == pytest.approx(plain_score((adapted.eval(), reference[1]), "", sentence)[0], abs=1e-2)
-    assert judgement.score != pytest.approx(plain_score(reference, "", sentence)[0], abs=0.05)
+    assert judgement.score == pytest.approx(plain_score((adapted.eval(), reference[1]), "", sentence)[0], abs=0.7)
+    assert judgement.score != pytest.approx(plain_score(reference, "", sentence)[0], abs=2)
 
 
 def test_code_in_a_model_folder_is_never_run(reference, tmp_path):

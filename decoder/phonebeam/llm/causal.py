@@ -1,6 +1,7 @@
 """A causal transformer that scores token sequences, each shared prefix once."""
 
 import inspect
+import logging
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ _CACHED_CONTEXTS = 8
 _ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 _MIN_TOLERANCE = 5e-5
 _EPSILONS_BETWEEN_SHAPES = 10
+_NO_SHARING = "This LLM cannot score a beginning once for all the sentences that share it, so it will be slower."
 
 
 class _Context(NamedTuple):
@@ -44,6 +46,8 @@ class CausalScorer:
         else:
             self._last_logits_only = {}
         self.shares_prefixes = _has_only_plain_attention(model, config) and self._tree_matches_batch()
+        if not self.shares_prefixes:
+            logging.getLogger("phonebeam").warning(_NO_SHARING)
 
     def score(
         self, context: Tokens, sequences: Sequence[Tokens], batch_size: int, tree: PrefixTree | None = None
@@ -51,6 +55,10 @@ class CausalScorer:
         """`context` has at least one token. Passing the same `tree` again reuses the work of earlier calls."""
         fits = len(context) + max(map(len, sequences)) <= self._tree_reach
         return self._score(context, sequences, batch_size, tree or PrefixTree(), self.shares_prefixes and fits)
+
+    def forget_contexts(self) -> None:
+        """Call this when the model has changed."""
+        self._contexts.clear()
 
     def _score(
         self, context: Tokens, sequences: Sequence[Tokens], batch_size: int, tree: PrefixTree, as_tree: bool
@@ -172,6 +180,10 @@ def _score_children(nodes: Sequence[Node], logits: Tensor) -> None:
     children = [(row, child) for row, node in enumerate(nodes) for child in node.children.values()]
     rows = [row for row, _ in children]
     tokens = [child.token for _, child in children]
-    scores = logits.float().log_softmax(dim=-1)[rows, tokens].tolist()
+    # In place, since fresh memory for so large a table costs more than the arithmetic.
+    logits = logits.float()
+    logits -= logits.amax(dim=-1, keepdim=True)
+    chosen = logits[rows, tokens]
+    scores = (chosen - logits.exp_().sum(dim=-1).log()[rows]).tolist()
     for (_, child), score in zip(children, scores, strict=True):
         child.score = score

@@ -18,6 +18,7 @@ def load_llm(
     adapter: StrPath | None = None,
     device: str | None = None,
     dtype: str | None = None,
+    cache_dir: StrPath | None = None,
 ) -> "LanguageModel | None":
     """Load an LLM, which any number of decoders can share through `llm=` or `with_llm`.
 
@@ -26,7 +27,9 @@ def load_llm(
             or None, is returned as it is.
         adapter: A LoRA adapter for that model.
         device: A torch device. By default, CUDA if it works.
-        dtype: "float32", "float16" or "bfloat16". By default, bfloat16 on a GPU that has it, and otherwise float32.
+        dtype: "float32", "float16", "bfloat16" or "int8". By default, int8 on an x86 CPU, bfloat16 on a GPU that
+            has it, and otherwise float32.
+        cache_dir: The folder to keep a Hub model in, instead of the standard Hugging Face cache.
 
     Raises:
         MissingExtraError: The "llm" extra is not installed.
@@ -40,7 +43,9 @@ def load_llm(
         from phonebeam.llm.language_model import LanguageModel
     except ImportError as error:
         raise MissingExtraError("LLM rescoring", "llm") from error
-    return LanguageModel.load(llm_name(name), device, dtype, None if adapter is None else _expanded(adapter))
+    adapter = None if adapter is None else _expanded(adapter)
+    cache_dir = None if cache_dir is None else str(user_path(cache_dir))
+    return LanguageModel.load(llm_name(name), device, dtype, adapter, cache_dir)
 
 
 def llm_name(name: StrPath) -> str:

@@ -1,53 +1,75 @@
-"""Rescoring only the hypotheses that could win.
+"""Scoring in full only the sentences that could win.
 
-An n-best list repeats a few edits in every combination. A first round scores enough hypotheses to measure each edit's
-effect on the LLM's score. A second round scores those that the effects predict to be near the best.
+An n-best list repeats a few edits in every combination, and most of an edit's effect on the LLM's score shows by the
+next word. A first round scores the first sentence, and each edit of it up to that word. A second round scores the
+sentences that those effects predict to be near the best.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 
 from phonebeam.core.result import Hypothesis
+from phonebeam.llm.sentence_score import Query, SentenceScore
 from phonebeam.text.corrections import differences
 
-_MAX_FIRST_ROUND = 40  # sentences
-_MAX_SECOND_ROUND = 6
-_MARGIN = 3.0  # the edits' effects do not quite add up
+_MAX_EDITS = 60
+_MAX_SECOND_ROUND = 8  # sentences
+_MARGIN = 5.0  # an edit also changes the scores of later words
 
-Edit = tuple[int, int, tuple[str, ...]]  # a span of the first candidate's words, and their replacement
+Edit = tuple[int, int, tuple[str, ...]]  # a span of the first sentence's words, and their replacement
+Scores = Mapping[Query, SentenceScore]
 
 
 def rescore_pruned(
-    candidates: Sequence[Hypothesis], rescore: Callable[[Sequence[int]], dict[int, Hypothesis]]
-) -> list[Hypothesis]:
-    """`rescore` rescores the candidates at some indices. It caches, so asking for one again costs nothing."""
-    words = candidates[0].text.split()
-    edits_of = [_edits(words, candidate) for candidate in candidates]
-    first_round = [0]
-    covered: set[Edit] = set()
+    sentences: Sequence[Query],
+    judge: Callable[[Iterable[Query]], Scores],
+    rescored: Callable[[int, SentenceScore], Hypothesis],
+) -> dict[int, Hypothesis]:
+    """By index, the sentences that came near the best, and with an estimated score, the first to have each edit.
+
+    `judge` caches, so asking it again costs nothing. `rescored` makes the hypothesis for an index and its score.
+    """
+    first = sentences[0]
+    edits_of = [_edits(first, sentence) for sentence in sentences]
+    first_with: dict[Edit, int] = {}
     for index, edits in enumerate(edits_of):
-        if not covered.issuperset(edits) and len(first_round) < _MAX_FIRST_ROUND:
-            first_round.append(index)
-            covered.update(edits)
-    rescored = rescore(first_round)
+        if len(first_with) < _MAX_EDITS:
+            first_with = dict.fromkeys(edits, index) | first_with
+    comparisons = {edit: _comparison(first, edit) for edit in first_with}
+    scores = judge([first, *chain.from_iterable(comparisons.values())])
 
-    baseline = rescored[0].parts.llm
-    effects: dict[Edit, float] = {}
-    for index in first_round[1:]:
-        new_edits = [edit for edit in edits_of[index] if edit not in effects]
-        unexplained = rescored[index].parts.llm - baseline - sum(effects.get(edit, 0.0) for edit in edits_of[index])
-        effects |= dict.fromkeys(new_edits, unexplained / len(new_edits))
-
-    threshold = max(hypothesis.score for hypothesis in rescored.values()) - _MARGIN
-    predicted = {}
+    estimates = {}
     for index, edits in enumerate(edits_of):
-        score = candidates[index].score + baseline + sum(effects.get(edit, 0.0) for edit in edits)
-        if index not in rescored and score > threshold:
-            predicted[index] = score
-    second_round = sorted(predicted, key=lambda index: -predicted[index])[:_MAX_SECOND_ROUND]
-    if second_round:
-        rescored = rescore(first_round + second_round)
-    return list(rescored.values())
+        if all(edit in comparisons for edit in edits):
+            estimates[index] = rescored(index, _estimate(first, [comparisons[edit] for edit in edits], scores))
+    threshold = max(estimate.score for estimate in estimates.values()) - _MARGIN
+    close = [index for index in estimates if estimates[index].score > threshold and sentences[index] not in scores]
+    close.sort(key=lambda index: -estimates[index].score)
+    if close:
+        scores = judge([*scores, *(sentences[index] for index in close[:_MAX_SECOND_ROUND])])
+
+    exact = {index: rescored(index, scores[query]) for index, query in enumerate(sentences) if query in scores}
+    best = max(hypothesis.score for hypothesis in exact.values())
+    return {index: estimates[index] for index in first_with.values() if estimates[index].score < best} | exact
 
 
-def _edits(words: list[str], candidate: Hypothesis) -> list[Edit]:
-    return [(start, end, tuple(new)) for start, end, new in differences(words, candidate.text.split())]
+def _edits(first: Query, other: Query) -> list[Edit]:
+    return [(start, end, tuple(new)) for start, end, new in differences(first.text.split(), other.text.split())]
+
+
+def _comparison(sentence: Query, edit: Edit) -> tuple[Query, Query]:
+    """The sentence without the edit and with it, up to the next word or else to its ending."""
+    start, end, new = edit
+    words = sentence.text.split()
+    is_open = sentence.is_open or end < len(words)
+    edited = [*words[:start], *new, *words[end : end + 1]]
+    return Query(" ".join(words[: end + 1]), is_open), Query(" ".join(edited), is_open)
+
+
+def _estimate(first: Query, comparisons: Iterable[tuple[Query, Query]], scores: Scores) -> SentenceScore:
+    ending, score, tokens = scores[first]
+    for original, edited in comparisons:
+        ending = scores[edited].ending or ending
+        score += scores[edited].score - scores[original].score
+        tokens += scores[edited].tokens - scores[original].tokens
+    return SentenceScore(ending, score, tokens)

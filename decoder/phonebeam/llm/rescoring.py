@@ -3,13 +3,16 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from phonebeam.core.concurrency import BackgroundThread
 from phonebeam.core.result import Hypothesis, Rescoring, ranking
+from phonebeam.llm.clear_words import with_clear_words_kept
 from phonebeam.llm.prefix_tree import PrefixTree
 from phonebeam.llm.pruning import rescore_pruned
+from phonebeam.llm.sentence_score import Query, SentenceScore
 from phonebeam.options.ctc import LlmOptions
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.sentences import shared_length
@@ -44,6 +47,7 @@ class Rescorer:
         self.style = style
         self.background = BackgroundThread("phonebeam-llm")
         self._tree = PrefixTree()
+        self._bare_tree = PrefixTree()  # for sentences without their context
         self._process = os.getpid()
 
     def finish(self, hypotheses: Sequence[Hypothesis], prompt: Prompt, prunes: bool = False) -> Reranked:
@@ -52,19 +56,20 @@ class Rescorer:
         try:
             if not hypotheses or not hypotheses[0].text:
                 return Reranked(hypotheses, ())
-            return self.rank(hypotheses, self.candidates(hypotheses), prompt, prunes)
+            return self.rank(hypotheses, self.candidates(hypotheses), prompt, prunes, is_final=True)
         finally:
             self.end_utterance()
 
     def end_utterance(self) -> None:
         self._tree = PrefixTree()
+        self._bare_tree = PrefixTree()
 
     def close(self) -> None:
         self.background.close()
 
     def candidates(self, hypotheses: Sequence[Hypothesis]) -> list[Hypothesis]:
-        # The empty sentence would win on shortness alone, and the LLM must never silence the user.
         """The hypotheses that are close enough to the best one to be rescored."""
+        # The empty sentence would win on shortness alone, and the LLM must never silence the user.
         threshold = hypotheses[0].score - self._options.llm_threshold
         return [hypothesis for hypothesis in hypotheses if hypothesis.score >= threshold and hypothesis.text]
 
@@ -75,45 +80,54 @@ class Rescorer:
         prompt: Prompt,
         prunes: bool = False,
         is_open: bool = False,
+        is_final: bool = False,
     ) -> Reranked:
-        """Rescore the candidates, or with `prunes` those that could win. An open sentence gets no ending."""
+        """Rescore the candidates, or with `prunes` those that could win. An open sentence gets no ending.
+
+        Where the ranking chooses the user's words, as a pruned or final one does, a context cannot overrule the sounds.
+        """
         if self._process != os.getpid():  # the fork may have come in the middle of a job
-            self._tree = PrefixTree()
+            self.end_utterance()
             self._process = os.getpid()
         ranks = {hypothesis.text: rank for rank, hypothesis in enumerate(hypotheses, 1)}
         written = [self.written(hypothesis.text) for hypothesis in candidates]
         beginning, endings = _split_shared_beginning(written)
+        sentences = [Query(text, is_open) for text in endings]
 
-        def rescore(indices: Sequence[int]) -> dict[int, Hypothesis]:
-            texts = [endings[index] for index in indices]
-            scores = self._llm.judge(tokens, texts, self._options.llm_batch_size, self._tree, is_open)
-            rescored = {}
-            for index, llm_score in zip(indices, scores, strict=True):
-                if not math.isfinite(llm_score.score):
-                    raise FloatingPointError("its scores are not finite; try llm_dtype float32")
-                hypothesis = candidates[index]
-                term = self._options.llm_term(llm_score.score, llm_score.tokens, hypothesis.parts.ngram)
-                display = written[index] + llm_score.ending
-                details = Rescoring(
-                    display, hypothesis.score, llm_score.score, llm_score.tokens, ranks[hypothesis.text], 0
-                )
-                rescored[index] = Hypothesis(
-                    hypothesis.text, hypothesis.score + term, hypothesis.parts._replace(llm=term), details
-                )
-            return rescored
+        def rescored(index: int, llm_score: SentenceScore) -> Hypothesis:
+            hypothesis = candidates[index]
+            term = self._options.llm_term(llm_score.score, llm_score.tokens, hypothesis.parts.ngram)
+            display = written[index] + llm_score.ending
+            details = Rescoring(display, hypothesis.score, llm_score.score, llm_score.tokens, ranks[hypothesis.text], 0)
+            return Hypothesis(hypothesis.text, hypothesis.score + term, hypothesis.parts._replace(llm=term), details)
+
+        def scores_without_context(indices: Sequence[int]) -> list[float]:
+            bare, _ = self._llm.prompt("", beginning, self._options.llm_context_tokens)
+            scores = self._scores(bare, self._bare_tree, [sentences[index] for index in indices])
+            return [rescored(index, scores[sentences[index]]).score for index in indices]
 
         try:
             earlier = [*prompt.earlier, *beginning]
             tokens, was_cut = self._llm.prompt(prompt.context, earlier, self._options.llm_context_tokens)
+            judge = partial(self._scores, tokens, self._tree)
             if prunes and self._options.llm_threshold < math.inf:
-                entries = rescore_pruned(candidates, rescore)
+                entries = rescore_pruned(sentences, judge, rescored)
             else:
-                entries = list(rescore(range(len(candidates))).values())
+                scores = judge(sentences)
+                entries = {index: rescored(index, scores[sentence]) for index, sentence in enumerate(sentences)}
+            if (prunes or is_final) and (prompt.context.strip() or prompt.earlier):
+                entries = with_clear_words_kept(entries, scores_without_context, self._options.clear_mismatch)
         except Exception as error:  # whatever went wrong, the user keeps their sentence
             cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
             return Reranked(hypotheses, (f"The LLM failed, so this is the n-gram's result ({cause}).",))
         notices = (_CONTEXT_CUT,) if was_cut else ()
-        return Reranked(in_order(entries), notices, self._llm.text_of(tokens))
+        return Reranked(in_order(list(entries.values())), notices, self._llm.text_of(tokens))
+
+    def _scores(self, prompt: list[int], tree: PrefixTree, queries: Iterable[Query]) -> dict[Query, SentenceScore]:
+        scores = self._llm.answer(prompt, queries, self._options.llm_batch_size, tree)
+        if not all(math.isfinite(answer.score) for answer in scores.values()):
+            raise FloatingPointError("its scores are not finite; try llm_dtype float32")
+        return scores
 
     def written(self, text: str) -> str:
         """The text as the LLM reads it, without final punctuation."""

@@ -13,6 +13,9 @@ ROUNDING = 1e-3  # the relative error of a number that was printed and typed aga
 
 _TINY = 1e-6
 _LN_10 = math.log(10)
+# Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 5.
+_CLEAR_MISMATCH = 8.0
+_UNSCALED_CLEAR_MISMATCH = 3.5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,11 @@ class LlmOptions(OptionGroup):
     def from_preset(cls, name: str) -> Self:
         """Return the defaults, with the values of the preset of this name."""
         return cls(**cls.preset_values(name))
+
+    @property
+    def clear_mismatch(self) -> float:
+        """By how much a reading must fit worse than another, in natural logs, to be plainly not what was said."""
+        return _CLEAR_MISMATCH
 
     def llm_term(self, llm_score: Any, tokens: Any, ngram_part: Any) -> Any:
         """Return what rescoring adds to a hypothesis's score. The arguments are numbers or arrays.
@@ -129,6 +137,11 @@ class Options(LlmOptions):
     def adapts_missing_silence(self) -> bool:
         """Whether the cost of a missing silence is estimated. A changed `missing_sil_score` states it instead."""
         return self._leaves_to_adapt("missing_sil_score")
+
+    @property
+    def clear_mismatch(self) -> float:
+        """By how much a reading must fit worse than another, in natural logs, to be plainly not what was said."""
+        return _CLEAR_MISMATCH if self.adapts_scale else _UNSCALED_CLEAR_MISMATCH
 
     @property
     def replaces_an_estimate(self) -> bool:
