@@ -71,7 +71,7 @@ class SentenceStyle(NamedTuple):
         if model_form:
             ending = next((mark for mark in ".?!" if model_form.endswith(mark)), ending)
             texts[0] = sentence_case(texts[0], {}, self.is_english)
-        elif commas and not self.spoken_punctuation:
+        elif commas and self.is_english and not self.spoken_punctuation:
             texts = commas(texts, ending or ".")
         return self._ended(" ".join(texts), ending, is_dictated=False)
 

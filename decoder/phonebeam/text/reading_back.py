@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from phonebeam.text.normalising import spoken_words
 from phonebeam.text.number_names import ORDINALS, SCALES, TENS, cardinal_name, ordinal_name
@@ -36,7 +36,7 @@ def spells(words: Sequence[str], digits: str) -> bool:
 def plain_words(words: Sequence[str]) -> list[str]:
     """The words without what varies between speakers: "a hundred and oh" becomes "one hundred zero"."""
     plain: list[str] = []
-    for word, following in zip(words, [*words[1:], ""], strict=True):
+    for word, following in pairwise([*words, ""]):
         following = _SAME.get(following, following)
         follows_amount = bool(plain) and plain[-1].removesuffix("s") in (*SCALES, "dollar", "euro", "pound")
         if word == "a" and following in SCALES:
