@@ -80,6 +80,10 @@ def test_the_results_page(check_page):
     check_page("docs/results.md")
 
 
+def test_the_page_of_written_text(check_page):
+    check_page("docs/written.md")
+
+
 def test_the_streaming_page(check_page):
     assert check_page("docs/streaming.md")["on_screen"].startswith("please open the")
 
