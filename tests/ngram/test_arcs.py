@@ -5,7 +5,7 @@ from phonebeam.ctc.model import g2p_training
 from phonebeam.ctc.model.g2p import LetterToSound
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import END, SPECIAL_WORDS, START, follow, load_arcs, save_arcs
-from phonebeam.ngram.counts import count_ngrams, encode
+from phonebeam.ngram.counts import count_ngrams, encode, frequencies
 from toy import require
 
 
@@ -16,7 +16,7 @@ def test_stored_arcs_score_as_kenlm_does(tmp_path):
     sentences = [list(rng.choice(list("abcde"), rng.integers(1, 8))) for _ in range(220)]
     levels = count_ngrams([encode(sentences[:200], ids)], len(symbols), 4)
     probabilities = kneser_ney.estimate(levels, 0)
-    kept = backoff.most_useful(levels, probabilities, [1], 150)
+    kept = backoff.most_useful(levels, probabilities, frequencies(levels), 150)
     backoff.write_arpa(tmp_path / "lm.arpa", symbols, levels, probabilities, kept)
     save_arcs(tmp_path / "lm.npz", backoff.to_arcs(levels, probabilities, kept), symbols)
 

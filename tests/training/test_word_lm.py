@@ -9,6 +9,8 @@ import pytest
 
 from phonebeam import Decoder, OptionError, TextError, fake_logits
 from phonebeam.ctc.model.model import Model
+from phonebeam.io import read_prose
+from phonebeam.ngram.arpa import read_arpa
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
 from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, read_recipe, train_lm, word_lm
@@ -54,6 +56,30 @@ def test_corpora_mix_linearly_each_at_its_own_order(toy):
         first, second, mixed = (next_word_probabilities(Model.from_folder(name), history) for name in ("a", "b", "ab"))
         assert mixed == pytest.approx([0.75 * x + 0.25 * y for x, y in zip(first, second, strict=True)], abs=1e-3)
         assert sum(mixed) == pytest.approx(1, abs=0.01)
+
+
+def test_arpas_are_mixed_and_pruned_into_one_file(toy, tmp_path):
+    for name in "ab":
+        assert main(["train-lm", f"{name}.txt", "--output", name, *toy]) == 0
+    (tmp_path / "b.gz").write_bytes(gzip.compress((tmp_path / "b/lm.arpa").read_bytes()))
+    mixing = ["train-lm", "a/lm.arpa", "b.gz", "--weights", "3", "1", *toy]
+    assert main([*mixing, "--output", "ab"]) == 0
+    first, second, mixed = (next_word_probabilities(Model.from_folder(name), "go") for name in ("a", "b", "ab"))
+    assert mixed == pytest.approx([0.75 * x + 0.25 * y for x, y in zip(first, second, strict=True)], abs=1e-3)
+    assert main([*mixing, "--max-ngrams", "30", "--output", "small"]) == 0
+    assert 30 <= sum(len(order.scores) for order in read_arpa(tmp_path / "small/lm.arpa").orders[1:]) <= 33
+    with pytest.raises(OptionError, match="--weights"):
+        train_lm(Recipe((Corpus((tmp_path / "a.txt", tmp_path / "a/lm.arpa")),)), "both")
+
+
+def test_sentences_that_are_left_out_change_nothing(toy, tmp_path):
+    kept = "Go to. No. Go toe no.\n"
+    (tmp_path / "kept.txt").write_text(kept)
+    (tmp_path / "all.txt").write_text(f"{kept}GO, TOE! Go no no two two toe toe to to go.\n")
+    (tmp_path / "test.txt").write_text("go toe\nno\ntwo no no two two toe toe to to\n")
+    assert main(["train-lm", "kept.txt", "--output", "kept", *toy]) == 0
+    assert main(["train-lm", "all.txt", "--leave-out", "test.txt", "--output", "all", *toy]) == 0
+    assert (tmp_path / "all/lm.arpa").read_text() == (tmp_path / "kept/lm.arpa").read_text()
 
 
 def test_a_personal_text_is_mixed_into_a_base_at_query_time(toy, tmp_path, engine):
@@ -221,7 +247,7 @@ def test_only_a_persons_writing_is_learned(tmp_path, monkeypatch):
         assert main(["train-lm", ".", "--output", "models/mine", "--overwrite", "--closed-vocabulary"]) == 0
         assert learned(tmp_path / "models/mine") == {"<s>", "</s>", "<unk>", "good", "morning", "night"}
     with pytest.raises(TextError, match="ARPA language model"):
-        train_lm(Recipe((Corpus((tmp_path / "older/lm.arpa",)),)), "other")
+        read_prose(tmp_path / "older/lm.arpa")
 
 
 def test_a_kill_leaves_no_text_and_the_next_run_tidies_up(toy, tmp_path):

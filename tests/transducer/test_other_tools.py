@@ -11,7 +11,7 @@ import torch
 from phonebeam import ModelError, read_config
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import SPECIAL_WORDS
-from phonebeam.ngram.counts import count_ngrams
+from phonebeam.ngram.counts import count_ngrams, frequencies
 from phonebeam.transducer import Transducer, TransducerDecoder, load_token_lm, save_transducer_file
 from phonebeam.transducer.token_lm_training import symbols_of
 from phonebeam_app.cli import main
@@ -28,7 +28,7 @@ HISTORY = [1, 33, 60, 2, 2, 69, 33, 5, 60, 1]
 def write_arpa(path, names, order):
     levels = count_ngrams([symbols_of(LINES, MODEL.pieces)], len(MODEL.tokens) + 3, order)
     probabilities = kneser_ney.estimate(levels, 0)
-    kept = backoff.most_useful(levels, probabilities, [1], 10_000)
+    kept = backoff.most_useful(levels, probabilities, frequencies(levels), 10_000)
     backoff.write_arpa(path, [*SPECIAL_WORDS, *names], levels, probabilities, kept)
     return path
 

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from phonebeam import ModelError, TextError
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import SPECIAL_WORDS
-from phonebeam.ngram.counts import count_ngrams
+from phonebeam.ngram.counts import count_ngrams, frequencies
 from phonebeam.transducer import Transducer, load_token_lm, train_token_lm
 from phonebeam.transducer.token_lm_training import symbols_of
 from stub_transducer import Scripted, rows_along
@@ -39,7 +39,7 @@ def assert_agrees_with_kenlm(lm, arpa, labels=LABELS):
 def test_counted_and_read_ngrams_agree_with_kenlm(tmp_path, max_ngrams):
     levels = count_ngrams([symbols_of(LINES, MODEL.pieces)], len(MODEL.tokens) + 3, 4)
     probabilities = kneser_ney.estimate(levels, 0)
-    kept = backoff.most_useful(levels, probabilities, [1], max_ngrams)
+    kept = backoff.most_useful(levels, probabilities, frequencies(levels), max_ngrams)
     backoff.write_arpa(tmp_path / "lm.arpa", [*SPECIAL_WORDS, *MODEL.tokens], levels, probabilities, kept)
     assert_agrees_with_kenlm(train_token_lm(LINES, MODEL.pieces, order=4, max_ngrams=max_ngrams), tmp_path / "lm.arpa")
     assert_agrees_with_kenlm(load_token_lm(tmp_path / "lm.arpa", MODEL), tmp_path / "lm.arpa")

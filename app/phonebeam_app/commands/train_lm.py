@@ -1,4 +1,4 @@
-"""Build a model folder from text, or mix a person's text into an existing model."""
+"""Build a model folder from text and ARPAs, or mix a person's text into an existing model."""
 
 import argparse
 from dataclasses import fields, replace
@@ -11,7 +11,9 @@ from phonebeam_app.commands.output import tell
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("texts", nargs="*", type=Path, metavar="TEXT", help="plain or gzipped text, or folders of it")
+    parser.add_argument(
+        "texts", nargs="*", type=Path, metavar="TEXT", help="text, a folder of it, or an ARPA to mix in"
+    )
     parser.add_argument("--output", required=True, type=Path, metavar="DIR")
     parser.add_argument("--overwrite", action="store_true", help="replace a model folder that exists")
     parser.add_argument("--base", metavar="DIR", help='mix the text into this model folder, or into "bundled"')
@@ -22,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lexicon", type=Path, metavar="FILE", help="default: the bundled model's")
     parser.add_argument("--word-list", type=Path, metavar="FILE", help="more words for the lexicon")
     parser.add_argument("--held-out", type=Path, metavar="TEXT", help="report the perplexity on this")
+    parser.add_argument("--leave-out", type=Path, metavar="TEXT", help="learn none of these sentences")
     parser.add_argument("--config", type=Path, metavar="YAML", help="a recipe; the command line overrides it")
     parser.add_argument("--data", type=Path, metavar="DIR", help="where the recipe's files are (default: beside it)")
     add_option_flags(parser, NgramOptions)
@@ -35,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
         recipe,
         corpora=_corpora(args) or recipe.corpora,
         options=recipe.options.with_changes(given_flags(args, (option.name for option in fields(NgramOptions)))),
-        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list")),
+        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out", "leave_out", "word_list")),
     )
     train_lm(recipe, args.output, overwrite=args.overwrite, tell=tell)
     tell(f"Done. Use --model {args.output}.")

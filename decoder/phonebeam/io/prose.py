@@ -57,8 +57,8 @@ def read_prose(path: Path) -> Iterator[str]:
     rest = (line for line in read_lines(path, TextError) if line.strip() and not line.startswith("```"))
     sample = list(itertools.islice(rest, _SAMPLE_LINES))
     lines = itertools.chain(sample, rest)
-    if _is_arpa(sample):
-        raise TextError(f"{path} is an ARPA language model, not text. To mix text into it, give it as --base-lm.")
+    if _starts_as_arpa(sample):
+        raise TextError(f"{path} is an ARPA language model, not text.")
     if any(map(_CUE_TIMES.match, sample)):
         return (line for line in lines if not (_CUE_TIMES.match(line) or re.fullmatch(r"(\d+|WEBVTT.*)\s*", line)))
     if all(_text_of_record(line) is not None for line in sample):
@@ -69,6 +69,15 @@ def read_prose(path: Path) -> Iterator[str]:
     if len(set(starts)) == len(starts) > 1 and all(map(looks_like_id, starts)):
         return ("".join(line.split(maxsplit=1)[1:]) for line in lines)
     return (_NUMBERED.sub("", line) for line in lines)
+
+
+def is_arpa(path: Path) -> bool:
+    """Whether a path is an ARPA language model, by its name or else by its first lines."""
+    if not path.is_file():
+        return False
+    if ".arpa" in map(str.lower, path.suffixes):
+        return True
+    return _starts_as_arpa(itertools.islice(read_lines(path, TextError), _SAMPLE_LINES))
 
 
 def _texts_below(top: Path, excluded: Collection[Path]) -> Iterator[Path]:
@@ -84,7 +93,7 @@ def _texts_below(top: Path, excluded: Collection[Path]) -> Iterator[Path]:
             is_text = name.lower().endswith(_TEXT_ENDINGS) and not _is_hidden(name) and file.is_file()
             if not is_text or (is_model and name in _MODEL_FILES) or file.resolve() in excluded:
                 continue
-            if not _is_arpa(itertools.islice(read_lines(file, TextError), _SAMPLE_LINES)):
+            if not is_arpa(file):
                 yield file
 
 
@@ -92,7 +101,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(_HIDDEN_STARTS) or UNFINISHED in name
 
 
-def _is_arpa(first_lines: Iterable[str]) -> bool:
+def _starts_as_arpa(first_lines: Iterable[str]) -> bool:
     return any(map(_ARPA_START.fullmatch, first_lines))
 
 

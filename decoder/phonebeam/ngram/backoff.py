@@ -18,22 +18,17 @@ _MIN_LEFTOVER = 1e-10
 
 
 def most_useful(
-    levels: Sequence[Level], probabilities: Sequence[Floats], weights: Sequence[float], limit: int
+    levels: Sequence[Level], probabilities: Sequence[Floats], frequencies: Sequence[Floats], limit: int
 ) -> list[Mask]:
     """Choose about `limit` n-grams above order 1: those whose loss would cost the most relative entropy."""
-    corpus_sizes = [counts.sum() for counts in levels[0].counts]
     gains = []
     for depth in range(1, len(levels)):
         level = levels[depth]
-        contexts = levels[depth - 1]
-        context_frequency = sum(
-            weight / size * counts for weight, size, counts in zip(weights, corpus_sizes, contexts.counts, strict=True)
-        )
         probability = probabilities[depth]
         backoff = _backoffs(levels, probabilities, depth, np.ones(len(level), bool))
         backed_off = backoff[level.context] * probabilities[depth - 1][level.suffix]
         divergence = probability * np.log(probability / backed_off) - probability + backed_off
-        gains.append(np.asarray(context_frequency)[level.context] * divergence)
+        gains.append(frequencies[depth - 1][level.context] * divergence)
 
     # A kept n-gram needs its context and its suffix, so those are worth at least as much.
     for depth in range(len(gains) - 1, 0, -1):

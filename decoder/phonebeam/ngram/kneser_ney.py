@@ -1,4 +1,4 @@
-"""Interpolated modified Kneser-Ney estimates (Chen and Goodman, 1998), and their linear mixture."""
+"""Interpolated modified Kneser-Ney estimates (Chen and Goodman, 1998)."""
 
 from collections.abc import Sequence
 
@@ -33,16 +33,6 @@ def estimate(levels: Sequence[Level], corpus: int, order: int | None = None) -> 
     for level in levels[len(probabilities) :]:
         probabilities.append(probabilities[-1][level.suffix])
     return probabilities
-
-
-def mix(levels: Sequence[Level], weights: Sequence[float], orders: Sequence[int | None] = ()) -> list[Floats]:
-    """The weighted mean of each corpus's estimate."""
-    mixture = [np.zeros(len(level)) for level in levels]
-    for corpus, weight in enumerate(weights):
-        order = orders[corpus] if orders else None
-        for mixed, probabilities in zip(mixture, estimate(levels, corpus, order), strict=True):
-            mixed += weight / sum(weights) * probabilities
-    return mixture
 
 
 def _adjusted_counts(levels: Sequence[Level], depth: int, corpus: int) -> NDArray[np.int64]:

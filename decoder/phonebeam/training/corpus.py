@@ -20,6 +20,18 @@ UNKNOWN = "_"  # stands for a word that the text does not give; no vocabulary ha
 _SENTENCE_MARK = re.compile("</?s>", re.IGNORECASE)
 _UNKNOWN_MARK = re.compile(r"<unk>|\[unk\]", re.IGNORECASE)
 _MAX_LONE_REPEATS = 50
+_SHARED_RUN = 8  # words; chance seldom gives two sentences so many in a row
+
+
+class LeftOut:
+    """Holds the sentences of a text, and any that shares a long run of words with one. A lone word is no sentence."""
+
+    def __init__(self, sentences: Iterable[str]) -> None:
+        self._sentences = {sentence for sentence in sentences if " " in sentence}
+        self._runs = {run for sentence in self._sentences for run in _runs(sentence)}
+
+    def __contains__(self, sentence: str) -> bool:
+        return sentence in self._sentences or (bool(self._runs) and not self._runs.isdisjoint(_runs(sentence)))
 
 
 def sentences_of(lines: Iterable[str], normaliser: Normaliser = ENGLISH) -> Iterator[str]:
@@ -66,6 +78,7 @@ def spelled(sentence: str) -> list[str]:
 def _wanted_sentences(
     files: Sequence[Path], recipe: Recipe, normaliser: Normaliser, forms: WrittenForms
 ) -> Iterator[str]:
+    left_out = LeftOut(sentences_of(read_prose(recipe.leave_out) if recipe.leave_out else [], normaliser))
     for file in files:
         thin = recipe.thin
         if thin and not fnmatch.fnmatch(file.name, thin.files):
@@ -74,5 +87,11 @@ def _wanted_sentences(
             forms.see(line)
             for sentence in sentences_of([line], normaliser):
                 is_thinned = thin and thin.pattern.search(sentence) and zlib.crc32(sentence.encode()) % thin.keep_one_in
-                if not is_thinned and not (recipe.exclude and recipe.exclude.search(sentence)):
+                is_excluded = recipe.exclude and recipe.exclude.search(sentence)
+                if not (is_thinned or is_excluded or sentence in left_out):
                     yield sentence
+
+
+def _runs(sentence: str) -> Iterator[tuple[str, ...]]:
+    words = sentence.split()
+    return zip(*(words[start:] for start in range(_SHARED_RUN)), strict=False)

@@ -26,6 +26,8 @@ from phonebeam.options.group import OptionGroup, choice, option
 
 MAX_ORDER = 6  # KenLM's
 
+_PATH_SETTINGS = ("base", "base_lm", "tokens", "lexicon", "held_out", "leave_out", "word_list", "capitals")
+
 
 @dataclass(frozen=True, kw_only=True)
 class NgramOptions(OptionGroup):
@@ -37,6 +39,9 @@ class NgramOptions(OptionGroup):
     min_count: int = option(1, "prune n-grams of order 3 and up that were seen fewer times", 1, 10**6)
     new_word_count: int = option(1, "add words to the lexicon that were seen this often; 0 adds none", 0, 10**6)
     closed_vocabulary: bool = option(False, "keep only the text's words in the lexicon")
+    mixing: str = choice(
+        "contextual weighs each part more after the words that it finds likely", "linear", "contextual"
+    )
     distinct: bool = option(False, "count a repeated sentence once, unless it is one word")
     estimator: str = choice("auto takes lmplz for a large text, if it is on PATH", "auto", "own", "lmplz")
     personal_weight: float = option(0.0, "the text's share beside --base; 0 fits it on held-out sentences", 0, 0.99)
@@ -44,12 +49,12 @@ class NgramOptions(OptionGroup):
 
 @dataclass(frozen=True)
 class Corpus:
-    """Texts that are estimated together, as one part of a mixed n-gram.
+    """One part of a mixed n-gram: texts that are estimated together, or a ready-made ARPA.
 
     Attributes:
-        files: Text files, or folders of them.
+        files: Text files, or folders of them. Or one ARPA file.
         weight: Its weight in the mixture, relative to the other corpora.
-        order: Its longest n-gram. By default, the recipe's.
+        order: Its longest n-gram. By default, the recipe's for texts, and its own for an ARPA.
     """
 
     files: tuple[Path, ...]
@@ -78,7 +83,7 @@ class Recipe:
     """What `train_lm` builds a model folder from.
 
     Attributes:
-        corpora: The texts.
+        corpora: The texts and ARPAs.
         options: How the n-gram is estimated.
         base: A model folder, or "bundled", to mix the corpora into.
         base_lm: An LM file to use instead of the base's.
@@ -89,6 +94,7 @@ class Recipe:
         thin: Which normalised sentences to keep only a share of.
         word_list: A file of words to add to the lexicon, whether the texts have them or not.
         capitals: A file with a word or a name on each line, written as it is to be shown.
+        leave_out: A text, such as a test set's sentences, that must not be learned from the other texts.
     """
 
     corpora: tuple[Corpus, ...] = ()
@@ -102,6 +108,7 @@ class Recipe:
     thin: Thinning | None = None
     word_list: Path | None = None
     capitals: Path | None = None
+    leave_out: Path | None = None
 
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
@@ -125,7 +132,7 @@ def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
                 parts[name] = tuple(_corpus(item, folder) for item in items_of(node))
             elif name == "base" and node.value == BUNDLED:
                 parts[name] = BUNDLED
-            elif name in ("base", "base_lm", "tokens", "lexicon", "held_out", "word_list", "capitals"):
+            elif name in _PATH_SETTINGS:
                 parts[name] = _path(node, folder)
             elif name == "exclude":
                 parts[name] = _pattern(node)

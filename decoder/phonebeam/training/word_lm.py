@@ -31,7 +31,7 @@ from phonebeam.ctc.model.pronouncing import (
 )
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
-from phonebeam.io.prose import read_prose, text_files
+from phonebeam.io.prose import is_arpa, read_prose, text_files
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import MISSING, SENTENCE_END
 from phonebeam.ngram.word_model import WordModel
@@ -39,17 +39,17 @@ from phonebeam.text.abbreviations import SAID_AS_WRITTEN
 from phonebeam.text.names import count_names
 from phonebeam.text.normalising import Normaliser
 from phonebeam.training.corpus import sentences_of, spelled, write_normalised
-from phonebeam.training.estimators import Text, estimate, write_own_estimate
+from phonebeam.training.estimators import ReadyMade, Text, estimate, write_own_estimate
 from phonebeam.training.language_check import check_english, english_words
-from phonebeam.training.recipe import NgramOptions, Recipe
+from phonebeam.training.recipe import MAX_ORDER, Corpus, NgramOptions, Recipe
 from phonebeam.training.written_forms import WrittenForms
 from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _MODEL_FILES = re.compile(
-    r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl)"
+    r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt|lm\d*\.(arpa|bin)|mixture\.yaml|LICENSE\.(cmudict|scowl|ngram)"
 )
-_LICENCES = ("LICENSE.cmudict", "LICENSE.scowl")
+_LICENCES = ("LICENSE.cmudict", "LICENSE.scowl", "LICENSE.ngram")
 _CLOSED = "While this file is here, the decoder writes only the lexicon's words and your hotwords."
 _FITTING_SENTENCES = 100_000
 _MIN_HELD_OUT = 20
@@ -65,10 +65,10 @@ Entries = dict[str, tuple[Pronunciation, ...]]
 def train_lm(
     recipe: Recipe, output: StrPath, *, overwrite: bool = False, tell: Callable[[str], None] = lambda _: None
 ) -> None:
-    """Build a model folder, with tokens, a lexicon and an n-gram, from text.
+    """Build a model folder, with tokens, a lexicon and an n-gram, from texts and ready-made ARPAs.
 
     Args:
-        recipe: The texts, and how to estimate from them.
+        recipe: The texts and ARPAs, and how to estimate from them.
         output: The folder to write. An existing one is replaced only once the new one is complete.
         overwrite: Whether an existing model folder may be replaced.
         tell: Called with each progress message.
@@ -83,10 +83,8 @@ def train_lm(
     base_parts = lm_parts(recipe.base_lm or find_lm(source)) if recipe.base else []
     _check(recipe, folder, base_parts)
     check_replaceable(folder, overwrite, _MODEL_FILES)
-    excluded = [
-        folder,
-        *filter(None, [recipe.held_out, recipe.tokens, recipe.lexicon, recipe.word_list, recipe.capitals]),
-    ]
+    settings = [recipe.held_out, recipe.leave_out, recipe.tokens, recipe.lexicon, recipe.word_list, recipe.capitals]
+    excluded = [folder, *filter(None, settings)]
     files = [text_files(corpus.files, but=excluded) for corpus in recipe.corpora]
     held_out = text_files(filter(None, [recipe.held_out]))
     dictionary = read_dictionary(source, recipe.tokens, recipe.lexicon)
@@ -94,20 +92,27 @@ def train_lm(
 
     with replacing_folder(folder) as new, ExitStack() as open_files:
         texts = []
+        models = []
+        prose_files = []
         counts = Counter[str]()
         forms = WrittenForms(dictionary)
         for corpus, corpus_files in zip(recipe.corpora, files, strict=True):
+            if any(map(is_arpa, corpus_files)):
+                models.append(_ready_made(corpus, dictionary.normaliser))
+                counts.update(set(models[-1].vocabulary()))
+                continue
             scratch = open_files.enter_context(_nameless_file(new.parent))
             corpus_counts = write_normalised(corpus_files, recipe, dictionary.normaliser, scratch, forms)
             texts.append(Text(scratch, corpus_counts.total(), corpus.weight, corpus.order or options.order))
+            prose_files += corpus_files
             counts += corpus_counts
             tell(f"{corpus_counts.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
-        if options.kind == "words" and dictionary.normaliser.is_english and is_arpabet(tokens.sounds):
+        if texts and options.kind == "words" and dictionary.normaliser.is_english and is_arpabet(tokens.sounds):
             check_english(texts, dictionary.lexicon, tell)
         entries, guessed = _lexicon_for(counts, dictionary, recipe, tell)
         names = forms.usual(counts)
         if dictionary.normaliser.is_english and options.kind == "words":
-            names |= {name.lower(): name for name in count_names(list(itertools.chain(*files)), read_prose)}
+            names |= {name.lower(): name for name in count_names(prose_files, read_prose)}
         if recipe.lexicon is None:
             names = _owners_forms(names, forms, guessed)
             entries |= _acronyms(names, entries, dictionary)
@@ -121,7 +126,7 @@ def train_lm(
         if counts.keys().isdisjoint(vocabulary):
             raise TextError("None of the text's words is in the lexicon, or can be pronounced.")
 
-        parts = estimate(texts, vocabulary, options, new)
+        parts = estimate(texts, models, vocabulary, options, new)
         if recipe.base:
             base = WordModel.load(recipe.base_lm or find_lm(source), dictionary.lexicon.words)
             weight = options.personal_weight or _fitted_weight(texts, vocabulary, options, base, new.parent)
@@ -168,6 +173,12 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
         raise OptionError("A base model brings its own tokens and lexicon, and its vocabulary stays open.")
     if any(path.resolve().is_relative_to(folder.resolve()) for path, _ in base_parts):
         raise OptionError(f"The new model reads its base's LM, which is in {folder}. Choose another output.")
+
+
+def _ready_made(corpus: Corpus, normaliser: Normaliser) -> ReadyMade:
+    if len(corpus.files) > 1:
+        raise OptionError("An ARPA is a part of its own in a mixture. Give each file a weight, with --weights.")
+    return ReadyMade.read(corpus.files[0], corpus.weight, corpus.order or MAX_ORDER, normaliser)
 
 
 def _lexicon_for(
@@ -275,7 +286,7 @@ def _fitted_weight(
     personal_words = {word: written for word, written in vocabulary.items() if word in seen}
     if len(set(held_out)) < _MIN_HELD_OUT or not personal_words:
         return _DEFAULT_WEIGHT
-    write_own_estimate(rest, personal_words, options, scratch / "rest.arpa")
+    write_own_estimate(rest, [], personal_words, options, scratch / "rest.arpa")
     personal = _word_probabilities(WordModel.load(scratch / "rest.arpa", list(personal_words.values())), held_out)
     general = _word_probabilities(base, held_out)
     is_known = personal + general > 0

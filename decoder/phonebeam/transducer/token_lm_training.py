@@ -16,7 +16,7 @@ from phonebeam.neural.optimiser import Optimiser
 from phonebeam.neural.pretrained import usable_device
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import END, START
-from phonebeam.ngram.counts import Ints, count_ngrams
+from phonebeam.ngram.counts import Ints, count_ngrams, frequencies
 from phonebeam.transducer.token_lstm import TokenLstm
 from phonebeam.transducer.token_ngram import FIRST_TOKEN, TokenNgram
 
@@ -92,7 +92,7 @@ def symbols_of(lines: Iterable[str], pieces: "Pieces") -> Ints:
 def ngram_from_symbols(symbols: Ints, pieces: "Pieces", order: int, max_ngrams: int) -> TokenNgram:
     levels = count_ngrams([symbols], len(pieces) + FIRST_TOKEN, order)
     probabilities = kneser_ney.estimate(levels, 0)
-    selected = backoff.most_useful(levels, probabilities, [1.0], max_ngrams)
+    selected = backoff.most_useful(levels, probabilities, frequencies(levels), max_ngrams)
     return TokenNgram(backoff.to_arcs(levels, probabilities, selected), pieces.names, pieces.blank)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phonebeam.compiled.jit import compiled_brief, helper
 from phonebeam.ngram import backoff, kneser_ney
 from phonebeam.ngram.arcs import SPECIAL_WORDS, Arcs
-from phonebeam.ngram.counts import count_ngrams, encode
+from phonebeam.ngram.counts import count_ngrams, encode, frequencies
 
 Entry = tuple[str, Sequence[str]]
 
@@ -31,7 +31,7 @@ def train(entries: Sequence[Entry]) -> tuple[Arcs, list[str]]:
     corpus = encode([pairs[::-1] for pairs in aligned if pairs and ids.keys() >= set(pairs)], ids)
     levels = count_ngrams([corpus], len(symbols), _ORDER)
     probabilities = kneser_ney.estimate(levels, 0)
-    selected = backoff.most_useful(levels, probabilities, [1.0], _NGRAMS)
+    selected = backoff.most_useful(levels, probabilities, frequencies(levels), _NGRAMS)
     return backoff.to_arcs(levels, probabilities, selected), symbols
 
 
