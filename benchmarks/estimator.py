@@ -13,7 +13,7 @@ from phonebeam import TextError
 from phonebeam.ctc.model.model import Model
 from phonebeam.io import read_lines
 from phonebeam.training.corpus import sentences_of
-from phonebeam.training.word_lm import perplexity
+from phonebeam.training.held_out import perplexity
 
 WORDS = 5_000_000
 HELD_OUT_EVERY = 500  # lines

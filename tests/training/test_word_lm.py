@@ -13,7 +13,7 @@ from phonebeam.io import read_prose
 from phonebeam.ngram.arpa import read_arpa
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
-from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, read_recipe, train_lm, word_lm
+from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, new_lexicon, read_recipe, train_lm
 from phonebeam.training.corpus import sentences_of
 from phonebeam.training.estimators import Text
 from phonebeam.training.language_check import check_english
@@ -199,7 +199,7 @@ def test_an_existing_folder_survives_refusal_and_interruption(toy, tmp_path, mon
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(word_lm, "_lexicon_lines", interrupt)
+    monkeypatch.setattr(new_lexicon, "_lexicon_lines", interrupt)
     with pytest.raises(KeyboardInterrupt):
         train_lm(recipe, "m", overwrite=True)
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
