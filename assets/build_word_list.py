@@ -130,6 +130,15 @@ def _scowl_words(path: Path) -> set[str]:
     return {words[0] for words in map(spoken_words, entries) if len(words) == 1}
 
 
+def scowl_names(data: Path) -> list[str]:
+    """The words that SCOWL has only with a capital. People who chat leave it out, so the texts cannot tell."""
+    every_word = set((data / "american-english-large").read_text(encoding="utf-8").split())
+    common = (data / "american-english").read_text(encoding="utf-8").split()
+    return [
+        word for word in common if word.istitle() and _WORD.fullmatch(word.lower()) and word.lower() not in every_word
+    ]
+
+
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
@@ -150,7 +159,9 @@ def write_listed(data: Path, dropped: set[str]) -> None:
             for sounds in variants
         ),
     )
-    write_lines(data / "capitals.txt", (word.written for word in listed if not word.is_homograph))
+    write_lines(
+        data / "capitals.txt", [*scowl_names(data), *(word.written for word in listed if not word.is_homograph)]
+    )
     synthetic = data / "synthetic"
     synthetic.mkdir(exist_ok=True)
     write_lines(synthetic / "sentences.txt", lines_of("sentences.txt"))
