@@ -1,5 +1,6 @@
 import io
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
@@ -101,6 +102,13 @@ def test_an_arpa_in_capitals_with_other_words_and_missing_parts_is_mixed_whole(t
     assert probability(model, "ab", "c") == pytest.approx(10**-0.2, rel=1e-4)
     assert 0 < probability(model, "ab", "h") < probability(model, "ab", "a") < 0.3
     assert sum(probability(model, "ab", word) for word in VOCABULARY if word != "<s>") == pytest.approx(1, abs=1e-4)
+
+
+def test_an_arpas_excluded_words_are_dropped(tmp_path):
+    build(tmp_path / "ready.arpa", [corpus(0)], [1])
+    assert sorted(ReadyMade.read(tmp_path / "ready.arpa", 1, 3, ENGLISH, re.compile("[ab]")).vocabulary()) == [
+        *"cdefgh"
+    ]
 
 
 def test_error_rates_count_each_kind_of_edit():

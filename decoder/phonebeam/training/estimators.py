@@ -1,5 +1,6 @@
 """From normalised text and ARPAs to KenLM files, by our own estimator or by KenLM's programs."""
 
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -39,16 +40,20 @@ class Text(NamedTuple):
 
 
 class ReadyMade(NamedTuple):
-    """An ARPA to mix in. Its words are normalised as a text's are, and one that is then not a single word is ""."""
+    """An ARPA to mix in. Its words are normalised, and are "" if that makes several of one, or if excluded."""
 
     arpa: Arpa
     weight: float
     order: int
 
     @classmethod
-    def read(cls, path: Path, weight: float, order: int, normaliser: Normaliser) -> Self:
+    def read(
+        cls, path: Path, weight: float, order: int, normaliser: Normaliser, exclude: re.Pattern[str] | None = None
+    ) -> Self:
         arpa = read_arpa(path, MAX_READY_MADE_NGRAMS)
         words = [word if word in SPECIAL_WORDS else _single(normaliser(word)) for word in arpa.words]
+        if exclude:
+            words = ["" if exclude.search(word) else word for word in words]
         return cls(arpa._replace(words=words), weight, min(order, len(arpa.orders)))
 
     def vocabulary(self) -> list[str]:

@@ -90,7 +90,7 @@ class Recipe:
         tokens: A token file to use instead of the bundled one.
         lexicon: A lexicon file to use instead of the bundled one.
         held_out: A text on which to report the perplexity.
-        exclude: Normalised sentences that match this are left out.
+        exclude: Normalised sentences that match this are left out, and so are an ARPA's words.
         thin: Which normalised sentences to keep only a share of.
         word_list: A file of words to add to the lexicon, whether the texts have them or not.
         capitals: A file with a word or a name on each line, written as it is to be shown.

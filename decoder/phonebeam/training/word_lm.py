@@ -71,7 +71,7 @@ def train_lm(
         forms = WrittenForms(dictionary)
         for corpus, corpus_files in zip(recipe.corpora, files, strict=True):
             if any(map(is_arpa, corpus_files)):
-                models.append(_ready_made(corpus, dictionary.normaliser))
+                models.append(_ready_made(corpus, recipe, dictionary.normaliser))
                 counts.update(set(models[-1].vocabulary()))
                 continue
             scratch = open_files.enter_context(_nameless_file(new.parent))
@@ -125,10 +125,10 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
         raise OptionError(f"The new model reads its base's LM, which is in {folder}. Choose another output.")
 
 
-def _ready_made(corpus: Corpus, normaliser: Normaliser) -> ReadyMade:
+def _ready_made(corpus: Corpus, recipe: Recipe, normaliser: Normaliser) -> ReadyMade:
     if len(corpus.files) > 1:
         raise OptionError("An ARPA is a part of its own in a mixture. Give each file a weight, with --weights.")
-    return ReadyMade.read(corpus.files[0], corpus.weight, corpus.order or MAX_ORDER, normaliser)
+    return ReadyMade.read(corpus.files[0], corpus.weight, corpus.order or MAX_ORDER, normaliser, recipe.exclude)
 
 
 def _sentences_in(files: Sequence[Path], normaliser: Normaliser, options: NgramOptions) -> Iterable[str]:
