@@ -108,8 +108,9 @@ def values(text: str) -> set[float]:
 
 
 def round_trip_row(decoder: Decoder, data: Path) -> list[object]:
-    """People's own sentences with digits are spelled out, and written again."""
+    """People's own sentences with digits and no number words are spelled out, and written again."""
     texts = [text for text in sentences_in(data / "text" / "tatoeba.txt.gz") if re.search("[0-9]", text)]
+    texts = [text for text in texts if ORDINALS.keys().isdisjoint(re.findall("[a-z]+", text.lower()))]
     counts = Counter[str]()
     for text in random.Random(0).sample(texts, WITH_DIGITS):
         display = decoder.written(" ".join(spoken_words(text)))

@@ -18,6 +18,7 @@ _SPEEDS = {"mile": "mph", "kilometer": "km/h", "kilometre": "km/h"}
 _TEMPERATURES = {"celsius": "°C", "fahrenheit": "°F"}
 # A number before one of these is in digits, however small.
 _UNITS = {*_SIGNS, *_SYMBOLS, *word_set("percent unit ounce liter litre kilo inch inche mg ml kg cc mph")}
+_PLURAL_UNITS = {f"{unit}s" for unit in _UNITS}
 _MEASURES = _UNITS | word_set("cent year month week day hour minute foot mile meter metre page point")
 _RANKED = word_set("century centuries birthday anniversary floor street avenue grade edition amendment percentile")
 _BEFORE_BARE_POINT = {EDGE} | word_set(
@@ -89,8 +90,11 @@ def _is_unclear(run: Run) -> bool:
     if words[0] == "a":  # "half a million", "a hundred dollar bill"
         return run.before() in ("half", "of", "quarter") or run.after() in _MEASURES - {"percent"}
     if words == ["one"]:
-        return run.before() in ("no", "which", "the", "this", "that", "any", "every") or _is_plural_unit(run.after())
+        return run.before() in ("no", "which", "the", "this", "that", "any", "every") or run.after() in _PLURAL_UNITS
     if [run.before(), *words[:2]] == ["at", "one", "point"]:
+        return True
+    may_be_time = run.after() == "hours" or (run.before() in ("at", "by", "until") and run.after() not in _PLURAL_UNITS)
+    if words[-1] == "hundred" and 12 < (cardinal(words[:-1]) or 0) < 24 and may_be_time:  # on the 24-hour clock
         return True
     if run.before(2) == "a" and run.before() in _SIGNS:  # "a dollar fifty"
         return True
@@ -98,10 +102,6 @@ def _is_unclear(run: Run) -> bool:
     is_attribute = run.after() in _MEASURES - {"percent", "mg", "ml", "kg"} and run.before() not in DETERMINERS
     has_count = len(words) > 1 and "point" not in words
     return is_attribute and has_count and any(is_plural(run.after(distance)) for distance in (2, 3))
-
-
-def _is_plural_unit(word: str) -> bool:
-    return word.endswith("s") and word[:-1] in _UNITS
 
 
 def _money(run: Run, pieces: list[Piece]) -> list[Piece]:

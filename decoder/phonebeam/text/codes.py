@@ -1,5 +1,6 @@
 """Numbers that are said in digits or groups: telephone numbers, codes, rooms and addresses."""
 
+import re
 from itertools import pairwise
 
 from phonebeam.text.number_runs import Run, cardinal, digit_groups
@@ -36,7 +37,8 @@ def code(run: Run) -> list[Piece]:
         is_clear = digits in _EMERGENCIES or (len(digits) >= _MIN_DIGITS_WITHOUT_CUE and not _is_counting(groups))
         is_clear = is_clear or has_cue or has_label or is_address
     elif len(digits) in _PHONE_CUTS:
-        is_clear = has_cue
+        # Elsewhere, "two hundred sixteen" could be 216 or 200 16.
+        is_clear = has_cue and all(len(group) < 3 or group == "800" for group in groups[:-1])
     else:
         is_pressure = run.after() == _PRESSURE_LINK and len(digits) == 3 and cardinal([run.after(2)]) is not None
         is_short = len(digits) <= 4 and "hundred" not in run.words
@@ -53,7 +55,7 @@ def _is_counting(groups: list[str]) -> bool:
 
 def _with_hyphens(digits: str, run: Run) -> str:
     """As North Americans write a telephone number. Other numbers stay in one piece."""
-    is_other = digits[0] == "0" or (len(digits) == 11 and digits[0] != "1")
+    is_other = not re.fullmatch(r"(1?[2-9]\d\d)?[2-9]\d{6}", digits)
     if is_other or not {"account", "code", "pin", "password"}.isdisjoint(run.near(4)):
         return digits
     cuts = [0, *_PHONE_CUTS.get(len(digits), ()), len(digits)]

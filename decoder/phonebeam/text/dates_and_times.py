@@ -64,7 +64,9 @@ def date(run: Run) -> list[Piece]:
 def year(run: Run, follows_year: bool) -> list[Piece]:
     if run.words[-1] in DECADES:
         digits = _year_digits(Run([*run.words[:-1], DECADES[run.words[-1]]], 0, len(run.words)))
-        return [Piece(run.start, run.end, f"{digits}s")] if digits else []
+        if digits and run.before() in ("the", "early", "mid", "late"):
+            return [Piece(run.start, run.end, f"{digits}s")]
+        return []
     digits = _year_digits(run)
     if not digits or run.after() in _COUNTED:
         return []

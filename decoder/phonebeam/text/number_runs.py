@@ -14,7 +14,7 @@ ZEROS = word_set("zero oh o nought naught")
 DIGITS = {name: str(value) for value, name in enumerate(ONES[:10])} | dict.fromkeys(ZEROS, "0")
 CARDINALS = {ordinal: name for name, ordinal in ORDINALS.items()}
 NUMBER_WORDS = frozenset({*ORDINALS, *CARDINALS})
-DECADES = {f"{name[:-1]}ies": name for name in TENS} | {"hundreds": "hundred"}
+DECADES = {f"{name[:-1]}ies": name for name in TENS} | {"tens": "ten", "hundreds": "hundred"}
 
 _FRACTIONS = {f"{ordinal}s" for ordinal in CARDINALS} - {"seconds"} | {"halves"}
 _IN_RUN = NUMBER_WORDS | ZEROS | _FRACTIONS | DECADES.keys()
