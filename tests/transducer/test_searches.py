@@ -135,3 +135,12 @@ def test_a_model_may_answer_in_numpy_and_a_chunk_may_be_a_batch_of_one():
     session = TransducerDecoder.load(InNumpy(0)).session()
     session.feed(frames[None])
     assert session.finish().nbest == TransducerDecoder.load(StubTransducer(0)).decode(frames).nbest
+
+
+@pytest.mark.parametrize("search", ["alsd", "aes"])
+def test_capitals_and_punctuation_leave_room_for_a_words_rival(search):
+    model = Scripted(["▁Go", "▁go", "▁no", ",", ".", "!"], (1,))
+    frames = model.frames({"▁Go": 20, "▁go": 20, "▁no": 18.5, 1: 0}, {",": 20, ".": 21, "!": 20, 1: 0})
+    nbest = TransducerDecoder.load(model, search=search, beam_size=4).decode(frames).nbest
+    assert [entry.text.lower() for entry in nbest][:2] == ["go.", "no."]
+    assert len({entry.text.lower().strip(",.!") for entry in nbest}) == len(nbest)

@@ -16,6 +16,7 @@ class BeamPath(Struct):
     key: Int64  # a hash of the transcript
     parent_key: Int64  # a hash of the transcript without its last token
     token: Int64
+    words_key: Int64  # a hash of the transcript without its capitals and punctuation
     length: Int64
     frame: Int64
     score: Float64
@@ -152,7 +153,7 @@ def fill(pool: Pool, paths: Paths, shares: Shares) -> None:
 
 @helper
 def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: float) -> Indices:
-    """Of the paths in these frames that reach `floor`, the best `count`, best first."""
+    """Of the paths in these frames that reach `floor`, up to `count`, best first."""
     rows = np.empty(pool.size[0], np.int64)
     costs = np.empty(pool.size[0])
     used = 0
@@ -162,4 +163,26 @@ def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: f
             rows[used] = row
             costs[used] = -path.score
             used += 1
-    return rows[np.argsort(costs[:used])[:count]]
+    ranked = rows[np.argsort(costs[:used])]
+    if used <= count:
+        return ranked
+    return _with_rivals(pool, ranked, count)
+
+
+@helper
+def _with_rivals(pool: Pool, ranked: Indices, count: int) -> Indices:
+    """The best half of `count` rows, and then the best with other words. Punctuation alone would fill the beam."""
+    is_kept = np.zeros(len(ranked), np.bool_)
+    kept_words = {pool.paths[ranked[0]].words_key}
+    kept_count = 0
+    for index in range(len(ranked)):
+        words_key = pool.paths[ranked[index]].words_key
+        if kept_count < count and (2 * kept_count < count or words_key not in kept_words):
+            is_kept[index] = True
+            kept_words.add(words_key)
+            kept_count += 1
+    for index in range(len(ranked)):
+        if kept_count < count and not is_kept[index]:
+            is_kept[index] = True
+            kept_count += 1
+    return ranked[is_kept]

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
+from phonebeam.compiled.jit import NONE
 from phonebeam.core.errors import ModelError
 from phonebeam.io.files import require_file
 from phonebeam.io.tokens import MAX_TOKENS
@@ -21,6 +24,13 @@ _UNKNOWN = ("<unk>", "[unk]")
 _MARKUP = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
 _PLAIN_QUOTES = str.maketrans({"\u2019": "'", "\u2018": "'", "\u201c": "", "\u201d": "", '"': "", "\u2014": " "})
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
+# Not a sign inside a word or before a digit, so "3.5" and "35" remain different words.
+_PUNCTUATION = re.compile(r"[.,;:?!¿¡…。、]+(?!\w)|[¿¡]")
+
+
+def without_punctuation(text: str) -> str:
+    """The text without capitals and the punctuation between its words."""
+    return _PUNCTUATION.sub("", text).casefold()
 
 
 class Pieces:
@@ -99,13 +109,13 @@ class Pieces:
         sentencepiece = self._sentencepiece
         if sentencepiece is not None:
             vocabulary = {sentencepiece.id_to_piece(token): token for token in range(sentencepiece.get_piece_size())}
+            model_ids = self._model_ids(vocabulary)
             encoded = sentencepiece.encode(list(lines))
         elif self.tokenizer is not None:
-            vocabulary = self._tokenizer.get_vocab()
+            model_ids = self._ids_from_tokenizer
             encoded = [line.ids for line in self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
         else:
             return [self._longest_pieces(line) for line in lines]
-        model_ids = self._model_ids(vocabulary)
         return [[model_ids[token] for token in line if token in model_ids] for line in encoded]
 
     def _bytes_of(self, name: str) -> bytes:
@@ -124,6 +134,13 @@ class Pieces:
         return Normaliser.for_pieces([name.lstrip(WORD_START) for name in self.names])
 
     @cached_property
+    def plain_tokens(self) -> NDArray[np.int64]:
+        """For each token, the first that differs from it only in capitals and punctuation. Punctuation has NONE."""
+        first = {"": NONE}
+        texts = (without_punctuation(text.decode(errors="surrogateescape")) for text in self.texts)
+        return np.array([first.setdefault(text, token) for token, text in enumerate(texts)], np.int64)
+
+    @cached_property
     def _cases(self) -> tuple[bool, bool]:
         letters = "".join(name for name in self.names if not _MARKUP.fullmatch(name))
         return any(map(str.islower, letters)), any(map(str.isupper, letters))
@@ -137,6 +154,10 @@ class Pieces:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         return tokenizer
+
+    @cached_property
+    def _ids_from_tokenizer(self) -> dict[int, int]:
+        return self._model_ids(self._tokenizer.get_vocab())
 
     def _model_ids(self, vocabulary: dict[str, int]) -> dict[int, int]:
         """The model's id for each of the tokenizer's. They differ where a blank was put in front."""

@@ -8,6 +8,7 @@ from phonebeam.core.result import Hypothesis, Partial, ScoreParts, Word, ranking
 from phonebeam.decoding.agreement import nbest_agreement
 from phonebeam.text.sentences import shared_length
 from phonebeam.transducer.paths import BeamPath, Paths
+from phonebeam.transducer.pieces import without_punctuation
 from phonebeam.transducer.streams import Stream
 
 
@@ -27,7 +28,7 @@ class PathReadout:
         self._unfinished = b""  # the settled beginning of the next word
 
     def nbest(self, paths: Paths) -> list[tuple[Hypothesis, BeamPath]]:
-        """Different texts, best first. Of several ways to cut one text into tokens, the best stands for it."""
+        """Different words, best first. Of several ways to punctuate them or cut them into tokens, the best is kept."""
         scored = []
         for path in paths:
             tokens = self._tokens(path["last"])
@@ -38,7 +39,7 @@ class PathReadout:
             if len(by_text) == self._options.n_best:
                 break
             text = " ".join(self._respelled(self._pieces.text(tokens).split()))
-            by_text.setdefault(text, (Hypothesis(text, sum(parts), parts), path))
+            by_text.setdefault(" ".join(without_punctuation(text).split()), (Hypothesis(text, sum(parts), parts), path))
         pairs = list(by_text.values())
         return [pairs[index] for index in ranking([hypothesis for hypothesis, _ in pairs])]
 

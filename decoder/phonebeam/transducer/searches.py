@@ -60,6 +60,7 @@ class _Moves(NamedTuple):
     scores: ModelScores
     arcs: ScoredArcs
     durations: Indices
+    plain_tokens: Indices
     end: int
     log_add: bool
     scratch: Paths
@@ -75,6 +76,7 @@ def advance(
     counts: Indices,
     settings_row: NDArray[SearchSettings],
     durations: Indices,
+    plain_tokens: Indices,
     logits: NDArray[np.float32],
     bonuses: NDArray[np.float32],
     slots: Indices,
@@ -94,7 +96,8 @@ def advance(
     fill(pool, paths[active_count:], shares[active_count:])
 
     emissions = with_room(emissions, counts[EMISSIONS], active_count + capacity)
-    moves = _Moves(active, scores, arcs, durations, end, settings.log_add, np.empty(1, PATH), emissions, counts)
+    scratch = np.empty(1, PATH)
+    moves = _Moves(active, scores, arcs, durations, plain_tokens, end, settings.log_add, scratch, emissions, counts)
     if settings.search == GREEDY:
         _move_greedily(moves, pool)
     elif settings.search == AES:
@@ -141,6 +144,8 @@ def _take_label(moves: _Moves, row: int, token: int, duration: int, pool: Pool) 
     moved = moves.scratch[0]
     moved.key = extended_key(path.key, token)
     moved.parent_key = path.key
+    if moves.plain_tokens[token] != NONE:
+        moved.words_key = extended_key(path.words_key, moves.plain_tokens[token])
     moved.token = token
     moved.length = path.length + 1
     moved.frame = min(path.frame + frames, moves.end)

@@ -96,9 +96,8 @@ class Stream:
     def step(self, logits: Scores, bonuses: Scores, slots: Indices) -> None:
         beam = (self._paths, self._shares, self._emissions, self._counts)
         end = self.frames if self.ended else _NO_END
-        self._paths, self._shares, self._emissions = _advance(
-            *beam, self.scorer.settings, self.scorer.durations, logits, bonuses, slots, end
-        )
+        tables = (self.scorer.settings, self.scorer.durations, self.scorer.model.pieces.plain_tokens)
+        self._paths, self._shares, self._emissions = _advance(*beam, *tables, logits, bonuses, slots, end)
 
 
 @torch.inference_mode()
