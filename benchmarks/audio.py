@@ -2,32 +2,44 @@
 
 import argparse
 import itertools
-import time
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from statistics import median
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import psutil
 import soxr
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
+from rapidfuzz.distance import Levenshtein
 
 from audio_runs import (
     CHUNK,
     WHISPER,
-    CachedAcousticModel,
     in_chunks,
     load_whisper,
+    parakeet_text,
+    share_encoder,
     transcribe_live,
     transcribe_whole,
+    transcript_of,
     with_pause,
 )
-from common import data_parser, print_table
-from phonebeam import ACOUSTIC_MODELS, load_llm
+from common import data_parser, hotword_lists, one_by_one, print_table, take_turns
+from confidence import BINS, area_under_roc, logistic_weights
+from phonebeam import ACOUSTIC_MODELS, Transcript, load_llm
 from phonebeam.audio import Transcriber
+from phonebeam.audio.phoneme_model import AccurateModel
+from phonebeam.audio.pooling import confidence as pooled_confidence
 from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
-from phonebeam.training.error_rates import word_error_rate
+from phonebeam.text.english_numbers import spelled_out
+from phonebeam.text.normalising import spoken_words
+from phonebeam.text.word_classes import MONTHS
+from phonebeam.training.error_rates import listed_error_rates, word_error_rate
+from phonebeam.transducer import TransducerDecoder
 from phonebeam_assets.building.recordings import audiobooks, everyday_speech, household_sounds, single_words
 from phonebeam_assets.building.scenes import speech_span
 
@@ -54,6 +66,16 @@ class Speech(NamedTuple):
 @cache
 def transcriber_for(model: str) -> Transcriber:
     return Transcriber.load(acoustic_model=model)
+
+
+def phonemes_only(transcriber: Transcriber) -> Transcriber:
+    return Transcriber(transcriber.decoder, transcriber.acoustic, phonemes_only=True)
+
+
+@cache
+def parakeet() -> TransducerDecoder:
+    """As `phonebeam transducer` loads it: in float32, and with all its tokens."""
+    return TransducerDecoder.load(ACOUSTIC_MODELS["accurate"].encoder, device="cpu")
 
 
 def speech_sets(args: argparse.Namespace) -> Iterator[Speech]:
@@ -88,25 +110,106 @@ def synthetic_words(voice_file: str) -> Iterator[Wave]:
 
 
 def accuracy(args: argparse.Namespace) -> None:
-    """Whole utterances. A row with the LLM uses the frames of the row above, so its time is the search's alone."""
-    systems: dict[str, Callable[[Wave], str]] = {}
+    """Whole utterances. The accurate model's systems share one pass of the encoder, which the first one's time has."""
+    systems: dict[str, Callable[[Wave], Transcript | str]] = {}
     llm = load_llm("default") if args.llm else None
     for model in args.models:
-        decoder = transcriber_for(model).decoder
-        acoustic = CachedAcousticModel(transcriber_for(model))
-        systems[model] = partial(transcribe_whole, Transcriber(decoder, acoustic))
+        transcriber = transcriber_for(model)
+        systems[model] = partial(transcript_of, transcriber)
         if llm:
-            systems[f"{model}, LLM"] = partial(transcribe_whole, Transcriber(decoder.with_llm(llm), acoustic))
+            with_llm = Transcriber(transcriber.decoder.with_llm(llm), transcriber.acoustic)
+            systems[f"{model}, LLM"] = partial(transcript_of, with_llm)
+        if isinstance(transcriber.acoustic, AccurateModel):
+            share_encoder(transcriber.acoustic)
+            systems[f"{model}, phonemes only"] = partial(transcript_of, phonemes_only(transcriber))
+            greedy = parakeet().with_options(search="greedy")
+            systems["Parakeet, greedy"] = partial(parakeet_text, greedy, transcriber.acoustic)
     if args.whisper:
         systems[WHISPER] = load_whisper()
 
     def rows() -> Iterator[list[object]]:
-        for speech, (name, transcribe) in itertools.product(speech_sets(args), systems.items()):
-            began = time.perf_counter()
-            wer = word_error_rate(speech.references, list(map(transcribe, speech.waves)))
-            yield [speech.name, name, wer, (time.perf_counter() - began) / speech.seconds]
+        for speech in speech_sets(args):
+            runs = take_turns(list(map(one_by_one, systems.values())), speech.waves)
+            for name, run in zip(systems, runs, strict=True):
+                texts = [getattr(output, "text", output) for output in run.outputs]
+                displays = [getattr(output, "display", output) for output in run.outputs]
+                rates = [word_error_rate(speech.references, texts), written_error_rate(speech.references, displays)]
+                yield [speech.name, name, *rates, *calibration(run.outputs, speech), run.seconds / speech.seconds]
 
-    print_table(["Set", "System", "WER %", "Real-time factor"], rows())
+    header = ["WER %", "With capitals and punctuation", "Area under ROC", "Calibration error", "Real-time factor"]
+    print_table(["Set", "System", *header], rows())
+
+
+def written_error_rate(references: Sequence[str], displays: Sequence[str]) -> float:
+    """Each punctuation mark counts as a word, and a word in the wrong case as an error. Digits count as words."""
+
+    def tokens(text: str) -> list[str]:
+        words = re.findall(r"\w+(?:'\w+)*|[.,;:?!]", spelled_out(text.replace("\u2019", "'")))
+        return [word.lower() if word.lower() in MONTHS else word for word in words]  # a date is read in lower case
+
+    expected = list(map(tokens, references))
+    return 100 * sum(map(Levenshtein.distance, expected, map(tokens, displays))) / sum(map(len, expected))
+
+
+def word_outcomes(transcripts: Sequence[Transcript], speech: Speech) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Every decoded word's confidence, and whether it is right."""
+    confidence = [word.confidence for item in transcripts for sentence in item.sentences for word in sentence.words]
+    right = []
+    for transcript, reference in zip(transcripts, speech.references, strict=True):
+        words = transcript.text.lower().split()
+        wrong = {edit.src_pos for edit in Levenshtein.editops(words, spoken_words(reference)) if edit.tag != "insert"}
+        right += [index not in wrong for index in range(len(words))]
+    return np.array(confidence), np.array(right)
+
+
+def calibration(outputs: Sequence[Transcript | str], speech: Speech) -> list[str]:
+    transcripts = [output for output in outputs if isinstance(output, Transcript)]
+    if not transcripts:
+        return ["", ""]
+    confidence, right = word_outcomes(transcripts, speech)
+    gaps = np.bincount(np.digitize(confidence, BINS), confidence - right)
+    return [f"{area_under_roc(confidence, right):.3f}", f"{np.abs(gaps).sum() / len(right):.3f}"]
+
+
+def confidence(args: argparse.Namespace) -> None:
+    """Print the weights of the pooled sentences' confidence model. Fit them with --split dev."""
+    rows = []
+    labels = []
+    for speech in speech_sets(args):
+        for wave, reference in zip(speech.waves, speech.references, strict=True):
+            with mock.patch.object(pooled_confidence, "features", wraps=pooled_confidence.features) as spy:
+                transcript = transcript_of(transcriber_for("accurate"), wave)
+            if spy.call_count == len(transcript.sentences):  # else some were left to the phonemes
+                rows += [row for call in spy.call_args_list for row in pooled_confidence.features(*call.args)]
+                labels += word_outcomes([transcript], speech._replace(references=[reference]))[1].tolist()
+    print(logistic_weights(np.array(rows), np.array(labels), np.ones(len(rows))))
+
+
+def hotwords(args: argparse.Namespace) -> None:
+    """LibriSpeech, with each utterance's rare words among 100 distractors."""
+    transcriber = transcriber_for("accurate")
+    model = transcriber.acoustic
+    assert isinstance(model, AccurateModel)
+    share_encoder(model)
+    greedy = parakeet().with_options(search="greedy")
+    alone = phonemes_only(transcriber)
+    systems: dict[str, Callable[[Wave, Sequence[str]], str]] = {
+        "accurate": lambda wave, words: transcript_of(transcriber, wave, words).text,
+        "accurate, phonemes only": lambda wave, words: transcript_of(alone, wave, words).text,
+        "Parakeet, greedy, no hotwords": lambda wave, _: parakeet_text(greedy, model, wave),
+        "Parakeet, ALSD++ with boosting": partial(parakeet_text, parakeet(), model),
+    }
+    recordings = audiobooks(args.data, args.split)[:: args.every]
+    by_id = hotword_lists(args.data, args.split)
+    lists = [by_id[recording.path.stem] for recording in recordings]
+    references = [recording.text for recording in recordings]
+    texts: dict[str, list[str]] = {name: [] for name in systems}
+    for recording, words in zip(recordings, lists, strict=True):
+        wave = recording.read()
+        for name, transcribe in systems.items():
+            texts[name].append(transcribe(wave, words))
+    rows = ([name, *listed_error_rates(references, texts[name], lists)] for name in systems)
+    print_table(["System", "Listed words, WER %", "Other words"], rows)
 
 
 def live(args: argparse.Namespace) -> None:
@@ -115,6 +218,8 @@ def live(args: argparse.Namespace) -> None:
     def rows() -> Iterator[list[object]]:
         for speech, model in itertools.product(speech_sets(args), args.models):
             transcriber = transcriber_for(model)
+            if args.phonemes_only:
+                transcriber = phonemes_only(transcriber)
             waves = [with_pause(wave, 2) for wave in speech.waves]
             whole_wer = word_error_rate(speech.references, [transcribe_whole(transcriber, wave) for wave in waves])
             runs = [transcribe_live(transcriber, in_chunks(wave)) for wave in waves]
@@ -194,7 +299,7 @@ def long(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    jobs = {job.__name__: job for job in (accuracy, live, sounds, quiet, long)}
+    jobs = {job.__name__: job for job in (accuracy, hotwords, confidence, live, sounds, quiet, long)}
     parser = data_parser(__doc__)
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--models", nargs="*", choices=ACOUSTIC_MODELS, default=list(ACOUSTIC_MODELS))
@@ -202,6 +307,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
     parser.add_argument("--llm", action="store_true", help="for accuracy: add rows with the LLM")
     parser.add_argument("--whisper", action="store_true", help=f"for accuracy: add {WHISPER}")
+    parser.add_argument("--phonemes-only", action="store_true", help="for live")
     parser.add_argument("--minutes", type=int, default=30, help="for long")
     args = parser.parse_args()
     jobs[args.job](args)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,15 @@ from transformers import AutoProcessor, WhisperForConditionalGeneration, logging
 
 from phonebeam import Transcript
 from phonebeam.audio import Transcriber
-from phonebeam.core.frames import Frames
+from phonebeam.audio.phoneme_model import AccurateModel
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
-from phonebeam.neural.speech.acoustic import FrameStream
-from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
+from phonebeam.neural.speech.samples import SAMPLE_RATE, Resampler, Wave
+from phonebeam.transducer import TransducerDecoder
 
 CHUNK = 1600  # 100 ms
 WHISPER = "openai/whisper-base"
+
+_CACHED_BURSTS = 8
 
 
 class LiveRun(NamedTuple):
@@ -27,32 +30,29 @@ class LiveRun(NamedTuple):
     waits: list[float]  # from the end of each pause until the sentence before it was final
 
 
-class CachedAcousticModel:
-    """An acoustic model that runs once for each whole recording, so that several decoders can share its frames."""
+def share_encoder(model: AccurateModel) -> None:
+    """From now on, the systems that read one recording in turn share one pass of the encoder."""
+    encode = model._conformer.states
+    cached = lru_cache(_CACHED_BURSTS)(lambda samples: encode(np.frombuffer(samples, np.float32).copy()))
+    model._conformer.states = lambda wave: cached(wave.tobytes())  # type: ignore[method-assign]
 
-    only_drafts_live = False
 
-    def __init__(self, transcriber: Transcriber) -> None:
-        self._model = transcriber.acoustic
-        self._frames: dict[int, Frames] = {}
-        self.sample_rate = self._model.sample_rate
-        self.frame_seconds = self._model.frame_seconds
-
-    def stream(self, live: bool) -> FrameStream:
-        return self
-
-    def push(self, wave: Wave, last: bool) -> Frames:
-        key = hash(wave.tobytes())
-        if key not in self._frames:
-            self._frames[key] = self._model.stream(live=False).push(wave, last=True)
-        return self._frames[key]
+def transcript_of(transcriber: Transcriber, wave: Wave, hotwords: Sequence[str] = ()) -> Transcript:
+    stream = transcriber.stream(SAMPLE_RATE, hotwords=hotwords, live=False)
+    stream.feed(wave)
+    stream.finish()
+    return stream.transcript
 
 
 def transcribe_whole(transcriber: Transcriber, wave: Wave) -> str:
-    stream = transcriber.stream(SAMPLE_RATE, live=False)
-    stream.feed(wave)
-    stream.finish()
-    return stream.transcript.text
+    return transcript_of(transcriber, wave).text
+
+
+def parakeet_text(decoder: TransducerDecoder, model: AccurateModel, wave: Wave, hotwords: Sequence[str] = ()) -> str:
+    """What Parakeet's own decoder writes for the encoder's states of all the speech in a recording."""
+    stream = model.final_stream()
+    frames = stream.push(Resampler(SAMPLE_RATE, SAMPLE_RATE).push(wave, last=True), last=True)
+    return decoder.decode(stream.take(0, len(frames)), hotwords=hotwords).text
 
 
 def in_chunks(wave: Wave) -> list[Wave]:

@@ -63,7 +63,7 @@ def test_a_downloads_size_is_stated_before_it_begins(english, monkeypatch, caplo
     def download(*_):
         raise ConnectionError(caplog.text)
 
-    monkeypatch.setattr(phoneme_model, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     monkeypatch.setattr(phoneme_model, "Conformer", download)
     with pytest.raises(ConnectionError, match=r"accurate acoustic model needs a download of 2\.5 GB"):
         Transcriber.load(english, "accurate")
@@ -73,3 +73,19 @@ def test_a_downloads_size_is_stated_before_it_begins(english, monkeypatch, caplo
 def test_a_word_or_two_alone_are_heard(either, clips, clip, seconds, word):
     wave = np.pad(clips[clip][: int(seconds * RATE)], RATE)
     assert run(either, wave, False)[1].text.startswith(word)
+
+
+def test_a_word_needs_no_silence_around_it(either, clips):
+    [sentence] = run(either, clips["greeting"][:3680], False)[1].sentences
+    assert sentence.text == "good" and sentence.start < 0.1
+
+
+def test_both_decoders_write_the_sentence_unless_phonemes_only_is_asked_for(accurate, clips):
+    [sentence] = run(accurate, clips["greeting"], False)[1].sentences
+    assert [name for name, _ in sentence.result.heard_by] == ["phonemes", "transducer"]
+    assert sentence.display == sentence.result.heard_by[1][1] != sentence.text
+    assert accurate.decoder.suggest(sentence.frames, sentence.result, 1, columns="model")
+    [alone] = run(Transcriber(accurate.decoder, accurate.acoustic, phonemes_only=True), clips["greeting"], False)[
+        1
+    ].sentences
+    assert alone.result.heard_by == () and alone.text == sentence.text

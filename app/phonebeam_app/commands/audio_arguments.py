@@ -36,6 +36,11 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"{downloads}, or any transformers CTC model (default: {DEFAULT_ACOUSTIC_MODEL})",
     )
     parser.add_argument(
+        "--phonemes-only",
+        action="store_true",
+        help="use the phoneme search alone, without the accurate model's own decoder",
+    )
+    parser.add_argument(
         "--pause",
         type=float,
         default=DEFAULT_PAUSE_SECONDS,
@@ -52,7 +57,7 @@ def load_transcriber(args: argparse.Namespace) -> "Transcriber":
     settings = settings_of(args)
     if args.acoustic_model and settings.keys().isdisjoint(("model", "tokens")):
         settings["tokens"] = spelling_tokens(args.acoustic_model)
-    return Transcriber.load(Decoder.load(**settings), args.acoustic_model, args.pause)
+    return Transcriber.load(Decoder.load(**settings), args.acoustic_model, args.pause, phonemes_only=args.phonemes_only)
 
 
 def formatted(name: str, transcript: Transcript, output_format: str) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import math
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from phonebeam_app.commands.decoder_arguments import tell_guesses, usable_contex
 from phonebeam_app.commands.interrupt import on_interrupt
 from phonebeam_app.commands.output import refuse_to_replace, tell
 from phonebeam_app.commands.transcript_file import TranscriptFile
+from phonebeam_app.commands.typist import add_type_argument, typing_if
 from phonebeam_app.shared.remarks import remarks
 
 if TYPE_CHECKING:
@@ -27,11 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="a number or part of a name from --list-devices")
     parser.add_argument("--output", type=Path, metavar="FILE", help="also write each sentence there as it ends")
     parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
+    add_type_argument(parser)
     add_audio_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from phonebeam.audio import Microphone, input_devices
+    from phonebeam.audio import input_devices
 
     if args.list_devices:
         for device in input_devices():
@@ -41,6 +44,14 @@ def run(args: argparse.Namespace) -> int:
         refuse_to_replace(args.output, args.overwrite)
     if args.device and args.device.isdecimal():
         args.device = int(args.device)
+    with typing_if(args.type) as type_sentence:
+        _listen(args, type_sentence)
+    return 0
+
+
+def _listen(args: argparse.Namespace, type_sentence: Callable[[str], None]) -> None:
+    from phonebeam.audio import Microphone
+
     microphone = Microphone(args.device)
     transcriber = load_transcriber(args)
     tell_guesses(transcriber.decoder)
@@ -50,7 +61,8 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         file = TranscriptFile(args.output, args.format)
         file.save(stream.transcript)  # a path that cannot be written is refused before anything is said
-    reporter = _Reporter(microphone, stream, args.format, file)
+    advice = "" if str(args.acoustic_model).lower() == "light" else " --acoustic-model light is quicker."
+    reporter = _Reporter(microphone, stream, args.format, file, type_sentence, advice)
     try:
         with on_interrupt(microphone.stop), microphone:
             tell(f"Listening to {microphone.name}. Ctrl-C stops.")
@@ -60,15 +72,22 @@ def run(args: argparse.Namespace) -> int:
     finally:
         reporter.report(stream.finish())
         reporter.close()
-    return 0
 
 
 class _Reporter:
     """Prints each sentence as it ends, numbered from 1, and says what went wrong with the audio."""
 
     def __init__(
-        self, microphone: "Microphone", stream: "AudioStream", output_format: str, file: TranscriptFile | None = None
+        self,
+        microphone: "Microphone",
+        stream: "AudioStream",
+        output_format: str,
+        file: TranscriptFile | None = None,
+        type_sentence: Callable[[str], None] = lambda _: None,
+        advice_if_behind: str = "",
     ) -> None:
+        self._type_sentence = type_sentence
+        self._advice_if_behind = advice_if_behind
         self._file = file
         self._microphone = microphone
         self._stream = stream
@@ -99,6 +118,7 @@ class _Reporter:
             else:
                 live_line.clear()
                 print(formatted(str(self._printed), Transcript((sentence,)), self._format), end="", flush=True)
+            self._type_sentence(sentence.display)
             for notice in remarks(sentence.result):
                 self._tell(f"{self._printed}: {notice}")
         backlog = self._microphone.backlog_seconds
@@ -106,7 +126,7 @@ class _Reporter:
             self._behind = backlog > _BEHIND_SECONDS / 4
         elif backlog > _BEHIND_SECONDS:
             self._behind = True
-            self._tell("This computer has fallen behind. The audio is waiting; none is lost.")
+            self._tell(f"This computer has fallen behind. The audio is waiting; none is lost.{self._advice_if_behind}")
         if self._microphone.overflows > self._overflows:
             self._overflows = self._microphone.overflows
             self._tell("The system lost some audio before it reached Phonebeam. Words may be missing here.")

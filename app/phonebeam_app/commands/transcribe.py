@@ -1,4 +1,4 @@
-"""Transcribe WAV, FLAC, MP3, M4A, OGG and other audio files."""
+"""Transcribe audio and video files."""
 
 import argparse
 import sys
@@ -28,6 +28,7 @@ _ENDINGS = {"text": "txt", "display": "txt"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", type=Path, metavar="AUDIO")
+    parser.add_argument("--track", type=int, metavar="N", help="the sound track, from 1, if not the default one")
     parser.add_argument("--stream", action="store_true", help="decode in 100 ms chunks, as the microphone does")
     parser.add_argument(
         "--output-dir", type=Path, metavar="DIR", help="write a file for each recording instead of printing"
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     files: list[AudioFile] = []
     for path in args.files:
         try:
-            files.append(AudioFile(path))
+            files.append(AudioFile(path, args.track))
         except (AudioError, MissingFileError) as error:
             tell(f"phonebeam: {error}")
     failed = len(files) < len(args.files)
@@ -66,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
                 finally:
                     frames.append(stream.finish().frames)
                     _write(file.path, stream, frames, args)
+                    for notice in file.notices:
+                        tell(f"{file.path.stem}: {notice}")
             except AudioError as error:
                 if isinstance(error, AudioFileError):  # it names the file
                     tell(f"phonebeam: {error}")

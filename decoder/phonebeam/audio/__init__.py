@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from phonebeam.core.errors import MissingExtraError
 
-if not all(map(find_spec, ("av", "onnxruntime", "silero_vad", "soxr", "torch", "transformers"))):
+if not all(map(find_spec, ("av", "onnx", "sentencepiece", "silero_vad", "soxr", "torch", "transformers"))):
     raise MissingExtraError("Decoding audio", "audio")
 
 from phonebeam.audio.files import AudioFile, sample_clips

@@ -20,6 +20,7 @@ class Stretch(NamedTuple):
     frames: Frames
     utterance_start: int  # in frames of the whole stream
     ends_utterance: bool
+    end: int  # in frames of the whole stream
 
 
 class Endpointer:
@@ -36,6 +37,13 @@ class Endpointer:
         self._last_sound = 0
         self.utterance_start: int | None = None
 
+    @property
+    def earliest_start(self) -> int:
+        """No utterance that has yet to end starts before this frame."""
+        if self.utterance_start is None:
+            return self._frame_count - len(self._waiting)
+        return self.utterance_start
+
     def push(self, frames: Frames) -> Iterator[Stretch]:
         origin = self._frame_count - len(self._waiting)
         pending = np.concatenate([self._waiting, frames])
@@ -48,7 +56,7 @@ class Endpointer:
                     consumed = max(now - self._lead, consumed)
                     self.utterance_start = consumed
             elif self.utterance_start is not None and self._is_over(self.utterance_start, now):
-                yield Stretch(pending[consumed - origin : now + 1 - origin], self.utterance_start, True)
+                yield Stretch(pending[consumed - origin : now + 1 - origin], self.utterance_start, True, now + 1)
                 consumed = now + 1
                 self.utterance_start = None
         self._frame_count += len(frames)
@@ -57,7 +65,7 @@ class Endpointer:
         else:
             self._waiting = pending[:0]
             if consumed < self._frame_count:
-                yield Stretch(pending[consumed - origin :], self.utterance_start, False)
+                yield Stretch(pending[consumed - origin :], self.utterance_start, False, self._frame_count)
 
     def _is_over(self, start: int, now: int) -> bool:
         min_silence = self._breath if now - start > self._long else self._pause

@@ -3,16 +3,17 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import torch
-from huggingface_hub import try_to_load_from_cache
 from safetensors.torch import load_file
 from torch import Tensor
 
 from phonebeam.audio.conformer import SAMPLES_PER_STATE, Conformer
+from phonebeam.audio.encoder_states import StateKeepingStream
 from phonebeam.audio.head import HeadShape, PhonemeHead
+from phonebeam.audio.pooling.second_pass import load_transducer_decoder
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import asset_path
 from phonebeam.io.tokens import read_tokens
@@ -21,8 +22,10 @@ from phonebeam.neural.speech.acoustic import FrameStream, blank_frame
 from phonebeam.neural.speech.acoustic_models import ACCURATE, LIGHT, BundledModel
 from phonebeam.neural.speech.encoder import LIVE, SAMPLES_PER_FRAME, WHOLE, EncoderStream, load_wav2vec2
 from phonebeam.neural.speech.gated_stream import GatedStream
+from phonebeam.neural.speech.padded_burst import PaddedBurst
 from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 from phonebeam.neural.speech.windows import FrameModel, Window, WindowedStream
+from phonebeam.transducer.decoder import TransducerDecoder
 from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 _DRAFT = Window(before=1.6, hop=0.48, after=0.32)
@@ -48,7 +51,7 @@ class PhonemeModel(ABC):
         self.frame_seconds = self.samples_per_state / self.shape.frames_per_state / SAMPLE_RATE
         self._head = PhonemeHead(self.shape, len(head_tokens)).eval()
         self._head.load_state_dict(load_file(asset_path(self.bundled.head_file)))
-        if not isinstance(try_to_load_from_cache(self.bundled.encoder, "model.safetensors"), str):
+        if not self.bundled.is_downloaded:
             logging.getLogger("phonebeam").warning(self.bundled.download_notice)
 
     def stream(self, live: bool) -> FrameStream:
@@ -75,7 +78,8 @@ class LightModel(PhonemeModel):
 
     def _burst(self, live: bool) -> FrameStream:
         encoder = EncoderStream(self._wav2vec2, self.shape.layers, LIVE if live else WHOLE)
-        return _BlockStream(encoder, self._logits, self.shape, len(self._quiet))
+        stream = _BlockStream(encoder, self._logits, self.shape, len(self._quiet))
+        return stream if live else PaddedBurst(stream, SAMPLES_PER_FRAME)
 
 
 class AccurateModel(PhonemeModel):
@@ -87,20 +91,35 @@ class AccurateModel(PhonemeModel):
         super().__init__(tokens)
         self._conformer = Conformer(self.bundled.encoder, self.shape.layers)
 
-    def _burst(self, live: bool) -> FrameStream:
-        model = FrameModel(self._run, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet))
-        if live:
-            return WindowedStream(model, _DRAFT)
-        return WindowedStream(model._replace(run=self._run_final), _FINAL)
+    @cached_property
+    def transducer(self) -> TransducerDecoder:
+        """Parakeet's own decoder, which reads the encoder's last layer."""
+        return load_transducer_decoder(self.bundled.encoder)
 
-    def _run(self, wave: Wave) -> Frames:
+    def stream(self, live: bool) -> FrameStream:
+        return super().stream(live) if live else self.final_stream()
+
+    def final_stream(self) -> StateKeepingStream:
+        """The stream that is not live."""
+        quiet = np.pad(self._quiet, (0, self.shape.hidden))
+        model = FrameModel(self._run_final, SAMPLE_RATE, SAMPLES_PER_STATE, len(quiet))
+        rows = GatedStream(
+            lambda: PaddedBurst(WindowedStream(model, _FINAL), SAMPLES_PER_STATE), SAMPLES_PER_STATE, quiet
+        )
+        return StateKeepingStream(rows, len(self._columns), self.shape.frames_per_state, self.shape.hidden)
+
+    def _burst(self, live: bool) -> FrameStream:
+        return WindowedStream(FrameModel(self._run_draft, SAMPLE_RATE, SAMPLES_PER_STATE, len(self._quiet)), _DRAFT)
+
+    def _run_draft(self, wave: Wave) -> Frames:
         return self._logits(self._conformer.states(wave))
 
     def _run_final(self, wave: Wave) -> Frames:
-        rows = self._run(wave)
+        states = self._conformer.states(wave)
+        logits = self._logits(states)
         if len(wave) < _LONE_WORD_SECONDS * SAMPLE_RATE:
-            rows[:, self._quiet == 0] -= _LONE_WORD_BLANK_PENALTY
-        return rows
+            logits[:, self._quiet == 0] -= _LONE_WORD_BLANK_PENALTY
+        return np.hstack([logits, states[:, -1].numpy()])
 
 
 PHONEME_MODELS: dict[str, Callable[[Tokens], PhonemeModel]] = {LIGHT.name: LightModel, ACCURATE.name: AccurateModel}

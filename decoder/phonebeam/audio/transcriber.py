@@ -2,15 +2,18 @@
 
 import math
 import threading
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from phonebeam.audio.draft import Draft
+from phonebeam.audio.encoder_states import StateKeepingStream
 from phonebeam.audio.endpointing import Endpointer
 from phonebeam.audio.files import AudioFile
 from phonebeam.audio.memory import release_free_memory
-from phonebeam.audio.phoneme_model import PHONEME_MODELS
+from phonebeam.audio.phoneme_model import PHONEME_MODELS, AccurateModel
+from phonebeam.audio.pooling.second_pass import TransducerPass
 from phonebeam.audio.windowed_model import WindowedModel, spelling_tokens
 from phonebeam.core.errors import AudioError, OptionError
 from phonebeam.core.frames import Frames
@@ -18,11 +21,12 @@ from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Partial, Status
 from phonebeam.core.transcript import DEFAULT_PAUSE_SECONDS, Sentence, Transcript
 from phonebeam.ctc.decoder import Decoder, for_bundled_acoustic_model, for_tokens
-from phonebeam.ctc.session import Session
+from phonebeam.ctc.session import Session, set_second_pass
 from phonebeam.decoding.hotwords import HotwordSource
 from phonebeam.neural.speech.acoustic import AcousticModel
 from phonebeam.neural.speech.acoustic_models import DEFAULT_ACOUSTIC_MODEL
 from phonebeam.neural.speech.samples import Resampler
+from phonebeam.transducer.decoder import TransducerDecoder
 from phonebeam.vocabulary.tokens import Tokens
 
 _FILE_CHUNK_SECONDS = 1.0
@@ -50,14 +54,25 @@ class Transcriber:
         decoder: Decodes the acoustic model's frames.
         acoustic: The acoustic model.
         pause_seconds: The length of the pause that ends a sentence.
+        transducer: Parakeet's own decoder, if it helps to write the finished sentences, and otherwise None.
     """
 
-    def __init__(self, decoder: Decoder, acoustic: AcousticModel, pause_seconds: float = DEFAULT_PAUSE_SECONDS) -> None:
+    def __init__(
+        self,
+        decoder: Decoder,
+        acoustic: AcousticModel,
+        pause_seconds: float = DEFAULT_PAUSE_SECONDS,
+        *,
+        phonemes_only: bool = False,
+    ) -> None:
         if not 0.2 <= pause_seconds <= math.inf:
             raise OptionError(f"pause_seconds must be 0.2 or more, not {pause_seconds}.")
         self.decoder = decoder
         self.acoustic = acoustic
         self.pause_seconds = pause_seconds
+        self.transducer: TransducerDecoder | None = None
+        if isinstance(acoustic, AccurateModel) and not phonemes_only:
+            self.transducer = acoustic.transducer
         self._offline_decoder = decoder
         if decoder.llm:
             self._offline_decoder = decoder.with_options(llm_live=False)
@@ -68,6 +83,8 @@ class Transcriber:
         decoder: Decoder | None = None,
         acoustic_model: StrPath | None = None,
         pause_seconds: float = DEFAULT_PAUSE_SECONDS,
+        *,
+        phonemes_only: bool = False,
     ) -> Self:
         """Load an acoustic model, which is downloaded on first use, and return a transcriber.
 
@@ -77,6 +94,8 @@ class Transcriber:
             acoustic_model: A bundled phoneme model, "accurate" (the default) or "light", or the name or folder of any
                 transformers CTC model.
             pause_seconds: The length of the pause that ends a sentence.
+            phonemes_only: Whether sentences come from the phoneme search alone. Otherwise the accurate model also
+                asks Parakeet's own decoder, unless `decoder` has a lexicon of its own or a closed vocabulary.
 
         Raises:
             ModelError: The model cannot be loaded, or its tokens are not the decoder's.
@@ -87,7 +106,9 @@ class Transcriber:
             return cls(decoder, WindowedModel(name, decoder.model.tokens), pause_seconds)
         decoder = decoder or Decoder.load()
         adapted = for_bundled_acoustic_model(decoder)
-        return cls(adapted, PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds)
+        return cls(
+            adapted, PHONEME_MODELS[name.lower()](decoder.model.tokens), pause_seconds, phonemes_only=phonemes_only
+        )
 
     def stream(
         self, sample_rate: float, *, hotwords: HotwordSource = None, context: str | None = None, live: bool = True
@@ -150,6 +171,10 @@ class AudioStream:
         self._frame_seconds = acoustic.frame_seconds
         self._resampler = Resampler(sample_rate, acoustic.sample_rate)
         self._frames = acoustic.stream(live and not acoustic.only_drafts_live)
+        self._second_pass: TransducerPass | None = None
+        if transcriber.transducer:
+            self._second_pass = TransducerPass(transcriber.transducer)
+            set_second_pass(session, self._second_pass)
         self._frame_count = 0
         self._draft: Draft | None = None
         if live and acoustic.only_drafts_live:
@@ -158,6 +183,7 @@ class AudioStream:
             transcriber.decoder.model.tokens, acoustic.frame_seconds, transcriber.pause_seconds
         )
         self._sentences: list[Sentence] = []
+        self._utterance_frames: list[Frames] = []
         self._partial = Partial()
         self._finished = False
         self._lock = threading.Lock()
@@ -177,6 +203,8 @@ class AudioStream:
     def switch_to(self, session: Session) -> None:
         """Decode with another session, and so with its options and LLM, from the next sentence on."""
         with self._lock:
+            if self._second_pass:
+                set_second_pass(session, self._second_pass)
             self._next_session = session
             if self._endpointer.utterance_start is None:
                 self.session = session
@@ -209,21 +237,28 @@ class AudioStream:
         self._frame_count += len(frames)
         old_count = len(self._sentences)
         for stretch in self._endpointer.push(frames):
+            self._utterance_frames.append(stretch.frames.astype(np.float16))
             if stretch.ends_utterance:
-                self._end_utterance(stretch.frames, stretch.utterance_start)
+                self._end_utterance(stretch.frames, stretch.utterance_start, stretch.end)
             else:
                 self._partial = self.session.feed(stretch.frames)
         if last and self._endpointer.utterance_start is not None:
-            self._end_utterance(None, self._endpointer.utterance_start)
+            self._end_utterance(None, self._endpointer.utterance_start, self._frame_count)
+        if isinstance(self._frames, StateKeepingStream):
+            self._frames.forget_before(self._endpointer.earliest_start)
         partial = self._partial
         if self._draft and not last:
             partial = self._draft.continued(partial, wave, self._frame_count, self.session)
         return Update(tuple(self._sentences[old_count:]), partial, frames)
 
-    def _end_utterance(self, frames: Frames | None, start: int) -> None:
+    def _end_utterance(self, frames: Frames | None, start: int, end: int) -> None:
+        if self._second_pass and isinstance(self._frames, StateKeepingStream):
+            self._second_pass.states = self._frames.take(start, end)
         result = self.session.finish(frames)
         self.session = self._next_session
         self._partial = Partial()
         if result.status == Status.OK:
-            self._sentences.append(Sentence.from_result(result, start * self._frame_seconds, self._frame_seconds))
+            sentence = Sentence.from_result(result, start * self._frame_seconds, self._frame_seconds)
+            self._sentences.append(replace(sentence, frames=np.concatenate(self._utterance_frames)))
+        self._utterance_frames.clear()
         release_free_memory()

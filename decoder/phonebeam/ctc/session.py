@@ -11,6 +11,7 @@ from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.inputs.column_watch import ColumnOrder, HeldFrames
 from phonebeam.ctc.inputs.inputs import checked_logits
 from phonebeam.ctc.learning.lessons import Lessons
+from phonebeam.ctc.second_pass import SecondPass
 from phonebeam.ctc.utterance_search import UtteranceSearch
 from phonebeam.decoding.conversation import Conversation
 from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
@@ -39,6 +40,7 @@ class Session(BaseSession[Vocabulary]):
         self._given_hotwords = hotwords
         self._lessons = lessons
         self._columns = columns
+        self._second_pass: SecondPass | None = None
         self._utterance = UtteranceSearch(engine, conversation)
 
     def get_hotwords(self) -> tuple[Hotword, ...]:
@@ -136,12 +138,21 @@ class Session(BaseSession[Vocabulary]):
         if self._utterance.emissions.heard:  # hotwords that were set since then are for the next utterance
             vocabulary = self._utterance.vocabulary or vocabulary
         self._utterance.abandon()
-        self._utterance = UtteranceSearch(self._engine, self._conversation, held.first_frame)
+        self._utterance = UtteranceSearch(self._engine, self._conversation, held.first_frame, self._second_pass)
         self._search(held.frames, vocabulary)
 
     def _next_utterance(self) -> UtteranceSearch:
         """Begin another utterance, and return the one that was under way."""
         utterance = self._utterance
-        self._utterance = UtteranceSearch(self._engine, self._conversation)
+        self._utterance = UtteranceSearch(self._engine, self._conversation, second_pass=self._second_pass)
         self._columns = self._columns.for_next_utterance()
         return utterance
+
+
+def set_second_pass(session: Session, second_pass: SecondPass) -> None:
+    """Let another model revise the session's utterances, if it suits them. One that is under way stays without."""
+    with session._lock:
+        if second_pass.suits(session._engine):
+            session._second_pass = second_pass
+            if not session._utterance.emissions.frames:
+                session._next_utterance()

@@ -1,15 +1,20 @@
 """A Parakeet RNN-T or TDT model from transformers."""
 
+import re
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
+from safetensors import safe_open
+from tokenizers import Tokenizer
 from torch import Tensor
 
 from phonebeam.core.errors import MissingExtraError, ModelError
 from phonebeam.core.frames import Frames
 from phonebeam.io.tensor_file import Weights
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
+from phonebeam.neural.eight_bits import in_eight_bits
 from phonebeam.neural.pretrained import loading, pretrained_model
 from phonebeam.transducer.model import Transducer
 from phonebeam.transducer.network import Network
@@ -26,6 +31,7 @@ _RENAMED_PREFIXES = {
     "encoder_projector.": "encoder_projection.",
     "joint.head.": "output.",
 }
+_ENGLISH_TOKEN = re.compile("[ -;=?-~\u2581£€]+")  # ASCII without markup
 
 
 def load_parakeet(name: str, device: torch.device) -> Transducer:
@@ -42,15 +48,9 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
             raise ModelError(f"{name} lacks the tensor {missing[0]!r}.")
         tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-    stored = Weights(model.state_dict())
-    weights = {}
-    for prefix, new_prefix in _RENAMED_PREFIXES.items():
-        for suffix, weight in stored.split_off(prefix).items():
-            weights[new_prefix + suffix] = weight
+    weights = _renamed(model.state_dict())
     tokens = [token or "<blank>" for token in tokenizer.convert_ids_to_tokens(range(config.vocab_size))]
-    network = Network(
-        Weights(weights), tokens, config.blank_token_id, getattr(config, "durations", ()), config.hidden_act
-    )
+    network = Network(weights, tokens, config.blank_token_id, getattr(config, "durations", ()), config.hidden_act)
     stride = extractor.hop_length * config.encoder_config.subsampling_factor
     return Transducer(
         speed_up_on_cpu(network.to(device).eval()),
@@ -58,6 +58,37 @@ def load_parakeet(name: str, device: torch.device) -> Transducer:
         stride / extractor.sampling_rate,
         partial(_prepared_encoder, model.encoder.eval(), extractor, device, stride, network.encoder_size),
     )
+
+
+def load_english_decoder(name: str) -> Transducer:
+    """The predictor and joint of a Parakeet TDT on the Hub, in 8 bits and with only the tokens that English needs."""
+    from transformers import AutoConfig
+    from transformers.utils.hub import cached_file
+
+    with loading(f"the decoder of {name}"):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        tokenizer = Tokenizer.from_file(cached_file(name, "tokenizer.json"))
+        with safe_open(str(cached_file(name, "model.safetensors")), "pt") as file:
+            wanted = filter(lambda key: key.startswith(tuple(_RENAMED_PREFIXES)), file.keys())
+            weights = _renamed({key: file.get_tensor(key) for key in wanted})
+    names = {token: text for text, token in tokenizer.get_vocab().items() if _ENGLISH_TOKEN.fullmatch(text)}
+    names = dict(sorted(names.items())) | {config.blank_token_id: "<blank>"}
+    outputs = [*names, *range(config.vocab_size, config.vocab_size + len(config.durations))]
+    weights["embedding.weight"] = weights["embedding.weight"][list(names)]
+    weights["output.weight"] = weights["output.weight"][outputs]
+    weights["output.bias"] = weights["output.bias"][outputs]
+    network = Network(weights, list(names.values()), len(names) - 1, config.durations, config.hidden_act)
+    return Transducer(in_eight_bits(network.eval()), tokenizer.to_str())
+
+
+def _renamed(tensors: Mapping[str, Tensor]) -> Weights:
+    """The predictor's and the joint's tensors, under the names that `Network` reads."""
+    stored = Weights(tensors)
+    weights = Weights({})
+    for prefix, new_prefix in _RENAMED_PREFIXES.items():
+        for suffix, weight in stored.split_off(prefix).items():
+            weights[new_prefix + suffix] = weight
+    return weights
 
 
 def _prepared_encoder(encoder: Any, extractor: Any, device: torch.device, stride: int, width: int) -> "FrameModel":

@@ -21,6 +21,12 @@ class BundledModel(NamedTuple):
         return f"{self.megabytes / 1000:.1f} GB"
 
     @property
+    def is_downloaded(self) -> bool:
+        from huggingface_hub import try_to_load_from_cache  # comes with the "audio" and "app" extras
+
+        return isinstance(try_to_load_from_cache(self.encoder, "model.safetensors"), str)
+
+    @property
     def download_notice(self) -> str:
         return f"The {self.name} acoustic model needs a download of {self.size} ({self.encoder}). This happens once."
 
@@ -29,6 +35,6 @@ LIGHT = BundledModel("light", "facebook/wav2vec2-base-960h", 380)
 ACCURATE = BundledModel("accurate", "nvidia/parakeet-tdt-0.6b-v3", 2510)
 
 ACOUSTIC_MODELS = {model.name: model for model in (LIGHT, ACCURATE)}
-"""The bundled acoustic models by name. Each has the `size` of its download."""
+"""The bundled acoustic models by name. Each has the `size` of its download, and says if it `is_downloaded`."""
 DEFAULT_ACOUSTIC_MODEL = ACCURATE.name
 """The name of the acoustic model that is used when none is chosen."""

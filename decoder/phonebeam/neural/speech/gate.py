@@ -27,6 +27,8 @@ _LEAD = 14
 _HANGOVER = 22
 _LEVEL_MEMORY = 100
 
+MIN_WHOLE_BURST = (_LEAD + _HANGOVER) * _WINDOW  # samples; a shorter burst was cut by the recording's start or end
+
 
 class Piece(NamedTuple):
     """Consecutive samples, inside a burst of speech or outside. An empty piece may end a burst."""

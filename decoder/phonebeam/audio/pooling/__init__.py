@@ -1,0 +1,1 @@
+"""Sentences from the phoneme search and Parakeet's own decoder together."""
