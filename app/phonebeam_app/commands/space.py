@@ -10,7 +10,8 @@ from phonebeam.io import check_replaceable, replacing_folder
 
 _PACKAGES = ("phonebeam", "phonebeam_app", "phonebeam_assets")
 _EXTRAS = ("app", "audio", "flashlight", "llm", "transducer")
-_NOT_NEEDED = ("sounddevice", "peft", "pydantic", "starlette")  # no microphone, no adapter, and Gradio brings its own
+# No microphone and no adapter. Gradio brings the next two, and the folder holds our own code.
+_NOT_NEEDED = ("sounddevice", "peft", "pydantic", "starlette", "phonebeam")
 # PyPI's torch brings gigabytes of CUDA. pip prefers this index's build of the same version.
 _CPU_TORCH = "--extra-index-url https://download.pytorch.org/whl/cpu"
 _EXPORTED_FILES = re.compile(
@@ -35,6 +36,7 @@ python_version: "3.12"
 app_file: app.py
 license: mit
 preload_from_hub:
+  - nvidia/parakeet-tdt-0.6b-v3 config.json,model.safetensors,processor_config.json,tokenizer.json
   - facebook/wav2vec2-base-960h config.json,model.safetensors
   - {llm} config.json,model.safetensors,tokenizer.json,tokenizer_config.json
 ---

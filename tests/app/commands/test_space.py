@@ -10,6 +10,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+from phonebeam import ACOUSTIC_MODELS
 from phonebeam_app.cli import main
 
 pytestmark = pytest.mark.slow
@@ -23,9 +24,9 @@ def test_an_exported_folder_serves_from_its_own_code(tmp_path):
     assert (front["sdk"], front["python_version"]) == ("gradio", "3.12")
     requirements = (folder / "requirements.txt").read_text().split()
     assert {"numba", "torch", "soxr"} <= {line.split("==")[0] for line in requirements}
-    assert (
-        "https://download.pytorch.org/whl/cpu" in requirements and "model.safetensors" in front["preload_from_hub"][0]
-    )
+    assert "https://download.pytorch.org/whl/cpu" in requirements
+    preloaded = dict(line.split() for line in front["preload_from_hub"])
+    assert all("model.safetensors" in preloaded[model.encoder] for model in ACOUSTIC_MODELS.values())
     assert not any("kenlm" in line for line in requirements)
     assert f"gradio=={front['sdk_version']}" in requirements and not any("phonebeam" in line for line in requirements)
 

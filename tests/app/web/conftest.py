@@ -51,7 +51,8 @@ def hear(studio, tab, text, noise=1.0):
 def app(english, transcriber, with_llm):
     with running(english) as (address, studio):
         studio.address = address
-        studio.models.transcribers["light"]._load = lambda: transcriber
+        for speech_model in studio.models.transcribers.values():
+            speech_model._loaded.append(transcriber)
         studio.models.llm._load = lambda: with_llm.llm
         studio.restart = partial(restart, studio)
         studio.hear = partial(hear, studio)

@@ -56,7 +56,7 @@ def hosted(english, transcriber, monkeypatch):
     monkeypatch.setenv("SPACE_ID", "someone/phonebeam")
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # so that it is put back afterwards
     with running(english) as (address, studio):
-        studio.models.transcribers["light"]._loaded.append(transcriber)
+        studio.models.transcribers["accurate"]._loaded.append(transcriber)
         yield address
 
 

@@ -39,6 +39,9 @@ def inspector(visitor: Visitor) -> str:
         parts.append(views.note(f"Corrected. The decoder had: {entry.decoded.display or 'no words'}"))
     if entry.result.words:
         parts += [_words(entry, written), views.note("Press a word to type over it, or a rival below it to take that.")]
+    if entry.decoded.heard_by:
+        parts.append("<h3>What each decoder heard</h3>")
+        parts += [views.note(f"{name.capitalize()}: {text or 'no words'}") for name, text in entry.decoded.heard_by]
     if entry.decoded.llm_context is not None:
         parts += ["<h3>What the LLM read first</h3>", views.note(entry.decoded.llm_context or "Nothing.")]
     if entry.picture and (heat := entry.picture()):

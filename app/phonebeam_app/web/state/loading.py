@@ -34,6 +34,10 @@ class Lazy(Generic[Value]):
     def is_ready(self) -> bool:
         return bool(self._loaded)
 
+    @property
+    def has_started(self) -> bool:
+        return self.is_ready or self._attempt is not None
+
     def progress(self, timeout: float = _POLL_SECONDS) -> str:
         """Start it, and say how far it is; nothing once it is ready. Raises Problem if it has failed or stalled."""
         if self._loaded:

@@ -47,6 +47,15 @@ class Models:
         """The decoder of a visitor's model, with the server's choices and then theirs."""
         return self._with_choices(uploaded, {**self.server_choices, **choices}, uses_llm)
 
+    def needs_download(self, speech_model: str) -> bool:
+        return not self.transcribers[speech_model].has_started and not ACOUSTIC_MODELS[speech_model].is_downloaded
+
+    def transcriber(self, speech_model: str, phonemes_only: bool) -> "Transcriber":
+        loaded = self.transcribers[speech_model].get()
+        if phonemes_only:
+            return type(loaded)(loaded.decoder, loaded.acoustic, phonemes_only=True)
+        return loaded
+
     def _new_decoder(self, choices: frozenset[tuple[str, Any]], uses_llm: bool, engine: str | None) -> Decoder:
         decoder = self._with_engine(engine) if engine else self.base
         return self._with_choices(decoder, dict(sorted(choices)), uses_llm)

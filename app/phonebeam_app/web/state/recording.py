@@ -69,6 +69,11 @@ class Recording:
             raise Problem(f"This server takes {limits.STREAMS} recordings at a time, and has them. Try again soon.")
         speaker.follows_speech = True
 
+    @property
+    def backlog_seconds(self) -> float:
+        """How much of this computer's microphone's audio is waiting."""
+        return self._microphone.backlog_seconds if self._microphone else 0.0
+
     def listen(self, microphone: "Microphone") -> None:
         self._microphone = microphone
         self._listener = threading.Thread(target=self._listen, args=[microphone], daemon=True)

@@ -30,7 +30,7 @@ function showRunning() {
   for (const button of element.querySelectorAll("[data-source]")) button.disabled = Boolean(current);
 }
 
-async function start(open) {
+async function start(open, isResumed = false) {
   if (current) return;
   const recording = new Recording();
   current = recording;
@@ -38,7 +38,7 @@ async function start(open) {
   tell("Starting…");
   phonebeam.alert("");
   try {
-    await recording.run(open);
+    await recording.run(open, isResumed);
     if (recording.closingMessage) tell(recording.closingMessage, "pb-problem");
     else if (recording.source?.file && !recording.isStopping) tell(`Decoded ${recording.source.file}.`);
     else tell("Stopped.");
@@ -100,7 +100,7 @@ addEventListener("pagehide", () => current?.leave());
   while (!window.phonebeam?.key()) await sleep(20);
   const left = phonebeam.load("recording", null);
   phonebeam.write("recording", null);
-  if (left) start(async (recording) => recording.resume(left));
+  if (left) start(async (recording) => recording.resume(left), true);
 })();
 
 bar.lastChild.onclick = stop;

@@ -109,12 +109,15 @@ class Recording {
     return false;
   }
 
-  async run(open) {
+  async run(open, isResumed) {
+    if (!isResumed) this.model = await phonebeamSpeech.agreedModel(this.model);
+    if (!this.model || this.isStopping) return;
     this.opening = open(this);
     this.source = await this.opening;
     if (!this.source) return;
     const { rate, file, upload, isServers = false } = this.source;
-    const details = { rate, upload, model: this.model, servers_microphone: isServers };
+    const speech = { model: this.model, phonemes_only: phonebeamSpeech.isPhonemesOnly() };
+    const details = { rate, upload, ...speech, servers_microphone: isServers };
     let revision = null;
     this.chunk ??= this.nextChunk();
     while (!this.isDiscarded) {
@@ -132,6 +135,7 @@ class Recording {
         revision = reply.revision;
         if (chunk.last || reply.is_done) return;
         this.tellProgress(reply.share);
+        phonebeamSpeech.noteWaiting(this, this.waitingSeconds + reply.backlog);
         if (!file && this.waitingSeconds < PAUSE_MS / 1000) await sleep(PAUSE_MS);
         stream.number += 1;
         this.chunk = this.nextChunk();

@@ -11,7 +11,7 @@ import gradio as gr
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
-from phonebeam import ACOUSTIC_MODELS, PhonebeamError
+from phonebeam import ACOUSTIC_MODELS, DEFAULT_ACOUSTIC_MODEL, PhonebeamError
 from phonebeam.io import asset_path
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
@@ -19,9 +19,9 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.recording import Recording
 from phonebeam_app.web.state.uploaded_audio import UploadedAudio
 from phonebeam_app.web.state.visitors import Visitor
+from phonebeam_app.web.tabs import speech_model
 from phonebeam_app.web.wiring.studio import Studio, script
 
-_FIRST_MODEL = "light"  # so that a first visit does not begin with a long download
 _CLIPS = {
     "synthetic_two_sentences": "Two requests",
     "synthetic_greeting": "A greeting",
@@ -44,7 +44,8 @@ class Chunk(BaseModel):
     upload: str = Field("", max_length=2000)  # the path of a file, which takes the place of `pcm`
     is_cut: bool = False  # whether a sentence that the last chunk ends was broken off
     is_muted: bool = False
-    model: str = Field(_FIRST_MODEL, max_length=100)
+    model: str = Field(DEFAULT_ACOUSTIC_MODEL, max_length=100)
+    phonemes_only: bool = False
 
 
 def build(studio: Studio) -> None:
@@ -78,13 +79,7 @@ def build(studio: Studio) -> None:
         clip = asset_path("samples") / f"{name}.flac"
         return {"audio": base64.b64encode(clip.read_bytes()).decode()}
 
-    studio.controls["speech_model"] = gr.Radio(
-        [(f"{name.capitalize()} ({model.size})", name) for name, model in ACOUSTIC_MODELS.items()],
-        value=_FIRST_MODEL,
-        label="Speech model",
-        info="Each is downloaded once. The accurate one makes far fewer errors. A change acts from the next recording.",
-        elem_id="speech-model",
-    )
+    speech_model.build(studio)
     gr.HTML(
         _controls(studio.hosted),
         elem_id="live",
@@ -126,6 +121,7 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
         "html": views.partial_text(*recording.partial_and_phonemes()),
         "unfinished": recording.unfinished(),
         "trouble": recording.trouble,
+        "backlog": recording.backlog_seconds,
         "revision": visitor.profile.transcript_revision,
         "share": recording.file.share if recording.file else 0,
         "is_done": recording.has_read_its_file,
@@ -133,7 +129,7 @@ def _hear(studio: Studio, visitor: Visitor, chunk: Chunk) -> dict[str, Any]:
 
 
 def _begin(studio: Studio, visitor: Visitor, chunk: Chunk) -> Recording:
-    transcriber = studio.models.transcribers[chunk.model].get()
+    transcriber = studio.models.transcriber(chunk.model, chunk.phonemes_only)
     if chunk.upload:
         file = UploadedAudio(chunk.upload)
         return Recording(chunk.name, visitor, transcriber, file.rate, studio.visitors.streams, file)

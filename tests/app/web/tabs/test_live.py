@@ -8,7 +8,7 @@ import soundfile
 from playwright.sync_api import expect
 
 import phonebeam.audio
-from phonebeam import ModelError
+from phonebeam import ACOUSTIC_MODELS, ModelError
 from phonebeam.audio import sample_clips
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.loading import Lazy
@@ -155,7 +155,7 @@ def test_cues_stay_in_order_after_clear_and_undo_during_a_recording(tab):
 def test_a_sample_waits_for_the_model_and_a_stalled_download_ends(tab, app, transcriber, monkeypatch):
     arrived = threading.Event()
     monkeypatch.setitem(
-        app.models.transcribers, "light", Lazy(lambda: arrived.wait() and transcriber, "model", "no/such", 9)
+        app.models.transcribers, "accurate", Lazy(lambda: arrived.wait() and transcriber, "model", "no/such", 9)
     )
     tab.click("Play a sample")
     expect(tab["#live"]).to_contain_text("0 of 9 MB")
@@ -201,26 +201,45 @@ def test_a_full_server_and_a_failed_download_say_so(tab, app, monkeypatch):
     def fail():
         raise ModelError("no network")
 
-    app.models.transcribers["light"].get()
     with monkeypatch.context() as patch:
         patch.setattr(app.visitors, "streams", threading.BoundedSemaphore(0))
         tab.click("Record")
         tab.alerts("recordings at a time")
-    monkeypatch.setitem(app.models.transcribers, "light", Lazy(fail, "speech model", "no/such", 1))
+    monkeypatch.setitem(app.models.transcribers, "accurate", Lazy(fail, "speech model", "no/such", 1))
     tab.click("Record")
     tab.alerts("did not load: no network")
 
 
-def test_the_speech_model_is_one_choice_that_outlives_a_reload(tab, app, monkeypatch):
+def test_a_download_is_asked_about_and_the_light_model_is_offered_beside_it(open_tab, app, monkeypatch):
     arrived = threading.Event()
-    monkeypatch.setitem(app.models.transcribers, "accurate", Lazy(arrived.wait, "accurate model", "no/such", 2510))
+    accurate = Lazy(arrived.wait, "accurate model", "no/such", 2510)
+    monkeypatch.setitem(app.models.transcribers, "accurate", accurate)
+    monkeypatch.setattr(type(ACOUSTIC_MODELS["accurate"]), "is_downloaded", False)
+    tab = open_tab()
+    for answer in ("Cancel", "Use the light model"):
+        tab.click("Play a sample")
+        expect(tab["#download-question"]).to_contain_text("needs a download of 2.5 GB")
+        tab.click(answer)
+    tab.has_shown("#live .pb-partial", "i would")
+    tab.click("Stop")
+    assert not accurate.has_started
+    tab.reload()
+    expect(tab.page.get_by_label("Light (380 MB)")).to_be_checked()
     tab.page.get_by_label("Accurate (2.5 GB)").check()
     tab.click("Play a sample")
+    tab.click("Download the accurate model")
     expect(tab["#live"]).to_contain_text("accurate model, which happens once: 0 of 2510 MB")
     tab.click("Stop")
-    tab.page.reload()
-    expect(tab.page.get_by_label("Accurate (2.5 GB)")).to_be_checked()
-    tab.page.get_by_label("Light (380 MB)").check()
-    tab.click("Play a sample")
-    tab.has_shown("#live .pb-partial", "i would")
     arrived.set()
+
+
+def test_the_switch_reaches_the_server_and_a_growing_backlog_suggests_the_light_model(tab, app, monkeypatch):
+    asked = []
+    transcriber = app.models.transcriber
+    monkeypatch.setattr(app.models, "transcriber", lambda *choice: asked.append(choice) or transcriber(*choice))
+    monkeypatch.setattr(Recording, "backlog_seconds", property(lambda recording: 5.0 * recording.received))
+    tab.page.get_by_label("Phonemes only").check()
+    tab.click("Record")
+    tab.click("Use the light model")
+    expect(tab.page.get_by_label("Light (380 MB)")).to_be_checked()
+    assert asked == [("accurate", True)]
