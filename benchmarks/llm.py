@@ -2,22 +2,23 @@
 
 import itertools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from statistics import median
 from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
 
-from common import DOCS, LogitSet, data_parser, load_logits, one_by_one, print_table, take_turns
-from phonebeam import DEFAULT_LLM, Decoder
+from common import DOCS, LogitSet, data_parser, load_logits, load_strings, one_by_one, print_table, take_turns
+from phonebeam import DEFAULT_LLM, Decoder, load_llm, read_utterances
 from phonebeam.ctc import utterance_search
-from phonebeam.llm.language_model import LanguageModel, load_causal_model
 from phonebeam.text.normalising import spoken_words
+from phonebeam.training import evaluate
 from phonebeam.training.error_rates import word_error_rate, word_errors
 
-THRESHOLDS = (3, 7, 11)
+THRESHOLDS = (3, 7, 14)
 CHUNK = 5
 CHUNK_SECONDS = 0.1
 
@@ -49,15 +50,30 @@ def accuracy(decoder: Decoder, data: LogitSet) -> None:
 
 
 def speed(decoder: Decoder, data: LogitSet) -> None:
-    """The same lists through our layers and through transformers' own, with shared prefixes in both."""
+    """The default arithmetic against float32."""
     assert decoder.llm
-    plain = LanguageModel(*load_causal_model(DEFAULT_LLM, "cpu", "float32"))
+    plain = load_llm(DEFAULT_LLM, device="cpu", dtype="float32")
     systems = [one_by_one(decoder.decode), one_by_one(decoder.with_llm(plain).decode)]
-    runs = take_turns(systems, data.logits, clock=time.perf_counter)
-    ours, theirs = ([result.nbest[0].parts.llm for result in run.outputs] for run in runs)
-    difference = np.abs(np.subtract(ours, theirs)).max() / decoder.options.llm_alpha
-    seconds = [run.mean_seconds for run in runs]
-    print_table(["Our layers, s", "transformers'", "Largest difference"], [[*seconds, f"{difference:.0e}"]])
+    runs = take_turns(systems, data.logits)
+    pairs = zip(*(run.outputs for run in runs), strict=True)
+    errors = [one.nbest[0].parts.llm - other.nbest[0].parts.llm for one, other in pairs if one.text == other.text]
+    error = np.sqrt(np.mean(np.square(errors))) / decoder.options.llm_alpha
+    header = [f"{decoder.llm.dtype}, CPU s", "float32", "Same text, %", "RMS score difference"]
+    print_table(header, [[*(run.mean_seconds for run in runs), 100 * len(errors) / len(data.logits), error]])
+
+
+def strings(decoder: Decoder, data: Path, split: str, every: int) -> Iterator[list[object]]:
+    """Real brain-to-text phoneme strings, with nothing adapted."""
+    ten = {str(index): data / "brain_to_text" / "t12-ten" / f"{split}-{index}.tsv" for index in range(10)}
+    sets = {
+        "t15": load_strings(data, "t15", split),
+        "t12, ten models": decoder.merged({name: read_utterances(path) for name, path in ten.items()}).utterances,
+        "t12": load_strings(data, "t12", split),
+    }
+    for name, utterances in sets.items():
+        began = time.process_time()
+        evaluation = evaluate(decoder, utterances[::every])
+        yield [name, evaluation.wer, (time.process_time() - began) / len(utterances[::every])]
 
 
 def latency(decoder: Decoder, data: LogitSet) -> None:
@@ -118,7 +134,7 @@ def context(decoder: Decoder, data: LogitSet) -> None:
 def main() -> None:
     jobs = {"accuracy": accuracy, "speed": speed, "latency": latency, "context": context}
     parser = data_parser(__doc__)
-    parser.add_argument("job", choices=["curve", *jobs])
+    parser.add_argument("job", choices=["curve", "strings", *jobs])
     parser.add_argument("--every", type=int, default=1, help="use every n-th utterance")
     parser.add_argument("--llm", default=DEFAULT_LLM)
     parser.add_argument("--thresholds", type=float, nargs="+", default=THRESHOLDS, help="for curve: llm_threshold")
@@ -127,6 +143,8 @@ def main() -> None:
     data = load_logits(args.data, args.split, "hard").every(args.every)
     if args.job == "curve":
         curve(decoder, data, args.thresholds)
+    elif args.job == "strings":
+        print_table([args.split, "WER %", "CPU seconds each"], strings(decoder, args.data, args.split, args.every))
     else:
         jobs[args.job](decoder, data)
 

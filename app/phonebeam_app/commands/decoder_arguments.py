@@ -144,7 +144,9 @@ def _add_shared(group: argparse._ActionsContainer) -> None:
     group.add_argument("--llm-adapter", metavar="NAME", help="a LoRA adapter for the LLM")
     group.add_argument("--llm-device", metavar="DEVICE", help="default: cuda if it works, else cpu")
     group.add_argument(
-        "--llm-dtype", choices=["float32", "float16", "bfloat16"], help="default: bfloat16 on a GPU that has it"
+        "--llm-dtype",
+        choices=["float32", "float16", "bfloat16", "int8"],
+        help="default: int8 on an x86 CPU, bfloat16 on a GPU that has it",
     )
 
 

@@ -13,8 +13,8 @@ from phonebeam.llm.sentence_score import Query, SentenceScore
 from phonebeam.text.corrections import differences
 
 _MAX_EDITS = 60
-_MAX_SECOND_ROUND = 8  # sentences
-_MARGIN = 5.0  # an edit also changes the scores of later words
+_MAX_SECOND_ROUND = 12  # sentences
+_MARGIN = 7.0  # an edit also changes the scores of later words
 
 Edit = tuple[int, int, tuple[str, ...]]  # a span of the first sentence's words, and their replacement
 Scores = Mapping[Query, SentenceScore]

@@ -16,6 +16,8 @@ _LN_10 = math.log(10)
 # Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 5.
 _CLEAR_MISMATCH = 8.0
 _UNSCALED_CLEAR_MISMATCH = 3.5
+_LENGTH_PENALTY_HELP = "subtracted from the LLM's score for each token"
+_THRESHOLD_HELP = "rescore and return only sentences this close to the search's best"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +25,8 @@ class LlmOptions(OptionGroup):
     """The options of LLM rescoring and of the written form, which both kinds of decoder have."""
 
     llm_alpha: float = option(1.5, "weight of the LLM's score", 0)
-    llm_length_penalty: float = option(-2.0, "subtracted from the LLM's score for each token")
-    llm_threshold: float = option(
-        11.0, "rescore and return only sentences this close to the search's best", 0, math.inf
-    )
+    llm_length_penalty: float = option(-2.0, _LENGTH_PENALTY_HELP)
+    llm_threshold: float = option(11.0, _THRESHOLD_HELP, 0, math.inf)
     llm_batch_size: int = option(32, "sentences, or their worth of tokens, in one pass of the LLM", 1, 10_000)
     llm_context_tokens: int = option(256, "most tokens of context", 1, 100_000)
     llm_live: bool = option(True, "let an LLM that steers the search work while frames arrive")
@@ -104,7 +104,9 @@ class Options(LlmOptions):
     hotword_bonus: float = option(3.0, "log10 bonus of hotwords that are given without one", -10, 10)
     merge_weights: tuple[float, ...] = option((), "when models are merged: the weight of each", 0, 100)
     llm_search: bool = option(True, "let the LLM steer the search; if off, it rescores the n-best list")
-    llm_ngram_discount: float = option(1.25, "times llm_alpha, taken off lm_weight in the final score", 0)
+    llm_ngram_discount: float = option(1.75, "times llm_alpha, taken off lm_weight in the final score", 0)
+    llm_length_penalty: float = option(-0.5, _LENGTH_PENALTY_HELP)
+    llm_threshold: float = option(14.0, _THRESHOLD_HELP, 0, math.inf)
 
     @classmethod
     def preset_values(cls, name: str | None) -> Mapping[str, Any]:

@@ -26,8 +26,9 @@ from phonebeam.llm.language_model import LanguageModel, load_causal_model
 from phonebeam.llm.loading import llm_name
 from phonebeam.neural.optimiser import Optimiser
 from phonebeam.options.finetuning import Finetuned, FinetuneOptions, Source
+from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import ENGLISH, Normaliser
-from phonebeam.text.sentences import sentence_case, sentences_with_endings
+from phonebeam.text.sentences import sentences_with_endings
 
 __all__ = ["finetune"]
 
@@ -50,6 +51,7 @@ def split_sources(
     sources: Sequence[Source], capitals: Mapping[str, str], held_out_share: float, normaliser: Normaliser = ENGLISH
 ) -> Split:
     """A sentence counts once, for the first source that has it. Only then are some held out and the rest repeated."""
+    style = SentenceStyle(capitals)
     seen: set[str] = set()
     split = Split([], {})
     for source in sources:
@@ -59,7 +61,7 @@ def split_sources(
                 words = " ".join(normaliser(sentence))
                 if words and words not in seen:
                     seen.add(words)
-                    sentences[words] = sentence_case(words, capitals) + ending
+                    sentences[words] = style.cased(words) + ending
             if len(seen) > MAX_SENTENCES:
                 raise TextError(f"There are more sentences than the limit of {MAX_SENTENCES:,}.")
         if not sentences:

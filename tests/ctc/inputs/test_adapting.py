@@ -120,7 +120,7 @@ def test_a_rig_that_sends_back_the_parameters_it_was_shown_changes_nothing(engli
     shown |= {name: int(shown[name]) for name in ("max_active", "nbest")}
     options = english.with_options(**options_for(shown, english.options)).options
     assert not options.replaces_an_estimate
-    assert (options.llm_alpha, options.llm_ngram_discount, options.beam_size) == (1.5, 1.25, 150)
+    assert (options.llm_alpha, options.llm_ngram_discount, options.beam_size) == (1.5, 1.75, 150)
 
 
 def test_acoustic_scale_is_another_name_for_the_weight(english):
