@@ -45,7 +45,8 @@ def test_a_sentence_is_put_right_by_click_and_by_keyboard(tab, app):
     tab.click("Talk view")
     press(tab, "John", "Jon")
     shows(tab, "I want to see Jon now.")
-    press(tab, "now.", "Delete word")
+    press(tab, "now.")
+    target(tab, "Delete word").dblclick(delay=100)  # by its second half, Undo is there
     shows(tab, "I want to see Jon.")
     press(tab, "Jon.", "Insert after", "Type it", "t", "o", "x", "⌫", "o", "Done")
     shows(tab, "I want to see Jon too.")

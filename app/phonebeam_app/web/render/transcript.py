@@ -47,11 +47,11 @@ def line(entry: Entry) -> str:
     text = entry.result.display
     excerpt = text[:60] or "no words"
     buttons = []
+    if not entry.is_other:
+        buttons.append(views.button("Inspect", "inspect", f"Inspect: {excerpt}", entry=entry.id))
     if text:
         buttons.append(views.button("Speak", "speak", f"Speak: {excerpt}", text=text))
     buttons.append(views.button("Edit", "edit", f"Edit: {excerpt}", entry=entry.id, text=text))
-    if not entry.is_other:
-        buttons.append(views.button("Inspect", "inspect", f"Inspect: {excerpt}", entry=entry.id))
     buttons.append(views.button("✕", "delete", f"Delete: {excerpt}", entry=entry.id))
     notes = (
         (entry.is_corrected, "corrected"),

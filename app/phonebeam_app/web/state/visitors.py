@@ -89,6 +89,10 @@ class Visitor(Speaker):
         self.is_closing = False
         self._followed: Entry | None = None
 
+    @property
+    def is_recording(self) -> bool:
+        return bool(self.recording and self.recording.is_open and not self.recording.file)
+
     def newest_sentence(self) -> Entry | None:
         return next((entry for entry in reversed(self.transcript) if not entry.is_other), None)
 
@@ -187,14 +191,15 @@ class Visitors:
             if kept is not visitor.profile:
                 kept.stop_watching()
 
+    def beside(self, visitor: Visitor) -> list[Visitor]:
+        """The other pages that share its profile, and are still there."""
+        others = (other for other in self if other is not visitor and other.profile is visitor.profile)
+        return [other for other in others if not other.is_closing and visitor.seen - other.seen < _PRESENT_SECONDS]
+
     def is_in_front(self, visitor: Visitor) -> bool:
-        """Whether it speaks for the pages that share its profile: it records, or else it was used last."""
-
-        def rank(page: Visitor) -> tuple[bool, bool, float]:
-            is_there = not page.is_closing and visitor.seen - page.seen < _PRESENT_SECONDS
-            return is_there, bool(page.recording and page.recording.is_open), page.active
-
-        return all(rank(other) <= rank(visitor) for other in self if other.profile is visitor.profile)
+        """Whether it speaks for the pages beside it: it records, or else it was used last."""
+        rank = (visitor.is_recording, visitor.active)
+        return all((other.is_recording, other.active) <= rank for other in self.beside(visitor))
 
     def touch(self, key: object) -> Visitor | None:
         """Note that the page is still there, and return its visitor if it has one."""

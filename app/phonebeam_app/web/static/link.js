@@ -22,7 +22,7 @@ window.phonebeam = {
   drawViews,
   load,
   write,
-  isSpeaking: () => voice.isSpeaking,
+  isSpeaking: () => voice.isSpeaking || Date.now() < voice.heardUntil,
   key: () => key,
   alert: (message) => notify("recording", message),
 

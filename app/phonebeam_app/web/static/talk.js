@@ -20,6 +20,7 @@ document.body.append(talk);
 const inTalk = (name) => talk.querySelector(`[data-part=${name}]`);
 
 let pinned = null; // an earlier line that the user went to, and the newest line at that time
+let lastPressed = null;
 let step = null; // what the user is choosing. Its line stays, even if another sentence ends meanwhile.
 
 function openTalk() {
@@ -69,7 +70,13 @@ function showTargets(name, targets) {
     button.toggleAttribute("data-always-dwells", Boolean(alwaysDwells));
     if (!isSame && old[index]) old[index].replaceWith(button);
     else if (!isSame) container.append(button);
-    return Object.assign(button, { onclick: press, disabled: !press, ariaPressed: isOn });
+    button.onclick = ({ detail }) => {
+      // After the first half of a double click, another target may be under the pointer.
+      if (detail > 1 && button !== lastPressed) return;
+      lastPressed = button;
+      press();
+    };
+    return Object.assign(button, { disabled: !press, ariaPressed: isOn });
   });
   old.slice(targets.length).forEach((button) => button.remove());
   if (hadFocus && !container.contains(document.activeElement)) buttons.find(({ disabled }) => !disabled)?.focus();
@@ -79,9 +86,9 @@ async function choose(line, kind, index = 0) {
   const asked = { line, kind, index, choices: null };
   go(asked);
   if (document.activeElement.matches(":focus-visible")) inTalk("targets").querySelector(":enabled").focus();
-  const reply = await phonebeam.ask(server.suggest({ key, entry: line.id, was: line.text, kind, index }));
+  const reply = await server.suggest({ key, entry: line.id, was: line.text, kind, index }).catch(() => undefined);
   asked.choices = reply?.choices ?? [];
-  asked.problem = reply?.error;
+  asked.problem = reply ? reply.error : "No connection";
   drawTalk();
 }
 
@@ -120,7 +127,7 @@ function choiceTargets(cells) {
   const targets = (choices ?? []).map(([caption, text]) => {
     return { caption, kind: "pb-choice", press: () => change({ action: "write", entry: line.id, text }) };
   });
-  if (!targets.length) targets.push({ caption: problem ?? (choices ? "No suggestions" : "…"), kind: "pb-empty" });
+  if (!targets.length) targets.push({ caption: problem ?? (choices ? "No suggestions" : "Looking…"), kind: "pb-empty" });
   return Array.from({ length: cells }, (_, index) => targets[index] ?? { caption: "", kind: "pb-empty" });
 }
 
@@ -179,6 +186,7 @@ function listeningState() {
   if (rig?.trouble) return ["problem", `Not listening. ${rig.trouble}`];
   if (isRecording() || (microphone?.[0] === "problem" && !rig)) return microphone;
   if (rig && !rig.is_paused) return ["on", "Listening to the rig"];
+  if (latest.is_heard_elsewhere) return ["on", "Listening in another page"];
   return ["off", "Not listening"];
 }
 
@@ -244,7 +252,7 @@ function drawTalk() {
   showTargets("bar", [
     listenTarget(),
     { caption: `Dwell ${seconds ? `${seconds} s` : "off"}`, press: () => go({ kind: "dwell" }), alwaysDwells: true },
-    { caption: "Turn", press: () => talk.classList.toggle("pb-turned") },
+    { caption: "Flip", press: () => talk.classList.toggle("pb-turned") },
     { caption: "Close", press: () => talk.close() },
   ]);
   inTalk("typed").hidden = step?.kind !== "typing";

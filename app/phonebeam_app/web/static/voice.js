@@ -2,12 +2,17 @@
 const ECHO_MS = 400;
 const MS_PER_CHARACTER = 250; // at the very most; some browsers never say that they have finished
 
+const longestMs = (text) => 5000 + MS_PER_CHARACTER * text.length;
 const inTranscript = (name) => document.querySelector(`#transcript [data-part=${name}]`);
 const localVoices = () => (window.speechSynthesis?.getVoices() ?? []).filter((voice) => voice.localService);
+
+const otherPages = new BroadcastChannel("phonebeam.voice"); // one of them may have the microphone
+otherPages.onmessage = ({ data }) => (voice.heardUntil = Date.now() + data);
 
 const voice = {
   waiting: [], // the first is being spoken
   isSpeaking: false,
+  heardUntil: 0, // while another page speaks
 
   listVoices() {
     const isEnglish = ({ lang }) => lang.startsWith("en");
@@ -46,10 +51,12 @@ const voice = {
     await window.phonebeamLive?.untilMuted();
     while (this.waiting.length) {
       const waiting = this.waiting;
+      otherPages.postMessage(longestMs(waiting[0]));
       await this.utter(waiting[0]);
       waiting.shift();
       await new Promise((resolve) => setTimeout(resolve, ECHO_MS));
     }
+    otherPages.postMessage(0);
     this.isSpeaking = false;
     document.body.classList.remove("pb-speaking");
   },
@@ -60,7 +67,7 @@ const voice = {
     notify("voice", "");
     return new Promise((resolve) => {
       const utterance = Object.assign(new SpeechSynthesisUtterance(text), { voice: chosen, lang: chosen.lang });
-      const timer = setTimeout(() => (speechSynthesis.cancel(), resolve()), 5000 + MS_PER_CHARACTER * text.length);
+      const timer = setTimeout(() => (speechSynthesis.cancel(), resolve()), longestMs(text));
       utterance.onend = ({ error }) => {
         const cause = error === "not-allowed" ? "the browser needs one click or key in this page first" : error;
         if (error && !["canceled", "interrupted"].includes(error)) notify("voice", `Not spoken (${cause}): ${text}`);

@@ -136,6 +136,7 @@ def _reply(studio: Studio, visitor: Visitor, request: PageRequest) -> dict[str, 
         "undo": visitor.undo_steps[-1].name if visitor.undo_steps else "",
         "is_kept": profile.is_kept,
         "notes": visitor.notes,
+        "is_heard_elsewhere": any(other.is_recording for other in studio.visitors.beside(visitor)),
     }
     if profile.transcript_revision > since:
         reply["order"] = [entry.id for entry in lines]
