@@ -23,7 +23,7 @@ from phonebeam import Decoder
 from phonebeam_app.web.page import build_page
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.uploads import SeparateUploads, delete_unread_uploads, is_upload
-from phonebeam_app.web.wiring.studio import Studio
+from phonebeam_app.web.wiring.studio import Studio, script
 
 _TIDY_SECONDS = 5
 _THREADS = 80
@@ -131,7 +131,8 @@ def running(
                 block_info_text_color="*neutral_600",
                 button_primary_background_fill="*primary_600",
             ),
-            css="\n".join(path.read_text(encoding="utf-8") for path in sorted(_STATIC.glob("*.css"))),
+            css=script(*sorted(path.name for path in _STATIC.glob("*.css") if path.name != "talk.css")),
+            head=f"<style>{script('talk.css')}</style>",  # in `css`, a media rule would not reach the dialog
         )
         try:
             yield address, studio

@@ -89,7 +89,10 @@ def test_a_sentence_is_put_right_by_click_and_by_keyboard(tab, app):
         expect(tab["#talk .pb-choice"].first).to_be_visible()
         hidden, size, smallest = tab.page.evaluate(MEASURES)
         assert hidden == 0 and size >= least and smallest >= 44
+        assert target(tab, "Insert before").bounding_box()["width"] > 100
         press(tab, "Back")
+    press(tab, "Another sentence", "… little place their.")
+    shows(tab, f"{LONG.removesuffix('there')} their.")
     press(tab, "They said: Are you in pain?", "Delete sentence")
     expect(tab.lines).to_have_count(2)
 
@@ -138,7 +141,7 @@ def test_it_shows_whether_the_microphone_is_heard(open_tab, app):
     expect(status).to_contain_text("Speaking, and not listening")
     press(tab, "Stop speaking")
     tab.go_offline()
-    expect(status).to_have_text("No connection to the server. Your speech waits in this page.")
+    expect(status).to_contain_text("No connection to the server. Your speech waits in this page.")
     tab.go_online()
     expect(status).to_have_text("Listening")
     tab.page.evaluate("media.getAudioTracks()[0].dispatchEvent(new Event('ended'))")

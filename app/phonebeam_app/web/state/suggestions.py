@@ -1,5 +1,7 @@
 """What the view to talk with offers for a word, for a gap between words, and for a whole sentence."""
 
+from difflib import SequenceMatcher
+from itertools import groupby
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -12,6 +14,7 @@ from phonebeam_app.web.state.visitors import Visitor
 
 _WORDS = 6
 _SENTENCES = 4
+_SHORT_SENTENCE_WORDS = 10
 _MAX_SPOKEN_WORDS = 3  # that `suggest` takes at once
 
 
@@ -33,7 +36,8 @@ def suggestions(visitor: Visitor, question: Question) -> list[tuple[str, str]]:
     if question.kind == "sentence":
         decoded = entry.decoded
         texts = [decoded.display, *(decoder.written(other.text, decoded.display) for other in decoded.nbest[1:])]
-        return [(text, text) for text in dict.fromkeys(texts) if text and text != sentence][:_SENTENCES]
+        others = [text for text in dict.fromkeys(texts) if text and text != sentence]
+        return [(_where_it_differs(text, sentence), text) for text in others[:_SENTENCES]]
     changes = _from_frames(visitor, entry, question)
     if question.kind == "word":
         for rivals in display_replacements(entry.result, decoder.written)[question.index : question.index + 1]:
@@ -42,6 +46,17 @@ def suggestions(visitor: Visitor, question: Question) -> list[tuple[str, str]]:
     for change in changes:
         captions.setdefault(replaced(entry.result, change, decoder), change.text)
     return [(caption, text) for text, caption in captions.items() if caption][:_WORDS]
+
+
+def _where_it_differs(text: str, sentence: str) -> str:
+    """A long sentence without most of the words that it shares with another."""
+    words = text.split()
+    if len(words) <= _SHORT_SENTENCE_WORDS:
+        return text
+    groups = SequenceMatcher(None, sentence.split(), words, autojunk=False).get_grouped_opcodes(2)
+    near = {index for group in groups for *_, start, end in group for index in range(start, end)}
+    runs = groupby(range(len(words)), near.__contains__)
+    return " ".join(" ".join(words[index] for index in run) if is_near else "…" for is_near, run in runs)
 
 
 def _from_frames(visitor: Visitor, entry: Entry, question: Question) -> list[Replacement]:

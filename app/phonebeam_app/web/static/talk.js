@@ -1,6 +1,10 @@
 // The view to talk with: one sentence that fills the screen, and large targets to put it right.
 const DWELL_TIMES = [0, 0.5, 0.8, 1, 1.5, 2, 3];
-const KEYS = [..."abcdefghijklmnopqrstuvwxyz'.?"];
+const KEYS = {
+  abc: "abcdefghijklmnopqrstuvwxyz'.?",
+  ABC: "ABCDEFGHIJKLMNOPQRSTUVWXYZ'.?",
+  "0-9": "1234567890,!:;-/$£€%&@()+=\".?",
+};
 const LATE_MS = 5000; // with no reply for this long, the view no longer claims to be listening
 const FONT_PIXELS = { least: 12, most: 96 };
 
@@ -94,7 +98,7 @@ async function choose(line, kind, index = 0) {
 
 function type(label, text, finish) {
   Object.assign(inTalk("typed"), { value: text, placeholder: label, ariaLabel: label });
-  go({ line: step?.line, index: step?.index, kind: "typing", finish });
+  go({ line: step?.line, index: step?.index, kind: "typing", finish, keys: 0 });
   inTalk("typed").focus();
   inTalk("typed").select();
 }
@@ -112,10 +116,13 @@ function keyboard() {
     input.setRangeText(text, Math.max(start - (start === end ? back : 0), 0), end, "end");
     input.focus();
   };
+  const names = Object.keys(KEYS);
+  const next = (step.keys + 1) % names.length;
   return [
-    ...KEYS.map((letter) => ({ caption: letter, press: put(letter, 0) })),
+    ...[...KEYS[names[step.keys]]].map((letter) => ({ caption: letter, press: put(letter, 0) })),
     { caption: "⌫", press: put("", 1) },
     { caption: "Cancel", press: () => go(null), kind: "pb-wide-key" },
+    { caption: names[next], press: () => go({ ...step, keys: next }), kind: "pb-wide-key" },
     { caption: "Space", press: put(" ", 0), kind: "pb-wide-key" },
     { caption: "Done", press: finishTyping, kind: "pb-wide-key pb-main" },
   ];
@@ -180,7 +187,8 @@ function listeningState() {
   const microphone = window.phonebeamLive?.state();
   const { rig } = latest;
   if (trouble || Date.now() - latest.time > LATE_MS) {
-    const waiting = isRecording() ? "Your speech waits in this page." : "Not listening.";
+    let waiting = isRecording() ? "Your speech waits in this page." : "Not listening.";
+    if (stored.actions.length) waiting += " Your changes wait.";
     return ["problem", `No connection to the server. ${waiting}`];
   }
   if (rig?.trouble) return ["problem", `Not listening. ${rig.trouble}`];
