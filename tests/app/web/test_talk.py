@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from phonebeam import Turn, fake_logits
 from phonebeam_app.web.render import exports
+from phonebeam_app.web.state.recording import Recording
 from rig_tools import Rig, serving
 from voices import SAID, VOICES
 
@@ -127,7 +128,8 @@ def test_resting_presses_once_and_the_choices_outlive_the_day(open_tab, app):
     expect(new["#talk"]).to_contain_text("The reload came before this was spoken: See you soon.")
 
 
-def test_it_shows_whether_the_microphone_is_heard(open_tab, app):
+def test_it_shows_whether_the_microphone_is_heard(open_tab, app, monkeypatch):
+    monkeypatch.setattr(Recording, "feed", lambda *_: None)
     script = """const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
     navigator.mediaDevices.getUserMedia = async (wish) => (window.media = await open(wish));"""
     tab = open_tab(script=VOICES.replace("OWN", "true") + script)

@@ -32,7 +32,7 @@ const dwell = {
     const { x, y } = this.point;
     const now = performance.now();
     const box = this.spent;
-    let under = document.elementFromPoint(x, y)?.closest(".pb-target:enabled") ?? null;
+    let under = document.elementFromPoint(x, y)?.closest(":is(.pb-target, dialog button):enabled") ?? null;
     if (under && !this.seconds(under)) under = null;
     if (box ? box.left <= x && x <= box.right && box.top <= y && y <= box.bottom : under && under === this.target) {
       this.lastInside = now;
@@ -48,6 +48,6 @@ const dwell = {
 
 setInterval(() => dwell.tick(), 40);
 addEventListener("pointermove", ({ x, y, pointerType }) => (dwell.point = pointerType === "touch" ? null : { x, y }));
-addEventListener("pointerdown", ({ target }) => dwell.spend(target.closest?.(".pb-target")));
+addEventListener("pointerdown", ({ target }) => dwell.spend(target.closest?.("button")));
 addEventListener("keydown", () => (dwell.point = null));
 document.documentElement.addEventListener("pointerleave", () => (dwell.point = null));

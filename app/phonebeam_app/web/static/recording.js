@@ -170,7 +170,7 @@ class Recording {
     else if (this.closingMessage) tell(this.closingMessage, "pb-problem");
     else if (this.isStopping) tell("Finishing…");
     else if (file) tell(`Decoding ${file}: ${Math.round(100 * share)}%`);
-    else if (this.waitingSeconds > 3) tell(`Catching up: ${Math.round(this.waitingSeconds)} s of audio are kept here.`);
+    else if (this.waitingSeconds > 3) tell(`Listening, and ${Math.round(this.waitingSeconds)} s behind.`);
     else tell(LISTENING);
   }
 

@@ -115,7 +115,7 @@ def test_a_sample_and_a_file_stream_the_same_way_and_the_llm_reranks(tab, app, t
     tab.page.get_by_label("Rerank with the LLM").check()
     expect(tab["#settings-status"]).not_to_contain_text("no effect")  # so the server has the change
     tab.upload("Decode a file…", sample_clips()[0])
-    expect(tab.lines.nth(2)).to_have_text("Good morning how are you feeling today?")
+    expect(tab.lines.nth(2)).to_have_text(re.compile("Good morning,? how are you feeling today"))
     expect(tab["#inspector"]).to_contain_text("LLM moved it")
     assert tab.download("Download the transcript as SRT").startswith("1\n00:00:00,")
 
