@@ -33,8 +33,8 @@ def build_page(decoder: Decoder, hosted: bool, settings: Mapping[str, Any]) -> t
                 with gr.Tab("Transducer"):
                     TransducerTab(studio)
                 if not hosted:
-                    with gr.Tab("Rig"):
-                        rig_tab.build(studio)
+                    with gr.Tab("Rig") as tab:
+                        rig_tab.build(studio, tab)
                 transcript = TranscriptPanel(studio)
             with gr.Column(scale=2, min_width=300):
                 panels.build(studio)

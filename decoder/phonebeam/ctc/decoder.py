@@ -451,11 +451,13 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         self, outputs: Sequence[ModelOutput], conversation: Conversation, hotwords: tuple[HotwordEntry, ...]
     ) -> Result:
         searched, first = merge(outputs, hotwords, self.options.n_best if self.llm else 0)
+        timed_model = first.output.number - 1
         if not first.stream.heard:
-            return Result.empty(first.stream.unpadded_frames)
+            return replace(Result.empty(first.stream.unpadded_frames), timed_model=timed_model)
         heard = HeardTokens(self.model.tokens)
         heard.add(first.frames)
         result = conclude(conversation, searched, first.stream, heard, prunes=self.options.llm_search)
+        result = replace(result, timed_model=timed_model)
         return with_fit(result, first.hypotheses[0], first.stream, first.output.engine)
 
     def _sharing(self, workers: int | None) -> Sharing:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import time
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from phonebeam import fake_logits
 from phonebeam_app.web.server import running
+from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry
 
 TIMEOUT_MS = int(os.environ.get("PHONEBEAM_BROWSER_TIMEOUT_MS", 40_000))
@@ -37,6 +39,12 @@ def restart(studio):
     studio.visitors.__init__(studio.models, studio.store)
 
 
+def go_idle(studio):
+    for visitor in studio.visitors:
+        visitor.active -= limits.IDLE_SECONDS + 1
+    studio.visitors.tidy(time.monotonic())
+
+
 def hear(studio, tab, text, noise=1.0):
     """Add a sentence as a recording in this tab would."""
     visitor = studio.visitors.get(tab.key)
@@ -55,6 +63,7 @@ def app(english, transcriber, with_llm):
             speech_model._loaded.append(transcriber)
         studio.models.llm._load = lambda: with_llm.llm
         studio.restart = partial(restart, studio)
+        studio.go_idle = partial(go_idle, studio)
         studio.hear = partial(hear, studio)
         yield studio
     del os.environ["GRADIO_TEMP_DIR"]

@@ -231,6 +231,7 @@ def test_the_commands(english, tmp_path, monkeypatch, capsys):
 def test_a_missing_model_does_not_shift_the_numbers_of_the_others(english):
     result = english.decode_merged([None, "AY |", fake_logits("i do not want it", english)])
     assert left_out(result) == ["Model 2"] and "Word times count the frames of model 3." in result.notices
+    assert result.timed_model == 2
 
 
 @pytest.mark.parametrize("prefix", ["u", "other"])

@@ -9,6 +9,7 @@ from typing import Any
 from phonebeam import to_srt
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.scores import Columns
 from phonebeam_app.web.state.visitors import Visitor
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -20,25 +21,26 @@ def download(visitor: Visitor, scope: str, ending: str) -> str:
     """`scope` is "transcript", "learned", a tab's table or a recording. Corrections count, and times are in seconds."""
     if scope == "learned":
         return visitor.learned_text
-    if scope in visitor.tables:
-        return _export(visitor.tables[scope].entries, ending, with_ids=True)
+    if table := visitor.tables.get(scope):
+        return _export(table.entries, ending, table.columns())
     lines = visitor.transcript
     if scope == "transcript" and ending == "srt" and lines and lines[-1].is_from_file:
         scope = lines[-1].take  # subtitles must fit their file
-    return _export([entry for entry in lines if scope in ("transcript", entry.take)], ending, with_ids=False)
+    return _export([entry for entry in lines if scope in ("transcript", entry.take)], ending, {})
 
 
-def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
+def _export(entries: Sequence[Entry], ending: str, columns: Columns) -> str:
+    """Only a table has `columns`."""
     if not entries:
         raise Problem("There is nothing to download yet.")
-    if ending == "txt" and with_ids:
+    if ending == "txt" and columns:
         return "".join(f"{' '.join(entry.label.split())}\t{entry.result.display}\n" for entry in entries)
     if ending == "txt":
         return "".join(_text_line(entry) for entry in entries if entry.result.words)
     delays = _delays(entries)
     if ending == "srt":
         return to_srt(entry.sentence(delays[entry.take]) for entry in entries if not entry.is_other)
-    records = [_record(entry, delays[entry.take]) for entry in entries]
+    records = [_record(entry, delays[entry.take]) | columns.get(entry.id, {}) for entry in entries]
     if ending == "json":
         return json.dumps(records, indent=1) + "\n"
     if ending != "csv":
@@ -46,9 +48,10 @@ def _export(entries: Sequence[Entry], ending: str, with_ids: bool) -> str:
     output = io.StringIO("\ufeff")  # without this mark, Excel misreads accents
     output.seek(1)
     writer = csv.writer(output, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(["id", "start", "end", "text", *_LAST_COLUMNS])
+    names = [*_LAST_COLUMNS, *columns.get(entries[0].id, {})]
+    writer.writerow(["id", "start", "end", "text", *names])
     for record in records:
-        cells = (record.get(name) for name in ("id", "start", "end", "display", *_LAST_COLUMNS))
+        cells = (record.get(name) for name in ("id", "start", "end", "display", *names))
         writer.writerow(map(_as_cell, cells))
     return output.getvalue()
 

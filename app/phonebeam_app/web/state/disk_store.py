@@ -26,6 +26,13 @@ CREATE TABLE IF NOT EXISTS {PANELS} (name TEXT PRIMARY KEY, value TEXT NOT NULL)
 CREATE TABLE IF NOT EXISTS {PAGES} (id TEXT PRIMARY KEY, number TEXT NOT NULL);
 PRAGMA user_version = {VERSION};
 """
+# Version 1 also had the controls that nobody had touched, which would now count as choices.
+_WITHOUT_UNTOUCHED = f"""
+DELETE FROM {PANELS} WHERE (name, value) IN (
+    VALUES ('adapt', 'true'), ('beam_size', '150'), ('lm_weight', '4.5'), ('word_score', '1'), ('blank_penalty', '4'),
+    ('hotword_bonus', '3'), ('llm_alpha', '1.5')
+);
+"""
 
 
 class DiskStore:
@@ -100,7 +107,7 @@ class DiskStore:
                 if version == 0 and not is_new:
                     raise sqlite3.DatabaseError("it is empty")
                 if version < VERSION:
-                    database.executescript(f"BEGIN; {_TABLES} COMMIT;")
+                    database.executescript(f"BEGIN; {_TABLES} {_WITHOUT_UNTOUCHED} COMMIT;")
                 yield database
         except sqlite3.DatabaseError as error:
             self.is_damaged = not isinstance(error, sqlite3.OperationalError)

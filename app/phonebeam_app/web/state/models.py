@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phonebeam import ACOUSTIC_MODELS, DEFAULT_LLM, Decoder, Options, frame_probabilities, load_llm
+from phonebeam import ACOUSTIC_MODELS, DEFAULT_LLM, Decoder, frame_probabilities, load_llm
 from phonebeam_app.web.state.loading import Lazy
 
 if TYPE_CHECKING:
     from phonebeam.audio import Transcriber
 
-Choices = Mapping[str, Any]  # the options that someone has chosen; the library decides the rest
+Choices = Mapping[str, Any]  # the options that someone has chosen, and any "preset", which replaces the server's
 
 _CACHED_DECODERS = 8
 
@@ -25,8 +25,7 @@ class Models:
             for option in self.base.option_values
             if option.source == "given" or option.source.startswith("preset")
         }
-        # These take the server's choices back.
-        self.default_choices: Choices = {name: getattr(Options(), name) for name in self.server_choices}
+        self.default_choices: Choices = {"preset": "default"}
         self.starts_with_llm = decoder.llm is not None
         self.llm: Lazy[Any] = Lazy(lambda: decoder.llm or load_llm(DEFAULT_LLM), "LLM", DEFAULT_LLM, 270)
         if decoder.llm:
@@ -45,7 +44,9 @@ class Models:
 
     def uploaded_decoder(self, uploaded: Decoder, choices: Choices, uses_llm: bool) -> Decoder:
         """The decoder of a visitor's model, with the server's choices and then theirs."""
-        return self._with_choices(uploaded, {**self.server_choices, **choices}, uses_llm)
+        if "preset" not in choices:
+            choices = {**self.server_choices, **choices}
+        return self._with_choices(uploaded, choices, uses_llm)
 
     def needs_download(self, speech_model: str) -> bool:
         return not self.transcribers[speech_model].has_started and not ACOUSTIC_MODELS[speech_model].is_downloaded
@@ -61,7 +62,10 @@ class Models:
         return self._with_choices(decoder, dict(sorted(choices)), uses_llm)
 
     def _with_choices(self, decoder: Decoder, choices: Choices, uses_llm: bool) -> Decoder:
-        decoder = decoder.with_options(**choices)
+        options = dict(choices)
+        if preset := options.pop("preset", None):
+            decoder = decoder.with_preset(preset)
+        decoder = decoder.with_options(**options)
         if uses_llm:
             return decoder.with_llm(self.llm.get())
         return decoder

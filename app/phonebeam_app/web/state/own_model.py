@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from phonebeam import Decoder
+from phonebeam import Decoder, PhonebeamError
 from phonebeam.io import asset_path, read_lines
 from phonebeam_app.web.state.limits import Problem
 
@@ -41,9 +41,12 @@ class ModelFile:
 
 
 class OwnModel:
-    def __init__(self, decoder: Decoder, name: str, files: Sequence[ModelFile] = ()) -> None:
+    """`choices` are the options that its files stand for."""
+
+    def __init__(self, decoder: Decoder, name: str, files: Mapping[str, ModelFile] | None = None) -> None:
         self.name = name
-        self._files = files
+        self.files = files or {}
+        self.choices = {"closed_vocabulary": True} if "closed" in self.files else {}
         self.with_engine = lru_cache(decoder.with_engine)
 
     @classmethod
@@ -60,12 +63,35 @@ class OwnModel:
                 "lm": english / "lm.bin",
             } | paths
         decoder = Decoder.load(folder, tokens=paths.get("tokens"), lexicon=paths.get("lexicon"), lm=paths.get("lm"))
-        if "closed" in paths:
-            decoder = decoder.with_options(closed_vocabulary=True)
         name = ", ".join(file.name for file in files.values())
-        if decoder.model.alphabet and not decoder.options.closed_vocabulary:
+        if decoder.model.alphabet and not decoder.options.closed_vocabulary and "closed" not in files:
             name += "; its tokens are taken as spelling, with weights of their own until you move a slider"
-        return cls(decoder, name, list(files.values()))
+        return cls(decoder, name, files)
+
+
+def fitting_model(
+    new: Mapping[str, ModelFile], earlier: Mapping[str, ModelFile], in_use: Mapping[str, ModelFile]
+) -> tuple[OwnModel, str]:
+    """Load the new files with as many earlier ones as go with them, so that a wrong file never blocks a good one.
+
+    All three are by role. Returns the model, and a notice if an earlier file is left out.
+    """
+    alternatives = []
+    for role in sorted(earlier.keys() - new.keys()):
+        files = dict.fromkeys([earlier[role], in_use.get(role), None])
+        alternatives.append([(role, file) for file in files])
+    causes = []
+    for chosen in sorted(itertools.product(*alternatives), key=lambda chosen: sum(not file for _, file in chosen)):
+        try:
+            model = OwnModel.from_files({**{role: file for role, file in chosen if file}, **new})
+        except PhonebeamError as error:
+            causes.append(str(error))
+            continue
+        if left_out := [earlier[role].name for role, file in chosen if file is not earlier[role]]:
+            return model, f"Left out {' and '.join(left_out)}, with which the model does not load: {causes[0]}"
+        return model, ""
+    names = ", ".join(file.name for file in {**earlier, **new}.values())
+    raise Problem(f"{causes[-1]} So far there is {names}: upload what is missing, or a file to replace one.")
 
 
 def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:

@@ -1,5 +1,6 @@
 """Encoder outputs for the Transducer tab, with the model that reads them and its language models."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from phonebeam.transducer import TokenModel, Transducer
 
 _MAX_AUDIO_MINUTES = 5
+_SAMPLE_NAME = "the bundled sample of synthetic speech"
+_BIGRAM_NAME = re.compile("bigram|2-?gram|lodr", re.IGNORECASE)
 _REFERENCE_ENDINGS = (".txt", ".tsv", ".csv", ".jsonl")
 
 
@@ -23,6 +26,7 @@ class Outputs:
         self.name = name
         self.model = model
         self.utterances = [self._checked(utterance) for utterance in utterances]
+        self.notices: tuple[str, ...] = ()
         self.is_export = False  # whether the model came by itself, and so can take other outputs
         self.lm: TokenModel | None = None
         self.bigram: TokenModel | None = None
@@ -32,6 +36,14 @@ class Outputs:
                 f"{name} is over the limit of {limits.TRANSDUCER_UTTERANCES} utterances or "
                 f"{limits.TRANSDUCER_FRAMES:,} frames. Use `phonebeam transducer`."
             )
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether it is the bundled sample, with nothing uploaded for it."""
+        return self.name == _SAMPLE_NAME and self is sample_outputs()
+
+    def references(self) -> set[tuple[str, str]]:
+        return {(utterance.id, utterance.reference) for utterance in self.utterances if utterance.reference}
 
     def _checked(self, utterance: Utterance) -> Utterance:
         """With time first."""
@@ -61,7 +73,7 @@ def sample_outputs() -> Outputs:
     from phonebeam.transducer import read_transducer_file, sample_file
 
     return Outputs(
-        "the bundled sample of synthetic speech",
+        _SAMPLE_NAME,
         _named_model("bundled"),
         read_transducer_file(sample_file()).utterances,
     )
@@ -117,9 +129,22 @@ def _role(file: Path) -> str:
         return "bigram"
     if is_token_arpa(file):
         return "LM"
+    if _is_saved_lm(file):
+        return "bigram" if _BIGRAM_NAME.search(file.name) else "LM"
     if file.suffix.lower() in _REFERENCE_ENDINGS:
         return "references"
     return "outputs"
+
+
+def _is_saved_lm(file: Path) -> bool:
+    """Whether `phonebeam train-token-lm` wrote it."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(file, "np") as tensors:
+            return str((tensors.metadata() or {}).get("kind")).startswith("token-")
+    except SafetensorError:
+        return False
 
 
 def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> Outputs:
@@ -135,7 +160,9 @@ def _read_outputs(file: Path, model_name: str, export: "Transducer | None") -> O
         audio = AudioFile(file)
         model = _named_model(model_name or "bundled")
         encoded = model.encode_chunks(chunks_within(audio, _MAX_AUDIO_MINUTES), audio.rate)
-        return Outputs(file.name, model, [Utterance(file.stem, encoded.numpy())])
+        outputs = Outputs(file.name, model, [Utterance(file.stem, encoded.numpy())])
+        outputs.notices = audio.notices
+        return outputs
     utterances, file_model = read_transducer_file(file)
     if not file_model and not export and not model_name:
         raise Problem(

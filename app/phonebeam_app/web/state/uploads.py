@@ -70,6 +70,10 @@ def checked_upload(path: str) -> Path:
     return file
 
 
+def dropped(name: str) -> str:
+    return f"The server no longer has {name}: it was idle for {limits.IDLE_SECONDS // 60} minutes, or was restarted."
+
+
 def without_upload_folder(message: str) -> str:
     """The message with uploaded files named as the visitor knows them, and no path of the server's temporary folder."""
     folder = os.environ.get("GRADIO_TEMP_DIR")

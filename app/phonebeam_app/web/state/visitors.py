@@ -14,6 +14,7 @@ from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.models import Models
 from phonebeam_app.web.state.profile import Profile
 from phonebeam_app.web.state.recording import Recording
+from phonebeam_app.web.state.scores import Columns
 from phonebeam_app.web.state.speaker import Speaker
 
 _UNDO_STEPS = 100
@@ -23,10 +24,14 @@ _FORGOTTEN = "What was kept on this computer has been deleted, so this page has 
 
 
 class Results:
-    """A tab's table. `draw` is called again only after one of its entries has changed."""
+    """A tab's table. `draw` is called again only after one of its entries has changed.
 
-    def __init__(self, entries: Sequence[Entry], draw: Callable[[], str]) -> None:
+    `columns` gives what a download adds to each entry.
+    """
+
+    def __init__(self, entries: Sequence[Entry], draw: Callable[[], str], columns: Callable[[], Columns]) -> None:
         self.entries = entries
+        self.columns = columns
         self._draw = draw
         self.id = new_id()
         self._drawn_revision = -1

@@ -135,9 +135,9 @@ function take(reply) {
   if (reply.settings) {
     stored.panels = reply.settings;
     stored.save("panels");
-    controls.show({ ...reply.controls, ...waitingSettings() });
     voice.listVoices();
   }
+  controls.show({ ...reply.controls, ...waitingSettings() });
   if (reply.order) {
     const records = new Map(stored.lines.map((line) => [line.id, line]));
     for (const { record, html, is_mine: isMine } of reply.lines) {

@@ -19,8 +19,8 @@ _CONTEXTS = ("I am baking bread. I have the yeast and the salt.", "I picked a ro
 
 def build(studio: Studio) -> None:
     with gr.Row(elem_classes="pb-tools"):
-        name = gr.Button("Example: a hotword rescues a name", size="md")
-        homophone = gr.Button("Example: context flips a homophone", size="md")
+        name = gr.Button("Example: a hotword rescues a name", size="sm")
+        homophone = gr.Button("Example: context flips a homophone", size="sm")
     screen = gr.HTML(elem_id="example")
 
     def show(event: Event, decoder: Decoder, sentence: str, cases: dict[str, dict[str, Any]]) -> Updates:

@@ -24,19 +24,18 @@ def build(studio: Studio) -> None:
             0, 5, 2, step=0.1, label="Noise", info="Standard deviation; the spoken phoneme's logit is 10."
         )
         seed = gr.Number(0, label="Seed", info="The same seed gives the same noise.", precision=0)
-    from_sentence = gr.Button("Decode the sentence", variant="primary")
+    with gr.Row(elem_classes="pb-tools"):
+        from_sentence = gr.Button("Decode the sentence", variant="primary", size="md")
     screen = gr.HTML(elem_id="fake-text", elem_classes="pb-screen")
     gr.HTML(LEGEND)
-    with gr.Row(equal_height=True):
-        phonemes = gr.Textbox(
-            "HH AW | AA R | Y UW | T AH T EY",
-            label="Or phonemes",
-            info="ARPAbet, with | between words or without. Mistakes are allowed for.",
-            max_lines=1,
-            scale=3,
-            min_width=280,
-        )
-        from_phonemes = gr.Button("Decode the phonemes", scale=1)
+    phonemes = gr.Textbox(
+        "HH AW | AA R | Y UW | T AH T EY",
+        label="Or phonemes",
+        info="ARPAbet, with | between words or without. Mistakes are allowed for.",
+        max_lines=1,
+    )
+    with gr.Row(elem_classes="pb-tools"):
+        from_phonemes = gr.Button("Decode the phonemes", size="md")
 
     def play(event: Event, typed: str, frames: Any, decoder: Decoder) -> Iterator[Updates]:
         """A second try at the same text replaces the first, which the LLM must not read."""
@@ -56,7 +55,8 @@ def build(studio: Studio) -> None:
     def play_sentence(event: Event) -> Iterator[Updates]:
         decoder = event.visitor.decoder
         text = _typed(event.values[sentence], "a sentence")
-        frames = fake_logits(text, decoder, event.values[noise], int(event.values[seed] or 0))
+        hotwords = event.visitor.profile.hotwords
+        frames = fake_logits(text, decoder, event.values[noise], int(event.values[seed] or 0), hotwords=hotwords)
         yield from play(event, text, frames, decoder)
 
     def play_phonemes(event: Event) -> Iterator[Updates]:

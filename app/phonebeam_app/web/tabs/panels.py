@@ -1,37 +1,44 @@
 """The panels beside every tab: hotwords, lessons, context and the LLM, the search settings, and what is kept."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from phonebeam import PRESETS, HotwordError, OptionError, PhonebeamError, parse_hotwords
-from phonebeam.io import hotwords_text
+from phonebeam import HotwordError, OptionError, PhonebeamError, parse_hotwords
+from phonebeam.io import hotwords_text, joined_hotwords
 from phonebeam_app.shared.option_table import OPTION_HEADER, option_rows
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.actions import apply_hotwords
 from phonebeam_app.web.state.configs import loaded_config, saved_config
+from phonebeam_app.web.state.profile import APPLIED_HOTWORDS, HOTWORD_EDITOR
 from phonebeam_app.web.state.uploads import uploaded_text
-from phonebeam_app.web.state.visitors import Visitor
+from phonebeam_app.web.state.visitors import UndoStep, Visitor
 from phonebeam_app.web.tabs import profile_panels
+from phonebeam_app.web.wiring.settings import Settings
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 _SHOWN_HOTWORDS = 200
+_SEARCH_SLIDERS = ("beam_size", "lm_weight", "word_score", "blank_penalty", "hotword_bonus", "llm_alpha")
+_RESET = ("preset", "adapt", *_SEARCH_SLIDERS, "other_options")
 
 
 def build(studio: Studio) -> None:
-    editor = _build_hotwords(studio)
+    _build_hotwords(studio)
     profile_panels.build_lessons(studio)
     _build_context(studio)
-    _build_search(studio, editor)
+    with gr.Accordion("Numbers and punctuation", open=False, elem_id="writing"):
+        for name in ("numbers_as_words", "spoken_punctuation", "llm_commas"):
+            studio.settings.switches[name].render()
+    _build_search(studio)
     profile_panels.build_keeping(studio)
 
 
-def _build_hotwords(studio: Studio) -> gr.Code:
+def _build_hotwords(studio: Studio) -> None:
     with gr.Accordion("Hotwords", elem_id="hotwords"):
         gr.HTML(views.note("One a line, such as “Anaya”, or “Anaya: 5” for a stronger bonus."))
         editor = gr.Code(
@@ -53,28 +60,47 @@ def _build_hotwords(studio: Studio) -> gr.Code:
         studio.add_view("hotword-list", _listing)
 
     def add_file(event: Event) -> Iterator[Updates]:
-        name = Path(event.values[load]).name
-        entries = parse_hotwords(uploaded_text(event.values[load], limits.HOTWORD_CHARACTERS), f"{name}, ")
-        yield {editor: _add_hotwords(event.visitor, event.values[editor], entries)}
+        visitor = event.visitor
+        text = uploaded_text(event.values[load], limits.HOTWORD_CHARACTERS)
+        count = len(parse_hotwords(text, f"{Path(event.values[load]).name}, "))
+        _change(visitor, "hotword file", {HOTWORD_EDITOR: _with_hotwords(visitor, text)})
+        yield {status: views.note(f"Loaded {count:,}.")}
 
-    studio.on([load.upload], add_file, status, [load, editor], [editor], turn="hotwords")
+    studio.on([load.upload], add_file, status, [load], turn="settings")
     apply.click(None, editor, status, js="(text) => (phonebeam.applyHotwords(text), '')")
     save.click(None, editor, js="(text) => phonebeam.save('hotwords.yaml', text)")
-    return editor
 
 
-def _add_hotwords(visitor: Visitor, typed: str | None, entries: Any) -> str:
-    """The editor's new text: whatever was typed, and after it the words that it lacks."""
-    known = set()
-    with suppress(HotwordError):
-        known = {entry.text.casefold() for entry in parse_hotwords(typed or "")}
-    added = hotwords_text(entry for entry in entries if entry.text.casefold() not in known)
-    text = f"{(typed or '').rstrip()}\n{added}".lstrip("\n")
+def _with_hotwords(visitor: Visitor, added: str) -> str:
+    """The editor's text with a file's. Text that has a mistake stays as it was typed, for the user to mend."""
+    typed: str = visitor.controls.get(HOTWORD_EDITOR, visitor.hotword_text)
     try:
-        apply_hotwords(visitor, text)
-    except PhonebeamError as error:
-        visitor.problems["hotwords"] = str(error)
-    return text
+        return joined_hotwords(typed, added)
+    except HotwordError:
+        return f"{typed.rstrip()}\n{joined_hotwords('# Loaded', added)}"
+
+
+def _change(visitor: Visitor, step_name: str, settings: Settings) -> None:
+    """Set several controls as one step to undo. Hotwords among them are applied."""
+    profile = visitor.profile
+    names = list(settings)
+    if HOTWORD_EDITOR in settings:
+        names.append(APPLIED_HOTWORDS)
+    before = {name: profile.settings.get(name) for name in names}
+
+    def set_all(values: Settings) -> None:
+        with visitor.profile.changing():
+            for name, value in values.items():
+                visitor.profile.set(name, value)
+        visitor.problems.pop("hotwords", None)
+
+    set_all(settings)
+    visitor.undo_steps.append(UndoStep(step_name, partial(set_all, before)))
+    if HOTWORD_EDITOR in settings:
+        try:
+            apply_hotwords(visitor, settings[HOTWORD_EDITOR])
+        except PhonebeamError as error:
+            visitor.problems["hotwords"] = str(error)
 
 
 def _hotword_status(visitor: Visitor) -> str:
@@ -101,11 +127,10 @@ def _listing(visitor: Visitor) -> str:
 def _build_context(studio: Studio) -> None:
     settings = studio.settings
     with gr.Accordion("Context and LLM", elem_id="context"):
-        controls: list[Any] = [settings.context, settings.rolls_context, settings.uses_llm]
+        controls: list[Any] = [settings.uses_llm, settings.rolls_context, settings.context]
         for control in controls:
             control.render()
         studio.add_view("settings-status", _llm_status)
-        settings.sliders["llm_alpha"].render()
 
 
 def _llm_status(visitor: Visitor) -> str:
@@ -123,57 +148,77 @@ def _llm_status(visitor: Visitor) -> str:
     return views.problem(visitor.problems["llm"])
 
 
-def _build_search(studio: Studio, editor: gr.Code) -> None:
+def _build_search(studio: Studio) -> None:
     settings = studio.settings
     with gr.Accordion("Search settings", open=False, elem_id="search"):
-        preset = gr.Radio(list(PRESETS), label="Start from a preset")
-        settings.adapts.render()
-        for slider in list(settings.sliders.values())[1:]:
-            slider.render()
+        settings.preset.render()
+        settings.switches["adapt"].render()
+        for name in _SEARCH_SLIDERS:
+            settings.sliders[name].render()
         settings.others.render()
-        studio.add_view("options-status", _options_status)
+        studio.add_view("options-status", partial(_options_status, studio))
+        with gr.Row(elem_classes="pb-tools"):
+            reset = gr.Button("Reset", size="sm", min_width=60)
+            load = gr.UploadButton("Load config", size="sm", min_width=90, elem_id="load-config")
+            save = gr.Button("Save config", size="sm", min_width=90)
+        status = gr.HTML(elem_id="config-status")
         with gr.Accordion("Values in use", open=False):
             studio.add_view("option-values", _option_values)
-        with gr.Row(elem_classes="pb-tools"):
-            load = gr.UploadButton("Load config", size="sm", min_width=60, elem_id="load-config")
-            save = gr.Button("Save config", size="sm", min_width=60)
-        status = gr.HTML(elem_id="config-status")
     saved = gr.Textbox(visible="hidden")
 
-    def take_preset(event: Event) -> Iterator[Updates]:
-        yield settings.controls_for_preset(event.values[preset])
+    def take_back(event: Event) -> Iterator[Updates]:
+        _change(event.visitor, "reset", dict.fromkeys(_RESET))
+        yield {status: ""}
 
     def load_config(event: Event) -> Iterator[Updates]:
-        try:
-            config = loaded_config(uploaded_text(event.values[load], limits.CONFIG_CHARACTERS), studio.server_settings)
-            shown = settings.controls_for(config.choices) | {preset: None}
-        except OptionError as error:
-            raise OptionError(f"The config was not loaded: {error}") from None
-        if config.uses_llm is not None:
-            shown[settings.uses_llm] = config.uses_llm
-        if config.hotwords:
-            shown[editor] = _add_hotwords(event.visitor, event.values[editor], config.hotwords)
-        shown[status] = views.note("Loaded.")
-        if config.ignored:
-            names = ", ".join(config.ignored)
-            shown[status] = views.warning(f"Loaded, except {names}: only `phonebeam app --config` sets those.")
-        yield shown
+        notices = _load_config(studio, event.visitor, uploaded_text(event.values[load], limits.CONFIG_CHARACTERS))
+        yield {status: views.note("Loaded.") + "".join(map(views.warning, notices))}
 
     def save_config(event: Event) -> Iterator[Updates]:
         yield {saved: ""}
-        settings.apply(event.visitor, event.values)
+        studio.apply_settings(event.visitor)
+        if mistake := event.visitor.problems.get("settings"):
+            raise OptionError(f"Nothing was saved. {mistake}")
         yield {saved: saved_config(event.visitor, {} if studio.hosted else studio.server_settings)}
 
-    changed = [*settings.option_controls, settings.uses_llm, preset, editor]
-    studio.on([preset.input], take_preset, status, [preset], settings.option_controls, turn="settings")
-    studio.on([load.upload], load_config, status, [load, editor], changed, turn="settings")
-    studio.on([save.click], save_config, status, settings.inputs, [saved]).then(
+    studio.on([reset.click], take_back, status, turn="settings")
+    studio.on([load.upload], load_config, status, [load], turn="settings")
+    studio.on([save.click], save_config, status, outputs=[saved]).then(
         None, saved, js="(text) => { if (text) phonebeam.save('phonebeam.yaml', text); }"
     )
 
 
-def _options_status(visitor: Visitor) -> str:
-    return views.problem(visitor.problems.get("settings"))
+def _load_config(studio: Studio, visitor: Visitor, text: str) -> list[str]:
+    """Returns each way in which the page still differs from the config."""
+    try:
+        config = loaded_config(text, studio.server_settings)
+        values = studio.settings.settings_for(config)
+    except OptionError as error:
+        raise OptionError(f"The config was not loaded: {error}") from None
+    if not visitor.controls.keys() & {HOTWORD_EDITOR, APPLIED_HOTWORDS}:  # any that it has are only the server's
+        values[HOTWORD_EDITOR] = config.hotword_text
+    elif config.hotword_text:
+        values[HOTWORD_EDITOR] = _with_hotwords(visitor, config.hotword_text)
+    _change(visitor, "config", values)
+    studio.apply_settings(visitor)
+    notices = []
+    if config.ignored:
+        notices.append(f"Left out {', '.join(config.ignored)}: only `phonebeam app --config` sets those.")
+    if "beam_size" in visitor.choices and "beam_size" not in config.choices:
+        notices.append(f"This server cuts the preset's beam to {visitor.choices['beam_size']:,}.")
+    wanted = {entry._replace(location="") for entry in parse_hotwords(config.hotword_text)}
+    if others := [entry.text for entry in visitor.profile.hotwords if entry._replace(location="") not in wanted]:
+        notices.append(f"Your own hotwords stay too, such as {others[0]}, so results may differ from the config's.")
+    return notices
+
+
+def _options_status(studio: Studio, visitor: Visitor) -> str:
+    controls = studio.settings.sliders | studio.settings.switches
+    labels = [controls[name].label for name in _RESET if name in controls and name in visitor.controls]
+    html = views.problem(visitor.problems.get("settings"))
+    if labels:
+        html += views.note(f"Set by you, whatever the preset: {', '.join(map(str, labels))}.")
+    return html
 
 
 def _option_values(visitor: Visitor) -> str:

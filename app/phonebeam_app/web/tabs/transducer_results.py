@@ -8,16 +8,19 @@ from phonebeam import Utterance
 from phonebeam.training import align
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state.entries import Entry, coverage, error_rate, favoured
+from phonebeam_app.web.state.scores import Columns, score_columns
 from phonebeam_app.web.state.speaker import Speaker
 
 SCOPE = "variants"
+
+_WEIGHTS = {"lm_alpha": "LM", "lm_beta": "subtracted", "llm_alpha": "LLM"}
 
 
 class Variant(NamedTuple):
     name: str
     entries: list[Entry]
     seconds: float
-    weights: str
+    weights: dict[str, float]  # those that act
     held_out_wer: float | None = None
 
 
@@ -34,11 +37,13 @@ def decoded_variant(name: str, decoder: Any, utterances: Sequence[Utterance], sp
         entry.frame_seconds = frame_seconds
         entries.append(entry)
     options = decoder.options
-    weights = ""
-    if decoder.lm and options.lm_type == "shallow":
-        weights = f"{options.lm_alpha:g}"
-    elif decoder.lm:
-        weights = f"{options.lm_alpha:g}, {options.lm_beta:g}"
+    weights = {}
+    if decoder.lm:
+        weights["lm_alpha"] = options.lm_alpha
+    if options.lm_type != "shallow":
+        weights["lm_beta"] = options.lm_beta
+    if decoder.llm:
+        weights["llm_alpha"] = options.llm_alpha
     return Variant(name, entries, sum(outcome.seconds for outcome in outcomes), weights)
 
 
@@ -60,13 +65,22 @@ def comparison(variants: Sequence[Variant], ids: Sequence[str], source: str) -> 
     )
 
 
+def variant_columns(variants: Sequence[Variant]) -> Columns:
+    columns: Columns = {}
+    for variant in variants:
+        weights = {name: variant.weights.get(name) for name in _WEIGHTS}
+        settings = {"variant": variant.name, **weights, "cross_validated_wer": variant.held_out_wer}
+        columns |= score_columns(variant.entries, settings)
+    return columns
+
+
 def _totals(variants: Sequence[Variant]) -> str:
     header = ["Variant", "WER", "Weights", "ms in all"]
     rows = [
         [
             escape(variant.name),
             error_rate(variant.entries) or "no references",
-            variant.weights,
+            ", ".join(f"{_WEIGHTS[name]} {value:g}" for name, value in variant.weights.items()),
             f"{1000 * variant.seconds:,.0f}",
         ]
         for variant in variants

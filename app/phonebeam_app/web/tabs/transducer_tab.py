@@ -13,9 +13,9 @@ from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.transducer_files import Outputs, read_upload, sample_outputs
-from phonebeam_app.web.state.uploads import uploaded, uploaded_text
-from phonebeam_app.web.state.visitors import Results, UndoStep
-from phonebeam_app.web.tabs.transducer_results import SCOPE, comparison, decoded_variant
+from phonebeam_app.web.state.uploads import dropped, uploaded, uploaded_text
+from phonebeam_app.web.state.visitors import Results, UndoStep, Visitor
+from phonebeam_app.web.tabs.transducer_results import SCOPE, comparison, decoded_variant, variant_columns
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 if TYPE_CHECKING:
@@ -23,13 +23,22 @@ if TYPE_CHECKING:
 
 _SEARCHES = {"Greedy": "greedy", "ALSD++": "alsd", "AES++": "aes"}
 _FUSIONS = {"No LM": None, "Shallow fusion": "shallow", "ILME": "ilme", "LODR": "lodr"}
-_UPLOADED = "My ARPA"
+_UPLOADED = "My ARPA or LM file"
 _LMS = {"Bundled n-gram": "bundled-ngram", "Bundled LSTM": "bundled-lstm", "My text": None, _UPLOADED: None}
 _DEFAULTS = TransducerOptions()
 _WHAT_TO_UPLOAD = (
-    "Upload encoder outputs together with an ONNX export's decoder, joiner and tokens.txt, and with any references, "
-    "ARPA or 2gram.fst.txt. Or upload a transducer file, or audio for the bundled RNN-T."
+    "Upload a transducer file, audio, or an ONNX export with its encoder outputs; and any references and token LMs."
 )
+# Only while the user types: a reload fills the box too.
+_CHOOSE_TEXT = """(text, lm) => {
+  if (!document.activeElement?.closest("#own-text")) return { __type__: "update" };
+  if (text.trim()) return "My text";
+  return lm === "My text" ? "Bundled n-gram" : lm;
+}"""
+_OUTPUTS = "outputs"
+_EARLIER = "outputs before"
+_NAME_LENGTH = 80
+_WRITING = ("numbers_as_words", "spoken_punctuation", "llm_commas")
 
 
 class TransducerTab:
@@ -45,14 +54,21 @@ class TransducerTab:
         self._searches = gr.CheckboxGroup(list(_SEARCHES), value=["Greedy", "ALSD++"], label="Searches")
         self._fusions = gr.CheckboxGroup(list(_FUSIONS), value=["No LM", "Shallow fusion"], label="Fusion")
         self._lm = gr.Radio(list(_LMS), value="Bundled n-gram", label="External LM")
-        self._default_weights = gr.Checkbox(True, label="Use the model's default weights for each fusion")
-        with gr.Row():
-            self._alpha = gr.Slider(0, 2, _DEFAULTS.lm_alpha, step=0.05, label="External LM weight")
-            self._beta = gr.Slider(0, 2, _DEFAULTS.lm_beta, step=0.05, label="ILME/LODR weight")
-            self._beam = gr.Slider(1, 16, _DEFAULTS.beam_size, step=1, label="Transducer beam")
+        self._beam = gr.Slider(1, 16, _DEFAULTS.beam_size, step=1, label="Transducer beam")
+        # Each fusion has its own default weights, which one slider cannot show. So the style hides these meanwhile.
+        with gr.Group(elem_id="transducer-weights"):
+            self._default_weights = gr.Checkbox(True, label="Use the model's default weights for each fusion")
+            with gr.Row(elem_id="own-weights"):
+                self._alpha = gr.Slider(0, 2, _DEFAULTS.lm_alpha, step=0.05, label="External LM weight")
+                self._beta = gr.Slider(0, 2, _DEFAULTS.lm_beta, step=0.05, label="ILME/LODR weight")
+                self._llm_alpha = gr.Slider(0, 2, _DEFAULTS.llm_alpha, step=0.05, label="LLM weight for transducers")
         with gr.Accordion("Your own text and model", open=False):
             self._text = gr.Textbox(
-                label="Text for the external LM", info="Giving some chooses “My text” above.", lines=3, max_lines=8
+                label="Text for the external LM",
+                info="Giving some chooses “My text” above.",
+                lines=3,
+                max_lines=8,
+                elem_id="own-text",
             )
             text_file = gr.UploadButton("Load it from a file", size="sm", elem_id="transducer-text")
             self._transcripts = gr.Textbox(
@@ -61,7 +77,6 @@ class TransducerTab:
                 lines=2,
                 max_lines=8,
             )
-            self._llm_alpha = gr.Slider(0, 2, _DEFAULTS.llm_alpha, step=0.05, label="LLM weight for transducers")
             self._name = None
             if not studio.hosted:
                 self._name = gr.Textbox(
@@ -69,6 +84,7 @@ class TransducerTab:
                     info="Parakeet or an ONNX export, for encoder outputs alone. Fill this in before uploading.",
                     max_lines=1,
                 )
+        studio.add_view("transducer-upload-status", lambda visitor: views.warning(_lost_outputs(visitor)))
         self._status = gr.HTML(elem_id="transducer-status")
         studio.add_table("transducer-table", SCOPE)
 
@@ -95,7 +111,7 @@ class TransducerTab:
                 step,
                 self._status,
                 [*uploads, *controls],
-                [self._lm],
+                [self._lm, self._alpha, self._beta, self._llm_alpha],
                 decodes=True,
                 turn="transducer",
                 concurrency_id="transducers",
@@ -106,13 +122,10 @@ class TransducerTab:
             yield {self._text: uploaded_text(event.values[text_file], limits.LM_TEXT_CHARACTERS), self._lm: "My text"}
 
         studio.on([text_file.upload], load_text, self._status, [text_file], [self._text, self._lm])
-        choose_text = "(text, lm) => (text.trim() ? 'My text' : lm === 'My text' ? 'Bundled n-gram' : lm)"
-        self._text.change(None, [self._text, self._lm], self._lm, js=choose_text)
-        sliders = (self._alpha, self._beta, self._llm_alpha)
-        gr.on([slider.input for slider in sliders], None, None, self._default_weights, js="() => false")
+        self._text.change(None, [self._text, self._lm], self._lm, js=_CHOOSE_TEXT)
 
     def _read(self, event: Event) -> Iterator[Updates]:
-        before = event.visitor.uploads.get("outputs")
+        before = event.visitor.uploads.get(_OUTPUTS)
         with ExitStack() as stack:
             files = [stack.enter_context(uploaded(path)) for path in event.values[self._file]]
             yield {self._status: views.busy("Reading the files, and loading their model…")}
@@ -124,7 +137,7 @@ class TransducerTab:
         if outputs.utterances:
             yield from self._compare(event, outputs)
         else:
-            event.visitor.uploads["outputs"] = outputs
+            _use(event.visitor, outputs)
             yield {self._status: views.note("The model is loaded. Now upload its encoder outputs.")}
 
     def _take_sample(self, event: Event) -> Iterator[Updates]:
@@ -133,7 +146,9 @@ class TransducerTab:
 
     def _compare_again(self, event: Event, tunes: bool = False) -> Iterator[Updates]:
         yield {self._status: views.busy("Loading the transducer…")}
-        outputs = event.visitor.uploads.get("outputs") or sample_outputs()
+        if lost := _lost_outputs(event.visitor):
+            raise Problem(f"Nothing was decoded. {lost}")
+        outputs = event.visitor.uploads.get(_OUTPUTS) or sample_outputs()
         if not outputs.utterances:
             raise Problem("Upload the model's encoder outputs first.")
         yield from self._compare(event, outputs, tunes)
@@ -148,8 +163,9 @@ class TransducerTab:
         from phonebeam.transducer import TransducerDecoder
 
         fusions, notices = self._fusions_that_can_run(outputs, values)
-        hotword_bonus = visitor.models.decoder(visitor.choices, False).options.hotword_bonus
-        options: dict[str, Any] = {"beam_size": int(values[self._beam]), "hotword_bonus": hotword_bonus}
+        panels = visitor.models.decoder(visitor.choices, False).options
+        options = {name: getattr(panels, name) for name in ("hotword_bonus", *_WRITING)}
+        options["beam_size"] = int(values[self._beam])
         if not values[self._default_weights]:
             options |= {"lm_alpha": values[self._alpha], "lm_beta": values[self._beta]}
             options |= {"llm_alpha": values[self._llm_alpha]}
@@ -172,15 +188,18 @@ class TransducerTab:
         source = outputs.name
         if set(fusions) != {"No LM"}:
             source += f"; external LM: {values[self._lm]}"
-        before = visitor.tables.get(SCOPE)
-        if before and any(entry.is_corrected for entry in before.entries):
-            visitor.undo_steps.append(UndoStep("comparison", partial(visitor.tables.__setitem__, SCOPE, before)))
-        visitor.uploads["outputs"] = outputs
+        _allow_undo(visitor, outputs)
+        _use(visitor, outputs)
         ids = [utterance.id for utterance in outputs.utterances]
-        visitor.tables[SCOPE] = Results(entries, partial(comparison, variants, ids, source))
+        draw = partial(comparison, variants, ids, source)
+        visitor.tables[SCOPE] = Results(entries, draw, partial(variant_columns, variants))
         visitor.inspect(variants[-1].entries[0])
         notices += dict.fromkeys(notice for entry in entries for notice in entry.result.notices)
-        yield {self._status: "".join(map(views.warning, notices))}
+        yield {self._status: "".join(map(views.warning, [*outputs.notices, *notices]))}
+        if values[self._default_weights]:  # weights of one's own start from those that were in use
+            sliders = {"lm_alpha": self._alpha, "lm_beta": self._beta, "llm_alpha": self._llm_alpha}
+            if shown := {sliders[name]: value for name, value in variants[-1].weights.items()}:
+                yield shown
 
     def _fusions_that_can_run(self, outputs: Outputs, values: Updates) -> tuple[dict[str, Any], list[str]]:
         """Each fusion's arguments for `TransducerDecoder.load`, and why any that was ticked is left out."""
@@ -201,17 +220,51 @@ class TransducerTab:
     def _external_lm(self, outputs: Outputs, values: Updates) -> "TokenModel":
         if values[self._lm] == _UPLOADED:
             if outputs.lm is None:
-                raise Problem("Upload an ARPA file for this model.")
+                raise Problem("Upload an ARPA, or a file from `phonebeam train-token-lm`, for this model.")
             return outputs.lm
         if name := _LMS[values[self._lm]]:
-            return outputs.bundled_lm(name, "Upload an ARPA file, or give text under “Your own text and model”.")
+            return outputs.bundled_lm(name, "Upload an LM, or give text under “Your own text and model”.")
         return outputs.lm_from(_given(values[self._text], "text for the external LM"), "ngram")
 
     def _bigram(self, outputs: Outputs, values: Updates) -> "TokenModel":
         if (values[self._transcripts] or "").strip():
             return outputs.lm_from(_given(values[self._transcripts], "training transcripts"), "bigram")
-        advice = "For LODR, upload the model's 2gram.fst.txt, or give its training transcripts."
+        advice = "For LODR, upload the model's 2gram.fst.txt or bigram.safetensors, or give its training transcripts."
         return outputs.bigram or outputs.bundled_lm("bundled-bigram", advice)
+
+
+def _use(visitor: Visitor, outputs: Outputs) -> None:
+    visitor.uploads[_OUTPUTS] = outputs
+    visitor.notes[_OUTPUTS] = "" if outputs.is_sample else outputs.name[:_NAME_LENGTH]
+
+
+def _lost_outputs(visitor: Visitor) -> str:
+    """What to say if the page has uploaded outputs that the server no longer has."""
+    name = visitor.notes.get(_OUTPUTS)
+    if not name or visitor.uploads.get(_OUTPUTS):
+        return ""
+    return f"{dropped(name)} Upload it again, or press “Use the bundled sample”."
+
+
+def _allow_undo(visitor: Visitor, outputs: Outputs) -> None:
+    """Before a table with corrections or references is replaced. Only the last such table keeps its outputs."""
+    table = visitor.tables.get(SCOPE)
+    before = visitor.uploads.get(_OUTPUTS)
+    if table is None:
+        return
+    loses_references = before and not before.is_sample and not before.references() <= outputs.references()
+    if not loses_references and not any(entry.is_corrected for entry in table.entries):
+        return
+    name = visitor.notes.get(_OUTPUTS, "")
+    visitor.uploads[_EARLIER] = {table.id: before}
+
+    def undo() -> None:
+        visitor.tables[SCOPE] = table
+        visitor.uploads[_OUTPUTS] = visitor.uploads.pop(_EARLIER, {}).get(table.id)
+        visitor.notes[_OUTPUTS] = name
+        visitor.inspected = None
+
+    visitor.undo_steps.append(UndoStep("comparison", undo))
 
 
 def _given(text: str | None, what: str) -> str:

@@ -1,7 +1,6 @@
 """A file's utterances, decoded, as the Upload tab's table."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from html import escape
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ from phonebeam import Decoder, FrameReader, Hotword, Utterance
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state.entries import Entry, coverage, error_rate
 from phonebeam_app.web.state.limits import Problem
+from phonebeam_app.web.state.scores import score_columns
 from phonebeam_app.web.state.uploads import without_upload_folder
 from phonebeam_app.web.state.visitors import Results, UndoStep, Visitor
 
@@ -17,13 +17,18 @@ SCOPE = "results"
 
 _DECODED = "decoded"
 _EARLIER = "decoded before"
-_TIMED_MODEL = re.compile(r"Word times count the frames of model (\d+)")
+_WEIGHTS = ("beam_size", "lm_weight", "word_score", "blank_penalty", "adapt")
 
 
 class Upload(NamedTuple):
     name: str
     utterances: Sequence[Utterance]
     notices: tuple[str, ...] = ()
+
+
+class _Texts(NamedTuple):
+    reference: str | None
+    context: str | None
 
 
 class DecodedUpload(NamedTuple):
@@ -41,7 +46,8 @@ class DecodedUpload(NamedTuple):
         utterance = self.utterance(entry)
         if utterance.models:
             # With `models`, the reader knows that the columns are in order already.
-            utterance = self._timed_model(utterance, entry)._replace(models=utterance.models)
+            timed = utterance.models[entry.decoded.timed_model or 0] or utterance
+            utterance = timed._replace(models=utterance.models)
         return self.reader.read(utterance)
 
     def decoder_for(self, entry: Entry) -> Decoder:
@@ -53,16 +59,10 @@ class DecodedUpload(NamedTuple):
     def utterance(self, entry: Entry) -> Utterance:
         return self.upload.utterances[self.entries.index(entry)]
 
-    def _timed_model(self, merged: Utterance, entry: Entry) -> Utterance:
-        """The model that a notice names, or else the first that has frames and a weight."""
-        for notice in entry.decoded.notices:
-            if match := _TIMED_MODEL.match(notice):
-                return merged.models[int(match[1]) - 1] or merged
-        weights = self.decoder.options.merge_weights or [1.0] * len(merged.models)
-        for model, weight in zip(merged.models, weights, strict=True):
-            if model and weight:
-                return model
-        return merged
+    def settings(self) -> dict[str, Any]:
+        options = self.decoder_for(self.entries[0]).options
+        llm_alpha = options.llm_alpha if self.decoder.llm else None
+        return {**{name: getattr(options, name) for name in _WEIGHTS}, "llm_alpha": llm_alpha}
 
 
 def decoded_by(visitor: Visitor) -> DecodedUpload | None:
@@ -77,25 +77,54 @@ def show(visitor: Visitor, decoded: DecodedUpload) -> None:
     table = visitor.tables.get(SCOPE)
     if before and before.upload is decoded.upload:
         for old, new in zip(before.entries, decoded.entries, strict=True):
+            new.id = old.id  # by which Undo finds it
             new.correct(old.correction)
     elif table and any(entry.is_corrected for entry in table.entries):
-        visitor.uploads[_EARLIER] = table.id, table, before
-        visitor.undo_steps.append(UndoStep("upload", partial(_bring_back, visitor, table.id)))
-    replace_table(visitor, decoded)
-    visitor.inspect(next(entry for entry in decoded.entries if not entry.failure))
-
-
-def replace_table(visitor: Visitor, decoded: DecodedUpload) -> None:
+        visitor.uploads[_EARLIER] = before
+        visitor.undo_steps.append(UndoStep("upload", partial(_bring_back, visitor, table)))
     visitor.uploads[_DECODED] = decoded
     # Merged models make no stream.
     can_replay = not any(utterance.models for utterance in decoded.upload.utterances)
-    visitor.tables[SCOPE] = Results(decoded.entries, partial(_table, decoded.entries, decoded.source, can_replay))
+    visitor.tables[SCOPE] = Results(
+        decoded.entries,
+        partial(_table, decoded.entries, decoded.source, can_replay),
+        partial(score_columns, decoded.entries, decoded.settings()),
+    )
+    visitor.inspect(next(entry for entry in decoded.entries if not entry.failure))
 
 
-def _bring_back(visitor: Visitor, wanted: str) -> None:
-    name, table, decoded = visitor.uploads.get(_EARLIER, ("", None, None))
-    if name != wanted:
-        raise Problem("That table is no longer kept.")
+def take_references(visitor: Visitor, decoded: DecodedUpload, utterances: Sequence[Utterance]) -> int:
+    """Give the table the references and contexts of these utterances. Returns how many references were replaced."""
+    before = _texts_of(decoded.entries, decoded.upload.utterances)
+    after = _texts_of(decoded.entries, utterances)
+    _set_texts(visitor, after)
+    visitor.undo_steps.append(UndoStep("references", partial(_set_texts, visitor, before)))
+    return sum(old.reference not in (None, after[entry_id].reference) for entry_id, old in before.items())
+
+
+def _texts_of(entries: Sequence[Entry], utterances: Sequence[Utterance]) -> dict[str, _Texts]:
+    pairs = zip(entries, utterances, strict=True)
+    return {entry.id: _Texts(utterance.reference, utterance.context) for entry, utterance in pairs}
+
+
+def _set_texts(visitor: Visitor, by_id: Mapping[str, _Texts]) -> None:
+    entries = visitor.tables[SCOPE].entries
+    if entries[0].id not in by_id:
+        raise Problem("The table of those references is no longer kept.")
+    for entry in entries:
+        entry.reference = by_id[entry.id].reference
+        entry.correct(entry.correction)  # so that it is drawn again
+    if decoded := decoded_by(visitor):
+        pairs = zip(decoded.upload.utterances, by_id.values(), strict=True)
+        utterances = [utterance._replace(**texts._asdict()) for utterance, texts in pairs]
+        visitor.uploads[_DECODED] = decoded._replace(upload=decoded.upload._replace(utterances=utterances))
+
+
+def _bring_back(visitor: Visitor, table: Results) -> None:
+    """Only the last table that was replaced still has its frames."""
+    decoded = visitor.uploads.pop(_EARLIER, None)
+    if decoded and decoded.entries is not table.entries:
+        decoded = None
     visitor.tables[SCOPE] = table
     visitor.uploads[_DECODED] = decoded
     visitor.inspected = None

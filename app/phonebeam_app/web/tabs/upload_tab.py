@@ -12,7 +12,6 @@ from phonebeam import (
     ENGINES,
     Decoder,
     LogitsError,
-    PhonebeamError,
     Result,
     Utterance,
     fake_logits,
@@ -25,12 +24,12 @@ from phonebeam_app.web.render import views
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, favoured
 from phonebeam_app.web.state.limits import Problem
-from phonebeam_app.web.state.own_model import OwnModel, model_files
+from phonebeam_app.web.state.own_model import OwnModel, fitting_model, model_files
 from phonebeam_app.web.state.pictures import Heat
-from phonebeam_app.web.state.uploads import uploaded, without_upload_folder
+from phonebeam_app.web.state.uploads import dropped, uploaded, without_upload_folder
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.tabs.replay import replay
-from phonebeam_app.web.tabs.upload_results import SCOPE, DecodedUpload, Upload, decoded_by, replace_table, show
+from phonebeam_app.web.tabs.upload_results import SCOPE, DecodedUpload, Upload, decoded_by, show, take_references
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
 
 _SAMPLE = (
@@ -41,6 +40,9 @@ _SAMPLE = (
 )
 _PROGRESS_SECONDS = 0.5
 _USUAL_COLUMNS = 41
+_NAME_LENGTH = 80
+_MODEL = "model"
+_MODEL_FILES = "model files"  # the newest of each role, also if it did not load
 
 
 class UploadTab:
@@ -72,7 +74,9 @@ class UploadTab:
             self._folder = None
             if not studio.hosted:
                 self._folder = gr.Textbox(label="Or a model folder on this computer", max_lines=1, submit_btn="Load")
-        again = gr.Button("Decode again with the present settings", size="md")
+        with gr.Row(elem_classes="pb-tools"):
+            again = gr.Button("Decode again with the present settings", size="md")
+        studio.add_view("upload-model-status", _model_status)
         self._status = gr.HTML(elem_id="upload-status")
         self._screen = gr.HTML(elem_id="upload-text")
         table = studio.add_table("upload-table", SCOPE)
@@ -119,10 +123,9 @@ class UploadTab:
         with uploaded(event.values[self._references]) as file:
             decoded = _required(event.visitor)
             utterances = with_references(decoded.upload.utterances, file)
-        for entry, utterance in zip(decoded.entries, utterances, strict=True):
-            entry.reference = utterance.reference
-        replace_table(event.visitor, decoded._replace(upload=decoded.upload._replace(utterances=utterances)))
         message = f"Added the references of {file.name}."
+        if replaced := take_references(event.visitor, decoded, utterances):
+            message += f" They replace {replaced:,} that differed, which Undo brings back."
         if any(utterance.context for utterance in utterances):
             message += " To use its contexts, decode again with the LLM."
         yield {self._status: views.note(message)}
@@ -138,31 +141,30 @@ class UploadTab:
     def _take_model(self, event: Event) -> Iterator[Updates]:
         yield {self._status: views.busy("Loading your model…")}
         uploads = event.visitor.uploads
-        files = uploads.get("model files", {}) | model_files(event.values[self._model], self._studio.hosted)
-        uploads["model files"] = files  # even if they do not load, since the rest may be still to come
-        try:
-            uploads["model"] = OwnModel.from_files(files)
-        except PhonebeamError as error:
-            names = ", ".join(file.name for file in files.values())
-            raise Problem(
-                f"{error} So far there is {names}: upload what is missing, or a file to replace one."
-            ) from None
-        yield from self._follow_model(event)
+        new = model_files(event.values[self._model], self._studio.hosted)
+        earlier = uploads.get(_MODEL_FILES, {})
+        uploads[_MODEL_FILES] = earlier | new  # the files that they need may be still to come
+        in_use = uploads[_MODEL].files if uploads.get(_MODEL) else {}
+        model, notice = fitting_model(new, earlier, in_use)
+        yield from self._follow_model(event, model, notice)
 
     def _open_folder(self, event: Event) -> Iterator[Updates]:
         yield {self._status: views.busy("Loading your model…")}
         folder = (event.values[self._folder] or "").strip()
-        event.visitor.uploads["model"] = OwnModel(Decoder.load(folder), folder)
-        event.visitor.uploads.pop("model files", None)
-        yield from self._follow_model(event)
+        model = OwnModel(Decoder.load(folder), folder)
+        event.visitor.uploads.pop(_MODEL_FILES, None)
+        yield from self._follow_model(event, model)
 
     def _drop_model(self, event: Event) -> Iterator[Updates]:
-        for name in ("model", "model files"):
-            event.visitor.uploads.pop(name, None)
-        yield from self._follow_model(event)
+        event.visitor.uploads.pop(_MODEL_FILES, None)
+        yield from self._follow_model(event, None)
 
-    def _follow_model(self, event: Event) -> Iterator[Updates]:
+    def _follow_model(self, event: Event, model: OwnModel | None, notice: str = "") -> Iterator[Updates]:
         """A model that does not fit the present file stays, since its own file may be the next to come."""
+        visitor = event.visitor
+        visitor.uploads[_MODEL] = model
+        visitor.notes[_MODEL] = model.name[:_NAME_LENGTH] if model else ""
+        visitor.problems[_MODEL] = notice
         try:
             yield from self._decode_if_any(event)
         except Problem as error:
@@ -171,14 +173,17 @@ class UploadTab:
     def _decoder(self, event: Event) -> Decoder:
         visitor = event.visitor
         engine = event.values[self._engine]
-        if model := visitor.uploads.get("model"):
-            return visitor.models.uploaded_decoder(model.with_engine(engine), visitor.choices, visitor.uses_llm)
+        if lost := _lost_model(visitor):
+            raise Problem(f"Nothing was decoded. {lost}")
+        if model := visitor.uploads.get(_MODEL):
+            choices = {**model.choices, **visitor.choices}
+            return visitor.models.uploaded_decoder(model.with_engine(engine), choices, visitor.uses_llm)
         return visitor.models.decoder(visitor.choices, visitor.uses_llm, engine)
 
     def _decode_if_any(self, event: Event) -> Iterator[Updates]:
         if decoded_by(event.visitor):
             yield from self._decode_again(event)
-        else:
+        elif not _lost_model(event.visitor):
             yield {self._status: views.note(f"Ready, with {_model_name(event.visitor)}. Now upload logits.")}
 
     def _decode_again(self, event: Event) -> Iterator[Updates]:
@@ -230,9 +235,7 @@ class UploadTab:
             visitor,
             DecodedUpload(upload, decoder, decoder.frame_reader(utterances, columns), entries, source, hotwords),
         )
-        summary = (
-            f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms, with {how}."
-        )
+        summary = f"{len(entries) - len(problems):,} of {len(entries):,} utterances in {1000 * seconds:,.0f} ms."
         notices = map(views.warning, (*upload.notices, *columns.notices, *decoder.notices))
         yield {
             self._status: "".join([views.note(summary), *notices, *map(views.problem, problems[:3])]),
@@ -307,6 +310,18 @@ def _required(visitor: Visitor) -> DecodedUpload:
 
 
 def _model_name(visitor: Visitor) -> str:
-    if "model" in visitor.uploads:
-        return f"your model ({visitor.uploads['model'].name})"
+    if model := visitor.uploads.get(_MODEL):
+        return f"your model ({model.name})"
     return "the app's model"
+
+
+def _lost_model(visitor: Visitor) -> str:
+    """What to say if the page has chosen a model that the server no longer has."""
+    name = visitor.notes.get(_MODEL)
+    if not name or visitor.uploads.get(_MODEL):
+        return ""
+    return f"{dropped(f'your model ({name})')} Give it again, or press “Back to the app's model”."
+
+
+def _model_status(visitor: Visitor) -> str:
+    return views.warning(_lost_model(visitor) or visitor.problems.get(_MODEL))

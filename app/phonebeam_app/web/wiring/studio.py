@@ -21,7 +21,7 @@ from phonebeam_app.web.wiring.settings import SettingsControls
 Updates = dict[Any, Any]  # by component
 
 _STATIC = Path(__file__).parent.parent / "static"
-# What the user did before, such as a correction or Apply, must count in the decode.
+# What the user did before, such as a correction or Apply, must count in the event.
 _AFTER_CHANGES = "async (...values) => { await phonebeam.ask(phonebeam.inStep()); return values; }"
 
 
@@ -50,7 +50,7 @@ class Studio:
         self.server_settings = settings
         self.store = None if hosted else DiskStore()
         self.visitors = Visitors(self.models, self.store)
-        self.settings = SettingsControls(self.models)
+        self.settings = SettingsControls(self.models, hosted, settings)
         self.controls: dict[str, Any] = dict(self.settings.by_name)  # those whose values are the profile's
         self.tab_controls: dict[str, Any] = {}  # those whose values only the page stores
         self.views: dict[str, Callable[[Visitor], str]] = {}
@@ -73,19 +73,19 @@ class Studio:
         """What each control should show."""
         values = {name: control.value for name, control in self.controls.items()}
         values[HOTWORD_EDITOR] = visitor.hotword_text
-        for name, value in visitor.controls.items():
-            if name in self.controls and _fits(self.controls[name], value):
-                values[name] = value
-        return values
+        return values | self.settings.in_use(visitor) | self._set_controls(visitor)
+
+    def automatic_values(self, visitor: Visitor) -> dict[str, Any]:
+        """What the controls that the user has not set should show. It changes too when the LLM has loaded."""
+        return {name: value for name, value in self.settings.in_use(visitor).items() if name not in visitor.controls}
 
     def apply_settings(self, visitor: Visitor) -> None:
         if visitor.applied_revision == visitor.profile.settings_revision:
             return
         visitor.applied_revision = visitor.profile.settings_revision
         visitor.problems.pop("llm", None)
-        by_control = {self.controls[name]: value for name, value in self.control_values(visitor).items()}
         try:
-            self.settings.apply(visitor, by_control)
+            self.settings.apply(visitor, self._set_controls(visitor))
             visitor.problems.pop("settings", None)
         except PhonebeamError as error:
             visitor.problems["settings"] = str(error)
@@ -108,7 +108,7 @@ class Studio:
     ) -> Any:
         """Any problem goes to `status`, and changes nothing else. The page is brought up to date afterwards.
 
-        An event that `decodes` first takes the panels' present values, so that none is still on its way. A
+        An event that `decodes` first waits for the LLM, and is refused while the settings have a mistake. A
         visitor's events with the same `turn` wait for each other.
         """
 
@@ -120,7 +120,8 @@ class Studio:
                 return
             failure = ""
             if decodes:
-                failure = self._settings_failure(visitor, values)
+                self.apply_settings(visitor)
+                failure = views.problem(visitor.problems.get("settings"))
             with visitor.turns[turn].next() if turn else nullcontext():
                 yield {status: failure}
                 if not failure:
@@ -132,10 +133,10 @@ class Studio:
             triggers,
             run,
             # With any input, Gradio passes them all as one mapping.
-            {*inputs, *(self.settings.inputs if decodes else [self.settings.rolls_context])},
+            {*inputs, self.settings.rolls_context},
             list(dict.fromkeys([status, *outputs])),
             api_visibility="private",
-            js=_AFTER_CHANGES if decodes else None,
+            js=_AFTER_CHANGES,
             show_progress="hidden",
             trigger_mode="multiple" if turn else "once",
             **details,
@@ -143,12 +144,9 @@ class Studio:
         dependency.then(None, js="() => { phonebeam.refresh(); }", trigger_mode="multiple")
         return dependency
 
-    def _settings_failure(self, visitor: Visitor, values: Updates) -> str:
-        try:
-            self.settings.apply(visitor, values)
-        except PhonebeamError as error:
-            return views.problem(error)
-        return ""
+    def _set_controls(self, visitor: Visitor) -> dict[str, Any]:
+        settings = visitor.controls.items()
+        return {name: value for name, value in settings if name in self.controls and _fits(self.controls[name], value)}
 
     def _guarded(
         self, handle: Callable[[Event], Iterable[Updates]], event: Event, status: gr.HTML, decodes: bool

@@ -137,6 +137,7 @@ def _reply(studio: Studio, visitor: Visitor, request: PageRequest) -> dict[str, 
         "is_kept": profile.is_kept,
         "notes": visitor.notes,
         "is_heard_elsewhere": any(other.is_recording for other in studio.visitors.beside(visitor)),
+        "controls": studio.automatic_values(visitor),
     }
     if profile.transcript_revision > since:
         reply["order"] = [entry.id for entry in lines]

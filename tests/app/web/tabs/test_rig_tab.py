@@ -6,7 +6,7 @@ from phonebeam import fake_logits
 from rig_tools import Rig, serving
 
 
-def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, english, redis_server):
+def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, app, english, redis_server):
     frames = fake_logits("please ask Xiomara to come", english)
     with serving(english, redis_server.port):
         time.sleep(0.002)
@@ -33,8 +33,25 @@ def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, english, redis_server
         expect(tab["#inspector svg"]).to_be_visible()
         assert [rig.redis.xlen(f"remote_lm_{name}") for name in ("input", "finalize", "reset")] == [2, 1, 0]
 
+        tab.reload()
+        tab.show("Rig")
+        expect(hotwords).to_have_value("Xiomara\n")
+        rig.ask("set_hotwords", "done_setting_hotwords", hotwords="Xiomara\nJago: 2")
+        hotwords.fill("Anaya")
+        tab.click("Send the hotwords")
+        expect(hotwords).to_have_value("Jago: 2.0\nAnaya\n")
+
+        app.visitors.get(tab.key).profile.stop_watching()  # its thread would outlive this stand-in for a crash
+        app.restart()
+        expect(tab["#rig"]).to_contain_text("has begun again")
+        rig.send(fake_logits("thank you", english))
+        expect(tab["#rig .pb-partial"]).to_contain_text("thank")
+        rig.ask("finalize", "output_final")
+        rig.redis.flushall()
+        expect(tab.lines).to_have_text(["Please ask Xiomara to come.", "Thank you."])
+
         redis_server.kill()
         tab.alerts("does not answer")
         tab.click("Stop watching")
         expect(tab["#rig"]).not_to_contain_text("Watching")
-        expect(tab.lines).to_have_count(1)
+        expect(tab.lines).to_have_count(2)

@@ -1,3 +1,4 @@
+import json
 import re
 
 import numpy as np
@@ -13,6 +14,7 @@ from phonebeam.transducer import (
     read_transducer_file,
     sample_file,
     save_transducer_file,
+    train_token_lm,
 )
 from phonebeam_app.web.state.transducer_files import read_upload
 from stub_transducer import TOKENS, Plain
@@ -34,6 +36,14 @@ def test_every_toggle_on_the_sample(tab):
     expect(variants.first).to_be_in_viewport()
     rates = {name: float(rate[:-1]) for name, rate, *_ in (row.split("\t") for row in variants.all_inner_texts())}
     assert rates["ALSD++, shallow fusion"] < rates["Greedy, no LM"]
+    totals = tab["#transducer-table [aria-label=Variants]"]
+    assert totals.evaluate("table => table.scrollHeight <= table.clientHeight + 1")
+    last = json.loads(tab.download("Download the variants as JSON"))[-1]
+    assert last["total_wer"] == pytest.approx(rates[last["variant"]], abs=0.06)
+    weight = tab.page.get_by_label("number input for External LM weight")
+    expect(weight).to_be_hidden()
+    expect(weight).to_have_value(f"{last['lm_alpha']:g}")
+    expect(variants.last).to_contain_text(f"LM {last['lm_alpha']:g}, subtracted {last['lm_beta']:g}")
     expect(tab["#transducer-table .pb-differs"].first).to_be_visible()
     tab.click("Inspect synthetic_name (Greedy, no LM)")
     expect(tab["#inspector h2"]).to_contain_text("synthetic_name (Greedy, no LM)")
@@ -55,7 +65,7 @@ def test_every_toggle_on_the_sample(tab):
     tab.alerts("Tick at least one")
 
 
-def test_a_visitors_own_model_and_text(tab, tmp_path):
+def test_a_visitors_own_model_and_text(tab, app, tmp_path):
     outputs = {"mine": 5 * torch.randn(9, 4, generator=torch.Generator().manual_seed(0))}
     save_transducer_file(tmp_path / "bare.safetensors", outputs)
     save_transducer_file(tmp_path / "all.safetensors", outputs, Plain().state_dict(), tokens=TOKENS, blank=5)
@@ -79,6 +89,20 @@ def test_a_visitors_own_model_and_text(tab, tmp_path):
     expect(tab["#transducer-table"]).to_contain_text("ALSD++, LODR")
     assert tab.download("Download the variants as Text").count("mine (") == 6
 
+    pieces = read_transducer_file(tmp_path / "all.safetensors").model.pieces
+    train_token_lm(["a b", "ad"], pieces).save(tmp_path / "lm.safetensors")
+    tab.upload("Upload model outputs", tmp_path / "lm.safetensors")
+    expect(tab["#transducer-table"]).to_contain_text("external LM: My ARPA or LM file")
+    tab.reload()
+    tab.show("Transducer")
+    tab.open_panel("Your own text and model")
+    expect(tab.page.get_by_label("Text for the external LM")).to_have_value("ac bd\nb a\n")
+    expect(tab.page.get_by_label("My ARPA or LM file")).to_be_checked()
+    app.go_idle()
+    tab.click("Compare")
+    tab.alerts("no longer has all.safetensors")
+    expect(tab["#transducer-table"]).to_contain_text("From all.safetensors")
+
 
 def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
     model = load_transducer()
@@ -96,13 +120,18 @@ def test_an_onnx_export_in_two_uploads_and_tuning(tab, tmp_path):
     tab.alerts("needs references")
     tab.upload("Upload model outputs", tmp_path / "references.tsv")
     expect(tab["#transducer-table [aria-label=Variants]"]).to_contain_text("%")
+    (tmp_path / "references.tsv").write_text("".join(f"{one.id}\tgiraffe\n" for one in sample))
+    tab.upload("Upload model outputs", tmp_path / "references.tsv")
+    expect(tab["#transducer-table"]).to_contain_text("giraffe")
+    tab.click("Undo comparison")
+    expect(tab["#transducer-table"]).not_to_contain_text("giraffe")
 
     tab.click("Use the bundled sample")
     expect(tab["#transducer-table"]).to_contain_text("ALSD++, shallow fusion")
     tab.click("Tune each fusion")
     expect(tab["#transducer-table [aria-label=Variants]"]).to_contain_text("Cross-validated WER")
+    tab.page.get_by_label("Use the model's default weights").uncheck()
     tab.page.get_by_label("number input for External LM weight").fill("0.15")
-    expect(tab.page.get_by_label("Use the model's default weights")).not_to_be_checked()
     tab.click("Compare")
     expect(tab["#transducer-table [aria-label=Variants] tbody tr"].last).to_contain_text("0.15")
 

@@ -51,9 +51,26 @@ def test_a_table_and_its_corrections_stay_until_something_new_has_worked(tab, en
         ("Good morning.", "no", ""),
         ("", "no", "Logits have 5"),
     ]
+    assert [(row["errors"], row["wer"], row["total_wer"]) for row in rows[:2]] == [
+        ("1", "50.0", "50.0"),
+        ("", "", "50.0"),
+    ]
+    assert float(rows[0]["lm_weight"]) == english.options.lm_weight
     tab.click("Use a synthetic sample")
     tab.click("Undo upload")
     expect(table).to_contain_text("Good night. (corrected)")
+
+    (tmp_path / "wrong.txt").write_text("a\tsomething else\n")
+    tab.upload("Add references", tmp_path / "wrong.txt")
+    expect(tab["#upload-status"]).to_contain_text("They replace 1 that differed")
+    tab.click("Decode again")
+    expect(tab["#upload-status"]).to_contain_text("2 of 3")
+    tab.click("Undo references")
+    expect(table.locator("h3")).to_contain_text("50.0% (0.0% as corrected)")
+    tab.click("Undo references")
+    expect(table.locator("h3")).to_contain_text("No references")
+    tab.click("Undo correction")
+    expect(table).not_to_contain_text("Good night.")
 
 
 def test_what_arrives_during_a_decode_waits_its_turn(tab, english, tmp_path, monkeypatch):
@@ -70,19 +87,32 @@ def test_what_arrives_during_a_decode_waits_its_turn(tab, english, tmp_path, mon
     expect(tab["#upload-table"]).not_to_contain_text("The second file")
 
 
-def test_a_models_files_can_come_one_by_one_under_their_own_names(tab, tmp_path):
+def test_a_models_files_can_come_one_by_one_under_their_own_names(tab, app, tmp_path):
     folder = write_model(tmp_path / "model", {"ja": "J A", "nej": "N E J"})
     np.save(tmp_path / "x.npy", clean(Decoder.load(folder), "N E J SIL J A SIL"))
     (tmp_path / "capitals.txt").write_text("Ja\n")
     tab.show("Upload")
     tab.open_panel("Your own model")
+    (tmp_path / "broken.arpa").write_text("\\data\\\nbroken\n")
+    tab.upload("Upload a model", tmp_path / "broken.arpa")
+    tab.alerts("So far there is broken.arpa")
     tab.upload("Upload a model", shutil.copy(folder / "tokens.txt", tmp_path / "phones.txt"))
     expect(tab["#upload-status"]).to_contain_text("phones.txt; its tokens are taken as spelling")
+    expect(tab["#upload-model-status"]).to_contain_text("Left out broken.arpa")
     tab.upload("Upload a model", shutil.copy(folder / "lexicon.txt", tmp_path / "lexicon_phones.txt"))
     tab.upload("Upload a model", shutil.copy(folder / "lm.arpa", tmp_path / "lm.kenlm"), tmp_path / "capitals.txt")
-    expect(tab["#upload-status"]).to_contain_text("(phones.txt, lexicon_phones.txt, lm.kenlm, capitals.txt)")
+    expect(tab["#upload-status"]).to_contain_text("lexicon_phones.txt, phones.txt, lm.kenlm, capitals.txt")
     tab.upload(UPLOAD, tmp_path / "x.npy")
     expect(tab["#upload-table"]).to_contain_text("Nej Ja.")
+
+    for lose in (app.go_idle, app.restart):
+        lose()
+        tab.settle()
+        expect(tab["#upload-model-status"]).to_contain_text("no longer has your model")
+        tab.click("Use a synthetic sample")
+        tab.alerts("Nothing was decoded")
+    tab.click("Back to the app's model")
+    expect(tab["#upload-model-status"]).to_be_hidden()
 
 
 def test_equal_uploads_are_separate_files(app):

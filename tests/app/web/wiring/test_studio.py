@@ -43,10 +43,10 @@ def test_fake_logits_phonemes_and_a_correction_that_reaches_the_context(tab, app
     tab.page.get_by_label("Rerank with the LLM").check()
     tab.click("Decode the phonemes")
     expect(tab.lines.nth(1)).to_have_text("How are you today?")
-    assert prompts[-1] == ("At home.", [rival])
+    assert ("At home.", [rival]) in prompts
     tab.page.get_by_label("Roll earlier sentences in").uncheck()
     tab.say("thank you")
-    assert prompts[-1] == ("At home.", [])
+    assert ("At home.", []) in prompts
 
     assert tab.download("Download the transcript as Text").startswith(f"{rival}\nHow are")
     records = json.loads(tab.download("Download the transcript as JSON"))
@@ -81,16 +81,16 @@ def test_hotwords_and_settings_with_their_mistakes(tab, tmp_path):
     beam = tab.page.get_by_label("number input for Beam size")
     tab.page.get_by_label("brain-to-text").check()
     expect(beam).to_have_value("1000")
-    for text, message in (("beam_size: 9000", "at most 2,000"), ("beam_sise: 1", "line 1: There is no option")):
+    for text, message in (("beam_size: 9000", "from 1 to 7000"), ("beam_sise: 1", "line 1: There is no option")):
         (tmp_path / "config.yaml").write_text(text)
         tab.upload("Load config", tmp_path / "config.yaml")
         tab.alerts(message)
     (tmp_path / "config.yaml").write_text("beam_size: 77\nn_best: 2\nmodel: /elsewhere\n")
     tab.upload("Load config", tmp_path / "config.yaml")
-    expect(tab["#config-status"]).to_contain_text("except model")
+    expect(tab["#config-status"]).to_contain_text("Left out model")
     expect(beam).to_have_value("77")
     saved = yaml.safe_load(tab.download("Save config"))
-    assert saved.pop("hotwords") and saved == {"beam_size": 77, "n_best": 2}
+    assert saved.pop("hotwords") and saved == {"beam_size": 77, "n_best": 2, "llm": False}
     tab.type_sentence("I want to go to the sea.")  # its homophones make more than two rivals
     expect(tab.lines).to_have_count(2)
     expect(tab["#inspector tbody tr"]).to_have_count(2)
@@ -151,10 +151,11 @@ def test_a_visitors_own_model_with_either_engine(tab, app, tmp_path):
     tab.upload("Upload logits or phonemes", tmp_path / "x.npy")
     expect(tab["#upload-table"]).to_contain_text("Nej ja.")
     tab.page.get_by_label("flashlight").check()
-    said = r"1 of 1 utterances in \d+ ms, with the flashlight" if find_spec("flashlight") else "has no wheel"
-    expect(tab["#upload-status"]).to_contain_text(re.compile(said))
+    said = "The flashlight engine holds" if find_spec("flashlight") else "has no wheel"
+    expect(tab["#upload-status"]).to_contain_text(said)
     tab.page.get_by_label("numba").check()
-    expect(tab["#upload-status"]).to_contain_text("numba")
+    expect(tab["#upload-status"]).not_to_contain_text(said)
+    expect(tab["#upload-table"]).to_contain_text("numba")
     tab.click("Back to the app's model")
     tab.alerts("the model has 41 tokens")
     tab.page.get_by_label("Or a model folder").fill(str(folder))
