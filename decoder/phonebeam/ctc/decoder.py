@@ -375,7 +375,8 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
             OptionError: The result has no such word.
         """
         conversation = self._conversation(result.llm_context if context is None else context)
-        return suggest(self._outputs_of(logits, columns), result, index, count, self._entries(hotwords), conversation)
+        outputs = self._outputs_of(logits, columns, [sound for sound, _ in result.heard])
+        return suggest(outputs, result, index, count, self._entries(hotwords), conversation)
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource = "auto") -> Columns:
         """Return the column order that several utterances share, to pass as `columns`, with any notices about it.
@@ -409,12 +410,12 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         frames = self._inputs.frames_of(checked, MODEL_ORDER, None)
         return ModelOutput(decoder._engine, decoder._hotwords, frames, weight, number, checked.phonemes is not None)
 
-    def _outputs_of(self, given: Any, columns: ColumnSource) -> list[ModelOutput]:
+    def _outputs_of(self, given: Any, columns: ColumnSource, heard: Sequence[str] = ()) -> list[ModelOutput]:
         if isinstance(given, Utterance) and given.models:
             return model_outputs(self, given.models)
         if is_list_of_outputs(given):
             return model_outputs(self, self._inputs.of_each_model(given, columns)[0])
-        return [self._model_output(self._inputs.alone(given, columns)[0], 1.0)]
+        return [self._model_output(self._inputs.alone(given, columns, heard)[0], 1.0)]
 
     def _input_reader(
         self, utterances: Sequence[Utterance], columns: ColumnSource

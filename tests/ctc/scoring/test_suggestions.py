@@ -81,6 +81,16 @@ def test_every_form_of_input_gives_the_same_suggestions(english):
     assert english.suggest(np.pad(logits, ((0, 9), (0, 0))), result, 3) == expected
 
 
+def test_a_word_too_short_to_show_its_column_order_is_read_as_its_session_read_it(english):
+    order = [0, *range(2, 41), 1]
+    session = english.session()
+    session.finish(fake_logits("I would like a glass of water", english)[:, order])
+    for path in ("_ AY _", "_ N OW _", "_ B IY _", "_ T UW _"):
+        frames = clean(english, path)
+        result = session.finish(frames[:, order])
+        assert english.suggest(frames[:, order], result, 0) == english.suggest(frames, result, 0, columns="model")
+
+
 def test_strings_and_merged_models(english):
     assert "can't" in english.suggest(CAN, english.decode_phonemes(CAN), 1)
     # Only the last model heard the rival, and its frames run at another rate.

@@ -1,8 +1,12 @@
 """The order of a user's columns, as the user states it."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from os import PathLike
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.frames import Frames
@@ -80,6 +84,21 @@ def order_with(blank: int, silence: int | None, tokens: Tokens) -> Columns:
     names = {_special_columns(name, len(tokens)): name for name in COLUMN_ORDERS}
     unusual = f"with the blank in column {blank} and the silence in column {silence}"
     return Columns(names.get((blank, silence), unusual), tuple(indices))
+
+
+def order_that_gives(sounds: Sequence[str], frames: Frames, likeliest: Columns, tokens: Tokens) -> Columns:
+    """`likeliest`, unless the frames' best columns come nearer to these sounds in one of the usual orders."""
+    if tokens.silence is None or tokens.spare_blanks.size:
+        return likeliest
+    path = [column for column, _ in groupby(frames.argmax(axis=1).tolist())]
+
+    def errors(order: Columns) -> int:
+        path_tokens = np.argsort(order.indices or range(len(tokens)))[path].tolist()
+        read = [tokens.names[token] for token in path_tokens if token not in (tokens.blank, tokens.silence)]
+        return Levenshtein.distance(read, sounds)
+
+    usual = [order_with(*_special_columns(name, len(tokens)), tokens) for name in COLUMN_ORDERS]
+    return min([likeliest, *usual], key=errors)
 
 
 def _special_columns(name: str, size: int) -> tuple[int, int]:

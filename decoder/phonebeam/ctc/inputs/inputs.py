@@ -12,7 +12,7 @@ from phonebeam.core.frames import Frames, as_array, checked_frames
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.inputs.column_finder import ColumnFinder, sample_of
 from phonebeam.ctc.inputs.column_watch import ColumnOrder, ColumnWatch, StatedOrder
-from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, stated_columns
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, order_that_gives, stated_columns
 from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
 from phonebeam.ctc.inputs.neighbours import Neighbours
 from phonebeam.ctc.inputs.trust import token_trust, trust_in
@@ -128,14 +128,19 @@ class Inputs:
         parse_phonemes(utterance.phonemes, self._model.tokens)
         return utterance
 
-    def alone(self, output: Any, columns: ColumnSource) -> tuple[Utterance, tuple[str, ...]]:
-        """One model's output as a checked utterance, and any notices about its columns."""
+    def alone(self, output: Any, columns: ColumnSource, heard: Sequence[str] = ()) -> tuple[Utterance, tuple[str, ...]]:
+        """One model's output as a checked utterance, and any notices about its columns.
+
+        `heard` has the sounds that an earlier decoding read in it, which may have known the order from more speech.
+        """
         if isinstance(output, Utterance):
             output = output.logits if output.phonemes is None else output.phonemes
         if isinstance(output, str):
             return self.checked(Utterance.from_phonemes("", output), MODEL_ORDER), ()
         frames = self.whole(output)
         order = self.order_of([frames], columns)
+        if heard and isinstance(columns, str) and columns == "auto":
+            order = order_that_gives(heard, frames, order, self._model.tokens)
         return Utterance("", order.in_model_order(frames)), order.notices
 
     def of_each_model(self, outputs: Sequence[Any], columns: ColumnSource) -> tuple[list[Utterance | None], list[str]]:

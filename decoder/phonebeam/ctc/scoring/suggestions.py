@@ -20,7 +20,7 @@ MAX_SUGGESTIONS = 100
 _MAX_SPAN = 3  # words
 _ALIKE = 2  # spellings of the same sounds that come before all other texts
 _RESCORED_ALIKE = 3
-_RESCORED = 30
+_RESCORED = 24
 _LLM_WORDS_BEFORE = 40
 _LLM_WORDS_AFTER = 3
 

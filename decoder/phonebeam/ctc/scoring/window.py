@@ -21,7 +21,7 @@ _SEARCHED_MODELS = 2  # of merged ones; all of them score what is found
 _NGRAM_CONTEXT = 5  # words on each side
 _ALIGNMENT_BEAM = 80.0
 _LOWEST_SCORE = -1000.0  # of a text that a model's frames cannot hold
-_NEIGHBOUR_COST = 3.0
+_NEIGHBOUR_COST = 3.0  # for changing a word that the user did not ask about
 
 _VERBS = "are could did do does had has have is might must need should was were would"
 _NEGATED = {verb: f"{verb}n't" for verb in _VERBS.split()} | {"can": "can't", "shall": "shan't", "will": "won't"}
