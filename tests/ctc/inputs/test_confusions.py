@@ -53,13 +53,13 @@ def cost(decoder, phonemes, index, said):
 
 
 def test_a_mistake_costs_less_where_the_neighbours_make_it_likely(english):
-    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER |", "B AO T |"))
+    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER | AY", "B AO T | AY"))
     assert inside < at_edge
-    in_no_word, in_a_word = (cost(english, string, 0, "P") for string in ("B AE TH P |", "B AE TH |"))
+    in_no_word, in_a_word = (cost(english, string, 0, "P") for string in ("B AE TH P | AY", "B AE TH | AY"))
     assert in_no_word < in_a_word
     beside_its_like, elsewhere = (cost(english, string, 0, "BLANK") for string in ("G K EH R |", "G M EH R |"))
     assert beside_its_like < elsewhere
-    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER", "B AO T"))
+    inside, at_edge = (cost(english, string, 2, "D") for string in ("W AO T ER P L IY Z", "B AO T P L IY Z"))
     assert inside == pytest.approx(at_edge, abs=0.1)  # no word's end is marked
 
 
@@ -95,7 +95,13 @@ def test_a_long_word_that_is_said_exactly_is_not_overruled(english):
     spoken = "AY | N IY D | S AH K SH AH N"
     assert english.decode_phonemes(spoken).text == "i need suction"
     assert english.with_options(confusion_weight=1.6).decode_phonemes(spoken).text == "i need suction"
-    assert english.with_options(confusion_weight=1.5).decode_phonemes(spoken).text == "i need section"
+    assert english.with_options(confusion_weight=0.5).decode_phonemes(spoken).text == "i need section"
+
+
+@pytest.mark.parametrize("ending", ["", " |"])
+def test_an_exact_word_that_is_the_whole_answer_keeps_its_sounds(english, ending):
+    answers = {"N ER S": "nurse", "S AO R": "sore", "IH CH": "itch", "S IH P": "sip", "N AH M": "numb", "Y EH Z": "yes"}
+    assert {sounds: english.decode_phonemes(sounds + ending).text for sounds in answers} == answers
 
 
 def test_a_file_of_exact_strings_keeps_its_sounds_and_one_with_mistakes_is_still_mended(english):

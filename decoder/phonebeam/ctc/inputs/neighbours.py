@@ -58,11 +58,12 @@ class Neighbours:
         self._expected_between = lru_cache(_CACHED_PAIRS)(self._expectations)
 
     def adjustments(self, predicted: Sequence[int]) -> Adjustments:
-        """For a string of token ids. One that marks no word's end gets none."""
+        """For a string of token ids. One that marks no word's end gets none, unless it is a single word."""
         blank = self._model.tokens.blank
         silence = self._model.tokens.silence
         adjusted = np.zeros((len(predicted), len(self._is_sound)))
-        if silence is None or silence not in predicted[1:]:
+        is_marked = silence in predicted[1:] or tuple(predicted) in self._model.sound_sequences
+        if silence is None or not is_marked:
             return Adjustments(adjusted, np.pad(adjusted, ((0, 1), (0, 0))))
         padded = np.array([silence, *predicted, silence])
         tokens = padded[1:-1]

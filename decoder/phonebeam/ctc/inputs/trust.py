@@ -13,7 +13,8 @@ from phonebeam.ctc.model.model import Model
 _USUAL_MISSES = (0.0, 0.0, 0.01, 0.02, 0.11, 0.3, 0.5, 0.5, 0.6)
 _GROWTH = 0.2
 _MAX_TRUST = 5.0
-# A long run of sounds is rarely a word by accident, even among many mistakes.
+# A long run of sounds is rarely a word by accident, even among many mistakes. A word that is the whole answer
+# is trusted as much, since no context speaks against it.
 _LONG_WORD = 6
 _LONG_WORD_TRUST = 2.2
 
@@ -34,17 +35,21 @@ def token_trust(tokens: Sequence[int], trust: float, model: Model) -> NDArray[np
     """The factor for each token of a string. A silence has that of the word before it."""
     factors: list[float] = []
     factor = 1.0
-    for is_silence, run in _runs(tokens, model):
+    runs = _runs(tokens, model)
+    is_alone = sum(not is_silence for is_silence, _ in runs) == 1
+    for is_silence, run in runs:
         if not is_silence:
-            factor = _word_trust(run, trust, model)
+            factor = _word_trust(run, trust, is_alone, model)
         factors += [factor] * len(run)
     return np.array(factors)
 
 
-def _word_trust(word: tuple[int, ...], trust: float, model: Model) -> float:
+def _word_trust(word: tuple[int, ...], trust: float, is_alone: bool, model: Model) -> float:
     if word not in model.sound_sequences:
         return 1.0
-    return max(trust, _LONG_WORD_TRUST if len(word) >= _LONG_WORD else 1.0)
+    if is_alone or len(word) >= _LONG_WORD:
+        return max(trust, _LONG_WORD_TRUST)
+    return trust
 
 
 def _runs(tokens: Sequence[int], model: Model) -> list[tuple[bool, tuple[int, ...]]]:

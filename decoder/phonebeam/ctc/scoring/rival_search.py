@@ -19,8 +19,8 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.decoding.hotwords import HotwordCache
 from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations
 
-_WIDE = {"beam_size": 800, "beam_threshold": 70.0, "token_beam_size": 1000, "n_best": 120}
-_NEAR_WORDS = 120
+_WIDE = {"beam_size": 1200, "beam_threshold": 70.0, "token_beam_size": 1000, "n_best": 200}
+_NEAR_WORDS = 200
 _EDIT_COST = 2.0  # against a word's log10 probability
 
 _searches: "WeakKeyDictionary[Engine, RivalSearch]" = WeakKeyDictionary()
