@@ -31,22 +31,21 @@ class GuessSpeller:
         return NearWords(self._model, self._ngram, self._sounds)
 
     def _spellings(self, guess: tuple[int, ...]) -> list[tuple[str, float]]:
-        """Best first, each with its probability."""
+        """Best first, each with its probability. A known word that is only offered gets more than its own."""
         odds = self._model.respeller.spellings(guess)
+        near_words = {}
         if self._model.respeller.is_english:
-            if not self._ngram.is_empty:
-                self._add_near_words(guess, odds)
             if letters := self._acronyms.letters_of(guess):
                 odds[letters] = odds.pop(letters.lower(), 0.0) + _ACRONYM_ODDS ** (len(letters) - 1)
-        total = sum(odds.values())
-        return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]
-
-    def _add_near_words(self, guess: tuple[int, ...], odds: dict[str, float]) -> None:
-        """A word leads if it is likelier than all new spellings together. Otherwise it is only offered."""
+            if not self._ngram.is_empty:
+                near_words = self._near_words.odds(guess, self._new_word_score(guess))
+        total = sum(odds.values()) + sum(near_words.values())
         ranked = sorted(odds.values(), reverse=True)
         offered_odds = max([_OFFERED_SHARE * ranked[0], *ranked[2:3]])
-        for word, word_odds in self._near_words.odds(guess, self._new_word_score(guess)).items():
+        for word, word_odds in near_words.items():
+            # It leads only if it is likelier than all new spellings together.
             if word_odds < 1:
                 word_odds = offered_odds
-            odds[word] = max(odds.pop(word.lower(), 0.0), word_odds)
+            odds[word] = max(odds.get(word, 0.0), word_odds)
             offered_odds *= _OFFERED_SHARE
+        return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]
