@@ -98,7 +98,7 @@ def test_a_word_can_be_spelled_aloud(english, typed, text):
     assert english.decode(fake_logits(typed, english)).text == text
 
 
-@pytest.mark.parametrize(("typed", "joined"), [("see you jay", "cuj"), ("are you o k", "ruok"), ("B-O-B", "bob")])
+@pytest.mark.parametrize(("typed", "joined"), [("see you jay", "cuj"), ("B-O-O-K", "book"), ("B-O-B", "bob")])
 def test_letters_are_joined_without_a_cue_only_if_the_option_says_so(english, typed, joined):
     logits = fake_logits(typed, english)
     assert english.decode(logits).text == english.with_options(closed_vocabulary=True).decode(logits).text != joined
@@ -142,7 +142,7 @@ def test_the_lexicon_has_words_of_today(english):
     assert "Kevin Atkinson" in (asset_path("english") / "LICENSE.scowl").read_text()
 
 
-@pytest.mark.parametrize("text", ["baclofen", "baclofen please", "ask zorblat", "tizanidine now"])
+@pytest.mark.parametrize("text", ["backlorvit", "backlorvit please", "ask zorblat", "tizorbaline now"])
 def test_a_short_utterance_keeps_its_new_word_whole_and_its_column_order(english, text):
     result = english.decode(fake_logits(text, english))
     assert len(result.words) == len(text.split()) and sum(word.guessed for word in result.words) == 1

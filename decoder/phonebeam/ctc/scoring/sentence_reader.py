@@ -137,11 +137,6 @@ class SentenceReader:
     def _guess_score(self, word: SpokenWord) -> float:
         """What a guess gets, beyond the n-gram's score for a word that it lacks."""
         model = self._model
-        units = self._model.units
-        table = model.unit_ngram
-        score = 0.0
-        state = units.edge * (len(table) - 1) // (units.count - 1)
-        for unit in [*units.of(word.pronunciations[:1]).without(units.edge).units.tolist(), units.edge]:
-            score += float(table[state, unit])
-            state = (state * units.count + unit) % len(table)
+        units = model.units.of(word.pronunciations[:1]).without(model.units.edge).units
+        score = model.new_word_score(units.tolist())
         return self._options.guess_score + UNIT_WEIGHT * score - model.ngram.missing_score
