@@ -32,6 +32,7 @@ in fifteen twenty minutes|a twenty second delay|twenty two thirds|ten eleven twe
 seven eight six|call me in two three four days|twenty past five|a few hundred people|two hundred three hundred
 give me twenty first|after nine eleven|call me twenty thirty times|in june second graders rest|i have two dogs
 meet me at twenty hundred|fifteen hundred hours|the number was two hundred sixteen two hundred sixteen|twenty tens
+between two hundred and fifty thousand dollars|between seven hundred and one thousand two hundred
 """
 
 

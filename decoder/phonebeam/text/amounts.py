@@ -96,6 +96,8 @@ def _is_unclear(run: Run) -> bool:
     may_be_time = run.after() == "hours" or (run.before() in ("at", "by", "until") and run.after() not in _PLURAL_UNITS)
     if words[-1] == "hundred" and 12 < (cardinal(words[:-1]) or 0) < 24 and may_be_time:  # on the 24-hour clock
         return True
+    if run.before() == "between" and "and" in words and run.after() != "and":  # it may hold both limits
+        return True
     if run.before(2) == "a" and run.before() in _SIGNS:  # "a dollar fifty"
         return True
     # "twenty five milligram tablets" may be twenty tablets.

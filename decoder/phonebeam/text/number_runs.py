@@ -135,12 +135,22 @@ def _without_stray_words(run: Run) -> Iterator[Run]:
         yield from _without_stray_words(run.cut(1)[1])
     elif len(words) > 1 and words[0] in CARDINALS and run.before() not in MONTHS:  # "the first twenty minutes"
         yield from run.cut(1)
-    elif words.count("and") == 1 and cardinal(words) is None:  # "between one hundred and two hundred"
+    elif words.count("and") == 1 and _is_two_limits(run):
         first, rest = run.cut(words.index("and"))
-        second = rest.cut(1)[1]
-        if (cardinal(first.words) or 0) < (cardinal(second.words) or 0) and second.words[-1] == first.words[-1]:
-            yield from (first, second)
-        else:
-            yield run
+        yield from (first, rest.cut(1)[1])
     else:
         yield run
+
+
+def _is_two_limits(run: Run) -> bool:
+    """As in "between one hundred and two hundred", where the words cannot be one number."""
+    first, rest = run.cut(run.words.index("and"))
+    low = cardinal(first.words)
+    high = cardinal(rest.words[1:])
+    return (
+        run.before() == "between"
+        and cardinal(run.words) is None
+        and low is not None
+        and high is not None
+        and low < high
+    )
