@@ -73,7 +73,8 @@ def test_each_sentence_is_rescored_and_rolls_into_the_context(transcriber, with_
         Transcriber(with_llm, transcriber.acoustic), [clips["two_sentences"]], context="At home", live=False
     )
     assert transcript.display == "I would like a glass of water. Could you open the window a little?"
-    assert asked == [("At home", []), ("At home", ["I would like a glass of water."])]
+    rescored = [prompt for prompt in asked if prompt[0]]  # commas are placed without the context
+    assert rescored == [("At home", []), ("At home", ["I would like a glass of water."])]
 
 
 def test_bad_audio_is_named_and_costs_nothing(transcriber, clips):

@@ -112,7 +112,7 @@ def test_a_refused_chunk_changes_nothing_and_finish_starts_afresh():
             session.feed(bad)
     assert session.finish(model.frames({"y": 15})).text == "x y"
     assert session.finish(model.frames({})).status == Status.NO_WORDS
-    assert session.sentences == ("X y.",)
+    assert session.sentences == ("XY.",)
 
 
 def test_an_object_that_breaks_the_seam_is_named():

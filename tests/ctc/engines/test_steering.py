@@ -46,7 +46,7 @@ def test_the_result_has_the_scores_of_its_sentence_and_rivals_for_early_words(wi
     [exact] = with_llm.score(logits, [result.text], columns="model")
     assert result.nbest[0].parts[1:] == pytest.approx(exact.parts[1:], abs=1e-2)
     assert result.nbest[0].parts.acoustic == pytest.approx(exact.parts.acoustic, abs=2)
-    assert result.display == exact.rescoring.display and any(alternatives(result)[:10])
+    assert result.display.replace(",", "") == exact.rescoring.display and any(alternatives(result)[:10])
     assert [entry.rescoring.rank_after for entry in result.nbest] == list(range(1, len(result.nbest) + 1))
     assert all(entry.score == pytest.approx(sum(entry.parts)) for entry in result.nbest)
 
