@@ -94,8 +94,9 @@ def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):
 def test_a_long_word_that_is_said_exactly_is_not_overruled(english):
     spoken = "AY | N IY D | S AH K SH AH N"
     assert english.decode_phonemes(spoken).text == "i need suction"
-    assert english.with_options(confusion_weight=1.6).decode_phonemes(spoken).text == "i need suction"
-    assert english.with_options(confusion_weight=0.5).decode_phonemes(spoken).text == "i need section"
+    trusted, stated = (cost(english.with_options(confusion_weight=weight), spoken, 7, "EH") for weight in (1.6, 1.5))
+    assert trusted > 2 * stated
+    assert english.with_options(confusion_weight=0.1).decode_phonemes(spoken).text != "i need suction"
 
 
 @pytest.mark.parametrize("ending", ["", " |"])

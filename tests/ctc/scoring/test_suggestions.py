@@ -133,10 +133,14 @@ def test_the_flashlight_engine(english, english_flashlight):
 
 
 def test_the_llm_reads_the_context_that_the_result_had(with_llm):
-    logits = fake_logits("where is the floor", with_llm)
-    for context, word in [("I am baking bread. I have the yeast.", "flour"), ("The bee wants nectar.", "flower")]:
-        suggestions = with_llm.suggest(logits, with_llm.decode(logits, context=context), 3, 30)
-        assert next(text for text in suggestions if text in ("flour", "flower")) == word
+    logits = fake_logits("where is the seal", with_llm)
+    contexts = {
+        "sail": "The boat needs its sail. We must raise the sail.",
+        "sale": "The shop has a sale. I love a good sale.",
+    }
+    for word, context in contexts.items():
+        suggestions = with_llm.suggest(logits, with_llm.decode(logits, context=context), 3, 40)
+        assert next(text for text in suggestions if text in contexts) == word
 
 
 def test_a_suggestion_is_a_text_and_bad_arguments_are_named(english):

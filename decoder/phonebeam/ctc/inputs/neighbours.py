@@ -89,7 +89,8 @@ class Neighbours:
         return np.asarray(_INSIDE_WORD + _AT_EDGE * edges + _IN_NON_WORD * is_odd)[:, None]
 
     def _nearness(self, before: NDArray[np.int64], after: NDArray[np.int64]) -> Scores:
-        return _PER_DISTANCE * (np.minimum(self._distances[before], self._distances[after]) - _USUAL_DISTANCE)
+        nearer: Scores = np.minimum(self._distances[before], self._distances[after])
+        return _PER_DISTANCE * (nearer - _USUAL_DISTANCE)
 
     def _in_non_words(self, tokens: list[int]) -> NDArray[np.bool_]:
         flags = []

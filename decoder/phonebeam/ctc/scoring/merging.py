@@ -38,6 +38,7 @@ _MIN_LIST_SIZE = 10
 _MIN_POOL_SIZE = 20
 _ALIGNMENT_BEAM = 30.0
 _MAX_LOSS = 1000.0  # below a model's best; it cannot veto a sentence that is too long for its frames
+_ROUNDING = 1e-3
 _OPEN_SCORE = -1.0
 _QUOTED_LETTERS = 80
 
@@ -180,7 +181,9 @@ def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry]
         weight = searched.output.weight
         for index, hypothesis in enumerate(searched.hypotheses):
             votes[hypothesis.text] = votes.get(hypothesis.text, 0.0) + weight * (hypothesis.score - last + 1)
-            origins.setdefault(hypothesis.text, (searched, index))
+            origin, origin_index = origins.setdefault(hypothesis.text, (searched, index))
+            if _is_better_reading(hypothesis, origin.hypotheses[origin_index]):
+                origins[hypothesis.text] = (searched, index)
     size = max(_TOTAL_SENTENCES // len(searches), _MIN_POOL_SIZE, min_size)
     best_of_each = [searched.hypotheses[0].text for searched in searches]
     most_voted = sorted(votes, key=votes.__getitem__)[::-1][:size]
@@ -193,6 +196,13 @@ def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry]
         scores = sentence_scores(sentences, searched.frames, searched.output.engine.options.log_add, _ALIGNMENT_BEAM)
         rows.append(np.maximum(scores, max(scores.max(), -1e9) - _MAX_LOSS) + searched.stream.offset)
     return Pool([searched.hypotheses[index] for searched, index in chosen], chosen, pronunciations, np.array(rows))
+
+
+def _is_better_reading(new: Hypothesis, old: Hypothesis) -> bool:
+    """One model may have a word only as a guess's spelling, with the guess's sounds, where another heard the word."""
+    if bool(new.parts.unknown) != bool(old.parts.unknown):
+        return not new.parts.unknown
+    return new.score - new.parts.acoustic > old.score - old.parts.acoustic + _ROUNDING
 
 
 def permitted(searches: Sequence[SearchedOutput], pool: Pool) -> list[bool]:
