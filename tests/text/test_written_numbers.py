@@ -31,7 +31,7 @@ it costs nineteen ninety nine|it costs three fifty|bake at three fifty|my sugar 
 in fifteen twenty minutes|a twenty second delay|twenty two thirds|ten eleven twelve|five four three two one
 seven eight six|call me in two three four days|twenty past five|a few hundred people|two hundred three hundred
 give me twenty first|after nine eleven|call me twenty thirty times|in june second graders rest|i have two dogs
-meet me at twenty hundred|fifteen hundred hours|it was twenty one hundred
+at twenty hundred local time|fifteen hundred hours|it was twenty one hundred
 the number was two hundred sixteen two hundred sixteen|twenty tens
 between two hundred and fifty thousand dollars|between seven hundred and one thousand two hundred
 """

@@ -93,7 +93,8 @@ def _is_unclear(run: Run) -> bool:
         return run.before() in ("no", "which", "the", "this", "that", "any", "every") or run.after() in _PLURAL_UNITS
     if [run.before(), *words[:2]] == ["at", "one", "point"]:
         return True
-    may_be_time = run.after() == "hours" or run.after() in PHRASE_ENDS
+    has_time_cue = run.before() in ("at", "by", "until") and run.after() not in _PLURAL_UNITS
+    may_be_time = has_time_cue or run.after() == "hours" or run.after() in PHRASE_ENDS
     if words[-1] == "hundred" and 12 < (cardinal(words[:-1]) or 0) < 24 and may_be_time:  # on the 24-hour clock
         return True
     if run.before() == "between" and "and" in words and run.after() != "and":  # it may hold both limits
