@@ -131,8 +131,8 @@ def accuracy(args: argparse.Namespace) -> None:
         for speech in speech_sets(args):
             runs = take_turns(list(map(one_by_one, systems.values())), speech.waves)
             for name, run in zip(systems, runs, strict=True):
-                texts = [getattr(output, "text", output) for output in run.outputs]
-                displays = [getattr(output, "display", output) for output in run.outputs]
+                texts = [str(getattr(output, "text", output)) for output in run.outputs]
+                displays = [str(getattr(output, "display", output)) for output in run.outputs]
                 rates = [word_error_rate(speech.references, texts), written_error_rate(speech.references, displays)]
                 yield [speech.name, name, *rates, *calibration(run.outputs, speech), run.seconds / speech.seconds]
 

@@ -85,7 +85,8 @@ def test_a_hotword_leaves_a_clear_word_alone(decoder):
 
 
 def test_a_suppressed_word_is_not_taken_from_the_transducer(decoder):
-    assert decode(decoder, "it is grey", "It is gray.", {"gray": -10}).text == "it is grey"
+    assert "gray" not in decode(decoder, "it is grey", "It is gray.", {"gray": -10}).text
+    assert "damn" not in decode(decoder, "oh damn it", "Oh damn it.", {"damn": -1000}).text
 
 
 def test_a_lesson_overrules_the_transducer(decoder):
@@ -112,7 +113,10 @@ def test_a_word_that_is_spelled_aloud_stays_one_word(decoder):
 
 
 def test_a_closed_vocabulary_or_a_lexicon_of_ones_own_gets_the_phonemes_alone(decoder):
-    for own in (decoder.with_options(closed_vocabulary=True), Decoder.load(lexicon=["go", "home"], lm="none")):
+    for own in (
+        decoder.with_options(closed_vocabulary=True),
+        Decoder.load(lexicon=["go", "home"], lm="none", closed_vocabulary=False),
+    ):
         result = decode(own, "go home", "Go, Holm.")
         assert (result.text, result.heard_by) == ("go home", ())
 

@@ -8,8 +8,8 @@ from phonebeam.core.result import Hypothesis, Word
 from phonebeam.ctc.engines.readout.confidence import WordEvidence
 from phonebeam.decoding.agreement import nbest_agreement
 
-# One weight for each column of `features`, from `benchmarks/audio.py DATA confidence --split dev`.
-_WEIGHTS = (1.0, 0.5, 0.2, 0.0, 0.0, 0.0)
+# One weight for each column of `features`, from `benchmarks/audio.py DATA confidence --split dev --sets everyday`.
+_WEIGHTS = (-1.01, 0.38, 0.21, 0.25, -0.23, -0.7)
 _SCORE_SCALE = 0.2
 _MAX_SHARE = 0.999
 

@@ -48,6 +48,12 @@ class PhonemeScorer:
     def is_known(self, word: str) -> bool:
         return self._id_of(word) is not None
 
+    def has_suppressed(self, words: Words) -> bool:
+        """Whether a hotword with a negative bonus is among the words."""
+        ids = tuple(map(self._id_of, words))
+        phrases = (phrase.words for phrase in self._first_pass.vocabulary.hotwords.phrases if phrase.bonus < 0)
+        return any(ids[start : start + len(phrase)] == phrase for phrase in phrases for start in range(len(ids)))
+
     def is_rare(self, word: str) -> bool:
         word_id = self._lexicon.find(word)
         return word_id is None or bool(self._first_pass.engine.model.ngram.unigrams[word_id] < _RARE_UNIGRAM)

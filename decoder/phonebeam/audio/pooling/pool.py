@@ -7,7 +7,6 @@ other about the next.
 
 import math
 import re
-from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -72,14 +71,16 @@ class Pool:
         self._heard = list(map(self.phonemes.words_of, texts))
         self._hotwords = {word for hotword in self.phonemes.hotwords for word in hotword}
         self._heard_hotwords = self._hotwords.intersection(self._heard[0])
-        cased = ChainMap({name.lower(): name for name in _NAME.findall(forms)}, first_pass.engine.model.capitals)
+        cased = {**first_pass.engine.model.capitals, **{name.lower(): name for name in _NAME.findall(forms)}}
         self._transducer = TransducerScorer(model, states, self._written, self._base, cased)
 
     def is_usable(self) -> bool:
-        """Whether the transducer wrote English that the phonemes' frames can hold."""
+        """Whether the transducer wrote English that the phonemes' frames can hold, and that the user allows."""
         if not self._base or not self._heard[0] or not self.phonemes.can_read(self._base + self._heard[0]):
             return False
         if sum(map(self.phonemes.is_known, self._base)) < _MIN_KNOWN_SHARE * len(self._base):
+            return False
+        if self.phonemes.has_suppressed(self._base):
             return False
         return self.phonemes.parts([self._base])[0].acoustic > -math.inf
 
