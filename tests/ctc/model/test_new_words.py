@@ -153,11 +153,11 @@ def test_a_short_utterance_keeps_its_new_word_whole_and_its_column_order(english
     ("sounds", "word"),
     [("G AA B AH P EH N T AH N", "gabapentin"), ("K AA N V ER S IY SH AH N", "conversation")],
 )
-def test_a_long_word_with_another_vowel_is_still_that_word(english, sounds, word):
+def test_a_long_word_with_another_vowel_offers_that_word_first(english, sounds, word):
     frames = frames_of(english, f"DH AH SIL {sounds} SIL")
     result = english.decode(frames)
-    assert (result.words[1].text, result.words[1].guessed) == (word, False)
-    assert result.words[1].confidence < 0.8
+    known = [text for text in (result.words[1].text, *alternatives(result)[1]) if english.model.lexicon.find(text)]
+    assert known[0] == word
     assert word not in english.decode(frames, hotwords={word: -20}).text
 
 

@@ -1,6 +1,5 @@
 """The ways to write a guess's sounds: as a new word, as an acronym, or as a known word that was said another way."""
 
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 from phonebeam.ctc.model.acronyms import AcronymReader
@@ -15,14 +14,11 @@ _ACRONYM_ODDS = 3.0  # for each letter after the first, since few names sound li
 
 
 class GuessSpeller:
-    def __init__(
-        self, model: Dictionary, ngram: WordModel, sounds: Runs, new_word_score: Callable[[tuple[int, ...]], float]
-    ) -> None:
+    def __init__(self, model: Dictionary, ngram: WordModel, sounds: Runs) -> None:
         """`sounds` has every pronunciation of the lexicon, in its order and without silences."""
         self._model = model
         self._ngram = ngram
         self._sounds = sounds
-        self._new_word_score = new_word_score
         self._acronyms = AcronymReader(model)
         self.spellings = lru_cache(_CACHED_GUESSES)(self._spellings)
 
@@ -31,21 +27,18 @@ class GuessSpeller:
         return NearWords(self._model, self._ngram, self._sounds)
 
     def _spellings(self, guess: tuple[int, ...]) -> list[tuple[str, float]]:
-        """Best first, each with its probability. A known word that is only offered gets more than its own."""
+        """Best first, each with its probability. Near known words follow, since the sounds may be a new name's."""
         odds = self._model.respeller.spellings(guess)
-        near_words = {}
+        near_words = []
         if self._model.respeller.is_english:
             if letters := self._acronyms.letters_of(guess):
                 odds[letters] = odds.pop(letters.lower(), 0.0) + _ACRONYM_ODDS ** (len(letters) - 1)
             if not self._ngram.is_empty:
-                near_words = self._near_words.odds(guess, self._new_word_score(guess))
-        total = sum(odds.values()) + sum(near_words.values())
+                near_words = self._near_words.nearest(guess)
+        total = sum(odds.values())
         ranked = sorted(odds.values(), reverse=True)
         offered_odds = max([_OFFERED_SHARE * ranked[0], *ranked[2:3]])
-        for word, word_odds in near_words.items():
-            # It leads only if it is likelier than all new spellings together.
-            if word_odds < 1:
-                word_odds = offered_odds
-            odds[word] = max(odds.get(word, 0.0), word_odds)
+        for word in near_words:
+            odds[word] = max(odds.get(word, 0.0), offered_odds)
             offered_odds *= _OFFERED_SHARE
         return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]

@@ -163,7 +163,7 @@ class Model(Dictionary):
 
     @cached_property
     def _guess_speller(self) -> GuessSpeller:
-        return GuessSpeller(self, self.ngram, self.word_units.without(self.units.edge), self.new_word_score)
+        return GuessSpeller(self, self.ngram, self.word_units.without(self.units.edge))
 
     def cased(self, guess: str) -> str:
         """In capitals, if the lexicon is."""

@@ -10,9 +10,8 @@ from rapidfuzz.distance import Levenshtein
 from phonebeam.ctc.model.units import Runs
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.text.english_words import NEGATIONS
-from phonebeam.vocabulary.arpabet import VOWELS, unstressed
 from phonebeam.vocabulary.lexicon import WordList
-from phonebeam.vocabulary.similarity import Sounds, are_alike, edit_cost
+from phonebeam.vocabulary.similarity import edit_cost
 
 _SEEN_MARGIN = 0.2  # log10, above the rarest words, which the n-gram's text never had
 _SOUNDS_PER_EDIT = 2.5
@@ -20,15 +19,10 @@ _MAX_EDITS = 4
 _NEAREST = 60
 _WEIGHED = 8
 _RETURNED = 3
-# A logistic model of log10 odds against a new word, fitted on real models' guesses, varied words and new names.
-_BIAS = -1.9
-_PER_SOUND = 0.49
+# The weights of a word's rank, fitted on real models' guesses and on varied words.
 _PER_UNIGRAM = 0.38
 _PER_COST = -0.84
 _PER_EDIT = -0.68
-_PER_NEW_WORD_SCORE = -0.23
-_MAX_LOG_ODDS = 1.5
-_MAX_OTHER_LOG_ODDS = -0.5  # for a word that is no mere variant, which is therefore only offered
 
 
 class NearWords:
@@ -52,27 +46,17 @@ class NearWords:
         spans = zip(sounds.starts[is_indexed].tolist(), self._lengths.tolist(), strict=True)
         self._texts = np.array([text[start : start + length] for start, length in spans], object)
 
-    def odds(self, guess: tuple[int, ...], new_word_score: float) -> dict[str, float]:
-        """The nearest few words, best first, each with its odds against the guess being a new word.
-
-        `new_word_score` is the log10 probability of the guess's sounds as a word.
-        """
+    def nearest(self, guess: tuple[int, ...]) -> list[str]:
+        """The few words that the guess is likeliest to stand for, best first. None is a negation."""
         heard = self._tokens.spell(guess)
-        guess_score = _BIAS + _PER_SOUND * len(guess) + _PER_NEW_WORD_SCORE * new_word_score
-        log_odds: dict[str, float] = {}
+        scores: dict[str, float] = {}
         for word_id, sounds, edits in self._candidates(np.array(guess)):
             word = self._words[word_id]
-            if word.lower() in NEGATIONS:
-                continue
-            usual = self._tokens.spell(sounds)
-            score = guess_score + _PER_UNIGRAM * self._unigrams[word_id]
-            score += _PER_EDIT * edits + _PER_COST * edit_cost(heard, [[usual]])
-            if not _is_variant(heard, usual):
-                score = min(score, _MAX_OTHER_LOG_ODDS)
-            log_odds[word] = max(float(score), log_odds.get(word, -math.inf))
-        nearest = sorted(log_odds, key=log_odds.__getitem__, reverse=True)[:_RETURNED]
-        excess = max([_MAX_LOG_ODDS, *log_odds.values()]) - _MAX_LOG_ODDS
-        return {word: 10 ** (log_odds[word] - excess) for word in nearest}
+            if word.lower() not in NEGATIONS:
+                cost = edit_cost(heard, [[self._tokens.spell(sounds)]])
+                score = _PER_UNIGRAM * self._unigrams[word_id] + _PER_EDIT * edits + _PER_COST * cost
+                scores[word] = max(float(score), scores.get(word, -math.inf))
+        return sorted(scores, key=scores.__getitem__, reverse=True)[:_RETURNED]
 
     def _candidates(self, guess: NDArray[np.int64]) -> list[tuple[int, list[int], int]]:
         """Word ids, each with its sounds and the count of edits between those and the guess."""
@@ -89,24 +73,6 @@ class NearWords:
         )
         matches.sort(key=lambda match: 2 * match[1] - self._unigrams[word_ids[match[2]]])
         return [(int(word_ids[index]), list(map(ord, text)), int(edits)) for text, edits, index in matches[:_WEIGHED]]
-
-
-def _is_variant(heard: Sounds, usual: Sounds) -> bool:
-    """Whether the two differ only by like sounds and by inner vowels. Another ending would make another word."""
-    for edit in Levenshtein.editops(heard, usual):
-        if edit.tag == "replace":
-            is_slight = are_alike(heard[edit.src_pos], usual[edit.dest_pos])
-        elif edit.tag == "delete":
-            is_slight = _is_inner_vowel(heard, edit.src_pos)
-        else:
-            is_slight = _is_inner_vowel(usual, edit.dest_pos)
-        if not is_slight:
-            return False
-    return True
-
-
-def _is_inner_vowel(sounds: Sounds, index: int) -> bool:
-    return 0 < index < len(sounds) - 1 and unstressed(sounds[index]) in (*VOWELS, "Y")
 
 
 def _as_text(sounds: NDArray[np.int64]) -> str:
