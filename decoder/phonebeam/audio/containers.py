@@ -40,7 +40,7 @@ def _element_end(file: IO[bytes], offset: int) -> int:
     offset += len(_MATROSKA)
     field = _read_at(file, offset, 8).ljust(8, b"\0")
     width = 9 - field[0].bit_length()  # the first bit that is set ends the leading zeros that count the bytes
-    unknown = 2 ** (7 * width) - 1
+    unknown = (1 << 7 * width) - 1
     length = int.from_bytes(field[:width], "big") & unknown
     if width > 8 or length == unknown:
         return 0

@@ -45,7 +45,7 @@ class FileClock:
         self._next_byte: int | None = None
         self._has_skipped_bytes = False
         self.seconds = 0.0
-        self.may_jump = bool(container.format.flags & av.format.Flags.ts_discont.value)
+        self.may_jump = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
         self.has_lost_sound = False
 
     def see(self, packet: "av.Packet[Any]") -> None:

@@ -239,7 +239,7 @@ def _as_piece(frame: av.AudioFrame) -> tuple[Wave, bool]:
 
 
 def _in_chunks(waves: Iterable[Wave], size: int) -> Iterator[Wave]:
-    waiting = []
+    waiting: list[Wave] = []
     room = size
     for wave in waves:
         while len(wave) >= room:

@@ -11,10 +11,13 @@ import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import av
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
-from phonebeam import Decoder, fake_logits
+from phonebeam import Decoder, PhonebeamError, fake_logits
+from phonebeam_app.web.state.uploaded_audio import UploadedAudio
 from toy import clean, write_model
 
 UPLOAD = "Upload logits or phonemes"
@@ -148,3 +151,15 @@ def test_several_files_are_merged_and_inspect_says_why_a_reference_lost(tab, eng
     expect(tab["#upload-table"]).to_contain_text("I want to go.")
     tab.upload("Add references", tmp_path / "texts.tsv")
     expect(tab["#inspector"]).to_contain_text("Model error: the reference scores")
+
+
+def test_live_takes_a_phones_lossless_recording_but_no_file_that_was_not_uploaded(tab, clips, tmp_path):
+    with av.open(str(tmp_path / "memo.m4a"), "w") as file:
+        stream = file.add_stream("alac", 16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.float32(clips["greeting"])[None], "fltp", "mono")
+        frame.rate = 16_000
+        file.mux([*stream.encode(frame), *stream.encode(None)])
+    tab.upload("Decode a file…", tmp_path / "memo.m4a")
+    expect(tab.lines).to_contain_text(["how are you feeling today"])
+    with pytest.raises(PhonebeamError, match="no longer has that file"):
+        UploadedAudio(str(tmp_path / "memo.m4a"))

@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from phonebeam import PRESETS, Decoder, OptionError, fake_logits, load_llm
 from phonebeam.io import parse_config
 from phonebeam_app.cli import main
 from phonebeam_app.web.state.configs import loaded_config, saved_config
+from phonebeam_app.web.state.disk_store import DiskStore
 from phonebeam_app.web.state.models import Models
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.wiring.settings import SettingsControls
@@ -124,3 +127,16 @@ def test_an_uploaded_model_keeps_its_defaults_for_what_nobody_chose(english):
     options = panel.visitor.models.uploaded_decoder(letters, panel.visitor.choices, uses_llm=False).options
     assert options == letters.with_options(n_best=7, word_score=2).options
     assert options.lm_weight != english.options.lm_weight
+
+
+def test_controls_that_an_older_version_stored_untouched_are_no_choices(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHONEBEAM_DATA_DIR", str(tmp_path))
+    with closing(sqlite3.connect(tmp_path / "kept.sqlite")) as database:
+        database.executescript(
+            "CREATE TABLE panels (name TEXT PRIMARY KEY, value TEXT NOT NULL); PRAGMA user_version = 1;"
+            "INSERT INTO panels VALUES ('beam_size', '150'), ('adapt', 'true'), ('word_score', '2');"
+        )
+    store = DiskStore()
+    assert store.read() == {("panels", "word_score"): 2}
+    store.write({("panels", "beam_size"): 150})
+    assert store.read()["panels", "beam_size"] == 150
