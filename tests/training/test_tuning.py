@@ -85,8 +85,8 @@ def test_llm_weights_are_swept_on_scores_that_are_made_once(with_llm, tmp_path, 
     with_llm = with_llm.with_options(llm_alpha=0)
     (tmp_path / "space.yaml").write_text("llm_alpha: [0, 3]\n")
     judged = []
-    judge = LanguageModel.judge
-    monkeypatch.setattr(LanguageModel, "judge", lambda *arguments: judged.append(1) or judge(*arguments))
+    answer = LanguageModel.answer
+    monkeypatch.setattr(LanguageModel, "answer", lambda *arguments: judged.append(1) or answer(*arguments))
     tuned = tune(with_llm, data, tmp_path, space=tmp_path / "space.yaml")
     first = len(judged)
     assert tune(with_llm, data, tmp_path, space=tmp_path / "space.yaml") == tuned
