@@ -285,6 +285,8 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
             raise LogitsError("Give a list with each model's logits or phoneme string.")
         models, notices = self._inputs.of_each_model(outputs, columns)
         result = self._decode_outputs(model_outputs(self, models), self._conversation(context), self._entries(hotwords))
+        if not notices:
+            return result
         return replace(result, notices=(*notices, *result.notices))
 
     def merged(self, files: Mapping[str, Sequence[Utterance]], columns: ColumnSource = "auto") -> Merged:

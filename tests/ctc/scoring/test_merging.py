@@ -205,12 +205,13 @@ def test_tune_finds_that_one_model_is_weak(english, tmp_path):
 
 
 def test_the_llm_sees_the_pool_once(with_llm, monkeypatch):
-    judge = with_llm.llm.judge
+    prompt = with_llm.llm.prompt
     calls = []
-    monkeypatch.setattr(with_llm.llm, "judge", lambda *given: calls.append(1) or judge(*given))
+    monkeypatch.setattr(with_llm.llm, "prompt", lambda context, *rest: calls.append(context) or prompt(context, *rest))
     arrays = [fake_logits("where is the flour", with_llm, 1.0, seed) for seed in range(3)]
-    result = with_llm.with_options(llm_search=False).decode_merged(arrays, context="I am baking bread with yeast.")
-    assert (result.display, len(calls)) == ("Where is the flour?", 1)
+    context = "I am baking bread with yeast."
+    result = with_llm.with_options(llm_search=False, llm_commas=False).decode_merged(arrays, context=context)
+    assert (result.text, calls.count(context)) == ("where is the flour", 1)
 
 
 def test_the_commands(english, tmp_path, monkeypatch, capsys):

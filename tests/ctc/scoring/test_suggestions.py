@@ -133,13 +133,14 @@ def test_the_flashlight_engine(english, english_flashlight):
 
 
 def test_the_llm_reads_the_context_that_the_result_had(with_llm):
-    logits = fake_logits("where is the seal", with_llm)
+    phonemes = "W EH R | IH Z | DH AH | S IY L"
     contexts = {
         "sail": "The boat needs its sail. We must raise the sail.",
         "sale": "The shop has a sale. I love a good sale.",
     }
     for word, context in contexts.items():
-        suggestions = with_llm.suggest(logits, with_llm.decode(logits, context=context), 3, 40)
+        result = with_text(with_llm.decode_phonemes(phonemes, context=context), "where is the seal")
+        suggestions = with_llm.suggest(phonemes, result, 3, 30)
         assert next(text for text in suggestions if text in contexts) == word
 
 
