@@ -77,7 +77,7 @@ def test_a_word_or_two_alone_are_heard(either, clips, clip, seconds, word):
 
 def test_a_word_needs_no_silence_around_it(either, clips):
     [sentence] = run(either, clips["greeting"][:3680], False)[1].sentences
-    assert sentence.text == "good" and sentence.start < 0.1
+    assert sentence.text == "good" and sentence.start < 0.25
 
 
 def test_both_decoders_write_the_sentence_unless_phonemes_only_is_asked_for(accurate, clips):

@@ -33,6 +33,7 @@ _FINAL = Window(before=4.0, hop=16.0, after=2.0)
 # Most short clips in training were not speech, so the accurate head is too ready to hear a lone word as blank.
 _LONE_WORD_SECONDS = 2.5
 _LONE_WORD_BLANK_PENALTY = 4.0
+_EARLY_STATES = 3  # its first sounds can come this long before a word
 
 
 class PhonemeModel(ABC):
@@ -103,9 +104,11 @@ class AccurateModel(PhonemeModel):
         """The stream that is not live."""
         quiet = np.pad(self._quiet, (0, self.shape.hidden))
         model = FrameModel(self._run_final, SAMPLE_RATE, SAMPLES_PER_STATE, len(quiet))
-        rows = GatedStream(
-            lambda: PaddedBurst(WindowedStream(model, _FINAL), SAMPLES_PER_STATE), SAMPLES_PER_STATE, quiet
-        )
+
+        def burst() -> FrameStream:
+            return PaddedBurst(WindowedStream(model, _FINAL), SAMPLES_PER_STATE, _EARLY_STATES)
+
+        rows = GatedStream(burst, SAMPLES_PER_STATE, quiet)
         return StateKeepingStream(rows, len(self._columns), self.shape.frames_per_state, self.shape.hidden)
 
     def _burst(self, live: bool) -> FrameStream:

@@ -6,7 +6,7 @@ import numpy as np
 
 from phonebeam.core.frames import Frames
 from phonebeam.neural.speech.acoustic import FrameStream
-from phonebeam.neural.speech.gate import SpeechGate
+from phonebeam.neural.speech.gate import MIN_WHOLE_BURST, SpeechGate
 from phonebeam.neural.speech.samples import Wave
 
 
@@ -22,6 +22,7 @@ class GatedStream:
         self._quiet = quiet
         self._gate = SpeechGate()
         self._burst: FrameStream | None = None
+        self._burst_length = 0
         self._sample_count = 0
         self._frame_count = 0
 
@@ -29,14 +30,20 @@ class GatedStream:
         blocks = [self._quiet_frames(0)]
         for piece in self._gate.push(wave, last):
             self._sample_count += len(piece.wave)
-            due = self._sample_count // self._samples_per_frame - self._frame_count
+            due = max(self._sample_count // self._samples_per_frame - self._frame_count, 0)
             if piece.is_speech:
                 self._burst = self._burst or self._new_stream()
-                blocks.append(self._burst.push(piece.wave, piece.ends_burst)[:due])
-                self._frame_count += len(blocks[-1])
-                due -= len(blocks[-1])
+                self._burst_length += len(piece.wave)
+                frames = self._burst.push(piece.wave, piece.ends_burst)
+                # A short burst may have been padded, and its word's last sounds can lie in that padding.
+                if self._burst_length >= MIN_WHOLE_BURST:
+                    frames = frames[:due]
+                blocks.append(frames)
+                self._frame_count += len(frames)
+                due = max(due - len(frames), 0)
             if piece.ends_burst or not piece.is_speech:
                 self._burst = None
+                self._burst_length = 0
                 blocks.append(self._quiet_frames(due))
                 self._frame_count += due
         return np.concatenate(blocks)

@@ -14,12 +14,13 @@ _NOISE_SHARE = 0.02  # of the word's level, since no room is wholly silent
 class PaddedBurst:
     """The models have only heard speech with a pause around it, and miss a word that fills its whole clip.
 
-    A burst is held back until it is known to be long enough. The frames of the padding are left out.
+    A burst is held back until it is known to be long enough. Of the frames before a padded one, only
+    `early_frames` are kept, for a model that gives a sound before it begins.
     """
 
-    def __init__(self, stream: FrameStream, samples_per_frame: int) -> None:
+    def __init__(self, stream: FrameStream, samples_per_frame: int, early_frames: int = 0) -> None:
         self._stream = stream
-        self._padding_frames = _PADDING // samples_per_frame
+        self._dropped_frames = _PADDING // samples_per_frame - early_frames
         self._held = np.zeros(0, np.float32)
         self._sample_count = 0
 
@@ -33,4 +34,4 @@ class PaddedBurst:
             self._held = wave
             return self._stream.push(wave[:0], last)
         noise = np.random.default_rng(0).normal(0, _NOISE_SHARE * wave.std(), len(wave) + 2 * _PADDING)
-        return self._stream.push(np.pad(wave, _PADDING) + noise.astype(np.float32), last)[self._padding_frames :]
+        return self._stream.push(np.pad(wave, _PADDING) + noise.astype(np.float32), last)[self._dropped_frames :]
