@@ -12,12 +12,15 @@ import sys
 import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from string import ascii_lowercase
 
 from building.sphinx import write_as_arpa
 from phonebeam.io import read_prose
 
 _FIRST_MODERN_YEAR = "1961"
 _MIN_PARAGRAPH = 150  # characters; shorter lines of a textbook are headings, captions and exercises
+# Sphinx writes acronyms letter by letter, and we as words. Its letters would turn "a tea" into "a t".
+_LETTERS = {letter + stop for letter in ascii_lowercase for stop in ("", ".")} - {"a", "i"}
 _TAG = re.compile(r"<[^>]*>")
 _ASIDE = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{:[^}]*\}")
 _LINK = re.compile(r"\S*(?:https?:|www\.)\S*")
@@ -124,7 +127,7 @@ def main() -> None:
         lines = filter(None, map(_cleaned, paragraphs(data / "sources")))
         (output / f"{paragraphs.__name__}.txt").write_text("\n".join(lines), encoding="utf-8")
     (output / "evaluation.txt").write_text("\n".join(evaluation_sentences(data)), encoding="utf-8")
-    write_as_arpa(data / "sources" / "en-us.lm.bin", output / "sphinx.arpa")
+    write_as_arpa(data / "sources" / "en-us.lm.bin", output / "sphinx.arpa", _LETTERS)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """CMU Sphinx's binary 3-gram as an ARPA. pocketsphinx's own export leaves out the trigrams of its English model."""
 
 import io
+from collections.abc import Iterable, Set
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,8 @@ _UNIGRAM = np.dtype([("score", "<f4"), ("backoff", "<f4"), ("first_child", "<u4"
 Ints = NDArray[np.int64]
 
 
-def write_as_arpa(binary: Path, arpa: Path) -> None:
-    """The trie is reversed: an n-gram's children each add one word at its start."""
+def write_as_arpa(binary: Path, arpa: Path, dropped: Set[str]) -> None:
+    """Write the n-grams that have no dropped word. The trie is reversed: a child adds one word at the start."""
     file = io.BytesIO(binary.read_bytes())
     if file.read(len(_MAGIC)) != _MAGIC:
         raise ValueError(f"{binary} is not a Sphinx trie of order 3.")
@@ -36,18 +37,26 @@ def write_as_arpa(binary: Path, arpa: Path) -> None:
     bigrams = words[bigram_words[: len(bigram_parents)]] + " " + words[bigram_parents]
     trigram_parents = _parents(first_trigram[: len(bigrams) + 1])
     trigrams = words[trigram_words[: len(trigram_parents)]] + " " + bigrams[trigram_parents]
-    sections = [
+    sections: list[tuple[Iterable[str], NDArray[Any], NDArray[Any]]] = [
         (words, unigrams["score"], unigrams["backoff"]),
         (bigrams, bigram_scores[bigram_score], bigram_backoffs[bigram_backoff]),
         (trigrams, trigram_scores[trigram_score], np.zeros(len(trigrams))),
     ]
+    entries = [_entries(*section, dropped) for section in sections]
     with arpa.open("w", encoding="utf-8") as output:
-        output.write(f"\\data\\\nngram 1={word_count}\nngram 2={len(bigrams)}\nngram 3={len(trigrams)}\n")
-        for order, (ngrams, scores, backoffs) in enumerate(sections, 1):
+        output.write("\\data\\\n")
+        output.writelines(f"ngram {order}={len(lines)}\n" for order, lines in enumerate(entries, 1))
+        for order, lines in enumerate(entries, 1):
             output.write(f"\n\\{order}-grams:\n")
-            rows = zip(ngrams, (scores * _LOG10_OF_BASE).tolist(), (backoffs * _LOG10_OF_BASE).tolist(), strict=False)
-            output.writelines(f"{score:.5f}\t{ngram}\t{backoff:.5f}\n" for ngram, score, backoff in rows)
+            output.writelines(lines)
         output.write("\n\\end\\\n")
+
+
+def _entries(ngrams: Iterable[str], scores: NDArray[Any], backoffs: NDArray[Any], dropped: Set[str]) -> list[str]:
+    rows = zip(ngrams, (scores * _LOG10_OF_BASE).tolist(), (backoffs * _LOG10_OF_BASE).tolist(), strict=False)
+    return [
+        f"{score:.5f}\t{ngram}\t{backoff:.5f}\n" for ngram, score, backoff in rows if dropped.isdisjoint(ngram.split())
+    ]
 
 
 def _read_columns(file: IO[bytes], rows: int, widths: list[int]) -> list[Ints]:

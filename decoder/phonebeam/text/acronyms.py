@@ -23,14 +23,15 @@ def acronyms(words: Sequence[str]) -> list[Piece]:
             continue
         indices = list(group)
         run = Run(words, indices[0], indices[-1] + 1)
-        is_alphabet = "".join(run.words) in ascii_lowercase
+        is_alphabet = len(run.words) > 2 and "".join(run.words) in ascii_lowercase
         follows_preposition = run.before() in ("in", "of") and run.words[0] == "i"
         if run.words[0] in _ALSO_WORDS and not (run.before() in _BEFORE_NOUN or follows_preposition or is_alphabet):
             run = run.cut(1)[1]
         if run.words and run.words[-1] in _ALSO_WORDS and run.after() not in _NEVER_AFTER_WORD:
             run = run.cut(len(run.words) - 1)[0]
         letters = "".join(run.words)
-        if len(set(letters)) > 1 or letters == "www":  # not a stammer
+        is_stammer = len(letters) > 1 and len(set(letters)) == 1 and letters != "www"
+        if letters and letters not in _ALSO_WORDS and not is_stammer:
             is_unit = letters in _UNITS and run.before() in NUMBER_WORDS
             pieces.append(Piece(run.start, run.end, letters if is_unit else letters.upper()))
     return pieces

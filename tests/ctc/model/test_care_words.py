@@ -24,6 +24,8 @@ I_HAVE = "AY SIL HH AE V SIL"
         (f"{THE} R IH L Y AH Z OW L", "The riluzole."),
         ("M AY SIL HH IY R IH NG SIL EY D Z", "My hearing aids."),
         ("AY SIL D OW N T", "I don't."),
+        ("AY SIL W AA N T SIL AH SIL T IY", "I want a tea."),
+        ("AY SIL G AA T SIL AH SIL B IY SIL IH N SIL M AE TH", "I got a B in math."),
         ("B AY", "Bye."),
         ("N IY", "Knee."),
         ("P IY", "Pee."),
