@@ -104,7 +104,7 @@ def test_spoken_punctuation_acts_only_when_it_is_on(said, written):
         ("so the u s has one hundred twenty", "The US has 20.", "So the US has 120."),
         ("mister ash is twenty five isn't he", "Mr. Ash is twenty-five, isn't he?", "Mr. Ash is 25, isn't he?"),
         ("tell McKay yes", 'Tell Mckay, "yes".', 'Tell McKay, "yes".'),
-        ("a - b", "A 11 b.", "A - b."),
+        ("a - b", "A 11 b.", "A - B."),
         ("we'll go", "Well go.", "We'll go."),
         ("hello", "\u041f\u0440\u0438\u0432\u0435\u0442", "Hello."),
     ],
