@@ -180,8 +180,9 @@ def _rescue(visitor: Visitor, record: Any) -> None:
 
 def _teach(visitor: Visitor, lessons: Sequence[Hotword]) -> Callable[[], None]:
     """Use these lessons. The function that is returned takes back this change, and no later one."""
-    added = set(lessons).difference(visitor.learned)
-    removed = [lesson for lesson in visitor.learned if lesson not in lessons]
+    new = set(lessons)
+    added = new.difference(visitor.learned)
+    removed = [lesson for lesson in visitor.learned if lesson not in new]
     added_texts = {lesson.text for lesson in added}
 
     def undo() -> None:

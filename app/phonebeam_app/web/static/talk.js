@@ -141,7 +141,9 @@ function choiceTargets(cells) {
 function stepTargets() {
   const { line, kind, index } = step;
   const back = { caption: "Back", press: () => go(null), alwaysDwells: kind === "dwell" };
-  const replace = (end) => (text) => change({ action: "replace", entry: line.id, was: line.text, first: index, end, text });
+  const replace = (end) => (text) => {
+    change({ action: "replace", entry: line.id, was: line.text, first: index, end, text });
+  };
   if (kind === "typing") return keyboard();
   if (kind === "sentence") return [...choiceTargets(4), back];
   if (kind === "dwell") {
@@ -154,7 +156,8 @@ function stepTargets() {
     return [...DWELL_TIMES.map(time), back];
   }
   if (kind === "gap") {
-    return [...choiceTargets(6), { caption: "Type it", press: () => type("The missing word", "", replace(index)) }, back];
+    const typed = { caption: "Type it", press: () => type("The missing word", "", replace(index)) };
+    return [...choiceTargets(6), typed, back];
   }
   const word = line.text.split(/\s+/)[index].replace(/[.?!,;:]+$/, "");
   return [

@@ -21,6 +21,7 @@ from phonebeam_app.web.wiring.settings import SettingsControls
 Updates = dict[Any, Any]  # by component
 
 _STATIC = Path(__file__).parent.parent / "static"
+_PAGE_SETTINGS = ("voice", "speaks", "dwell")  # those that have no Gradio control
 # What the user did before, such as a correction or Apply, must count in the event.
 _AFTER_CHANGES = "async (...values) => { await phonebeam.ask(phonebeam.inStep()); return values; }"
 
@@ -68,6 +69,11 @@ class Studio:
             return table.html() if table else ""
 
         return self.add_view(name, draw)
+
+    def can_set(self, name: str, value: Any) -> bool:
+        if name in _PAGE_SETTINGS:
+            return len(str(value)) <= limits.TYPED_CHARACTERS
+        return name in self.controls and (value is None or _fits(self.controls[name], value))
 
     def control_values(self, visitor: Visitor) -> dict[str, Any]:
         """What each control should show."""

@@ -22,7 +22,6 @@ from phonebeam_app.web.wiring.studio import Studio
 
 _RESTORED = "The server had lost this page, so the transcript and the panels came back from the browser's copy."
 UNREADABLE = "The page sent something that the server cannot read. Reload it."
-_PAGE_SETTINGS = ("voice", "speaks", "dwell")  # those that have no Gradio control
 _SPEAKABLE_SECONDS = 30
 _PROBLEM_CHARACTERS = 5000
 
@@ -97,7 +96,7 @@ def _make_change(studio: Studio, sender: Visitor, action: Action) -> None:
         try:
             if switch:
                 switch(visitor)
-            elif action.action != "set" or action.name in (*studio.controls, *_PAGE_SETTINGS):
+            elif action.action != "set" or studio.can_set(action.name, action.value):
                 act(visitor, action)
         except PhonebeamError as error:
             if action.action == "hotwords":

@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+from gradio.context import Context
 from playwright.sync_api import expect
 
 from phonebeam_app.web.server import running
@@ -54,12 +55,14 @@ def test_a_reload_brings_all_back_whether_the_server_remembers_or_not(tab, app):
 def test_a_restart_of_the_server_and_what_was_done_meanwhile(open_tab, english, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")  # so that it is put back afterwards
     port = free_port()  # another test's server would take the usual one while this one is down
+    first_id = Context.id
     with running(english, port=port) as (address, _):
         tab = open_tab(address)
         tab.say("thank you", "good night")
     tab.click("Inspect: Thank")
     tab.write("Edit: Good", "good evening")
     tab.alerts("Your changes will be made")
+    Context.id = first_id  # a new process numbers its components as the last one did
     with running(english, port=port):
         expect(tab["#transcript"]).to_contain_text("came back from the browser's copy")
         expect(tab.lines).to_have_text(["Thank you.", "Good evening."])
@@ -72,6 +75,7 @@ def test_gradio_does_not_reload_a_page_that_is_recording(tab):
     tab.has_shown("#live .pb-partial", "please")
     key = tab.key
     tab.page.context.set_offline(True)
+    tab.page.evaluate("phonebeam.inStep = async () => {}; null")  # so that the event fails at once
     tab.click("a hotword rescues")
     tab.alerts("Go on")
     tab.page.context.set_offline(False)

@@ -224,13 +224,17 @@ def use(tab, kind, step, chance):
 
 
 def lose_next_reply(tab):
+    lost = []
+
     def lose(route):
         route.fetch()
         route.abort()
+        lost.append(route)
 
-    with tab.page.expect_event("requestfailed"):
-        tab.page.route("**/component_server/", lose, times=1)
-        tab.page.evaluate("phonebeam.refresh()")
+    tab.page.route("**/component_server/", lose, times=1)
+    tab.page.evaluate("phonebeam.refresh()")
+    while not lost:
+        tab.page.wait_for_timeout(20)
 
 
 def test_two_tabs_with_reloads_outages_and_restarts_follow_a_plain_model(open_tab, app):
