@@ -31,7 +31,7 @@ def test_a_word_or_a_line_is_put_right_everywhere_and_each_step_can_be_undone(ta
 
 def test_no_words_can_be_chosen(tab):
     tab.show("Fake logits")
-    tab.page.get_by_role("textbox", name="Or phonemes").fill("AY")
+    tab.page.get_by_role("textbox", name="Or phonemes").fill("T")
     tab.click("Decode the phonemes")
     tab["#inspector tr"].filter(has_text="No words").get_by_role("button").click()
     expect(tab.lines).to_have_text(["No words"])
