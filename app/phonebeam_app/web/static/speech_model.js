@@ -25,7 +25,7 @@ function ask(wanted) {
     choices.append(button(text, () => dialog.close(model)));
   }
   choices.append(button("Cancel", () => dialog.close("")));
-  const other = wanted === LIGHT ? "" : " The light model is smaller, and makes four times the errors.";
+  const other = wanted === LIGHT ? "" : " The light model is smaller, and makes far more errors.";
   const question = `The ${wanted} speech model needs a download of ${sizes[wanted]}, which happens once.${other}`;
   dialog.append(make("p", question), choices);
   (document.querySelector(".gradio-container .contain") ?? document.body).append(dialog);

@@ -17,7 +17,7 @@ def build(studio: Studio) -> None:
         [(f"{name.capitalize()} ({ACOUSTIC_MODELS[name].size})", name) for name in sorted(ACOUSTIC_MODELS)],
         value=DEFAULT_ACOUSTIC_MODEL,
         label="Speech model",
-        info="The light one makes four times the errors, but needs half the computing. Acts from the next recording.",
+        info="The light one makes far more errors, but needs half the computing. Acts from the next recording.",
         elem_id="speech-model",
     )
     studio.controls["phonemes_only"] = gr.Checkbox(
