@@ -66,7 +66,7 @@ from phonebeam.text.corrections import (
 )
 from phonebeam.text.normalising import Normaliser, spoken_words
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 """The version of Phonebeam."""
 
 __all__ = [
