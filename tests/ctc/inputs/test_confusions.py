@@ -4,7 +4,6 @@ import pytest
 from phonebeam import Confusions, Decoder, LogitsError, ModelError, Utterance
 from phonebeam.ctc.inputs.confusions import parse_phonemes
 from phonebeam.ctc.inputs.trust import trust_in
-from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.training import fit_confusions
 from toy import write_model
 
@@ -69,7 +68,7 @@ def test_the_predicted_tokens_stay_clearly_the_best_path(english):
     frames = english.phoneme_frames(" ".join(english.tokens[token] for token in tokens))
     assert frames.argmax(axis=1).tolist() == [column for token in tokens for column in (0, token, 0)]
     second, best = np.sort(frames)[:, -2:].T
-    assert (best - second).min() > clear_mismatch(english.for_phonemes.options)
+    assert (best - second).min() > english.for_phonemes.options.clear_mismatch
 
 
 def test_fitting_learns_a_models_habit_and_survives_saving(tmp_path, english):

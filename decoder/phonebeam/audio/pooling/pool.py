@@ -25,7 +25,6 @@ from phonebeam.audio.pooling.phoneme_scores import PhonemeScorer
 from phonebeam.audio.pooling.transducer_scores import TransducerScorer
 from phonebeam.audio.pooling.written_words import written_words
 from phonebeam.core.result import Hypothesis, Result, ScoreParts, ranking
-from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.ctc.second_pass import FirstPass
 from phonebeam.text.english_words import count_negations
 from phonebeam.text.normalising import spoken_words
@@ -158,9 +157,9 @@ class Pool:
         """How much worse one side of an edit may fit the frames. Clear sounds decide negations and hotwords."""
         old_words = self._base[edit.first : edit.end]
         if count_negations(" ".join(edit.words)) != count_negations(" ".join(old_words)):
-            return clear_mismatch(self._first_pass.engine.options)
+            return self._first_pass.engine.options.clear_mismatch
         if self._added_bonus(edit) > 0 and all(self._is_exact[edit.first : edit.end]):
-            return clear_mismatch(self._first_pass.engine.options)
+            return self._first_pass.engine.options.clear_mismatch
         return _MAX_ACOUSTIC_LOSS
 
     def _limited(self, edit: Edit, change: float) -> float:

@@ -19,7 +19,6 @@ from phonebeam.ctc.engines.readout.word_writer import WordWriter
 from phonebeam.ctc.engines.workspace import Workspace
 from phonebeam.ctc.inputs.emissions import Emissions
 from phonebeam.ctc.kernel import frame_loop as kernel
-from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.ctc.kernel.graph import word_in_progress
 from phonebeam.ctc.kernel.lattice import Ints, best_words, compact, live_histories
 from phonebeam.ctc.kernel.records import UNSETTLED, BeamHypothesis, Graph, SearchSettings
@@ -63,7 +62,7 @@ class NumbaEngine:
             lm_weight=options.lm_weight,
             word_score=options.word_score,
             unk_score=options.unk_score,
-            clear_mismatch=clear_mismatch(options),
+            clear_mismatch=options.clear_mismatch,
             log_add=options.log_add,
             asks_python=model.ngram.has_hash_binary,
         )

@@ -20,17 +20,8 @@ from phonebeam.ctc.kernel.records import (
     TrieNode,
     WordEnd,
 )
-from phonebeam.options.ctc import Options
 
 _NEVER = 2**31 - 1
-
-
-def clear_mismatch(options: Options) -> float:
-    """How far below its frames' best tokens a word must fall, in natural logs, to be plainly not what they say.
-
-    Adapting puts the rivals of a clear sound about 18 below it. In a phoneme string they begin at about 5.
-    """
-    return 8.0 if options.adapts_scale else 3.5
 
 
 @inlined

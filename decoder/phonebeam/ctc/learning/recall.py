@@ -12,7 +12,6 @@ from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.engines.steered.steps import joined
 from phonebeam.ctc.inputs.emissions import Emissions
 from phonebeam.ctc.inputs.heard import HeardTokens
-from phonebeam.ctc.kernel.exact_words import clear_mismatch
 from phonebeam.ctc.kernel.forced import sentence_scores
 from phonebeam.ctc.scoring.sentence_reader import Reading, SentenceReader
 from phonebeam.text.corrections import differences, with_text
@@ -94,7 +93,7 @@ class Recall:
             if any(word.guessed for word in result.words[start:end]) and not added_negations:
                 allowed = math.inf
             elif is_exact or added_negations:
-                allowed = clear_mismatch(self._engine.options)
+                allowed = self._engine.options.clear_mismatch
             else:
                 length = max(self._length(reader, words[start:end]), self._length(reader, new))
                 allowed = _MISHEARD_LOSS + _MISHEARD_LOSS_PER_SOUND * length
