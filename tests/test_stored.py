@@ -8,7 +8,8 @@ import numpy as np
 import optuna
 import pytest
 
-from phonebeam import Decoder, fake_logits, read_config, read_utterances
+from phonebeam import Decoder, Result, fake_logits, read_config, read_utterances
+from phonebeam.io import read_session_config
 from phonebeam.training import read_recipe, train_lm
 from phonebeam.transducer import TransducerDecoder, read_transducer_file
 from phonebeam_app.cli import main
@@ -123,7 +124,7 @@ def test_a_config_that_adapts_and_its_result(folder):
     assert result.to_dict()["calibration"].keys() >= json.loads(stored.read_text())["calibration"].keys()
 
 
-@pytest.mark.parametrize("folder", ["0.3", "0.4", "0.5"], indirect=True)
+@pytest.mark.parametrize("folder", ["0.3", "0.4", "0.5", "0.6"], indirect=True)
 def test_a_cross_validated_study_goes_on_with_its_trials(folder, capsys):
     before = trials()
     assert main(["tune", "trials.npz", "--model", "model", "--output", "tuned.yaml", "--trials", "4"]) == 0
@@ -192,3 +193,13 @@ def test_a_corrected_sentence_and_a_config_that_spells_aloud(folder, english):
     session.set_learned("english_lessons.yaml")
     assert "Where is the flour?" in [lesson.text for lesson in session.get_learned()]
     assert session.finish(fake_logits("where is the flower", english)).display == "Where is the flour?"
+
+
+@pytest.mark.parametrize("folder", ["0.6"], indirect=True)
+def test_a_config_with_a_context_and_a_merged_result_with_digits(folder):
+    assert read_session_config("talking.yaml") == {"context": "Are you in pain?", "rolling_context": True}
+    options = Decoder.load("model", **read_config("talking.yaml")).options
+    assert options.numbers_as_words and options.spoken_punctuation and options.beam_size == 1000
+    stored = json.loads(Path("merged_result.json").read_text())
+    result = Result.from_dict(stored)
+    assert result.display == "Take 5 ml." and result.to_dict() == stored

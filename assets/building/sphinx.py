@@ -69,5 +69,5 @@ def _read_columns(file: IO[bytes], rows: int, widths: list[int]) -> list[Ints]:
 
 
 def _parents(first_child: NDArray[np.integer]) -> Ints:
-    child_counts = np.diff(first_child.astype(np.int64))
+    child_counts: Ints = np.diff(first_child.astype(np.int64))
     return np.repeat(np.arange(len(child_counts)), child_counts)

@@ -67,7 +67,7 @@ def load_english_decoder(name: str) -> Transducer:
 
     with loading(f"the decoder of {name}"):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        tokenizer = Tokenizer.from_file(cached_file(name, "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(cached_file(name, "tokenizer.json")))
         with safe_open(str(cached_file(name, "model.safetensors")), "pt") as file:
             wanted = filter(lambda key: key.startswith(tuple(_RENAMED_PREFIXES)), file.keys())
             weights = _renamed({key: file.get_tensor(key) for key in wanted})

@@ -1,0 +1,2 @@
+lm1.arpa: 0.4
+lm2.arpa: 0.6
