@@ -68,7 +68,9 @@ def test_a_mixture_that_names_the_bundled_model_takes_todays(folder):
 
 
 def test_an_adapter(folder):
-    decoder = Decoder.load("model", llm="llm", llm_adapter="adapter", n_best=3)
+    decoder = Decoder.load(
+        "model", llm="llm", llm_adapter="adapter", n_best=3, llm_length_penalty=-2, llm_ngram_discount=1.25
+    )
     assert_same(decoder.decode_phonemes("N OW | G OW"), folder / "adapter_result.json")
 
 

@@ -67,7 +67,7 @@ def test_files_under_any_name_and_an_entry_of_two_words(tmp_path, engine):
     decoder = Decoder.load(tokens=folder / "units", lexicon=folder / "words", lm=folder / "lm.arpa", engine=engine)
     result = decoder.decode(clean(decoder, "G OW SIL P L AE N B IY SIL"))
     assert [word.text for word in result.words] == result.text.split() == ["go", "plan", "b"]
-    assert not decoder.model.notices and "Go plan b" in to_srt([Sentence.from_result(result, 0, 0.02)])
+    assert not decoder.model.notices and "Go plan B" in to_srt([Sentence.from_result(result, 0, 0.02)])
 
 
 def test_hotwords_for_tokens_that_mark_stress(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 from phonebeam import Decoder, fake_logits
-from toy import clean
+from toy import clean, require
 
 THE = "DH AH SIL"
 I_HAVE = "AY SIL HH AE V SIL"
@@ -47,3 +47,11 @@ def test_a_text_in_capitals_has_no_acronyms(english):
     logits = fake_logits("help us", english)
     assert english.decode(fake_logits("in the US.", english)).text == "in the US"
     assert Decoder.load(lexicon=["HELP", "US", "BUS"]).decode(logits, columns="model").text == "HELP US"
+
+
+def test_flashlights_own_lm_scores_an_acronym_as_its_twin(english):
+    native_lm = require("phonebeam.ctc.engines.flashlight_model").build_lexicon(english.model).native_lm
+    peer = require("kenlm").Model(str(english.model.ngram.path))
+    for word in ("US", "us", "ER", "water"):
+        _, score = native_lm.score(native_lm.start(False), english.model.lexicon.find(word))
+        assert score == pytest.approx(peer.score(word.lower(), eos=False), abs=1e-4)

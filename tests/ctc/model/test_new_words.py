@@ -172,9 +172,9 @@ def test_a_new_name_is_not_taken_for_a_known_word(english, name):
     assert (word.text, word.guessed) == (name.lower(), True)
 
 
-def test_a_guess_never_becomes_a_negation(english):
+def test_no_negation_is_offered_for_a_guess(english):
     sounds = english.model.tokens.pronunciation(["N", "OW", "B", "AE", "D", "IY"])[:-1]
-    assert "nobody" not in dict(english.model.spellings(sounds)[:1])
+    assert "nobody" not in dict(english.model.offers(sounds))
 
 
 def test_the_letters_of_an_unknown_acronym_are_written_in_capitals(english):

@@ -91,12 +91,12 @@ def _native_lm(model: Model) -> Any:
     if others or MISSING in model.ngram.word_ids:
         return None
     _, spellings = file.match(model.lexicon.words)
-    if len(set(spellings)) < len(spellings):
-        return None
+    # "US" and "us" share a word of the LM. flashlight refuses a repeated entry, but reads each only up to a NUL.
+    entries = [f"{spelling}\0{word}" for word, spelling in enumerate(spellings)]
     try:
         from flashlight.lib.text.decoder.kenlm import KenLM
 
-        return KenLM(str(file.path), Dictionary(spellings))
+        return KenLM(str(file.path), Dictionary(entries))
     except (ImportError, RuntimeError):
         # Some of its wheels lack KenLM, which also reads fewer kinds of ARPA than we do.
         return None

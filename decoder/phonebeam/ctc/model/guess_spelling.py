@@ -21,24 +21,24 @@ class GuessSpeller:
         self._sounds = sounds
         self._acronyms = AcronymReader(model)
         self.spellings = lru_cache(_CACHED_GUESSES)(self._spellings)
+        self.offers = lru_cache(_CACHED_GUESSES)(self._offers)
 
     @cached_property
     def _near_words(self) -> NearWords:
         return NearWords(self._model, self._ngram, self._sounds)
 
     def _spellings(self, guess: tuple[int, ...]) -> list[tuple[str, float]]:
-        """Best first, each with its probability. Near known words follow, since the sounds may be a new name's."""
+        """Best first, each with its probability."""
         odds = self._model.respeller.spellings(guess)
-        near_words = []
-        if self._model.respeller.is_english:
-            if letters := self._acronyms.letters_of(guess):
-                odds[letters] = odds.pop(letters.lower(), 0.0) + _ACRONYM_ODDS ** (len(letters) - 1)
-            if not self._ngram.is_empty:
-                near_words = self._near_words.nearest(guess)
+        if self._model.respeller.is_english and (letters := self._acronyms.letters_of(guess)):
+            odds[letters] = odds.pop(letters.lower(), 0.0) + _ACRONYM_ODDS ** (len(letters) - 1)
         total = sum(odds.values())
-        ranked = sorted(odds.values(), reverse=True)
-        offered_odds = max([_OFFERED_SHARE * ranked[0], *ranked[2:3]])
-        for word in near_words:
-            odds[word] = max(odds.get(word, 0.0), offered_odds)
-            offered_odds *= _OFFERED_SHARE
         return [(text, odds[text] / total) for text in sorted(odds, key=odds.__getitem__, reverse=True)]
+
+    def _offers(self, guess: tuple[int, ...]) -> list[tuple[str, float]]:
+        """The nearest known words, with shares below the best spelling's, since the sounds may be a new name's."""
+        if not self._model.respeller.is_english or self._ngram.is_empty:
+            return []
+        shares = [share for _, share in self.spellings(guess)]
+        first = max([_OFFERED_SHARE * shares[0], *shares[2:3]])
+        return [(word, first * _OFFERED_SHARE**rank) for rank, word in enumerate(self._near_words.nearest(guess))]

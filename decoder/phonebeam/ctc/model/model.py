@@ -150,6 +150,10 @@ class Model(Dictionary):
         texts = self.units.letters or self.alphabet.texts
         return [("".join(texts[unit] for unit in units), 1.0)]
 
+    def offers(self, units: tuple[int, ...]) -> list[tuple[str, float]]:
+        """The known words that sound most like a guess, each with a share beside those of its spellings."""
+        return [] if self.alphabet else self._guess_speller.offers(units)
+
     def new_word_score(self, units: Iterable[int]) -> float:
         """The log10 probability that a new word consists of these units."""
         table = self.unit_ngram

@@ -94,11 +94,12 @@ class GuessList(Sequence[Hypothesis]):
             threshold = self._unspelled[-1].score
         for word in filter(self._writer.is_guess, dict.fromkeys(self._words[row].tolist())):
             (_, best), *others = self._writer.spellings(word)
-            for index, (text, share) in enumerate(others, 1):
+            offers = self._writer.offers(word) if row == 0 else []
+            for index, (_, share) in enumerate(others + offers, 1):
                 loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
                 if hypothesis.score + loss > threshold:
                     gain = 0.0
-                    if self._writer.has_other_sounds(word, text):
+                    if index > len(others):
                         gain = self._lm_weight * _KNOWN_WORD_GAIN
                     parts = hypothesis.parts
                     parts = parts._replace(ngram=parts.ngram + loss + gain, unknown=parts.unknown - gain)

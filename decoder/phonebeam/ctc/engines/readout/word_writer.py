@@ -6,6 +6,7 @@ The ids count the lexicon's words, the unknown word, new hotwords, letters that 
 import copy
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -106,10 +107,16 @@ class WordWriter:
         others = [(text, share * (1 - _HOTWORD_SHARE)) for text, share in spellings if text.lower() != hotword]
         return [(hotword, _HOTWORD_SHARE), *others]
 
-    def has_other_sounds(self, guess: int, spelling: str) -> bool:
-        """Whether one of a guess's spellings is a known word that only sounds like it."""
-        model = self._model
-        return model.lexicon.find(spelling) is not None and spelling not in model.respeller.spellings(self.units(guess))
+    def offers(self, guess: int) -> list[tuple[str, float]]:
+        """Known words that only sound like a guess. They rank after its spellings, and are slower to find."""
+        units = self.units(guess)
+        if self._near_hotwords.nearest(units) is not None:
+            return []
+        return [offer for offer in self._model.offers(units) if offer[0].casefold() not in self._suppressed]
+
+    def _forms(self, guess: int) -> Iterator[tuple[str, float]]:
+        yield from self.spellings(guess)
+        yield from self.offers(guess)
 
     def pronunciations(self, word: int) -> Pronunciations:
         """The ways to say a word, for aligning it."""
@@ -142,7 +149,7 @@ class WordWriter:
             return ""
         if self.is_guess(word):
             rank = choices.get(word, 0) if choices else 0
-            return self._as_known(self.spellings(word)[rank][0])
+            return self._as_known(next(islice(self._forms(word), rank, None))[0])
         if word >= self.first_letter:
             return LETTERS[word - self.first_letter]
         return self._extra_texts.get(word) or self._words[word]
@@ -199,7 +206,7 @@ class WordWriter:
             return word._replace(spelling=None, guessed=False)
         share = 1.0
         if self.is_guess(word_id):
-            share = next((share for text, share in self.spellings(word_id) if text.lower() == word.text.lower()), 1.0)
+            share = next((share for text, share in self._forms(word_id) if text.lower() == word.text.lower()), 1.0)
         is_new = word.text.casefold() not in self._hotword_texts and self._model.lexicon.find(word.text) is None
         return word._replace(spelling=share, guessed=is_new)
 
