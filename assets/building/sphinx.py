@@ -68,6 +68,6 @@ def _read_columns(file: IO[bytes], rows: int, widths: list[int]) -> list[Ints]:
     return [field @ (1 << np.arange(field.shape[1])) for field in fields]
 
 
-def _parents(first_child: NDArray[np.integer]) -> Ints:
-    child_counts: Ints = np.diff(first_child.astype(np.int64))
+def _parents(first_child: NDArray[Any]) -> Ints:
+    child_counts = np.diff(first_child).astype(np.int64)
     return np.repeat(np.arange(len(child_counts)), child_counts)
