@@ -130,13 +130,14 @@ def _scowl_words(path: Path) -> set[str]:
     return {words[0] for words in map(spoken_words, entries) if len(words) == 1}
 
 
-def scowl_names(data: Path) -> list[str]:
-    """The words that SCOWL has only with a capital. People who chat leave it out, so the texts cannot tell."""
+def scowl_forms(data: Path) -> list[str]:
+    """The words that SCOWL writes only with a capital, or only without. Chat and headings mislead about those."""
     every_word = set((data / "american-english-large").read_text(encoding="utf-8").split())
+    with_capitals = {word.lower() for word in every_word if not word.islower()}
     common = (data / "american-english").read_text(encoding="utf-8").split()
-    return [
-        word for word in common if word.istitle() and _WORD.fullmatch(word.lower()) and word.lower() not in every_word
-    ]
+    words = [word for word in common if _WORD.fullmatch(word.lower()) and not word.endswith("'s")]
+    names = [word for word in words if word.istitle() and word.lower() not in every_word]
+    return names + [word for word in words if word.islower() and word not in with_capitals]
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -160,7 +161,7 @@ def write_listed(data: Path, dropped: set[str]) -> None:
         ),
     )
     write_lines(
-        data / "capitals.txt", [*scowl_names(data), *(word.written for word in listed if not word.is_homograph)]
+        data / "capitals.txt", [*scowl_forms(data), *(word.written for word in listed if not word.is_homograph)]
     )
     synthetic = data / "synthetic"
     synthetic.mkdir(exist_ok=True)

@@ -42,6 +42,10 @@ def test_an_acronym_does_not_break_a_spelled_word(english, word):
     assert english.decode(logits).text == f"it is spelled {word}"
 
 
+def test_neither_chat_nor_a_heading_decides_a_words_capital(english):
+    assert english.written("an american roofer took a milligram") == "An American roofer took a milligram."
+
+
 def test_a_text_in_capitals_has_no_acronyms(english):
     assert (fake_logits("WHO WILL HELP US?", english) == fake_logits("who will help us", english)).all()
     logits = fake_logits("help us", english)
