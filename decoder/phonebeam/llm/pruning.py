@@ -10,13 +10,12 @@ from itertools import chain
 
 from phonebeam.core.result import Hypothesis
 from phonebeam.llm.sentence_score import Query, SentenceScore
-from phonebeam.text.corrections import differences
+from phonebeam.text.edits import Edit, edits_towards
 
 _MAX_EDITS = 60
 _MAX_SECOND_ROUND = 12  # sentences
 _MARGIN = 7.0  # an edit also changes the scores of later words
 
-Edit = tuple[int, int, tuple[str, ...]]  # a span of the first sentence's words, and their replacement
 Scores = Mapping[Query, SentenceScore]
 
 
@@ -30,7 +29,7 @@ def rescore_pruned(
     `judge` caches, so asking it again costs nothing. `rescored` makes the hypothesis for an index and its score.
     """
     first = sentences[0]
-    edits_of = [_edits(first, sentence) for sentence in sentences]
+    edits_of = [edits_towards(first.text.split(), sentence.text.split()) for sentence in sentences]
     first_with: dict[Edit, int] = {}
     for index, edits in enumerate(edits_of):
         if len(first_with) < _MAX_EDITS:
@@ -51,10 +50,6 @@ def rescore_pruned(
     exact = {index: rescored(index, scores[query]) for index, query in enumerate(sentences) if query in scores}
     best = max(hypothesis.score for hypothesis in exact.values())
     return {index: estimates[index] for index in first_with.values() if estimates[index].score < best} | exact
-
-
-def _edits(first: Query, other: Query) -> list[Edit]:
-    return [(start, end, tuple(new)) for start, end, new in differences(first.text.split(), other.text.split())]
 
 
 def _comparison(sentence: Query, edit: Edit) -> tuple[Query, Query]:

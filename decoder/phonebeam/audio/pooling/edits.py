@@ -1,46 +1,17 @@
 """Ways in which other hypotheses differ from the transducer's sentence."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations, groupby
-from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
 from phonebeam.audio.pooling.written_words import WrittenWord
-from phonebeam.text.corrections import differences
+from phonebeam.text.edits import Edit, Words
 from phonebeam.text.reading_back import reads_as
-
-Words = tuple[str, ...]
 
 _MAX_COVERED_WORDS = 6
 _MAX_MISSPELLED_WORDS = 3
 _MIN_SIMILARITY = 65  # percent
-
-
-class Edit(NamedTuple):
-    """Words to put in place of those from `first` up to `end`."""
-
-    first: int
-    end: int
-    words: Words
-
-    def overlaps(self, other: "Edit") -> bool:
-        """Words that are inserted also overlap an edit that they touch, since it may have the same ones."""
-        if self.first == self.end or other.first == other.end:
-            return self.first <= other.end and other.first <= self.end
-        return self.first < other.end and other.first < self.end
-
-
-def edited(words: Words, edits: Iterable[Edit]) -> Words:
-    """The words after edits that do not overlap."""
-    for first, end, new_words in sorted(edits, reverse=True):
-        words = words[:first] + new_words + words[end:]
-    return words
-
-
-def edits_towards(words: Words, other: Words) -> list[Edit]:
-    """The edits that turn `words` into `other`."""
-    return [Edit(first, end, tuple(new_words)) for first, end, new_words in differences(list(words), list(other))]
 
 
 def with_parts(edit: Edit, hotwords: Collection[str]) -> Iterator[Edit]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 
-from phonebeam.audio.pooling.edits import Words
 from phonebeam.core.result import ScoreParts
 from phonebeam.ctc.engines.aligner import timed_words
 from phonebeam.ctc.engines.readout.confidence import WordEvidence, one_for_each_word
 from phonebeam.ctc.kernel.forced import sentence_scores
 from phonebeam.ctc.scoring.sentence_reader import Reading, SentenceReader
 from phonebeam.ctc.second_pass import FirstPass
+from phonebeam.text.edits import Words
 
 _ALIGNMENT_BEAM = 80.0
 _RARE_UNIGRAM = -5.3  # log10

@@ -12,20 +12,13 @@ from functools import cached_property
 
 from torch import Tensor
 
-from phonebeam.audio.pooling.edits import (
-    Edit,
-    Words,
-    edited,
-    edits_towards,
-    is_other_reading,
-    towards_hotwords,
-    with_parts,
-)
+from phonebeam.audio.pooling.edits import is_other_reading, towards_hotwords, with_parts
 from phonebeam.audio.pooling.phoneme_scores import PhonemeScorer
 from phonebeam.audio.pooling.transducer_scores import TransducerScorer
 from phonebeam.audio.pooling.written_words import written_words
 from phonebeam.core.result import Hypothesis, Result, ScoreParts, ranking
 from phonebeam.ctc.second_pass import FirstPass
+from phonebeam.text.edits import Edit, Words, edited, edits_towards
 from phonebeam.text.english_words import count_negations
 from phonebeam.text.normalising import spoken_words
 from phonebeam.transducer.model import Transducer

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 
 from torch import Tensor
 
-from phonebeam.audio.pooling.edits import Edit, Words
 from phonebeam.audio.pooling.written_words import WrittenWord
+from phonebeam.text.edits import Edit, Words
 from phonebeam.text.sentences import sentence_case
 from phonebeam.transducer.forced import Span, span_scores
 from phonebeam.transducer.model import Transducer

@@ -16,6 +16,7 @@ from phonebeam.ctc.scoring.given_sentences import ConvertedOutput
 from phonebeam.ctc.scoring.rival_search import RivalSearch, words_near
 from phonebeam.ctc.scoring.sentence_reader import Reading, SentenceReader
 from phonebeam.text.corrections import replacements
+from phonebeam.text.edits import Edit
 
 _SEARCHED_MODELS = 2  # of merged ones; all of them score what is found
 _NGRAM_CONTEXT = 5  # words on each side
@@ -26,20 +27,6 @@ _NEIGHBOUR_COST = 3.0  # for changing a word that the user did not ask about
 _VERBS = "are could did do does had has have is might must need should was were would"
 _NEGATED = {verb: f"{verb}n't" for verb in _VERBS.split()} | {"can": "can't", "shall": "shan't", "will": "won't"}
 _OPPOSITES = _NEGATED | {negated: verb for verb, negated in _NEGATED.items()} | {"cannot": "can"}
-
-
-class Edit(NamedTuple):
-    """Words to put in place of those from `first` up to `end`."""
-
-    first: int
-    end: int
-    words: tuple[str, ...]
-
-    def words_in(self, span: range) -> tuple[str, ...]:
-        """Those that stand in place of the span, if they pair off with the old ones, and otherwise all."""
-        if len(self.words) != self.end - self.first:
-            return self.words
-        return self.words[span.start - self.first : span.stop - self.first]
 
 
 class ScoredEdit(NamedTuple):
