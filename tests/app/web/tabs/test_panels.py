@@ -51,7 +51,7 @@ def test_a_number_can_be_typed_and_a_mistake_shows_beside_its_box_until_it_is_me
     box.clear()
     box.press_sequentially("0.5", delay=200)
     tab.page.get_by_label("Other options").fill("temprature: 2")
-    expect(tab["#options-status p"]).to_be_in_viewport()
+    expect(tab["#options-status [role=alert]"]).to_be_in_viewport()
     tab.page.get_by_label("Other options").fill("temperature: 2")
     expect(tab.page.get_by_role("alert")).to_have_count(0)
     assert app.visitors.get(tab.key).decoder.options.blank_penalty == 0.5
