@@ -4,29 +4,42 @@ import logging
 import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import njit, typeof
 from numba.core import codegen, event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NONE = -1  # in place of an index, since compiled code has no None
 
 _PACKAGE = Path(__file__).parent.parent
-_COMPILES = re.compile(rb"^@(compiled|inlined|helper)|dtype_of\(", re.MULTILINE)
-_IMPORT = re.compile(rb"^from phonebeam\.([\w.]+) import", re.MULTILINE)
+_COMPILES = (b"\n@compiled", b"\n@inlined", b"\n@helper", b"dtype_of(")
+_IMPORT = re.compile(rb"from phonebeam\.([\w.]+) import")
 
 
-def source_stamp(package: Path) -> int:
+@cache
+def package_sources() -> dict[Path, bytes]:
+    """The text of each module of the library."""
+    return read_sources(_PACKAGE)
+
+
+def read_sources(package: Path) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in sorted(package.rglob("*.py"), key=str)}
+
+
+def source_stamp(package: Path, sources: dict[Path, bytes]) -> int:
     """A checksum of the modules that hold compiled code, and of those that they import names from.
 
     Numba checks only a function's own file for changes, though it compiles in other files' code and constants.
     """
-    sources = {path: path.read_bytes() for path in package.rglob("*.py")}
-    stamped = {path for path, text in sources.items() if _COMPILES.search(text)}
+    stamped = {path for path, text in sources.items() if any(mark in text for mark in _COMPILES)}
     for path in list(stamped):
         modules = _IMPORT.findall(sources[path])
         stamped.update(package.joinpath(*module.decode().split(".")).with_suffix(".py") for module in modules)
@@ -35,7 +48,7 @@ def source_stamp(package: Path) -> int:
 
 # Numba writes a cache's index before the data, so a name that another CPU or version used could load their code.
 _MACHINE = (numba.__version__ + codegen.get_host_cpu_features()).encode()
-_SUFFIX = f"_{zlib.crc32(_MACHINE, source_stamp(_PACKAGE)):08x}"
+_SUFFIX = f"_{zlib.crc32(_MACHINE, source_stamp(_PACKAGE, package_sources())):08x}"
 
 _ONCE = "This happens once, and takes up to a minute."
 _EVERY_START = "No cache folder is writable, so this happens at every start. Set NUMBA_CACHE_DIR to one that is."
@@ -84,10 +97,22 @@ def with_fixed_types(function: Any) -> Callable[..., Any]:
 def _entry_point(function: Function, allocates: bool, releases_gil: bool = True) -> Function:
     function.__qualname__ += _SUFFIX
     options = {"nogil": releases_gil, "error_model": "numpy", "_nrt": allocates}
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return cast(Function, njit(**options)(function))
+    dispatcher = njit(**options)(function)
+    with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
+        dispatcher._cache = _QuickCache(function)
+    return cast(Function, dispatcher)
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's own cache first readies the whole compiler, which doubles the time of `import numba`.
+
+    Code that is already compiled needs only the runtime.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 class _CompileNotice(event.Listener):  # type: ignore[misc]

@@ -2,12 +2,16 @@
 
 import unicodedata
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.table_cache import TableCache
 from phonebeam.text.normalising import Normaliser
 from phonebeam.text.sentences import packed
 from phonebeam.vocabulary.alphabet import Alphabet
@@ -23,17 +27,36 @@ _SAMPLED_WORDS = 200
 _MIN_SPELLED_SHARE = 0.9
 
 
+class FlatPronunciations(NamedTuple):
+    """All of a lexicon's pronunciations, one after another."""
+
+    tokens: NDArray[np.int32]
+    lengths: NDArray[np.int32]  # of each pronunciation
+    counts: NDArray[np.int32]  # of each word's pronunciations
+
+
 class Lexicon:
     """Words in sorted order, so that ties break by text, each with one or more pronunciations."""
 
+    cache = TableCache()  # for tables that are made from the lexicon and its tokens alone
+
     def __init__(self, entries: dict[str, tuple[Pronunciation, ...]]) -> None:
         self.words = sorted(entries)
-        self.pronunciations = list(map(entries.__getitem__, self.words))
+        self.pronunciations: Sequence[tuple[Pronunciation, ...]] = list(map(entries.__getitem__, self.words))
         unusual = (word for word in self.words if not (word.isascii() and word.islower()))
         self._by_key = {_key(word): word for word in unusual}
 
     def __len__(self) -> int:
         return len(self.words)
+
+    @cached_property
+    def flat(self) -> FlatPronunciations:
+        variants = list(chain.from_iterable(self.pronunciations))
+        return FlatPronunciations(
+            tokens=np.fromiter(chain.from_iterable(variants), np.int32),
+            lengths=np.fromiter(map(len, variants), np.int32),
+            counts=np.fromiter(map(len, self.pronunciations), np.int32),
+        )
 
     @cached_property
     def spellings(self) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
@@ -65,7 +88,10 @@ class WordList:
     def normaliser(self) -> Normaliser:
         if self.alphabet and not self.lexicon.words:
             return Normaliser.for_pieces([text.strip() for text in self.alphabet.texts])
-        return Normaliser.for_lexicon(self.lexicon.words, is_arpabet(self.tokens.sounds))
+        has_english_sounds = is_arpabet(self.tokens.sounds)
+        return self.lexicon.cache.get(
+            "normaliser", lambda: Normaliser.for_lexicon(self.lexicon.words, has_english_sounds)
+        )
 
     @cached_property
     def alphabet(self) -> Alphabet | None:

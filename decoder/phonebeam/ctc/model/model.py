@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from itertools import chain, filterfalse, pairwise
+from itertools import filterfalse, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.table_cache import TableCache
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.ctc.model.guess_spelling import GuessSpeller
@@ -36,6 +37,7 @@ from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations, WordList
+from phonebeam.vocabulary.packed_lexicon import PackedLexicon
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _COMMON_WORDS = 3000
@@ -73,7 +75,9 @@ class Model(Dictionary):
         columns = _tokens(path, tokens, blank, silence)
         spells = _spells_without_lexicon(path, columns)
         words = None
-        if lexicon is not None or not spells:
+        if path == model_folder(None) and lexicon is None and columns == read_tokens(find_tokens(path), None, None):
+            words = _bundled_lexicon(columns)
+        elif lexicon is not None or not spells:
             words = _lexicon(path, lexicon, columns)
         lacks_lm = lm is None and spells and (folder is None or not has_lm(path))
         if lacks_lm and (words is None or Dictionary(columns, words).alphabet):
@@ -87,7 +91,7 @@ class Model(Dictionary):
             ngram = ngram.for_words(words.words)
         capitals = {}
         if folder is not None or lm == BUNDLED or (lexicon is None and not spells):
-            capitals = read_capitals(path, WordList(columns, words))
+            capitals = words.cache.get("capitals", lambda: read_capitals(path, WordList(columns, words)))
         # For tokens that spell, a list only names the words that are known. For sounds, it is as good as a file.
         is_spelled_list = lexicon is not None and Dictionary(columns, words).alphabet is not None
         has_lexicon_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
@@ -107,6 +111,13 @@ class Model(Dictionary):
         """Leave out the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    @property
+    def cache(self) -> TableCache:
+        """For tables that are made from the tokens, the lexicon and the n-gram alone."""
+        if self.ngram.path == bundled_lm():
+            return self.lexicon.cache
+        return TableCache()
+
     @cached_property
     def units(self) -> Units:
         return Units(self)
@@ -121,17 +132,23 @@ class Model(Dictionary):
     @cached_property
     def word_units(self) -> Runs:
         """Of every pronunciation, in the lexicon's order."""
-        return self.units.of(list(chain.from_iterable(self.lexicon.pronunciations)))
+        flat = self.lexicon.flat
+        return self.units.of_runs(Runs(flat.tokens.astype(np.int64), flat.lengths.astype(np.int64)))
+
+    @cached_property
+    def word_sounds(self) -> Runs:
+        """The same, without the units at the words' edges."""
+        return self.word_units.without(self.units.edge)
 
     @cached_property
     def word_hashes(self) -> NDArray[np.uint64]:
-        return self.word_units.without(self.units.edge).hashes()
+        return self.cache.get("word_hashes", lambda: self.word_sounds.hashes())
 
     @cached_property
     def unit_ngram(self) -> NDArray[np.float32]:
         if self.ngram.is_empty and self.alphabet:
             return self.units.ngram(Runs.of([]))
-        return self.units.ngram(self.word_units.without(self.units.edge))
+        return self.cache.get("unit_ngram", lambda: self.units.ngram(self.word_sounds))
 
     def has_pronunciation(self, pronunciation: Pronunciation) -> bool:
         """Whether some word of the lexicon has this pronunciation."""
@@ -167,7 +184,7 @@ class Model(Dictionary):
 
     @cached_property
     def _guess_speller(self) -> GuessSpeller:
-        return GuessSpeller(self, self.ngram, self.word_units.without(self.units.edge))
+        return GuessSpeller(self, self.ngram, self.word_sounds)
 
     def cased(self, guess: str) -> str:
         """In capitals, if the lexicon is."""
@@ -269,6 +286,12 @@ def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
     if words := spelled_lexicon((word for item in listed for word in item.split()), tokens):
         return words
     raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
+
+
+def _bundled_lexicon(tokens: Tokens) -> Lexicon:
+    folder = model_folder(None)
+    cache = TableCache.of_files(folder.glob("*.*"))
+    return cache.get("lexicon", lambda: PackedLexicon(read_lexicon(find_lexicon(folder), tokens), cache))
 
 
 def _lm_file(folder: Path, given: StrPath | None) -> Path:

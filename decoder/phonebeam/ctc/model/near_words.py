@@ -33,7 +33,7 @@ class NearWords:
         self._tokens = model.tokens
         self._words = model.lexicon.words
         self._unigrams = ngram.unigrams
-        counts = np.fromiter(map(len, model.lexicon.pronunciations), np.int64)
+        counts = model.lexicon.flat.counts
         word_ids = np.repeat(np.arange(len(counts)), counts)
         is_indexed = ngram.unigrams[word_ids] > ngram.rare_score + _SEEN_MARGIN
         self._word_ids = word_ids[is_indexed]

@@ -83,7 +83,10 @@ class Units:
             self.goes_on = is_sound
 
     def of(self, pronunciations: Sequence[Pronunciation]) -> Runs:
-        runs = Runs.of(pronunciations)
+        return self.of_runs(Runs.of(pronunciations))
+
+    def of_runs(self, runs: Runs) -> Runs:
+        """The units of runs of tokens."""
         if self.letters is None:
             return runs
         counts = self.by_token.lengths[runs.units]

@@ -24,8 +24,11 @@ class Trie(NamedTuple):
 
 def lexicon_trie(model: Model) -> Trie:
     """Every word of the lexicon, with its unigram score as its estimate."""
-    by_word = model.lexicon.pronunciations
-    words = np.repeat(np.arange(len(by_word)), np.fromiter(map(len, by_word), np.int64))
+    return model.cache.get("trie", lambda: _lexicon_trie(model))
+
+
+def _lexicon_trie(model: Model) -> Trie:
+    words = np.repeat(np.arange(len(model.lexicon)), model.lexicon.flat.counts)
     labels = np.zeros(len(words), LABEL)
     labels["word"] = words
     labels["lm_word"] = model.ngram.word_ids[words]
