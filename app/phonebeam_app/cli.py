@@ -21,7 +21,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="phonebeam", description="Turn a model's phoneme outputs into words.")
     parser.add_argument("--version", action="version", version=f"phonebeam {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in _COMMANDS:
+    if arguments is None:
+        arguments = sys.argv[1:]
+    # The other commands' modules would only slow the start.
+    chosen = [name for name in arguments[:1] if name in _COMMANDS]
+    for name in chosen or _COMMANDS:
         command = import_module(f"phonebeam_app.commands.{name.replace('-', '_')}")
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

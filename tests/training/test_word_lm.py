@@ -4,16 +4,20 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import psutil
 import pytest
 
 from phonebeam import Decoder, OptionError, TextError, fake_logits
 from phonebeam.ctc.model.model import Model
 from phonebeam.io import read_prose
+from phonebeam.io.model_folder import bundled_lm
+from phonebeam.ngram import kenlm_binary
 from phonebeam.ngram.arpa import read_arpa
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
 from phonebeam.ngram.scoring import SENTENCE_END
-from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, new_lexicon, read_recipe, train_lm
+from phonebeam.training import Corpus, NgramOptions, Recipe, evaluate, new_lexicon, read_recipe, train_lm, word_lm
 from phonebeam.training.corpus import sentences_of
 from phonebeam.training.estimators import Text
 from phonebeam.training.language_check import check_english
@@ -271,3 +275,20 @@ def test_another_language_keeps_its_letters(tmp_path, right, wrong):
     frames = clean(decoder, " ".join(f"p{words.index(word)} SIL" for word in wrong.split()), 60)
     measured = evaluate(decoder.with_options(adapt=False, beam_threshold=99), [frames], None, [right])
     assert measured.wer == 100 and measured.cer == pytest.approx(100 * len(right.split()) / len(right))
+
+
+def test_no_file_is_mapped_when_the_folder_is_renamed(toy, tmp_path, monkeypatch):
+    """Windows would refuse the rename."""
+    binary = bundled_lm()
+    mapped = []
+    rename = Path.rename
+
+    def watched_rename(path, target):
+        mapped.append([region.path for region in psutil.Process().memory_maps() if str(tmp_path) in region.path])
+        return rename(path, target)
+
+    monkeypatch.setattr(kenlm_binary, "_COPIED_BYTES", 0)
+    monkeypatch.setattr(word_lm, "estimate", lambda *given: [(Path(shutil.copy(binary, given[-1] / "lm.bin")), 1)])
+    monkeypatch.setattr(Path, "rename", watched_rename)
+    assert main(["train-lm", "a.txt", "--output", "a", *toy]) == 0
+    assert mapped == [[]]

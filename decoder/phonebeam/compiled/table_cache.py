@@ -4,17 +4,18 @@ import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Self, TypeVar, cast
+from typing import TypeVar, cast
 
 import numpy as np
 from numba.core.caching import FunctionCache
 
 from phonebeam.compiled.jit import package_sources
+from phonebeam.core.paths import asset_path
 
 Table = TypeVar("Table")
 
@@ -29,18 +30,9 @@ class TableCache:
 
     key: str = ""
 
-    @classmethod
-    def of_files(cls, files: Iterable[Path]) -> Self:
-        """A cache for tables that depend on these files alone. Any change to the code starts a new one."""
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
-        checksum = zlib.crc32(repr((stamps, sys.version, np.__version__)).encode())
-        for source in package_sources().values():
-            checksum = zlib.crc32(source, checksum)
-        return cls(f"{checksum:08x}")
-
     def get(self, name: str, build: Callable[[], Table]) -> Table:
-        folder = _folder() if self.key else None
-        if folder is None:
+        folder = _folder()
+        if not (self.key and folder):
             return build()
         path = folder / f"{name}.{self.key}.table"
         with suppress(OSError, EOFError, pickle.UnpicklingError), path.open("rb") as file:
@@ -51,6 +43,20 @@ class TableCache:
                 outdated.unlink()
             _write(table, path)
         return table
+
+
+NO_CACHE = TableCache()
+
+
+@cache
+def bundled_cache() -> TableCache:
+    """For tables that depend on the bundled model alone. Any change to it or to the code starts a new one."""
+    files = [*sorted(asset_path("english").glob("*.*")), asset_path("letter_to_sound.npz")]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    checksum = zlib.crc32(repr((stamps, sys.version, np.__version__)).encode())
+    for source in package_sources().values():
+        checksum = zlib.crc32(source, checksum)
+    return TableCache(f"{checksum:08x}")
 
 
 def _write(table: object, path: Path) -> None:

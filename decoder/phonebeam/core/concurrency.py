@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -18,11 +19,12 @@ _locks_guard = threading.Lock()
 _held_for_fork: list[threading.Lock] = []
 
 
+@cache
 def usable_cores() -> int:
-    """The count of cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The count of cores that this process may use, within its affinity and its container's quota."""
+    import joblib  # slow, and one utterance needs no count
+
+    return int(joblib.cpu_count())
 
 
 def map_in_order(work: Callable[[Item], Output], items: Iterable[Item], threads: int) -> Iterator[Output]:

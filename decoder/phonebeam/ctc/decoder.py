@@ -146,7 +146,8 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         search = new_engine(loaded, checked)
         if confusions is not None and not isinstance(confusions, Confusions):
             confusions = Confusions.load(confusions, search.model.tokens)
-        decoder = cls(_CtcModels(search, confusions, order_tables(search.model), entries), choices, rescoring)
+        orders = search.model.cache.get("order_tables", lambda: order_tables(search.model))
+        decoder = cls(_CtcModels(search, confusions, orders, entries), choices, rescoring)
         decoder._warm_up()
         return decoder._announced()
 

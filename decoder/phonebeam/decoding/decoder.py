@@ -210,7 +210,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
             seconds = (time.perf_counter() - began) / len(group)
             return [Outcome(utterance, results[index], seconds) for index, utterance in enumerate(group)]
 
-        sharing = self._sharing(1 if rolls else _checked_workers(workers))
+        workers = _checked_workers(workers)
+        if rolls or len(utterances) == 1:
+            workers = 1
+        sharing = self._sharing(workers)
         return Decoding(_in_groups(decode_group, utterances, sharing), notices)
 
     @abstractmethod

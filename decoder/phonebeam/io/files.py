@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-import ftfy
-
 from phonebeam.core.errors import MissingFileError, PhonebeamError
 
 MAX_TEXT_BYTES = 500_000_000
@@ -27,6 +25,8 @@ def require_file(path: Path) -> None:
 
 def read_text(path: Path, error: type[PhonebeamError], max_bytes: int = MAX_TEXT_BYTES) -> str:
     """UTF-8, UTF-16 with a byte order mark, or Windows-1252. Any kind of line end becomes a newline."""
+    import ftfy  # slow, and logits need no text file
+
     require_file(path)
     if path.stat().st_size > max_bytes:
         raise error(f"{path} is larger than the limit of {max_bytes:,} bytes.")

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,8 @@ from phonebeam.core.errors import OptionError, PhonebeamError
 # Work in progress can hold the user's text, so it is never hidden: after a kill, they see it.
 UNFINISHED = ".unfinished-"
 
+# On Windows, what is made in a private folder would stay private to its owner once it is moved out.
+_SCRATCH_MODE = 0o777 if os.name == "nt" else 0o700
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "__pycache__")
 
 
@@ -93,8 +94,12 @@ def replacing_folder(folder: Path) -> Iterator[Path]:
 def _scratch_beside(target: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(None, _prefix(target), target.parent, ignore_cleanup_errors=True) as scratch:
-            yield Path(scratch)
+        scratch = target.with_name(_prefix(target) + os.urandom(4).hex())
+        scratch.mkdir(_SCRATCH_MODE)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
     except PhonebeamError:
         raise
     except OSError as error:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from phonebeam.core.concurrency import on_fork
+from phonebeam.core.concurrency import on_fork, usable_cores
 from phonebeam.neural.stepped_layers import linear
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -15,6 +15,9 @@ _TYPICAL_ROWS = 64
 _SMALLEST_HALF = 2.0**-24
 MIN_WEIGHTS = 100_000  # below this, the call costs more than it saves
 
+# torch counts the host's cores. In a container, threads beyond its quota would stall each other.
+if torch.get_num_threads() > usable_cores():
+    torch.set_num_threads(usable_cores())
 # OpenMP's threads do not survive a fork, and a child that asked for them would wait for ever.
 on_fork(lambda: torch.set_num_threads(1))
 

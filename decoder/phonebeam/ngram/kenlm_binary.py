@@ -31,6 +31,7 @@ _QUANTISER_VERSION = 2
 _MAX_QUANTISED_BITS = 25
 _SPARE_BYTES = 8
 _FIRST_WORD = b"<unk>\0"
+_COPIED_BYTES = 100_000_000  # a file that is not mapped can be replaced while it is in use, on Windows too
 _READ_AHEAD_BYTES = 500_000_000  # in a larger file, reading around each page that is needed costs more than it saves
 
 
@@ -115,9 +116,13 @@ class _MappedFile:
     def __init__(self, path: Path, position: int) -> None:
         self.path = path
         self.position = position
-        with path.open("rb") as file:
-            self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        self.bytes = np.frombuffer(self._mapping, np.uint8)
+        if path.stat().st_size <= _COPIED_BYTES:
+            self.bytes = np.fromfile(path, np.uint8)
+            self.bytes.flags.writeable = False
+        else:
+            with path.open("rb") as file:
+                self._mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self.bytes = np.frombuffer(self._mapping, np.uint8)
 
     def take(self, size: int) -> NDArray[np.uint8]:
         start = self.position

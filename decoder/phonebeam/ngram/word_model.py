@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.compiled.table_cache import NO_CACHE, TableCache
 from phonebeam.core.concurrency import fork_safe_lock
 from phonebeam.core.errors import ModelError
 from phonebeam.io.model_folder import empty_lm, lm_parts
@@ -31,14 +32,21 @@ class WordModel:
     to each of them would flood the output. For the same reason, a file of a mixture gives nothing to a word it lacks.
     """
 
-    def __init__(self, path: Path, files: Sequence[NgramFile], weights: Sequence[float], words: Sequence[str]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        files: Sequence[NgramFile],
+        weights: Sequence[float],
+        words: Sequence[str],
+        cache: TableCache = NO_CACHE,
+    ) -> None:
         self.path = path
         self.files = tuple(files)
         self._weights = weights
         self._words = words
         self._added: dict[str, int] = {}
         self._lock = fork_safe_lock()
-        file_ids = self._file_ids(["<unk>", "</s>", *words])
+        file_ids = cache.get("ngram_ids", lambda: self._file_ids(["<unk>", "</s>", *words]))
         self._rows = len(file_ids)
         levels, states = zip(*map(_levels_and_start, files), strict=True)
         self.start_state: NDArray[np.int32] = np.concatenate(states)
@@ -59,10 +67,10 @@ class WordModel:
         self.unigrams = self.unigram_scores(self.word_ids)
 
     @classmethod
-    def load(cls, path: Path, words: Sequence[str]) -> Self:
+    def load(cls, path: Path, words: Sequence[str], cache: TableCache = NO_CACHE) -> Self:
         """From a KenLM binary, an ARPA, or a YAML file that lists several of those with their weights."""
         paths, weights = zip(*lm_parts(path), strict=True)
-        return cls(path, list(map(NgramFile, paths)), weights, words)
+        return cls(path, list(map(NgramFile, paths)), weights, words, cache)
 
     def for_words(self, words: Sequence[str]) -> Self:
         """The same files, which are not read again."""

@@ -107,10 +107,11 @@ def train_lm(
         for name in _LICENCES:
             if (source / name).exists():
                 shutil.copyfile(source / name, new / name)
-        model = Model.from_folder(new)
+        ngram = Model.from_folder(new).ngram
         if recipe.held_out:
-            value, unknown = perplexity(model.ngram, _sentences_in(held_out, dictionary.normaliser, options))
+            value, unknown = perplexity(ngram, _sentences_in(held_out, dictionary.normaliser, options))
             tell(f"Perplexity on {recipe.held_out.name}: {value:.1f}, without its {unknown:,} unknown words.")
+        del ngram  # Windows cannot rename a folder while a file in it is mapped
 
 
 def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.table_cache import TableCache
+from phonebeam.compiled.table_cache import NO_CACHE
 from phonebeam.text.normalising import Normaliser
 from phonebeam.text.sentences import packed
 from phonebeam.vocabulary.alphabet import Alphabet
@@ -38,7 +38,7 @@ class FlatPronunciations(NamedTuple):
 class Lexicon:
     """Words in sorted order, so that ties break by text, each with one or more pronunciations."""
 
-    cache = TableCache()  # for tables that are made from the lexicon and its tokens alone
+    cache = NO_CACHE  # for tables that are made from the lexicon and its tokens alone
 
     def __init__(self, entries: dict[str, tuple[Pronunciation, ...]]) -> None:
         self.words = sorted(entries)

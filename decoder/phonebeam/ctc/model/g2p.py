@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.jit import compiled
+from phonebeam.compiled.table_cache import bundled_cache
 from phonebeam.core.paths import asset_path
 from phonebeam.ctc.model.p2g_search import best_spellings
 from phonebeam.ngram.arcs import Arcs, follow, load_arcs
@@ -76,7 +77,7 @@ class LetterToSound:
 
 @cache
 def english() -> LetterToSound:
-    return LetterToSound(*load_arcs(asset_path("letter_to_sound.npz")))
+    return bundled_cache().get("guesser", lambda: LetterToSound(*load_arcs(asset_path("letter_to_sound.npz"))))
 
 
 @compiled

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.table_cache import TableCache
+from phonebeam.compiled.table_cache import NO_CACHE, TableCache, bundled_cache
 from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.ctc.model.guess_spelling import GuessSpeller
@@ -75,15 +75,15 @@ class Model(Dictionary):
         columns = _tokens(path, tokens, blank, silence)
         spells = _spells_without_lexicon(path, columns)
         words = None
-        if path == model_folder(None) and lexicon is None and columns == read_tokens(find_tokens(path), None, None):
-            words = _bundled_lexicon(columns)
+        if path == model_folder(None) and lexicon is None and columns == _bundled_tokens():
+            words = _bundled_lexicon()
         elif lexicon is not None or not spells:
             words = _lexicon(path, lexicon, columns)
         lacks_lm = lm is None and spells and (folder is None or not has_lm(path))
         if lacks_lm and (words is None or Dictionary(columns, words).alphabet):
             lm = NO_LM
         file = _lm_file(path, lm)
-        ngram = WordModel.load(file, words.words if words else [])
+        ngram = WordModel.load(file, words.words if words else [], _cache_of(words, file))
         if words is None:
             words = spelled_lexicon({word for part in ngram.files for word in part.words()}, columns)
             if not (words or ngram.is_empty):
@@ -114,9 +114,7 @@ class Model(Dictionary):
     @property
     def cache(self) -> TableCache:
         """For tables that are made from the tokens, the lexicon and the n-gram alone."""
-        if self.ngram.path == bundled_lm():
-            return self.lexicon.cache
-        return TableCache()
+        return _cache_of(self.lexicon, self.ngram.path)
 
     @cached_property
     def units(self) -> Units:
@@ -263,6 +261,8 @@ def _tokens(folder: Path, given: PathOrList | Tokens, blank: str | None, silence
     if isinstance(given, Tokens):
         return given
     if given is None:
+        if folder == model_folder(None) and blank is None and silence is None:
+            return _bundled_tokens()
         given = find_tokens(folder)
     if isinstance(given, str | PathLike):
         return read_tokens(user_path(given), blank, silence)
@@ -288,10 +288,20 @@ def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
     raise ModelError("The tokens can spell none of the words. If they are sounds, give a lexicon file that has them.")
 
 
-def _bundled_lexicon(tokens: Tokens) -> Lexicon:
-    folder = model_folder(None)
-    cache = TableCache.of_files(folder.glob("*.*"))
-    return cache.get("lexicon", lambda: PackedLexicon(read_lexicon(find_lexicon(folder), tokens), cache))
+def _bundled_tokens() -> Tokens:
+    return bundled_cache().get("tokens", lambda: read_tokens(find_tokens(model_folder(None)), None, None))
+
+
+def _bundled_lexicon() -> Lexicon:
+    file = find_lexicon(model_folder(None))
+    cache = bundled_cache()
+    return cache.get("lexicon", lambda: PackedLexicon(read_lexicon(file, _bundled_tokens()), cache))
+
+
+def _cache_of(lexicon: Lexicon | None, lm: Path) -> TableCache:
+    if lexicon is None or lm != bundled_lm():
+        return NO_CACHE
+    return lexicon.cache
 
 
 def _lm_file(folder: Path, given: StrPath | None) -> Path:
