@@ -4,9 +4,9 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 	&& echo $$python && break; done)
 BIN := .venv/bin
 # Browser tests mostly wait, so two files run at a time. Idle threads must then give their core up.
-PYTEST_IN_PAIRS := OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+PYTEST_IN_PAIRS := OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo docs test test-fast test-install
+.PHONY: compile demo docs lint test test-fast test-install
 
 demo: .venv/installed-all
 	$(BIN)/phonebeam app $(ARGS)
@@ -14,10 +14,18 @@ demo: .venv/installed-all
 docs: .venv/installed-dev
 	$(BIN)/python docs/build_api.py
 
-test: .venv/installed-dev
+lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+compile: .venv/installed-dev
+	$(BIN)/phonebeam decode --phonemes "HH AH L OW"
+	$(BIN)/phonebeam transducer sample --lm bundled-ngram > /dev/null
+
+# Compiling beside mypy saves each of pytest's processes from doing it.
+test: .venv/installed-dev
+	$(MAKE) --jobs 2 lint compile
 	$(PYTEST_IN_PAIRS)
 
 test-fast: .venv/installed-dev

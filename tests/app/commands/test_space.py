@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 import yaml
@@ -16,7 +15,7 @@ from phonebeam_app.cli import main
 pytestmark = pytest.mark.slow
 
 
-def test_an_exported_folder_serves_from_its_own_code(tmp_path):
+def test_an_exported_folder_has_its_own_code_and_requirements(tmp_path):
     folder = tmp_path / "space"
     assert main(["export-space", str(folder)]) == 0
     assert main(["export-space", str(folder)]) == 1
@@ -32,16 +31,6 @@ def test_an_exported_folder_serves_from_its_own_code(tmp_path):
 
     check = "import phonebeam.io; print(phonebeam.io.asset_path('english'))"
     assert str(folder) in subprocess.check_output([sys.executable, "-c", check], cwd=folder, text=True)
-    variables = os.environ | {"SPACE_ID": "someone/phonebeam"}
-    with subprocess.Popen(
-        [sys.executable, front["app_file"]], cwd=folder, env=variables, stdout=subprocess.PIPE
-    ) as app:
-        try:
-            address = re.search(r"http://\S+", app.stdout.readline().decode())[0]
-            config = build_opener(ProxyHandler({})).open(f"{address}config").read().decode()
-        finally:
-            app.terminate()
-    assert "Play a sample" in config and "Use the system microphone" not in config
 
 
 @pytest.mark.install
@@ -64,6 +53,7 @@ def test_a_space_installs_from_its_own_requirements_and_decodes(tmp_path):
             page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(re.search(r"http://\S+", app.stdout.readline().decode())[0])
             expect(page.locator("[data-key]")).to_be_attached(timeout=60_000)
+            expect(page.get_by_text("Use the system microphone")).to_have_count(0)
             page.get_by_role("button", name="Play a sample").click()
             expect(page.locator("#transcript")).to_contain_text("glass of water", timeout=300_000)
         finally:
