@@ -42,9 +42,11 @@ _TRANSDUCER = ("preset", "lodr_lm", "device", *(option.name for option in fields
 def add_decoder_arguments(parser: argparse.ArgumentParser, presets: Iterable[str] = PRESETS) -> None:
     model = parser.add_argument_group("model")
     model.add_argument(
-        "--model", metavar="DIR", help="folder with tokens.txt, lexicon.txt and an LM (default: English)"
+        "--model",
+        metavar="DIR",
+        help="folder with tokens.txt, lexicon.txt and an LM, or a transformers folder or Hub name (default: English)",
     )
-    model.add_argument("--tokens", metavar="FILE", help="token list or vocab.json to use instead of the folder's")
+    model.add_argument("--tokens", metavar="FILE", help="token list or tokenizer's file to use instead of the folder's")
     model.add_argument("--lexicon", metavar="FILE", help="lexicon to use instead of the folder's")
     model.add_argument(
         "--lm", metavar="FILE", help="KenLM binary or ARPA to use instead of the folder's; or bundled, or none"

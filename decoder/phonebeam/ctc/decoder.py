@@ -45,6 +45,7 @@ from phonebeam.ctc.utterance_search import UtteranceSearch, conclude
 from phonebeam.decoding.conversation import Conversation
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
 from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
+from phonebeam.io.tokens import TokenSource
 from phonebeam.llm.loading import load_llm
 from phonebeam.options.ctc import OptionKeywords, Options
 from phonebeam.options.resolving import InputKind, OptionChoices, resolve_options
@@ -97,7 +98,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         cls,
         model: StrPath | None = None,
         *,
-        tokens: PathOrList | Tokens = None,
+        tokens: TokenSource | None = None,
         lexicon: PathOrList = None,
         lm: StrPath | None = None,
         blank_token: str | None = None,
@@ -115,8 +116,9 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         """Load a model, and return a decoder for it.
 
         Args:
-            model: A folder with tokens.txt, lexicon.txt and an n-gram. By default, the bundled English model.
-            tokens: A token file, or a list of tokens, to use instead of the folder's.
+            model: A folder with tokens.txt, lexicon.txt and an n-gram; or a transformers model's folder or Hub name.
+                By default, the bundled English model.
+            tokens: A token file, a list of tokens or a tokenizer, to use instead of the folder's.
             lexicon: A lexicon file to use instead of the folder's. Letters and word pieces also take a list of words.
             lm: The n-gram's file, if the folder has several or none; or "bundled", or "none".
             blank_token: The name of the blank in tokens.txt, if it is not a usual one.
@@ -140,7 +142,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         checked = resolve_options(Options, choices).options  # a bad option is refused before anything loads
         new_engine = engine_class(engine)
         entries = as_entries(hotwords)
-        folder = None if model is None else model_folder(model)
+        folder = None if model is None else model_folder(model, with_lm=lm is None)
         rescoring = load_llm(llm, llm_adapter, llm_device, llm_dtype)  # fails before the wait for compiling
         loaded = Model.from_folder(folder, lm, blank_token, sil_token, tokens, lexicon)
         search = new_engine(loaded, checked)

@@ -13,6 +13,7 @@ from phonebeam.core.hotword_entry import HotwordEntry, limited
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.hotwords import hotword_settings, yaml_entries
+from phonebeam.io.hub import is_hub_name
 from phonebeam.io.model_folder import BUNDLED, NO_LM
 from phonebeam.io.outputs import write_text
 from phonebeam.io.yaml_nodes import (
@@ -175,7 +176,8 @@ def _settings(
             settings[name] = text
             if folder and name not in names and text not in (BUNDLED, NO_LM):
                 path = folder / user_path(text)
-                if name in paths or os.path.exists(path):  # noqa: PTH110
+                is_name = name not in paths or (name == "model" and is_hub_name(text) and not path.parent.exists())
+                if not is_name or os.path.exists(path):  # noqa: PTH110
                     settings[name] = path
         elif not _is_one_of(node, NULLS):
             if name == "merge_weights":

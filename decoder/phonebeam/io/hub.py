@@ -2,10 +2,11 @@
 
 import glob
 import hashlib
+import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -17,14 +18,22 @@ from phonebeam.io.model_folder import (
     BINARY_ENDINGS,
     CLOSED_FILE,
     LEXICON_FILES,
+    LM_FOLDER,
     MIXTURE_FILE,
+    NO_LM,
     TOKEN_FILES,
     choose_lm,
+    is_weights,
 )
+from phonebeam.io.saved_lm import LM_SETTINGS
+from phonebeam.io.tokenizer_files import TOKENIZER_SETTINGS
 
 _FIVE_GRAM = "nckcard/phoneme-lm-5gram"
 SHORTCUTS = {"5gram": (_FIVE_GRAM, "5gram_unpruned.bin"), "5gram-pruned": (_FIVE_GRAM, "5gram_pruned.bin")}
 
+_HUB_NAME = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
+_FILE_NAME = re.compile(rf"({LM_FOLDER}/)?[^/\\:]+")
+_MAX_UNASKED_BYTES = 20_000_000_000
 _PARTIAL = ".partial"
 _REQUEST_BYTES = 1 << 30  # the Hub refuses to send 50 GB at once
 _TIMEOUT_SECONDS = 30
@@ -85,6 +94,7 @@ class Download(NamedTuple):
         part = folder / f"{name}.{(self.checksums.get(name) or self.revision or '')[:12]:0<12}{_PARTIAL}"
         for stale in set(folder.glob(f"{glob.escape(name)}.{'?' * 12}{_PARTIAL}")) - {part}:
             stale.unlink()
+        part.parent.mkdir(exist_ok=True)
         part.touch()
         return part
 
@@ -141,28 +151,79 @@ def plan_download(name: str, lm: str | None = None, revision: str | None = None)
 
     Raises:
         ModelError: The repository cannot be reached, or has several LMs and none was named.
-        MissingFileError: It lacks the tokens, the lexicon or the LM.
+        MissingFileError: It lacks the tokens, or has a lexicon and no LM.
     """
+    repository, usual_lm = SHORTCUTS.get(name, (name, None))
+    return _chosen_files(_listing(repository, revision), lm or usual_lm)
+
+
+def is_hub_name(name: object) -> bool:
+    """Whether this is an `owner/repository`, and cannot be meant as a folder below the working one."""
+    return isinstance(name, str) and bool(_HUB_NAME.fullmatch(name)) and not Path(name).parent.exists()
+
+
+def cached_folder(repository: str, with_lm: bool) -> Path:
+    """A repository's tokens, lexicon and n-gram in the Hub's cache, without its network. They are fetched once."""
+    try:
+        from huggingface_hub import snapshot_download
+    except ImportError as error:
+        raise MissingExtraError(f"{repository} is not a folder, and loading it from the Hub", "download") from error
+    try:
+        listing = _listing(repository, None)
+    except ModelError as error:
+        # Asking for the LM's weights makes the client refuse a copy that was cached without its LM.
+        patterns = [f"{LM_FOLDER}/{name}" for name in LM_SETTINGS if with_lm]
+        with suppress(OSError):
+            return Path(snapshot_download(repository, allow_patterns=patterns, local_files_only=True))
+        raise MissingFileError(f"{repository} is not a folder, nor a model that is cached whole. {error}") from error
+    sizes = _chosen_files(listing, None if with_lm else NO_LM).sizes
+    if sum(sizes.values()) > _MAX_UNASKED_BYTES:
+        raise ModelError(f"{repository} has {sum(sizes.values()) / 1e9:.0f} GB. Fetch it with `phonebeam download`.")
+    with _hub_errors(repository):
+        return Path(snapshot_download(repository, allow_patterns=list(map(glob.escape, sizes))))
+
+
+def _listing(repository: str, revision: str | None) -> Download:
+    """The files at the top of a repository and in its LM's folder. No other name can lead out of the target."""
     try:
         from huggingface_hub import HfApi
     except ImportError as error:
         raise MissingExtraError("Downloading", "download") from error
-    repository, usual_lm = SHORTCUTS.get(name, (name, None))
     with _hub_errors(repository):
-        info = HfApi().model_info(repository, revision=revision, files_metadata=True)
-    files = [file for file in info.siblings or () if not set(file.rfilename) & set("/\\:")]
+        info = HfApi().model_info(repository, revision=revision, files_metadata=True, timeout=_TIMEOUT_SECONDS)
+    files = [file for file in info.siblings or () if _FILE_NAME.fullmatch(file.rfilename)]
     sizes = {file.rfilename: file.size or 0 for file in files}
-    if MIXTURE_FILE in sizes and not lm:
-        lms = [*(name for name in sizes if name.lower().endswith(BINARY_ENDINGS + ARPA_ENDINGS)), MIXTURE_FILE]
-    else:
-        lms = [lm or usual_lm or choose_lm(list(sizes), repository)]
-    lexicon = next((name for name in LEXICON_FILES if name in sizes), LEXICON_FILES[0])
+    return Download(repository, info.sha, sizes, {file.rfilename: file.lfs.sha256 for file in files if file.lfs})
+
+
+def _chosen_files(listing: Download, lm: str | None) -> Download:
+    sizes = listing.sizes
+    lexicons = [name for name in LEXICON_FILES if name in sizes]
     tokens = next((name for name in TOKEN_FILES if name in sizes), TOKEN_FILES[0])
-    wanted = [*lms, lexicon, *(sizes.keys() & {"capitals.txt", CLOSED_FILE, "added_tokens.json"}), tokens]
+    optional = [name for name in ("capitals.txt", CLOSED_FILE, *TOKENIZER_SETTINGS) if name in sizes]
+    wanted = [*_lm_files(listing, lm, is_required=bool(lexicons)), *lexicons[:1], *optional, tokens]
     if missing := [name for name in wanted if name not in sizes]:
-        raise MissingFileError(f"{repository} has no {missing[0]}. It has: {', '.join(list(sizes)[:20])}.")
-    checksums = {file.rfilename: file.lfs.sha256 for file in files if file.lfs}
-    return Download(repository, info.sha, {name: sizes[name] for name in wanted}, checksums)
+        raise MissingFileError(f"{listing.repository} has no {missing[0]}. It has: {', '.join(list(sizes)[:20])}.")
+    return listing._replace(sizes={name: sizes[name] for name in wanted})
+
+
+def _lm_files(listing: Download, lm: str | None, is_required: bool) -> list[str]:
+    """The n-gram, and what is read with it."""
+    if lm == NO_LM:
+        return []
+    prefix = f"{LM_FOLDER}/"
+    is_at_top = lm in listing.sizes and not lm.startswith(prefix)
+    if is_at_top or not any(name.startswith(prefix) for name in listing.sizes):
+        prefix = ""
+    names = [name.removeprefix(prefix) for name in listing.sizes if name.rpartition("/")[0] == prefix.rstrip("/")]
+    lms = [name for name in names if name.lower().endswith(BINARY_ENDINGS + ARPA_ENDINGS) and not is_weights(name)]
+    if lm:
+        lms = [lm.removeprefix(prefix)]
+    elif MIXTURE_FILE in names:
+        lms.append(MIXTURE_FILE)
+    elif lms or prefix or is_required:
+        lms = [choose_lm(names, listing.repository)]
+    return [prefix + name for name in (*lms, *(name for name in LM_SETTINGS if name in names))]
 
 
 def _checksum(path: Path) -> str:

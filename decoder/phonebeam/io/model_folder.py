@@ -16,10 +16,19 @@ NO_LM = "none"
 MIXTURE_FILE = "mixture.yaml"
 CLOSED_FILE = "closed_vocabulary.txt"
 MAX_MIXED = 16
-TOKEN_FILES = ("tokens.txt", "vocab.json", "units.txt")
+LM_FOLDER = "language_model"  # where pyctcdecode and transformers save an n-gram
+TOKEN_FILES = (
+    *("tokens.txt", "tokenizer.json", "vocab.json", "units.txt", "alphabet.json", "labels.json", "tokenizer.vocab"),
+    *("tokenizer.model", "bpe.model", "dict.ltr.txt", "alphabet.txt", "label_encoder.txt", "model_config.yaml"),
+    "vocab.txt",
+)
+"""The names under which a model folder can have its tokens, in order of preference."""
 LEXICON_FILES = ("lexicon.txt", "lexiconp.txt")
 BINARY_ENDINGS = (".bin", ".binary", ".klm", ".kenlm", ".trie")
 ARPA_ENDINGS = (".arpa", ".arpa.gz")
+
+_WEIGHTS_STARTS = ("pytorch_model", "training_args", "adapter.", "adapter_model", "openvino_", "optimizer", "scheduler")
+_WEIGHTS_ENDINGS = (".safetensors", ".h5", ".msgpack", ".onnx", ".pt", ".pth", ".ckpt")
 
 Parts = list[tuple[Path, float]]
 
@@ -44,18 +53,20 @@ def has_lexicon(folder: Path) -> bool:
 
 
 def has_lm(folder: Path) -> bool:
-    return any(
-        path.name.lower().endswith((MIXTURE_FILE, *BINARY_ENDINGS, *ARPA_ENDINGS)) and not _is_weights(path.name)
+    return (folder / LM_FOLDER).is_dir() or any(
+        path.name.lower().endswith((MIXTURE_FILE, *BINARY_ENDINGS, *ARPA_ENDINGS)) and not is_weights(path.name)
         for path in folder.iterdir()
     )
 
 
-def _is_weights(name: str) -> bool:
-    """A transformers folder has these beside its vocab.json."""
-    return name.startswith(("pytorch_model", "training_args"))
+def is_weights(name: str) -> bool:
+    """Whether a file of this name in a transformers folder belongs to the network or to its training."""
+    return name.startswith(_WEIGHTS_STARTS) or name.endswith(_WEIGHTS_ENDINGS)
 
 
 def find_lm(folder: Path) -> Path:
+    if (folder / LM_FOLDER).is_dir():
+        folder /= LM_FOLDER
     return folder / choose_lm(sorted(path.name for path in folder.iterdir()), str(folder))
 
 
@@ -63,7 +74,7 @@ def choose_lm(names: Sequence[str], folder: str) -> str:
     """Prefer a mixture to a binary, a binary to an ARPA, and an unpruned copy to a pruned one."""
     for endings in ((MIXTURE_FILE,), BINARY_ENDINGS, ARPA_ENDINGS):
         candidates = [name for name in names if name.lower().endswith(endings) and not name.startswith(".")]
-        candidates = [name for name in candidates if not _is_weights(name)]
+        candidates = [name for name in candidates if not is_weights(name)]
         candidates = [
             name
             for name in candidates

@@ -1,20 +1,36 @@
 """A model's token list, as the field's toolkits write it."""
 
-import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
+from typing import TypeAlias, cast
 
 from phonebeam.core.errors import ModelError
+from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
+from phonebeam.io.model_folder import find_tokens
+from phonebeam.io.token_layouts import text_table
+from phonebeam.io.tokenizer_files import (
+    MAX_TOKEN_FILE_BYTES,
+    Tokenizer,
+    TokenTable,
+    is_tokenizer,
+    json_table,
+    listed_table,
+    sentencepiece_table,
+    tokenizer_table,
+)
 from phonebeam.vocabulary.alphabet import are_pieces
 from phonebeam.vocabulary.tokens import Tokens
+
+TokenSource: TypeAlias = StrPath | Iterable[str] | Tokenizer | Tokens
 
 MAX_TOKENS = 65_536
 DISAMBIGUATION_SYMBOL = re.compile(r"#(\d+|nonterm.*)")
 
-_MAX_BYTES = 50_000_000
 _BLANK = "<blank>"
 _SPACE = "<space>"
 _EPSILON = "<eps>"
@@ -28,9 +44,33 @@ _INDEX = re.compile("[0-9]{1,15}")
 _QUOTED_SPACE = re.compile(r"""^(["']) \1""")
 
 
+def given_tokens(source: TokenSource, blank: str | None = None, silence: str | None = None) -> Tokens:
+    """The tokens of a file, a list, a mapping from token to index, or a tokenizer."""
+    if isinstance(source, Tokens):
+        return source
+    if isinstance(source, str | PathLike):
+        path = user_path(source)
+        return read_tokens(find_tokens(path) if path.is_dir() else path, blank, silence)
+    if isinstance(source, Mapping):
+        return _table_tokens(listed_table(sorted(source, key=source.__getitem__)), "The token list", blank, silence)
+    if is_tokenizer(source):
+        return _table_tokens(tokenizer_table(source), "The tokenizer", blank, silence)
+    return named_tokens(tuple(cast(Iterable[str], source)), "The token list", blank, silence)
+
+
 def read_tokens(path: Path, blank: str | None = None, silence: str | None = None) -> Tokens:
-    """One token a line, in the order of the logits' columns; "token index" lines; or JSON."""
-    listed = _read_names(path, blank, silence)
+    """One token a line, in the order of the logits' columns; "token index" lines; or a toolkit's own file."""
+    if path.suffix.lower() == ".model":
+        return _table_tokens(sentencepiece_table(path), path, blank, silence)
+    text = read_text(path, ModelError, MAX_TOKEN_FILE_BYTES)
+    if path.suffix.lower() == ".json":
+        return _table_tokens(json_table(text, path), path, blank, silence)
+    if table := text_table(text, path):
+        return _table_tokens(table, path, blank, silence)
+    return _listed_tokens(_line_names(text, path, blank, silence), path, blank, silence)
+
+
+def _listed_tokens(listed: list[str], path: Path | str, blank: str | None, silence: str | None) -> Tokens:
     # A symbol table goes on after the columns, and its <eps> stands before the blank.
     end = _first_graph_symbol(listed)
     token_rows = [index for index, name in enumerate(listed) if index < end or not _is_graph_symbol(name)]
@@ -80,11 +120,31 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
     return Tokens(names, blank_id, silence_id, tuple(token for token in others if token not in (blank_id, silence_id)))
 
 
-def _read_names(path: Path, blank: str | None, silence: str | None) -> list[str]:
-    text = read_text(path, ModelError, _MAX_BYTES)
-    if path.suffix.lower() == ".json":
-        return _json_names(text, path)
-    return _line_names(text, path, blank, silence)
+def _table_tokens(table: TokenTable, path: Path | str, blank: str | None, silence: str | None) -> Tokens:
+    names = _in_order(table.pairs, path, has_blank=bool(blank or table.pad))
+    if table.blank_follows and blank not in names:
+        names.append("")
+    has_named_blank = "" in names or _has_any(names, _ONLY_BLANK_NAMES)
+    if blank is None and table.pad in names and not (has_named_blank or _has_any([table.pad], _NEVER_SOUNDS)):
+        blank = table.pad
+    if silence is None and table.delimiter in names and table.delimiter != blank:
+        silence = table.delimiter
+    count = _count_without_added(names, blank or table.pad)
+    tokens = _listed_tokens(names[:count], path, blank, silence)
+    if len(tokens) != count:
+        return _listed_tokens(names, path, blank, silence)
+    widths = sorted({*range(count, len(names) + 1), table.width})
+    return replace(tokens, wider_forms=tuple((width, tuple(range(count))) for width in widths if width > count))
+
+
+def _count_without_added(names: list[str], blank: str | None) -> int:
+    """transformers adds its special tokens to a vocabulary that lacks them, and the model may have no such columns."""
+    added = {"<s>", "</s>"}
+    if blank in names:
+        added = set(_FAIRSEQ_START) - {blank}
+    elif not _has_any(names, ("", "<pad>", "[pad]", *_ONLY_BLANK_NAMES)):
+        return len(names)
+    return max((index + 1 for index, name in enumerate(names) if name not in added), default=0)
 
 
 def _line_names(text: str, path: Path, blank: str | None, silence: str | None) -> list[str]:
@@ -105,30 +165,7 @@ def _line_names(text: str, path: Path, blank: str | None, silence: str | None) -
     raise ModelError(f"{path}: expected one token a line, or `token index`, but found {' '.join(odd)[:60]!r}.")
 
 
-def _json_names(text: str, path: Path) -> list[str]:
-    """A list, or a vocab.json, whose tokenizer keeps its later tokens in a file beside it."""
-    stored = _parsed(text, path)
-    if isinstance(stored, dict) and len(stored) == 1:  # by language
-        [stored] = stored.values()
-    if isinstance(stored, list) and all(isinstance(name, str) for name in stored):
-        return stored
-    if isinstance(stored, dict) and (added := path.with_name("added_tokens.json")).is_file():
-        added_tokens = _parsed(read_text(added, ModelError, _MAX_BYTES), added)
-        if isinstance(added_tokens, dict):
-            stored |= added_tokens
-    if not isinstance(stored, dict) or not all(type(index) is int for index in stored.values()):
-        raise ModelError(f"{path} must hold a list of tokens, or each token with its index.")
-    return _in_order(list(stored.items()), path, has_blank=False)
-
-
-def _parsed(text: str, path: Path) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not JSON: {error}") from None
-
-
-def _in_order(pairs: list[tuple[str, int]], path: Path, has_blank: bool) -> list[str]:
+def _in_order(pairs: list[tuple[str, int]], path: Path | str, has_blank: bool) -> list[str]:
     ordered = sorted(pairs, key=lambda pair: pair[1])
     names = [name for name, _ in ordered]
     numbers = [number for _, number in pairs]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from phonebeam import Decoder, PhonebeamError
-from phonebeam.io import asset_path, read_lines
+from phonebeam.io import LM_SETTINGS, TOKEN_FILES, TOKENIZER_SETTINGS, asset_path, is_weights, read_lines
 from phonebeam_app.web.state.limits import Problem
 
 _BINARY_START = b"mmap lm "
@@ -23,6 +23,12 @@ _HINTS = {
     "tokens": ("token", ".json"),
     "lexicon": ("lexicon",),
 }
+_TOKEN_FILES = [name for name in TOKEN_FILES if name != "vocab.txt"]  # that one may as well list words
+_SETTINGS = {"tokens": TOKENIZER_SETTINGS, "lm": LM_SETTINGS}  # by the role of the file that they are read with
+# `train-lm` or transformers writes these too.
+_UNUSED = re.compile(
+    r"guessed\.txt|merges\.txt|LICENSE.*|README.*|\..*|.*\.index\.json|\w+_(config|results|state)\.json"
+)
 _SAMPLE_LINES = 200
 _WORD = re.compile(r"[^\W\d_]{3}")
 _ONLY_IN_TOKENS = re.compile(r"BLANK|SIL|sil|[_|-]|<.+>|\[.+\]|[01]|(##|[\u2581\u0120]).*")
@@ -31,13 +37,18 @@ _ONLY_IN_TOKENS = re.compile(r"BLANK|SIL|sil|[_|-]|<.+>|\[.+\]|[01]|(##|[\u2581\
 class ModelFile:
     """An upload in a private folder, since an LM is read as needed. The folder is deleted with this object."""
 
-    def __init__(self, upload: Path, role: str) -> None:
+    def __init__(self, upload: Path, role: str, settings: Sequence[Path] = ()) -> None:
         self._folder = tempfile.TemporaryDirectory(dir=os.environ.get("GRADIO_TEMP_DIR"))
         self.name = upload.name
         self.path = Path(self._folder.name, upload.name)
         if role == "capitals":  # it is found only by this name
             self.path = self.path.with_name("capitals.txt")
+        if role == "lm":  # its words are read only in a folder of this name
+            self.path = self.path.parent / "language_model" / upload.name
+            self.path.parent.mkdir()
         shutil.move(upload, self.path)
+        for file in settings:
+            shutil.move(file, self.path.with_name(file.name))
 
 
 class OwnModel:
@@ -98,17 +109,30 @@ def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:
     """The uploads by their role: tokens, lexicon, lm, capitals or closed."""
     files: dict[str, ModelFile] = {}
     try:
-        for upload in map(Path, uploads):
-            if upload.name == "guessed.txt" or upload.name.startswith("LICENSE"):  # `train-lm` writes these too
-                continue
+        paths = list(map(Path, uploads))
+        settings = {role: [path for path in paths if path.name in names] for role, names in _SETTINGS.items()}
+        for upload in _parts(paths):
             role = _role(upload, hosted)
             if role in files:
                 raise Problem(f"Both {files[role].name} and {upload.name} would be the {role}. Give one of them.")
-            files[role] = ModelFile(upload, role)
+            files[role] = ModelFile(upload, role, settings.pop(role, ()))
+        for role, strays in settings.items():
+            if strays:
+                raise Problem(f"{strays[0].name} is read with the file of the {role}. Upload them together.")
     finally:
         for path in uploads:
             Path(path).unlink(missing_ok=True)
     return files
+
+
+def _parts(paths: Sequence[Path]) -> list[Path]:
+    """The files that have a role. A saved tokenizer has its tokens in several, of which the library reads one."""
+    names = [path.name for path in paths]
+    spare = [name for name in _TOKEN_FILES if name in names][1:]
+    others = {*spare, *TOKENIZER_SETTINGS, *LM_SETTINGS}
+    return [
+        path for path in paths if not (path.name in others or _UNUSED.fullmatch(path.name) or is_weights(path.name))
+    ]
 
 
 def _role(file: Path, hosted: bool) -> str:
@@ -120,6 +144,8 @@ def _role(file: Path, hosted: bool) -> str:
         if hosted and not start.lstrip().startswith((b"\\", b"#")):
             raise Problem("A hosted app takes an LM only as a plain ARPA file.")
         return "lm"
+    if name.endswith((".model", ".vocab")) or name in _TOKEN_FILES:
+        return "tokens"
     if name.endswith((".yaml", ".yml")):
         raise Problem(f"{file.name} names other files. Upload one LM, or give the folder on your own computer.")
     for role, hints in _HINTS.items():

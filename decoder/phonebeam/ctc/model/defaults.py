@@ -13,6 +13,11 @@ _BUNDLED_RARE_SCORE = -6.3
 
 
 def defaults_for(model: Model) -> dict[str, Any]:
+    tuned = model.tuned.as_options() if model.tuned else {}
+    return _untuned_defaults(model) | tuned
+
+
+def _untuned_defaults(model: Model) -> dict[str, Any]:
     if model.is_closed:
         return {"closed_vocabulary": True}
     defaults: dict[str, Any] = {}

@@ -19,6 +19,7 @@ from phonebeam.ctc.model.listed_words import pronounced_lexicon
 from phonebeam.ctc.model.pronouncing import Dictionary
 from phonebeam.ctc.model.units import Runs, Units
 from phonebeam.io.files import read_text
+from phonebeam.io.hub import cached_folder, is_hub_name
 from phonebeam.io.lexicon import read_lexicon, read_word_list, spelled_lexicon
 from phonebeam.io.model_folder import (
     BUNDLED,
@@ -28,11 +29,11 @@ from phonebeam.io.model_folder import (
     empty_lm,
     find_lexicon,
     find_lm,
-    find_tokens,
     has_lexicon,
     has_lm,
 )
-from phonebeam.io.tokens import named_tokens, read_tokens
+from phonebeam.io.saved_lm import LmWeights, saved_unigrams, saved_weights
+from phonebeam.io.tokens import TokenSource, given_tokens
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.vocabulary.arpabet import is_arpabet
@@ -55,6 +56,7 @@ class Model(Dictionary):
     is_closed: bool = False  # by default, it writes no word that it does not know
     has_lexicon_file: bool = True  # or else its words were spelled with its tokens
     has_bundled_lexicon: bool = False
+    tuned: LmWeights | None = None  # what was saved beside the n-gram
 
     @classmethod
     def from_folder(
@@ -63,7 +65,7 @@ class Model(Dictionary):
         lm: StrPath | None = None,
         blank: str | None = None,
         silence: str | None = None,
-        tokens: PathOrList | Tokens = None,
+        tokens: TokenSource | None = None,
         lexicon: PathOrList = None,
     ) -> Self:
         """Load a folder, by default the bundled English one. `lm`, `tokens` and `lexicon` replace its files.
@@ -71,7 +73,7 @@ class Model(Dictionary):
         Tokens that spell need neither a lexicon nor an LM, and get none from the bundled model. A `lexicon` can be
         a list of words alone, which are then spelled or pronounced.
         """
-        path = model_folder(folder)
+        path = model_folder(folder, with_lm=lm is None)
         columns = _tokens(path, tokens, blank, silence)
         spells = _spells_without_lexicon(path, columns)
         words = None
@@ -85,7 +87,8 @@ class Model(Dictionary):
         file = _lm_file(path, lm)
         ngram = WordModel.load(file, words.words if words else [], _cache_of(words, file))
         if words is None:
-            words = spelled_lexicon({word for part in ngram.files for word in part.words()}, columns)
+            known = saved_unigrams(file) or {word for part in ngram.files for word in part.words()}
+            words = spelled_lexicon(known, columns)
             if not (words or ngram.is_empty):
                 raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
             ngram = ngram.for_words(words.words)
@@ -97,7 +100,9 @@ class Model(Dictionary):
         has_lexicon_file = isinstance(lexicon, str | PathLike) or not (spells or is_spelled_list)
         is_closed = (path / CLOSED_FILE).exists() or (has_lexicon_file and len(words) < _MIN_OPEN_WORDS)
         has_bundled_lexicon = lexicon is None and not spells and path.samefile(model_folder(None))
-        return cls(columns, words, ngram, capitals, is_closed, has_lexicon_file, has_bundled_lexicon)
+        return cls(
+            columns, words, ngram, capitals, is_closed, has_lexicon_file, has_bundled_lexicon, saved_weights(file)
+        )
 
     def with_tokens(self, tokens: Tokens) -> Self:
         """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
@@ -223,6 +228,12 @@ class Model(Dictionary):
 
     @property
     def notices(self) -> tuple[str, ...]:
+        if self.tuned and not self.tuned.score_boundary:
+            return (*self._missing_notices, "score_boundary is off in attrs.json, but sentences' edges are scored.")
+        return self._missing_notices
+
+    @property
+    def _missing_notices(self) -> tuple[str, ...]:
         missing = int((self.ngram.word_ids == MISSING).sum())
         if not missing or self.ngram.is_empty:
             return ()
@@ -232,7 +243,10 @@ class Model(Dictionary):
         )
 
 
-def model_folder(folder: StrPath | None) -> Path:
+def model_folder(folder: StrPath | None, with_lm: bool = True) -> Path:
+    """The folder of a path or of a Hub name. `with_lm` says whether a download should include the n-gram."""
+    if is_hub_name(folder):
+        folder = cached_folder(str(folder), with_lm)
     path = asset_path("english") if folder in (None, BUNDLED) else user_path(folder or "")
     if not path.is_dir():
         raise MissingFileError(f"{path} is not a folder. A model is a folder with tokens.txt, lexicon.txt and an LM.")
@@ -257,18 +271,10 @@ def _spells_without_lexicon(folder: Path, tokens: Tokens) -> bool:
     return (folder == model_folder(None) or not has_lexicon(folder)) and not is_arpabet(tokens.sounds)
 
 
-def _tokens(folder: Path, given: PathOrList | Tokens, blank: str | None, silence: str | None) -> Tokens:
-    if isinstance(given, Tokens):
-        return given
-    if given is None:
-        if folder == model_folder(None) and blank is None and silence is None:
-            return _bundled_tokens()
-        given = find_tokens(folder)
-    if isinstance(given, str | PathLike):
-        return read_tokens(user_path(given), blank, silence)
-    if isinstance(given, Mapping):
-        given = sorted(given, key=given.__getitem__)
-    return named_tokens(tuple(given), "The token list", blank, silence)
+def _tokens(folder: Path, given: TokenSource | None, blank: str | None, silence: str | None) -> Tokens:
+    if given is None and folder == model_folder(None) and blank is None and silence is None:
+        return _bundled_tokens()
+    return given_tokens(folder if given is None else given, blank, silence)
 
 
 def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
@@ -289,7 +295,7 @@ def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:
 
 
 def _bundled_tokens() -> Tokens:
-    return bundled_cache().get("tokens", lambda: read_tokens(find_tokens(model_folder(None)), None, None))
+    return bundled_cache().get("tokens", lambda: given_tokens(model_folder(None), None, None))
 
 
 def _bundled_lexicon() -> Lexicon:
@@ -311,7 +317,8 @@ def _lm_file(folder: Path, given: StrPath | None) -> Path:
         return bundled_lm()
     if str(given) == NO_LM:
         return empty_lm()
-    return user_path(given)
+    path = user_path(given)
+    return find_lm(path) if path.is_dir() else path
 
 
 def _source_of_sounds(folder: Path, tokens: Tokens) -> Dictionary | None:
