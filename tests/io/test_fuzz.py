@@ -66,6 +66,7 @@ CASES = {
     "x.npz": (lambda path: np.savez(path, logits=np.ones((1, 2, 2)), lengths=[1], text=["a"]), read_utterances),
     "x.npy": (lambda path: np.save(path, np.ones((2, 2))), read_utterances),
     "x.csv": (b'id,phonemes,text\na,N OW,"No, no."\n', read_utterances),
+    "x.jsonl": (b'{"day": 1, "phonemes": ["N", "OW"], "text": "No."}\n{"phonemes": "OW"}\n', read_utterances),
     "x.tsv": (ROOT / "examples" / "phoneme_strings.tsv", read_utterances),
     "refs.txt": (b"a_1 GO HOME\na_2 NO (way)\n", pair),
     "refs.csv": (b'n,file,text\n0,x/a_1.wav,"No, no."\n', pair),

@@ -12,6 +12,7 @@ from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import as_array
 from phonebeam.core.utterance import Utterance
 from phonebeam.io import roles
+from phonebeam.io.flat_keys import logits_records, text_records
 from phonebeam.io.pickles import unwrap
 from phonebeam.io.yaml_nodes import located
 
@@ -26,6 +27,9 @@ _NAMES = {
     "id": roles.ID,
 }
 _MAX_DEPTH = 5
+_OTHER = "other:"  # with a key after it, the role of a key that has none
+_MAX_OTHER_KEYS = 50
+_MAX_NOTE_LENGTH = 500
 
 Fields = dict[str, tuple[str, Any]]  # by role: the user's name for it, and its value
 
@@ -67,6 +71,7 @@ def texts_in(content: Any) -> list[dict[str, str]]:
         if not texts and list(fields) == ["arr_0"]:
             content = fields["arr_0"]
         elif not texts:
+            fields = text_records(fields) or fields
             return [_cells_of(value) | {"id": key} for key, value in fields.items()]
         elif _is_list(texts[0]):
             lists = {key: value for key, value in fields.items() if _is_list(value) and len(value) == len(texts[0])}
@@ -85,11 +90,30 @@ def _cells_of(item: Any) -> dict[str, str]:
         if not isinstance(key, str):
             continue
         value = _scalar(stored)
-        if roles.plain(key) in roles.REFERENCE:
+        name = roles.plain(key)
+        if value is None:
+            continue
+        if name in roles.REFERENCE:
             cells[key] = _text(key, value) or ""
-        elif isinstance(value, str) or (isinstance(value, int) and roles.plain(key) in roles.TABLE_ID):
-            cells[key] = _key_text(value)
+        elif isinstance(value, str):
+            cells[key] = _encodable(value)
+        elif name in (*roles.PREDICTION, *roles.PHONEMES):
+            if isinstance(value, list) and all(isinstance(part, str) for part in value):
+                cells[key] = _encodable(" ".join(value))
+        elif name not in roles.TABLE_REFERENCE and (note := _note(value)):
+            cells[key] = note
     return cells
+
+
+def _note(value: Any) -> str:
+    """A number or a short text, as text. Anything else is empty."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, str) and len(value) <= _MAX_NOTE_LENGTH:
+        return _encodable(value.strip())
+    if isinstance(value, int | float) and abs(value) < 1e30:
+        return str(value).removesuffix(".0")
+    return ""
 
 
 def _is_list(value: Any) -> bool:
@@ -125,7 +149,10 @@ def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Ite
         new_fields["logits"] = others[0], mapping[others[0]]
     if "logits" in new_fields and (depth or len(new_fields) > 1 or not _all_utterances(mapping)):
         _, logits = new_fields.pop("logits")
-        yield from _walk(logits, fields | new_fields, depth + 1)
+        notes = {f"{_OTHER}{key}": (key, mapping[key]) for key in others[:_MAX_OTHER_KEYS] if isinstance(key, str)}
+        yield from _walk(logits, fields | new_fields | notes, depth + 1)
+    elif not depth and (records := logits_records({_key_text(key): unwrap(value) for key, value in mapping.items()})):
+        yield from _walk_by_id(records)
     elif depth or "length" in new_fields or "reference" in new_fields:
         listed = ", ".join(_key_text(key)[:30] for key in itertools.islice(mapping, 8)) or "none"
         raise LogitsError(f"Expected the key 'logits' or 'decoded_logits'. The keys are: {listed}.")
@@ -135,6 +162,9 @@ def _walk_mapping(mapping: Mapping[Any, Any], fields: Fields, depth: int) -> Ite
 
 def _walk_by_id(mapping: Mapping[Any, Any]) -> Iterator[Utterance]:
     pairs = [(_key_text(key), value) for key, value in mapping.items()]
+    members = (name.rpartition("/")[2] for name, value in pairs if "/" in name and not isinstance(value, Mapping))
+    if any(roles.plain(name) in roles.REFERENCE for name in members):
+        raise LogitsError("It holds texts but no logits. Decode your model's outputs, with this file as references.")
     if all(re.fullmatch(r"arr_[0-9]{1,9}", name) for name, _ in pairs):
         pairs.sort(key=lambda pair: int(pair[0][4:]))
     for name, value in pairs:
@@ -196,6 +226,8 @@ def _split(role: str, name: str, whole: Any, count: int) -> Any:
     """One part of a field for each of `count` items."""
     whole = unwrap(whole)
     is_sequence = _is_list(whole)
+    if role.startswith(_OTHER):
+        return whole if is_sequence and len(whole) == count else [whole] * count
     if whole is None or (count == 1 and (not is_sequence or (role != "length" and _codes(whole) is not None))):
         return [whole] * count
     if not is_sequence or len(whole) != count:
@@ -216,9 +248,11 @@ def _utterance(frames: NDArray[Any], fields: Fields, is_padded: bool) -> Utteran
             raise LogitsError(f"Each of {name!r} must be a whole number from 0 to the {available} frames, not {shown}.")
         frames = frames[: int(length)]
     _, key = values.pop("id", ("", None))
-    texts = {role: _text(name, value) for role, (name, value) in values.items()}
+    texts = {role: _text(name, value) for role, (name, value) in values.items() if role in _NAMES}
+    notes = {name: _note(value) for role, (name, value) in values.items() if role not in _NAMES}
+    metadata = {_encodable(name): note for name, note in notes.items() if note}
     identity = "" if key is None else _key_text(key)
-    return Utterance(identity, frames, texts.get("reference"), texts.get("context"))
+    return Utterance(identity, frames, texts.get("reference"), texts.get("context"), metadata=metadata)
 
 
 def _scalar(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Logits from NumPy files, pickles and torch files."""
+"""Logits from NumPy files, HDF5 files, pickles and torch files."""
 
 import io
 import math
@@ -16,10 +16,12 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.utterance import Utterance
 from phonebeam.io.containers import DamagedDataError, as_damage, check_size, read_archives
 from phonebeam.io.files import require_file
+from phonebeam.io.hdf5 import read_hdf5
 from phonebeam.io.layouts import utterances_in
 from phonebeam.io.pickles import load_pickle, load_torch_archive
 
-LOGITS_ENDINGS = (".npy", ".npz", ".pt", ".pth", ".pkl", ".pickle", ".p")
+_HDF5_ENDINGS = (".h5", ".hdf5", ".hdf")
+LOGITS_ENDINGS = (".npy", ".npz", *_HDF5_ENDINGS, ".pt", ".pth", ".pkl", ".pickle", ".p")
 
 _HEADER_BYTES = 20_000  # NumPy refuses a longer header, but only after allocating for it
 _STRAY_BYTES = 4096  # of padding or line ends after the last object
@@ -27,7 +29,7 @@ _BAD_HEADER = (ValueError, SyntaxError, TokenError, TypeError)  # NumPy reads a 
 
 
 def read_logits(path: StrPath) -> list[Utterance]:
-    """Read every utterance of a .npy, .npz, .pt or pickle file, with any ids, references and contexts that it has.
+    """Read every utterance of a .npy, .npz, HDF5, .pt or pickle file, with any ids, texts and other keys that it has.
 
     Padding is removed where the file gives lengths. No code in the file is run.
 
@@ -65,6 +67,8 @@ def _contents(file: Path) -> Iterator[Any]:
                 yield _read_array(stream, file.stat().st_size)
         elif ending == ".npz":
             yield from read_archives(file, _read_arrays)
+        elif ending in _HDF5_ENDINGS:
+            yield read_hdf5(stream)
         elif stream.read(4) == b"PK\3\4":
             yield from read_archives(file, load_torch_archive)
         else:

@@ -19,7 +19,7 @@ Rows = list[int | None]  # for each utterance, its row of the table
 
 
 def with_references(utterances: Sequence[Utterance], path: StrPath) -> list[Utterance]:
-    """Return the utterances with references, and any contexts, from a file or a folder of transcripts.
+    """Return the utterances with references, and any contexts and other keys, from a file or a folder of transcripts.
 
     They are matched by id if the transcripts have ids, and otherwise in order. An utterance with no match is unchanged.
 
@@ -28,19 +28,23 @@ def with_references(utterances: Sequence[Utterance], path: StrPath) -> list[Utte
     """
     file = user_path(path)
     ids = [utterance.id for utterance in utterances]
-    table = read_transcripts(file, lambda words: _are_ids(words, ids))
+    table = read_transcripts(file, lambda words: _are_ids(words, ids), len(ids))
     with located(f"{file}: ", LogitsError):
         references = table.references()
         contexts = table.contexts()
         if not any(references) and not any(contexts):
             raise LogitsError("It has no texts.")
         rows = _rows_for(ids, table)
+    metadata = table.metadata()
     paired = list(utterances)
     for index, (utterance, row) in enumerate(zip(utterances, rows, strict=True)):
         if row is not None:
             reference = references[row] or utterance.reference
+            if reference is None:
+                reference = references[row]
             context = contexts[row] or utterance.context
-            paired[index] = utterance._replace(reference=reference, context=context)
+            keys = {**metadata[row], **utterance.metadata}
+            paired[index] = utterance._replace(reference=reference, context=context, metadata=keys)
     return paired
 
 

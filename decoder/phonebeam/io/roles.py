@@ -28,6 +28,8 @@ _ENCODED = ("encoded", "encoder", "enc", "encoderout", "encoderoutput", "encoder
 _SIZES = ("lengths", "lens", "length", "len")
 
 LOGITS = ("logits", "decodedlogits", "logprobs", "encoderoutputs", "encoderout")
+LOGITS += ("logprob", "logprobabilities", "emissions", "emission", "probs", "probabilities", "posteriors")
+MODEL_INPUTS = ("inputfeatures", "neuralfeatures")  # large, and of no use to a decoder
 # torch's CTC loss calls the logits' lengths so, but they can also count a model's input before it was shortened.
 INPUT_LENGTH = (*(word + size for word in ("input", "x") for size in _SIZES), "ntimesteps")
 # Not seq_len, which counts the reference's phonemes in brain-to-text files.

@@ -3,7 +3,7 @@
 import csv
 import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,15 +19,17 @@ MAX_COLUMNS = 500
 _KNOWN_NAMES = frozenset(
     (*roles.PREDICTION, *roles.PHONEMES, *roles.TRUE_PHONEMES, *roles.TABLE_REFERENCE, *roles.CONTEXT, *roles.TABLE_ID)
 )
+_CONTENT = frozenset(("", *roles.PREDICTION, *roles.PHONEMES, *roles.REFERENCE, *roles.CONTEXT, *roles.ID))
 _TITLE_LINES = 20
 _SAMPLE_ROWS = 200
 
 
 class Table(NamedTuple):
-    """`names` are as `roles.plain` gives them. A row may lack its last cells."""
+    """`names` are as `roles.plain` gives them. A row may lack its last cells, which are then empty."""
 
     names: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | None]]  # None stands for a key that a record lacks
+    headings: Sequence[str] = ()  # the names as the file has them
 
     def named(self, wanted: Collection[str]) -> list[str]:
         """Return those of the `wanted` names that the table has, in the order of `wanted`."""
@@ -35,8 +37,11 @@ class Table(NamedTuple):
 
     def column(self, name: str | None) -> list[str]:
         """Return a column's cells, or empty cells if `name` is None."""
+        return [cell or "" for cell in self._cells(name)]
+
+    def _cells(self, name: str | None) -> list[str | None]:
         if name is None:
-            return [""] * len(self.rows)
+            return [None] * len(self.rows)
         if self.names.count(name) > 1:
             raise LogitsError(f"two columns are named {name!r}.")
         index = self.names.index(name)
@@ -44,13 +49,23 @@ class Table(NamedTuple):
 
     def holds_phonemes(self, name: str) -> bool:
         index = self.names.index(name)
-        cells = (row[index] for row in self.rows[:_SAMPLE_ROWS] if index < len(row))
+        cells = (row[index] or "" for row in self.rows[:_SAMPLE_ROWS] if index < len(row))
         return is_arpabet(re.findall(r"[\w|]+", " ".join(cells)))
 
-    def references(self) -> list[str]:
-        """Return the reference texts. A column such as "target" is skipped if it holds phonemes."""
-        names = self.named(roles.TABLE_REFERENCE)
-        return self.column(next((name for name in names if name == "text" or not self.holds_phonemes(name)), None))
+    def references(self) -> list[str | None]:
+        """Return the reference texts. Beside others, an empty one means that nothing was said."""
+        # A column such as "target" may hold phonemes.
+        names = (name for name in self.named(roles.TABLE_REFERENCE) if name == "text" or not self.holds_phonemes(name))
+        cells = self._cells(next(names, None))
+        return cells if any(cells) else self._cells(None)
+
+    def metadata(self) -> list[dict[str, str]]:
+        """Return each row's other cells, by their headings."""
+        others = [(index, heading) for index, heading in enumerate(self.headings) if self.names[index] not in _CONTENT]
+        return [
+            {heading: cell for index, heading in others if index < len(row) and (cell := row[index])}
+            for row in self.rows
+        ]
 
     def contexts(self) -> list[str]:
         return self.column(next(iter(self.named(roles.CONTEXT)), None))
@@ -85,7 +100,8 @@ def table_with_header(lines: list[str], needed: Collection[str]) -> Table | None
     header = (sure + likely)[0]
     if len(header.names) > MAX_COLUMNS:
         raise LogitsError(f"It has more columns than the limit of {MAX_COLUMNS}.")
-    return Table(header.names, list(_rows_below(lines, header)))
+    headings = [cell.strip(' "') for cell in lines[header.line].split(header.separator)]
+    return Table(header.names, list(_rows_below(lines, header, headings)), headings)
 
 
 def _as_header(lines: list[str], number: int) -> _Header:
@@ -93,16 +109,15 @@ def _as_header(lines: list[str], number: int) -> _Header:
     return _Header(number, separator, [roles.plain(cell) for cell in lines[number].split(separator)])
 
 
-def _rows_below(lines: list[str], header: _Header) -> Iterator[list[str]]:
+def _rows_below(lines: list[str], header: _Header, headings: list[str]) -> Iterator[list[str]]:
     width = len(header.names)
     separator = header.separator
-    repeated = [cell.strip(' "') for cell in lines[header.line].split(separator)]  # in tables that were joined
     for number, cells in cells_of(lines, header.line + 1, separator):
         if any(cells[width:]):
             raise LogitsError(f"line {number} has more cells than the header. Quote any text with {separator!r} in it.")
         if len(cells) == 1 < width and re.search('[ "]', cells[0]):
             raise LogitsError(f"line {number} has one cell, {cells[0][:40]!r}. Is there a line break inside a text?")
-        if width == 1 or cells != repeated:
+        if width == 1 or cells != headings:  # tables that were joined repeat them
             yield cells
 
 

@@ -1,15 +1,15 @@
 """Files of reference texts, in the field's layouts, as tables."""
 
-import json
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from phonebeam.core.errors import LogitsError
 from phonebeam.io import roles
+from phonebeam.io.json_records import is_json, json_documents, table_of
 from phonebeam.io.layouts import texts_in
 from phonebeam.io.logits import LOGITS_ENDINGS, saved_objects
-from phonebeam.io.tables import MAX_COLUMNS, Table, cells_of, filled_width, table_lines, table_with_header
+from phonebeam.io.tables import Table, cells_of, filled_width, table_lines, table_with_header
 from phonebeam.io.yaml_nodes import located
 
 _TIME = r"\d+\.\d+"
@@ -20,7 +20,7 @@ _TIMED_LAYOUTS = (
 )
 _LAYOUTS = (
     re.compile(r'\(\s*(?P<id>\S+)\s+"(?P<text>.*)"\s*\)'),  # Festival
-    re.compile(r"(?P<id>[^|]+)\|(.*\|)?(?P<text>[^|]+)\|?"),  # LJSpeech, whose last column is the spoken form
+    re.compile(r"(?P<id>[^|]+)\|(.*?\|)??(?P<text>[^|]*)\|*"),  # LJSpeech, whose last column is the spoken form
     re.compile(r"(?P<text>.*)\((?P<id>[^\s()]+)\)"),  # sclite and Sphinx
     re.compile(r'"?(?P<id>[^\s,;"]+)"?[,;](?P<text>.*)'),
     re.compile(r"(?P<id>\S+?)[:.)]?(?P<text>(\s.*)?)"),  # Kaldi and LibriSpeech
@@ -31,21 +31,21 @@ _ONE_EACH_ENDINGS = (".txt", ".lab")
 AreIds = Callable[[list[str]], bool]
 
 
-def read_transcripts(path: Path, are_ids: AreIds) -> Table:
-    """`are_ids` tells whether some words name the utterances, since an id in front of a text can look like a word."""
+def read_transcripts(path: Path, are_ids: AreIds, count: int) -> Table:
+    """`are_ids` tells whether some words name the `count` utterances, since an id can look like a text's first word."""
     if path.is_dir():
         return _from_folder(path)
     if path.suffix.lower() in LOGITS_ENDINGS:
         with saved_objects(path) as contents:
-            return _from_records([row for content in contents for row in texts_in(content)])
+            return table_of(row for content in contents for row in texts_in(content))
     lines = table_lines(path)
     with located(f"{path}: ", LogitsError):
-        if path.suffix.lower() in (".json", ".jsonl") or "".join(lines[:20]).lstrip().startswith('{"'):
-            return _from_json("\n".join(lines).strip())
-        return table_with_header(lines, roles.TABLE_REFERENCE) or _without_header(lines, path, are_ids)
+        if is_json(path.suffix, lines):
+            return table_of(row for content in json_documents(lines) for row in texts_in(content))
+        return table_with_header(lines, roles.TABLE_REFERENCE) or _without_header(lines, path, are_ids, count)
 
 
-def _without_header(lines: list[str], path: Path, are_ids: AreIds) -> Table:
+def _without_header(lines: list[str], path: Path, are_ids: AreIds, count: int) -> Table:
     filled = [line.strip() for line in lines if line.strip(" \t,;") and not line.startswith(";;")]
     first_cells = re.split(r"\t|[,;](?! )", filled[0]) if filled else []
     if len(first_cells) > 1 and roles.plain(first_cells[0]) in roles.TABLE_ID:
@@ -66,6 +66,10 @@ def _without_header(lines: list[str], path: Path, are_ids: AreIds) -> Table:
     has_separators = any(re.search(r"[,;]\S", re.sub('"[^"]*"', "", line)) for line in filled)
     if width > 2 or (path.suffix.lower() == ".csv" and has_separators):
         raise LogitsError("Its columns need a header, with one named 'text'.")
+    # An empty line is an utterance in which nothing was said, if that gives each utterance a line.
+    if len(rows) < count == len("\n".join(lines).rstrip().split("\n")):
+        texts = iter(rows)
+        rows = [next(texts, []) if line.strip() else [] for line in lines[:count]]
     return Table(["text"], rows)
 
 
@@ -87,29 +91,6 @@ def _joined_in_time(matches: Iterable[re.Match[str]]) -> Table:
         if "ignore_time_segment" not in match["text"].lower():
             parts.setdefault(match["id"], []).append(match["text"].strip())
     return Table(["id", "text"], [[name, " ".join(texts)] for name, texts in parts.items()])
-
-
-def _from_json(text: str) -> Table:
-    """One document, or one a line."""
-    decoder = json.JSONDecoder()
-    position = 0
-    records = []
-    while position < len(text):
-        try:
-            content, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise LogitsError(f"It is not JSON: {error}") from None
-        records += texts_in(content)
-        position = next((index for index in range(position, len(text)) if not text[index].isspace()), len(text))
-    return _from_records(records)
-
-
-def _from_records(records: Iterable[Mapping[str, str]]) -> Table:
-    rows = [{roles.plain(name): cell for name, cell in record.items()} for record in records]
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    if len(names) > MAX_COLUMNS:
-        raise LogitsError(f"It has more keys than the limit of {MAX_COLUMNS}.")
-    return Table(names, [[row.get(name, "") for name in names] for row in rows])
 
 
 def _from_folder(folder: Path) -> Table:

@@ -117,10 +117,11 @@ def _check_alike(rows: Sequence[Row], names: Sequence[str], text_of: Callable[[U
 
 
 def _combined(row: Row) -> Utterance | None:
-    """One utterance with the first model's id and frames, and any model's reference and context."""
+    """One utterance with the first model's id and frames, and any model's reference, context and other keys."""
     present = [utterance for utterance in row if utterance]
     if not present:
         return None
     reference = next((utterance.reference for utterance in present if utterance.reference is not None), None)
     context = next((utterance.context for utterance in present if utterance.context), None)
-    return present[0]._replace(reference=reference, context=context, models=tuple(row))
+    metadata = {key: value for utterance in reversed(present) for key, value in utterance.metadata.items()}
+    return present[0]._replace(reference=reference, context=context, models=tuple(row), metadata=metadata)
