@@ -121,7 +121,7 @@ def context(decoder: Decoder, data: LogitSet) -> None:
             decoder.decode(data.logits[index], context=text) for (index, _), text in zip(cases, texts, strict=True)
         )
         pairs = zip(references, results, strict=True)
-        errors[name] = np.array([word_errors(spoken_words(text), result.text) for text, result in pairs])
+        errors[name] = np.array([word_errors(text, result.text) for text, result in pairs])
     samples = np.random.default_rng(0).integers(len(cases), size=(2000, len(cases)))
 
     def row(name: str) -> list[object]:

@@ -87,7 +87,7 @@ def measure(decoder: Decoder, rows: Sequence[Sequence[Output | None]], reference
     for row, reference in zip(rows, references, strict=True):
         result = decoder.decode_merged(row, columns="model")
         spoken = decoder.normaliser(reference)
-        errors += word_errors(spoken, result.text, decoder.normaliser)
+        errors += word_errors(reference, result.text, decoder.normaliser)
         words += len(spoken)
         noticed += any("left out" in notice for notice in result.notices)
     return [100 * errors / words, 100 * noticed / len(rows)]

@@ -17,8 +17,13 @@ _PHONE_DIGITS = 7
 
 def reads_as(written: str, said: Sequence[str]) -> bool:
     """Whether `said` is one of the ways to read `written` aloud."""
-    expected = _runs(spoken_words(written))
-    actual = _runs(spoken_words(" ".join(said)))
+    return read_alike(spoken_words(written), spoken_words(" ".join(said)), written)
+
+
+def read_alike(usual: Sequence[str], said: Sequence[str], written: str) -> bool:
+    """Whether two lists of normalised words differ only in how they read the numbers of `written`."""
+    expected = _runs(usual)
+    actual = _runs(said)
     if len(expected) != len(actual):
         return False
     numbers = [re.sub(r"\D", "", number) for number in re.findall(r"\d[\d,-]*", written)]

@@ -1,6 +1,7 @@
 """Measuring a decoder, and adapting it to a person. Finetuning, which loads torch, is in `training.finetuning`."""
 
 from phonebeam.options.finetuning import FinetuneOptions, Source
+from phonebeam.text.readings import closest_reading
 from phonebeam.training.confusion_fitting import fit_confusions
 from phonebeam.training.error_rates import Edit, align, word_error_rate
 from phonebeam.training.evaluation import Evaluation, evaluate, scorable
@@ -24,6 +25,7 @@ __all__ = [
     "Sweep",
     "TuneOptions",
     "align",
+    "closest_reading",
     "evaluate",
     "fit_confusions",
     "read_recipe",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.text.normalising import ENGLISH, Normaliser, spoken_words
+from phonebeam.text.readings import closest_reading
 
 # Thai, Lao, Burmese, Khmer, Japanese and Chinese are written without spaces.
 _UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
@@ -39,8 +40,15 @@ def align(reference: Sequence[str], hypothesis: Sequence[str]) -> list[Edit]:
     return edits
 
 
-def word_errors(reference: Sequence[str], text: str, normaliser: Normaliser = ENGLISH) -> int:
-    return Levenshtein.distance(reference, normaliser(text))
+def word_errors(reference: str, text: str, normaliser: Normaliser = ENGLISH) -> int:
+    return _word_counts(reference, text, normaliser)[0]
+
+
+def _word_counts(reference: str, text: str, normaliser: Normaliser) -> tuple[int, int]:
+    """The errors, and the reference's words."""
+    decoded = normaliser(text)
+    expected = closest_reading(reference, decoded, normaliser)
+    return Levenshtein.distance(expected, decoded), len(expected)
 
 
 def character_counts(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[int, int]:
@@ -69,9 +77,9 @@ def oracle_error_rate(
     errors = 0
     words = 0
     for reference, texts in zip(references, nbest_lists, strict=True):
-        expected = normaliser(reference)
-        errors += min(word_errors(expected, text, normaliser) for text in texts or [""])
-        words += len(expected)
+        fewest, length = min(_word_counts(reference, text, normaliser) for text in texts or [""])
+        errors += fewest
+        words += length
     return 100 * errors / max(words, 1)
 
 

@@ -43,17 +43,18 @@ def tune_fusion(
     if len(data) < MIN_UTTERANCES:
         raise OptionError(f"Tuning needs references for at least {MIN_UTTERANCES} utterances, not {len(data)}.")
     plain = decoder.without_llm()
-    references = [plain.normaliser(utterance.reference or "") for utterance in data]
+    references = [utterance.reference or "" for utterance in data]
+    words = sum(len(plain.normaliser(reference)) for reference in references)
 
     def errors_with(weights: dict[str, Any]) -> list[int]:
         outcomes = plain.with_options(**weights).decode_utterances(data, hotwords=hotwords).outcomes
         texts = (outcome.required().text for outcome in outcomes)
-        return [word_errors(words, text, plain.normaliser) for words, text in zip(references, texts, strict=True)]
+        return [word_errors(*pair, plain.normaliser) for pair in zip(references, texts, strict=True)]
 
     candidates = _candidates(plain)
     errors = np.array([errors_with(weights) for weights in candidates])
     held_out = cross_validate(errors, np.zeros(len(errors))).held_out_errors
-    return TunedFusion(candidates[int(errors.sum(axis=1).argmin())], 100 * held_out / max(sum(map(len, references)), 1))
+    return TunedFusion(candidates[int(errors.sum(axis=1).argmin())], 100 * held_out / max(words, 1))
 
 
 def _candidates(decoder: "TransducerDecoder") -> list[dict[str, float]]:

@@ -72,8 +72,7 @@ def sweep(
     return combinations[chosen], chosen + 1, error_table
 
 
-def _rows(result: Result, text: str, normaliser: Normaliser) -> Rows:
-    reference = normaliser(text)
+def _rows(result: Result, reference: str, normaliser: Normaliser) -> Rows:
     if result.text and not result.nbest[0].rescoring:
         raise ModelError(" ".join(result.notices))
     rows: Rows = []
@@ -81,4 +80,4 @@ def _rows(result: Result, text: str, normaliser: Normaliser) -> Rows:
         if scores := entry.rescoring:
             errors = word_errors(reference, entry.text, normaliser)
             rows.append([scores.search_score, scores.llm_score, scores.tokens, entry.parts.ngram, errors])
-    return rows or [[0, 0, 0, 0, len(reference)]]
+    return rows or [[0, 0, 0, 0, len(normaliser(reference))]]

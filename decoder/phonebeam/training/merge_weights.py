@@ -27,12 +27,12 @@ def tried_weights(
     model_errors = np.ones(count)
     model_words = np.ones(count)
     for utterance in data:
-        reference = decoder.normaliser(utterance.reference or "")
+        reference = utterance.reference or ""
         present = [index for index, output in enumerate(utterance.models) if output]
         searches = merging.search_each(model_outputs(equal, utterance.models), hotwords)
         for index, search in zip(present, searches, strict=True):
             model_errors[index] += word_errors(reference, search.hypotheses[0].text, decoder.normaliser)
-            model_words[index] += len(reference)
+            model_words[index] += len(decoder.normaliser(reference))
         panel = merging.ensemble_of(searches, hotwords)
         pool = panel.pool
         errors = [word_errors(reference, entry.text, decoder.normaliser) for entry in pool.hypotheses]

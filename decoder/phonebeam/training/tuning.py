@@ -117,8 +117,8 @@ def tune(
         stages.append(_merge_stage(decoder.without_llm(), data, entries))
         decoder = decoder.with_options(**stages[0].options)
     plain = _without_llm(decoder)
-    references = [decoder.normaliser(utterance.reference or "") for utterance in data]
-    words = sum(map(len, references))
+    references = [utterance.reference or "" for utterance in data]
+    words = sum(len(decoder.normaliser(reference)) for reference in references)
 
     def measure(changes: dict[str, Any]) -> Measurement:
         errors = []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from phonebeam import Decoder, Hotword, Normaliser, Result, Sentence, with_text
-from phonebeam.training import Edit, align
+from phonebeam.training import Edit, align, closest_reading
 from phonebeam_app.web.state.pictures import Heat
 
 _MAX_HYPOTHESES = 20
@@ -90,7 +90,8 @@ class Entry:
         return Sentence.from_result(self.result, self.start + delay, self.frame_seconds)
 
     def alignment(self, result: Result) -> list[Edit]:
-        return align(self.normaliser(self.reference or ""), self.normaliser(result.text))
+        decoded = self.normaliser(result.text)
+        return align(closest_reading(self.reference or "", decoded, self.normaliser), decoded)
 
 
 def favoured(hotwords: Iterable[Hotword]) -> list[str]:
