@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 LIBRARY = ROOT / "decoder" / "phonebeam"
 # Each folder may import only from itself and from those before it.
 LAYERS = (
-    *("core", "compiled", "text", "vocabulary", "options", "io", "neural", "ngram", "llm", "decoding"),
+    *("drawing", "core", "compiled", "text", "vocabulary", "options", "io", "neural", "ngram", "llm", "decoding"),
     *("ctc", "transducer", "audio", "training", "rig"),
 )
 CTC_LAYERS = ("model", "inputs", "kernel", "engines", "scoring", "learning")

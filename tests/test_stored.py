@@ -204,4 +204,4 @@ def test_a_config_with_a_context_and_a_merged_result_with_digits(folder):
     assert options.numbers_as_words and options.spoken_punctuation and options.beam_size == 1000
     stored = json.loads(Path("merged_result.json").read_text())
     result = Result.from_dict(stored)
-    assert result.display == "Take 5 ml." and result.to_dict() == stored
+    assert result.display == "Take 5 ml." and result.to_dict().items() >= stored.items()

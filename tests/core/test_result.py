@@ -1,11 +1,12 @@
 import json
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from phonebeam import Hypothesis, Result, fake_logits, frame_probabilities
+from phonebeam import Hypothesis, Result, Word, fake_logits, frame_probabilities, with_text
 
 STORED = sorted(Path(__file__).parent.parent.glob("stored/*/*_result.json"))
 
@@ -39,3 +40,21 @@ def test_every_form_of_frames_gives_the_same_probabilities():
     expected = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     for frames in (logits, expected, np.log(expected), 1 / (1 + np.exp(-logits))):
         assert frame_probabilities(frames) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_result_prints_in_a_line_and_draws_its_text_as_text(english):
+    result = english.decode(fake_logits("could you open the window and bring me some water please", english, 2.0))
+    assert repr(result).startswith("Result(text='could you open") and len(repr(result)) < 200
+    assert repr(Result.empty(7)) == "Result(status='only_blank', frames=7)"
+    html = replace(with_text(result, "<img src=x> water"), notices=("<img>",))._repr_html_()
+    assert "<img" not in html and html.count("<li ") == 3 and html.count('pb-cell"') == len(result.heard)
+    assert "No words" in Result.empty()._repr_html_()
+
+
+def test_a_sentence_is_no_likelier_than_its_least_likely_word():
+    def chance(*confidences):
+        return replace(Result.empty(), words=tuple(Word("a", 0, 1, value) for value in confidences)).confidence
+
+    assert (
+        chance() == chance(0, 1) == 0 < chance(0.6, 0.6) < chance(0.6, 0.99) <= 0.6 < chance(0.99, 0.99) < chance(1, 1)
+    )

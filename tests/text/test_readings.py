@@ -52,8 +52,8 @@ def test_another_value_or_word_stays_an_error(reference, text, errors):
     assert word_errors(reference, text) == errors
 
 
-WORDS = """at in room call take the of march a and point double oh o zero one two five twelve twenty thirty hundred thousand
-million third am pm p m t v dollars dollar cents percent milligram millilitres mg to over o'clock"""
+WORDS = """at in room call take the of march a and point double oh o zero one two five twelve twenty thirty hundred
+thousand million third am pm p m t v dollars dollar cents percent milligram millilitres mg to over o'clock"""
 
 
 @settings(max_examples=200, derandomize=True, deadline=None)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from phonebeam.io import write_text
-from phonebeam.training import evaluate, to_html, to_table
+from phonebeam.training import evaluate, group_names, to_html, to_table
 from phonebeam_app.commands.decoder_arguments import add_workers_argument
 from phonebeam_app.commands.output import refuse_to_replace, tell
 from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scored
@@ -16,6 +16,7 @@ from phonebeam_app.commands.scored_inputs import add_scored_arguments, load_scor
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=["table", "json"], default="table")
+    parser.add_argument("--by", metavar="KEY", help='add the rates for each value of a key, such as "day" or "file"')
     parser.add_argument("--html", type=Path, metavar="FILE", help="also write a report")
     parser.add_argument("--overwrite", action="store_true", help="replace that file if it exists")
     add_workers_argument(parser)
@@ -26,7 +27,9 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         refuse_to_replace(args.html, args.overwrite)
         args.html.parent.mkdir(parents=True, exist_ok=True)
-    decoder, utterances, _, notices = load_scored(args)
+    decoder, utterances, _, notices = load_scored(args, strict=False)
+    if args.by is not None:
+        group_names((utterance.metadata for utterance in utterances), args.by)  # a wrong key is refused before the work
     evaluation = evaluate(
         decoder,
         utterances,
@@ -35,14 +38,16 @@ def run(args: argparse.Namespace) -> int:
         workers=args.workers,
         progress=True,
     )
-    evaluation = replace(evaluation, notices=notices)
+    for notice in evaluation.notices[bool(evaluation.failed) :]:  # that of failures is logged
+        tell(notice)
+    evaluation = replace(evaluation, notices=notices + evaluation.notices)
     counts = Counter(notice for utterance in evaluation.utterances for notice in utterance.notices)
     for notice, count in counts.items():
         tell(f"For {count:,} of the utterances: {notice}")
     if args.format == "json":
-        print(json.dumps(evaluation.to_dict()))
+        print(json.dumps(evaluation.to_dict(args.by)))
     else:
-        sys.stdout.write(to_table(evaluation))
+        sys.stdout.write(to_table(evaluation, args.by))
     if args.html:
-        write_text(args.html, to_html(evaluation))
+        write_text(args.html, to_html(evaluation, args.by))
     return 0

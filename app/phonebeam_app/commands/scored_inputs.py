@@ -5,7 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from phonebeam import Decoder, OptionError, Utterance, read_utterances, with_references
+from phonebeam import Decoder, LogitsError, OptionError, Utterance, read_utterances, with_references
 from phonebeam.training import scorable
 from phonebeam_app.commands.decoder_arguments import (
     add_columns_argument,
@@ -40,7 +40,8 @@ def add_scored_arguments(parser: argparse.ArgumentParser, needs_files: bool = Tr
     add_either_decoders_arguments(parser)
 
 
-def load_scored(args: argparse.Namespace, defaults: dict[str, Any] | None = None) -> ScoredInputs:
+def load_scored(args: argparse.Namespace, defaults: dict[str, Any] | None = None, strict: bool = True) -> ScoredInputs:
+    """`strict` is as for `scorable`."""
     settings = (defaults or {}) | settings_of(args, args.transducer)
     decoder, files = _load(args, settings)
     names = args.files
@@ -58,9 +59,11 @@ def load_scored(args: argparse.Namespace, defaults: dict[str, Any] | None = None
         if len(files) > 1 and all(utterance.reference is None for utterance in file):
             notices.append(f"{name} has no references, and is left out.")
         else:
-            usable, file_notices = scorable(decoder, file, args.columns)
-            utterances += usable
+            usable, file_notices = scorable(decoder, file, args.columns, strict)
+            utterances += [item._replace(metadata={"file": str(name), **item.metadata}) for item in usable]
             notices += [f"{name}: {notice}" for notice in file_notices]
+    if not utterances:
+        raise LogitsError("No file has references. Give them with --references.")
     if not decoder.llm and (args.context or any(utterance.context for utterance in utterances)):
         notices.append("Contexts have no effect without --llm.")
     for notice in notices:

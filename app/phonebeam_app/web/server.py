@@ -20,6 +20,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from phonebeam import Decoder
+from phonebeam.drawing import STYLE
 from phonebeam_app.web.page import build_page
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.uploads import SeparateUploads, delete_unread_uploads, is_upload
@@ -131,7 +132,7 @@ def running(
                 block_info_text_color="*neutral_600",
                 button_primary_background_fill="*primary_600",
             ),
-            css=script(*sorted(path.name for path in _STATIC.glob("*.css") if path.name != "talk.css")),
+            css=STYLE + script(*sorted(path.name for path in _STATIC.glob("*.css") if path.name != "talk.css")),
             head=f"<style>{script('talk.css')}</style>",  # in `css`, a media rule would not reach the dialog
         )
         try:

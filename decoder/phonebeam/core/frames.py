@@ -81,6 +81,14 @@ def checked_items(items: Iterable[Any], check: Callable[[Any], Item]) -> list[It
     return checked
 
 
+def time_major_hint(padded: Any, count: int) -> str:
+    """A sentence to add to a message, if `count` items would fit the batch's second axis."""
+    shape = list(getattr(padded, "shape", ()))
+    if len(shape) != 3 or shape[1] != count:
+        return ""
+    return f" The shape {shape} looks time-major, as torch's CTC loss takes it. Pass logits.swapaxes(0, 1)."
+
+
 def unpad(padded: Any, lengths: Any) -> list[NDArray[Any]]:
     """The items of a [batch, frames, tokens] array or of a list of arrays, each cut to its length."""
     if isinstance(padded, list | tuple):
@@ -94,7 +102,8 @@ def unpad(padded: Any, lengths: Any) -> list[NDArray[Any]]:
         return items
     counts = as_array(lengths, "Lengths")
     if counts.shape != (len(items),):
-        raise LogitsError(f"Expected one length for each of {len(items)} items, not shape {list(counts.shape)}.")
+        problem = f"Expected one length for each of {len(items)} items, not shape {list(counts.shape)}."
+        raise LogitsError(problem + time_major_hint(padded, counts.size))
     for index, (item, count) in enumerate(zip(items, counts.tolist(), strict=True)):
         available = len(item) if item.ndim else 0
         if not 0 <= count <= available or count != int(count) or not item.ndim:

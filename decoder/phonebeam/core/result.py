@@ -8,6 +8,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phonebeam.core.sentence_chance import sentence_chance
+
+_SHOWN_CHARACTERS = 200
+
 
 class Status(StrEnum):
     """Whether a result has text, and if not, why.
@@ -205,6 +209,31 @@ class Result:
         """The text as people write it, with capitals, digits and punctuation. It is written when first read."""
         return self.text if self.written is None else self.written
 
+    @property
+    def confidence(self) -> float:
+        """The chance that the whole sentence is right, from 0 to 1. It is 0 if there are no words."""
+        return sentence_chance([word.confidence for word in self.words])
+
+    def __repr__(self) -> str:
+        text = self.text
+        if len(text) > _SHOWN_CHARACTERS:
+            text = f"{text[:_SHOWN_CHARACTERS]}..."
+        facts = [f"text={text!r}", f"confidence={self.confidence:.2f}"]
+        if self.status != Status.OK:
+            facts = [f"status={self.status.value!r}"]
+        facts.append(f"frames={self.frames}")
+        if self.notices:
+            facts.append(f"notices={self.notices!r}")
+        return f"Result({', '.join(facts)})"
+
+    def _repr_html_(self) -> str:
+        from phonebeam.drawing import Heat
+        from phonebeam.drawing.sentences import result_view
+
+        heat = Heat.from_spans([(sound, frame, frame + 1, 1.0) for sound, frame in self.heard], self.frames)
+        hypotheses = [(hypothesis.text, hypothesis.parts._asdict()) for hypothesis in self.nbest]
+        return result_view(self.display, self.confidence, self.words, self.notices, heat, hypotheses)
+
     @classmethod
     def empty(cls, frames: int = 0, notices: tuple[str, ...] = ()) -> Self:
         """Return the result of an utterance that has `frames` frames and no sounds."""
@@ -238,6 +267,7 @@ class Result:
         data = {
             "text": self.text,
             "display": self.display,
+            "confidence": self.confidence,
             "status": self.status.value,
             "frames": self.frames,
             "notices": list(self.notices),

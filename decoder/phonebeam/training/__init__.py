@@ -9,6 +9,7 @@ from phonebeam.training.fusion_tuning import tune_fusion
 from phonebeam.training.losses import Loss, why_lost
 from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe
 from phonebeam.training.report import to_html, to_table
+from phonebeam.training.scores import group_names
 from phonebeam.training.sweep_file import Sweep, read_sweep
 from phonebeam.training.tuning import TuneOptions, tune
 from phonebeam.training.word_lm import train_lm
@@ -28,6 +29,7 @@ __all__ = [
     "closest_reading",
     "evaluate",
     "fit_confusions",
+    "group_names",
     "read_recipe",
     "read_sweep",
     "scorable",

@@ -7,6 +7,7 @@ from phonebeam.core.errors import PhonebeamError
 from phonebeam.core.result import Result, ScoreParts
 from phonebeam.ctc.decoder import Decoder
 from phonebeam.decoding.hotwords import HotwordSource
+from phonebeam.text.readings import closest_reading
 
 _PART_NAMES = ("the frames", "the n-gram", "hotwords", "word_score", "unk_score", "the LLM")
 _ROUNDING = 0.01
@@ -52,8 +53,9 @@ def why_lost(
     Returns:
         The cause, or None if the result is right, empty or greedy, or the reference cannot be scored.
     """
-    words = decoder.normaliser(reference)
-    if not result.nbest or words == decoder.normaliser(result.text) or decoder.options.greedy:
+    decoded_words = decoder.normaliser(result.text)
+    words = closest_reading(reference, decoded_words, decoder.normaliser)
+    if not result.nbest or words == decoded_words or decoder.options.greedy:
         return None
     try:
         scored_reference, decoded = decoder.score(

@@ -3,21 +3,13 @@
 from collections.abc import Callable
 from html import escape
 
-from phonebeam import Hypothesis, Replacement, ScoreParts, display_replacements, display_words
+from phonebeam import Hypothesis, Replacement, display_replacements, display_words
+from phonebeam.drawing import heat_map, score_columns, word_card
 from phonebeam_app.shared.remarks import remarks
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import heat_map
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.visitors import Visitor
 
-_PART_NAMES = {
-    "acoustic": "Acoustic",
-    "ngram": "LM",
-    "hotwords": "Hotwords",
-    "words": "Words",
-    "unknown": "Unknown",
-    "llm": "LLM",
-}
 _MAX_WORDS = 500
 _SHOWN_ALTERNATIVES = 3
 _CUT = "The recording broke off in this sentence, so its last word may be wrong or missing."
@@ -70,20 +62,15 @@ def _words(entry: Entry, written: Writer) -> str:
     for index, (word, html, alternatives) in enumerate(zip(*columns, strict=False)):
         text = word.text
         action = views.data("edit", entry=entry.id, first=index, end=index + 1, text=text)
-        doubt = 0.0
-        caption = "unknown"
+        confidence: float | str = "unknown"
         if entry.is_corrected and (word.start_frame, word.end_frame, word.confidence) not in decoded:
-            caption = "yours"
+            confidence = "yours"
         elif entry.has_confidence:
-            doubt = 1 - word.confidence
-            caption = f"{min(word.confidence, 0.99):.0%}"
-        if word.guessed:
-            caption += ", guessed"
+            confidence = word.confidence
         buttons = [_alternative(entry, text, other) for other in alternatives[:_SHOWN_ALTERNATIVES]]
-        cards.append(
-            f'<li style="--doubt:{doubt:.0%}"><button type="button" class="pb-word" {action} '
-            f'aria-label="Type over {escape(text)}"><b>{html}</b></button><span>{caption}</span>{"".join(buttons)}</li>'
-        )
+        label = f"Type over {escape(text)}"
+        face = f'<button type="button" class="pb-word" {action} aria-label="{label}"><b>{html}</b></button>'
+        cards.append(word_card(face, confidence, word.guessed, "".join(buttons)))
     return f'<ol class="pb-words" data-was="{escape(result.display)}">{"".join(cards)}</ol>'
 
 
@@ -96,12 +83,12 @@ def _alternative(entry: Entry, word: str, replacement: Replacement) -> str:
 
 def _sentences(entry: Entry, written: Writer) -> str:
     nbest = entry.decoded.nbest
-    used_parts = [name for name in ScoreParts._fields if any(getattr(hypothesis.parts, name) for hypothesis in nbest)]
+    score_names, scores = score_columns([hypothesis.parts._asdict() for hypothesis in nbest])
     was_rescored = nbest[0].rescoring is not None
     header = ["Correct to", "Sentence", "Rank"]
     if was_rescored:
         header.append("LLM moved it")
-    header += ["Score", *(_PART_NAMES[name] for name in used_parts)]
+    header += score_names
     rows = []
     for rank, hypothesis in enumerate(nbest, 1):
         if hypothesis.text == entry.decoded.text:
@@ -114,8 +101,7 @@ def _sentences(entry: Entry, written: Writer) -> str:
         cells = [views.button(caption, "write", entry=entry.id, text=text), escape(text) or views.NO_WORDS, str(rank)]
         if was_rescored:
             cells.append(_movement(hypothesis))
-        scores = [hypothesis.score, *(getattr(hypothesis.parts, name) for name in used_parts)]
-        rows.append(cells + [f"{score:.1f}" for score in scores])
+        rows.append(cells + scores[rank - 1])
     return views.table("Best sentences", header, rows, (0, 1))
 
 

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from html import escape
 
 from phonebeam import Partial, display_words, spoken_words
+from phonebeam.drawing import note as note
+from phonebeam.drawing import table as table
+from phonebeam.drawing import warning as drawn_warning
 from phonebeam.training import Edit
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.uploads import without_upload_folder
@@ -12,10 +15,6 @@ from phonebeam_app.web.state.uploads import without_upload_folder
 FORMATS = {"txt": "Text", "json": "JSON", "csv": "CSV", "srt": "SRT"}
 NO_WORDS = "<em>No words</em>"
 _GUESSED = "Guessed: not in the lexicon, so spelled as heard"
-
-
-def note(message: object) -> str:
-    return f'<p class="pb-note">{escape(str(message))}</p>'
 
 
 def busy(message: str) -> str:
@@ -26,7 +25,7 @@ def warning(message: object) -> str:
     """Nothing for an empty message."""
     if not message:
         return ""
-    return f'<p class="pb-warning"><strong>Note:</strong> {escape(without_upload_folder(str(message)))}</p>'
+    return drawn_warning(without_upload_folder(str(message)))
 
 
 def problem(message: object) -> str:
@@ -54,23 +53,6 @@ def downloads(scope: str, subtitles_of: str = "") -> str:
             caption += f" of {subtitles_of[:30]}"
         buttons.append(button(caption, "download", f"Download the {scope} as {name}", scope=scope, format=ending))
     return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
-
-
-def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Sequence[int]) -> str:
-    """The cells are HTML already."""
-
-    def row(tag: str, cells: Iterable[str]) -> str:
-        html = ""
-        for column, cell in enumerate(cells):
-            style = ' class="pb-left"' if column in text_columns else ""
-            html += f"<{tag}{style}>{cell}</{tag}>"
-        return f"<tr>{html}</tr>"
-
-    body = "".join(row("td", cells) for cells in rows)
-    return (
-        f'<div class="pb-table" tabindex="0" role="group" aria-label="{escape(caption)}">'
-        f"<table><thead>{row('th', map(escape, header))}</thead><tbody>{body}</tbody></table></div>"
-    )
 
 
 def partial_text(partial: Partial, phonemes: Sequence[str]) -> str:

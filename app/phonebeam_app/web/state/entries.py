@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from phonebeam import Decoder, Hotword, Normaliser, Result, Sentence, with_text
+from phonebeam.drawing import Heat
 from phonebeam.training import Edit, align, closest_reading
-from phonebeam_app.web.state.pictures import Heat
 
 _MAX_HYPOTHESES = 20
 

@@ -9,13 +9,13 @@ import gradio as gr
 import numpy as np
 
 from phonebeam import Partial, PhonebeamError, parse_hotwords
+from phonebeam.drawing import heat_map
 from phonebeam.io import hotwords_text
 from phonebeam_app.web.render import views
-from phonebeam_app.web.render.heat_map import heat_map
 from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, new_id
 from phonebeam_app.web.state.limits import Problem
-from phonebeam_app.web.state.pictures import Heat, likeliest_phonemes, picture_of
+from phonebeam_app.web.state.pictures import heat_of, likeliest_phonemes, picture_of
 from phonebeam_app.web.state.profile import Profile
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.wiring.studio import Event, Studio, Updates
@@ -62,7 +62,7 @@ class Watching:
         watcher = self.watcher
         decoder = self._profile.models.base
         frames = np.array(list(watcher.frames.copy())[-_SHOWN_FRAMES:])
-        heat = Heat.of(frames, decoder.tokens)
+        heat = heat_of(frames, decoder.tokens)
         return "".join(
             [
                 views.note(f"Watching {watcher.address}."),

@@ -18,6 +18,7 @@ from phonebeam import (
     read_utterances,
     with_references,
 )
+from phonebeam.drawing import Heat
 from phonebeam.io import UTTERANCE_ENDINGS
 from phonebeam.training import why_lost
 from phonebeam_app.web.render import views
@@ -25,7 +26,7 @@ from phonebeam_app.web.state import limits
 from phonebeam_app.web.state.entries import Entry, favoured
 from phonebeam_app.web.state.limits import Problem
 from phonebeam_app.web.state.own_model import OwnModel, fitting_model, model_files
-from phonebeam_app.web.state.pictures import Heat
+from phonebeam_app.web.state.pictures import heat_of
 from phonebeam_app.web.state.uploads import dropped, uploaded, without_upload_folder
 from phonebeam_app.web.state.visitors import Visitor
 from phonebeam_app.web.tabs.replay import replay
@@ -300,7 +301,7 @@ def _picture(visitor: Visitor, entry: Entry) -> Heat | None:
     decoded = decoded_by(visitor)
     if not decoded or entry not in decoded.entries:
         return None
-    return Heat.of(decoded.frames(entry), decoded.decoder.tokens)
+    return heat_of(decoded.frames(entry), decoded.decoder.tokens)
 
 
 def _required(visitor: Visitor) -> DecodedUpload:

@@ -3,7 +3,7 @@ import pytest
 
 from phonebeam import Utterance, fake_logits
 from phonebeam_app.web.state.entries import Entry
-from phonebeam_app.web.state.pictures import Heat
+from phonebeam_app.web.state.pictures import heat_of
 from phonebeam_app.web.tabs.upload_results import DecodedUpload, Upload
 
 
@@ -11,14 +11,14 @@ def test_logits_probabilities_and_sigmoids_give_one_heat_map(english):
     logits = fake_logits("good morning", english, noise_std=1.0).astype(np.float64) - 5
     probabilities = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
     for frames in (logits, probabilities, 1 / (1 + np.exp(-logits))):
-        heat = Heat.of(frames, english.tokens)
+        heat = heat_of(frames, english.tokens)
         rows = [english.tokens.index(name) for name in heat.names]
         assert {"G", "UH", "D", "NG"} <= set(heat.names)
         np.testing.assert_allclose(heat.percentages, 100 * probabilities.T[rows], atol=1)
 
 
 def test_frames_that_the_decoder_refuses_have_no_heat_map(english):
-    assert Heat.of(np.full((3, 41), np.nan), english.tokens) is None
+    assert heat_of(np.full((3, 41), np.nan), english.tokens) is None
 
 
 @pytest.mark.parametrize(

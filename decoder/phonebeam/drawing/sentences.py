@@ -1,0 +1,50 @@
+"""A decoded or aligned sentence, as a notebook shows it."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+
+from phonebeam.drawing.heat_map import Heat, TimedWord, heat_map
+from phonebeam.drawing.markup import note, percentage, score_columns, table, warning, word_card
+from phonebeam.drawing.style import view
+
+_MAX_WORDS = 500
+_MAX_SENTENCES = 5
+
+
+def result_view(
+    text: str,
+    chance: float,
+    words: Sequence[TimedWord],
+    notices: Sequence[str],
+    heat: Heat | None,
+    hypotheses: Sequence[tuple[str, Mapping[str, float]]],
+) -> str:
+    """`hypotheses` has the text of each, and the parts of its score."""
+    parts = [_head(text, notices)]
+    if words:
+        parts += [note(f"The chance that every word is right is {percentage(chance)}."), _cards(words)]
+    if heat:
+        parts += ["<h3>The likeliest sounds by frame</h3>", heat_map(heat, words)]
+    if hypotheses:
+        texts, scores = zip(*hypotheses[:_MAX_SENTENCES], strict=True)
+        header, rows = score_columns(scores)
+        rows = [[escape(text), *row] for text, row in zip(texts, rows, strict=True)]
+        parts += ["<h3>Best sentences</h3>", table("Best sentences", ["Sentence", *header], rows, (0,))]
+    return view(*parts)
+
+
+def alignment_view(text: str, words: Sequence[TimedWord], notices: Sequence[str], heat: Heat | None) -> str:
+    parts = [_head(text, notices), _cards(words)]
+    if heat:
+        parts += ["<h3>The aligned tokens by frame</h3>", heat_map(heat, words)]
+        parts.append(note("A stronger colour is likelier. Each box spans a word."))
+    return view(*parts)
+
+
+def _head(text: str, notices: Sequence[str]) -> str:
+    return f'<p class="pb-text">{escape(text) or "<em>No words</em>"}</p>{"".join(map(warning, notices))}'
+
+
+def _cards(words: Sequence[TimedWord]) -> str:
+    cards = (word_card(f"<b>{escape(word.text)}</b>", word.confidence, word.guessed) for word in words[:_MAX_WORDS])
+    return f'<ol class="pb-words">{"".join(cards)}</ol>'
