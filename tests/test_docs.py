@@ -84,6 +84,10 @@ def test_the_page_of_written_text(check_page):
     check_page("docs/written.md")
 
 
+def test_the_training_page(check_page):
+    assert check_page("docs/training.md")["logits"].grad.any()
+
+
 def test_the_streaming_page(check_page):
     assert check_page("docs/streaming.md")["on_screen"].startswith("please open the")
 

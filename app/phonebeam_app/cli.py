@@ -13,7 +13,7 @@ from phonebeam_app.commands.interrupt import tidy_termination
 
 _COMMANDS = (
     *("decode", "transcribe", "listen", "transducer", "app", "hotwords", "options", "evaluate", "tune"),
-    *("fit-confusions", "train-lm", "train-token-lm", "finetune", "download", "export-space", "serve"),
+    *("fit-confusions", "train-lm", "train-token-lm", "finetune", "download", "export-space", "serve", "align"),
 )
 
 

@@ -1,5 +1,6 @@
 """Phonebeam turns a model's phoneme outputs into words."""
 
+from phonebeam.core.alignment import AlignedToken, Alignment
 from phonebeam.core.errors import (
     AudioError,
     AudioFileError,
@@ -42,6 +43,7 @@ from phonebeam.ctc.session import Session
 from phonebeam.decoding.conversation import Turn
 from phonebeam.decoding.decoder import Decoding, Outcome
 from phonebeam.decoding.hotwords import Hotword
+from phonebeam.io.alignments import to_ctm, to_textgrid
 from phonebeam.io.config import read_config, write_config
 from phonebeam.io.hotwords import parse_hotwords
 from phonebeam.io.logits import read_logits
@@ -79,6 +81,8 @@ __all__ = [
     "PRESETS",
     "TRANSDUCER_PRESETS",
     "WFST_PARAMETERS",
+    "AlignedToken",
+    "Alignment",
     "AudioError",
     "AudioFileError",
     "Calibration",
@@ -136,7 +140,9 @@ __all__ = [
     "read_utterances",
     "replacements",
     "spoken_words",
+    "to_ctm",
     "to_srt",
+    "to_textgrid",
     "to_vtt",
     "with_choice",
     "with_references",

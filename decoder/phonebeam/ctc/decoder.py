@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, Unpack
 
 import numpy as np
 
+from phonebeam.core.alignment import Alignment
 from phonebeam.core.concurrency import usable_cores
 from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.frames import Frames, checked_items, unpad
@@ -32,6 +33,7 @@ from phonebeam.ctc.model import g2p
 from phonebeam.ctc.model.defaults import defaults_for
 from phonebeam.ctc.model.hotwords import resolve
 from phonebeam.ctc.model.model import Model, PathOrList, model_folder
+from phonebeam.ctc.scoring.alignments import alignment_of, targets_of
 from phonebeam.ctc.scoring.fit import totals_within, with_fit, with_order_doubt
 from phonebeam.ctc.scoring.given_sentences import scored_sentences, with_llm_scores
 from phonebeam.ctc.scoring.merging import merge, weights_for
@@ -40,6 +42,7 @@ from phonebeam.ctc.scoring.padding import with_padding_notice, without_padding_n
 from phonebeam.ctc.scoring.pairing import Merged, merged_files
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, SentenceReader
 from phonebeam.ctc.scoring.suggestions import Suggestion, suggest
+from phonebeam.ctc.scoring.training_batch import TrainingBatch
 from phonebeam.ctc.session import Session
 from phonebeam.ctc.utterance_search import UtteranceSearch, conclude
 from phonebeam.decoding.conversation import Conversation
@@ -345,11 +348,40 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         outputs = self._outputs_of(logits, columns)
         entries = self._entries(hotwords)
         conversation = self._conversation(context)
-        reader = SentenceReader(self.model, self._hotwords.prepared(entries).hotwords, self.options)
-        scored = scored_sentences(outputs, sentences, reader, entries)
+        scored = scored_sentences(outputs, sentences, self._reader(entries), entries)
         if conversation.rescorer:
             return with_llm_scores(scored, conversation.rescorer, conversation.prompt())
         return scored
+
+    def encode(self, text: str, *, hotwords: HotwordSource = None, columns: ColumnSource = "model") -> list[int]:
+        """Return a text's CTC targets: the column numbers of each word's usual pronunciation, and a silence after it.
+
+        Args:
+            text: The text, as it is written. A word that the lexicon lacks gets a guessed pronunciation.
+            hotwords: Hotwords to use instead of the decoder's, for the pronunciations that they give.
+            columns: The order of the network's columns: "model", one of `COLUMN_ORDERS`, or a token list or its file.
+
+        Raises:
+            PronunciationError: A word's pronunciation cannot be guessed.
+        """
+        return targets_of(text, self._reader(self._entries(hotwords)), self.model.tokens, columns)
+
+    def align(
+        self, logits: Any, text: str, *, hotwords: HotwordSource = None, columns: ColumnSource = "auto"
+    ) -> Alignment:
+        """Return the frames of a text's words and tokens, with the pronunciations that the frames support.
+
+        Args:
+            logits: The utterance's logits, its phoneme string, or an `Utterance`.
+            text: What was said, as it is written.
+            hotwords: Hotwords to use instead of the decoder's, for the pronunciations that they give.
+            columns: The order of the logits' columns, as for `decode`.
+
+        Raises:
+            LogitsError: The frames cannot be used, or are too few for the text.
+            PronunciationError: A word's pronunciation cannot be guessed.
+        """
+        return alignment_of(logits, text, self._reader(self._entries(hotwords)), self._engine, self._inputs, columns)
 
     def suggest(
         self,
@@ -409,6 +441,9 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
 
     def _model_defaults(self, chosen: Options) -> Mapping[str, Any]:
         return defaults_for(self._models.engine.model)
+
+    def _reader(self, hotwords: tuple[HotwordEntry, ...]) -> SentenceReader:
+        return SentenceReader(self.model, self._hotwords.prepared(hotwords).hotwords, self.options)
 
     def _model_output(self, checked: Utterance, weight: float, number: int = 1) -> ModelOutput:
         decoder = decoder_for(self, checked)
@@ -526,6 +561,13 @@ def model_outputs(decoder: Decoder, models: Sequence[Utterance | None]) -> list[
         raise LogitsError("No model has an output.")
     numbered = enumerate(zip(models, weights, strict=True), 1)
     return [decoder._model_output(model, weight, number) for number, (model, weight) in numbered if model and weight]
+
+
+def training_batch(decoder: Decoder, items: Sequence[Any], columns: ColumnSource) -> TrainingBatch:
+    checked = checked_items(items, decoder._inputs.whole)
+    order = decoder._inputs.order_of(checked, columns)
+    outputs = [ModelOutput(decoder._engine, decoder._hotwords, order.in_model_order(frames)) for frames in checked]
+    return TrainingBatch(outputs, order, decoder._reader(decoder.hotwords), decoder.hotwords)
 
 
 def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabulary:

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import log_add_gain
-from phonebeam.compiled.dtypes import Bool, Float64, Int64, Struct, dtype_of, float64
+from phonebeam.compiled.dtypes import Bool, Int64, Struct, dtype_of, float64, int64
 from phonebeam.compiled.jit import NONE, compiled, helper, inlined
 from phonebeam.ctc.inputs.emissions import Emissions
 
 Ints = NDArray[np.int64]
 
 TOKEN, SOURCE, TARGET = range(3)  # the columns of a word's arcs, which lead from node 0 to node NONE
+MAX_CELLS = 250_000_000  # of frames and states, that the best path is traced back through
 _IN_TOKEN, _IN_BLANK = range(2)  # the two paths of a state
 
 
@@ -26,28 +27,11 @@ class _State(Struct):
     first_source: Int64  # the stretch of `sources` that lists the states before it
     source_end: Int64
     furthest: Int64  # the last state that can follow this one or an earlier one
-    opens_word: Bool
+    word: Int64  # its index in the sentence, or NONE for a silence between words
     lacks_silence: Bool
 
 
-class _WordStart(Struct):
-    """A word's beginning on some path, with the end of the word before it."""
-
-    earlier: Int64
-    start: Int64
-    earlier_end: Int64
-    score: Float64
-
-
-class _Path(Struct):
-    score: Float64
-    mark: Int64
-    end: Int64
-
-
 _STATE = dtype_of(_State)
-_WORD_START = dtype_of(_WordStart)
-_PATH = dtype_of(_Path)
 
 
 class Sentences(NamedTuple):
@@ -61,10 +45,19 @@ class Sentences(NamedTuple):
     silence: int
 
 
-class _Graph(NamedTuple):
+class SentenceGraph(NamedTuple):
     states: NDArray[_State]
     sources: Ints
     finals: Ints
+
+
+class Path(NamedTuple):
+    """An alignment. For each row of the frames it has a token, the index of its word or NONE, and a score."""
+
+    tokens: Ints
+    words: Ints
+    scores: NDArray[np.float64]
+    exists: bool
 
 
 @compiled
@@ -72,7 +65,7 @@ def sentence_scores(sentences: Sentences, frames: Emissions, log_add: bool, widt
     """Each sentence's score. Paths over `width` below a frame's best are dropped, unless no other reaches the end."""
     scores = np.empty(len(sentences.starts) - 1)
     for sentence in range(len(scores)):
-        graph = _graph_of(sentences, sentence)
+        graph = graph_of(sentences, sentence)
         scores[sentence] = _forward(graph, frames, sentences.blank, log_add, width)
         if scores[sentence] == -math.inf and width < math.inf:
             scores[sentence] = _forward(graph, frames, sentences.blank, log_add, math.inf)
@@ -80,114 +73,119 @@ def sentence_scores(sentences: Sentences, frames: Emissions, log_add: bool, widt
 
 
 @compiled
-def word_times(sentences: Sentences, sentence: int, frames: Emissions, width: float) -> NDArray[np.float64]:
-    """A row of start, end and score for each word, on the best path. No rows if no path reaches the end."""
-    graph = _graph_of(sentences, sentence)
-    marks = np.zeros(1024, _WORD_START)
-    count = 1
-    paths = np.zeros((len(graph.states), 2), _PATH)
-    for state in range(len(paths)):
-        _drop_paths(paths, state)
-    paths[0, _IN_BLANK].score = 0.0
+def viterbi(sentences: Sentences, sentence: int, frames: Emissions, width: float, odd_silence: float) -> Path:
+    """The best path that stays within `width` of each frame's best. Raises MemoryError beyond `MAX_CELLS`.
+
+    It gets `odd_silence` for a silence before the first word, for a second one in a row, and for none at the end.
+    """
+    graph = graph_of(sentences, sentence)
+    scores = np.full((len(graph.states), 2), -math.inf)
+    scores[0, _IN_BLANK] = 0.0
+    steps = np.empty(16 * len(frames.times), np.int32)
+    offsets = np.empty(len(frames.times), np.int64)  # a state's step in a row is `steps[offsets[row] + state]`
+    count = 0
     low = 0
     high = 0
     for row in range(len(frames.times)):
         high = graph.states[high].furthest
+        offsets[row] = count - low
+        count += high + 1 - low
+        if count > MAX_CELLS:
+            raise MemoryError
+        if count > len(steps):
+            steps = np.concatenate((steps, np.empty(count, np.int32)))
         best = -math.inf
-        if count + high - low >= len(marks):
-            marks = np.concatenate((marks, np.zeros(len(marks) + high - low, _WORD_START)))
         for state in range(high, low - 1, -1):
-            count = _step_best(state, row, count, graph, paths, marks, frames, sentences)
-            best = max(best, _best_score(paths, state))
-        while low < high and _best_score(paths, low) < best - width:
-            _drop_paths(paths, low)
+            steps[offsets[row] + state] = _step_best(state, row, graph, scores, frames, sentences.blank, odd_silence)
+            best = max(best, _best_score(scores, state))
+        while _best_score(scores, low) < best - width:
+            _drop_paths(scores, low)
             low += 1
-        while _best_score(paths, high) < best - width:
-            _drop_paths(paths, high)
+        while _best_score(scores, high) < best - width:
+            _drop_paths(scores, high)
             high -= 1
-    last = paths[graph.finals[0], _IN_TOKEN]
+    last = NONE
+    best = -math.inf
     for state in graph.finals:
+        lacks_silence = sentences.silence != NONE and graph.states[state].word != NONE
         for side in range(2):
-            if paths[state, side].score > last.score:
-                last = paths[state, side]
-    word_count = 0
-    if last.score > -math.inf:
-        word_count = sentences.starts[sentence + 1] - sentences.starts[sentence]
-    rows = np.empty((word_count, 3))
-    mark = last.mark
-    end = last.end
-    score = last.score
-    for word in range(word_count - 1, -1, -1):
-        beginning = marks[mark]
-        rows[word, 0] = beginning.start
-        rows[word, 1] = end
-        rows[word, 2] = score - beginning.score
-        mark = beginning.earlier
-        end = beginning.earlier_end
-        score = beginning.score
-    return rows
+            if scores[state, side] + odd_silence * lacks_silence > best:
+                best = scores[state, side] + odd_silence * lacks_silence
+                last = 2 * state + side
+    return _traced_back(last, graph, steps, offsets, frames, sentences.blank)
+
+
+@helper
+def _traced_back(
+    last: int, graph: SentenceGraph, steps: NDArray[np.int32], offsets: Ints, frames: Emissions, blank: int
+) -> Path:
+    """`last` is twice the last state plus its side, or NONE."""
+    rows = 0 if last == NONE else len(offsets)
+    path = Path(np.full(rows, blank), np.full(rows, NONE), np.zeros(rows), last != NONE)
+    current = last
+    for row in range(rows - 1, -1, -1):
+        index, side = divmod(current, 2)
+        token_source, blank_side = divmod(int64(steps[offsets[row] + index]), 2)
+        if side == _IN_BLANK:
+            current = 2 * index + blank_side
+        else:
+            path.tokens[row] = graph.states[index].token
+            path.words[row] = graph.states[index].word
+            if token_source != current:
+                path.scores[row] = _entry_score(graph.states[index], row, frames)
+            current = token_source
+        path.scores[row] += frames.scores[row, path.tokens[row]]
+    return path
 
 
 @inlined
-def _best_score(paths: NDArray[_Path], state: int) -> float:
-    score: float = max(paths[state, _IN_TOKEN].score, paths[state, _IN_BLANK].score)
+def _best_score(scores: NDArray[np.float64], state: int) -> float:
+    score: float = max(scores[state, _IN_TOKEN], scores[state, _IN_BLANK])
     return score
 
 
 @inlined
-def _drop_paths(paths: NDArray[_Path], state: int) -> None:
-    paths[state, _IN_TOKEN].score = -math.inf
-    paths[state, _IN_BLANK].score = -math.inf
+def _drop_paths(scores: NDArray[np.float64], state: int) -> None:
+    scores[state, _IN_TOKEN] = -math.inf
+    scores[state, _IN_BLANK] = -math.inf
 
 
 @inlined
 def _step_best(
     index: int,
     row: int,
-    mark_count: int,
-    graph: _Graph,
-    paths: NDArray[_Path],
-    marks: NDArray[_WordStart],
+    graph: SentenceGraph,
+    scores: NDArray[np.float64],
     frames: Emissions,
-    sentences: Sentences,
+    blank: int,
+    odd_silence: float,
 ) -> int:
-    """Extend the best paths into a state by the frame in `row`. Returns the new count of marks."""
+    """Extend the best paths into a state by the frame in `row`, and return where they came from.
+
+    The last bit has the side that the blank came from. The rest is twice the token's source plus its side.
+    """
     state = graph.states[index]
-    in_token = paths[index, _IN_TOKEN]
-    in_blank = paths[index, _IN_BLANK]
-    staying = in_token.score
-    score = staying
-    mark = in_token.mark
-    end = in_token.end
-    entry_score = _entry_score(state, row, frames)
-    for source in graph.sources[state.first_source : state.source_end]:
+    score = scores[index, _IN_TOKEN]
+    token_source = 2 * index + _IN_TOKEN
+    for position in range(state.first_source, state.source_end):
+        source = graph.sources[position]
+        entry_score = _entry_score(state, row, frames)
+        if state.word == NONE and graph.states[source].word == NONE:
+            entry_score = odd_silence
         # The same token twice needs a blank between.
         first_side = _IN_BLANK if graph.states[source].token == state.token else _IN_TOKEN
         for side in range(first_side, 2):
-            before = paths[source, side]
-            if before.score + entry_score > score:
-                score = before.score + entry_score
-                mark = before.mark
-                end = before.end
-    if state.opens_word and score > staying:
-        beginning = marks[mark_count]
-        beginning.earlier = mark
-        beginning.start = frames.times[row]
-        beginning.earlier_end = end
-        beginning.score = score - entry_score
-        mark = mark_count
-        mark_count += 1
-    if staying > in_blank.score:
-        paths[index, _IN_BLANK] = in_token
-    in_blank.score += frames.scores[row, sentences.blank]
-    in_token.score = score + frames.scores[row, state.token]
-    in_token.mark = mark
-    in_token.end = end if state.token == sentences.silence else frames.times[row] + 1
-    return mark_count
+            if scores[source, side] + entry_score > score:
+                score = scores[source, side] + entry_score
+                token_source = 2 * source + side
+    blank_side = _IN_TOKEN if scores[index, _IN_TOKEN] > scores[index, _IN_BLANK] else _IN_BLANK
+    scores[index, _IN_BLANK] = scores[index, blank_side] + frames.scores[row, blank]
+    scores[index, _IN_TOKEN] = score + frames.scores[row, state.token]
+    return 2 * token_source + blank_side
 
 
 @helper
-def _forward(graph: _Graph, frames: Emissions, blank: int, log_add: bool, width: float) -> float:
+def _forward(graph: SentenceGraph, frames: Emissions, blank: int, log_add: bool, width: float) -> float:
     states = graph.states
     in_token = np.full(len(states), -math.inf)
     in_blank = np.full(len(states), -math.inf)
@@ -243,7 +241,7 @@ def _combined(first: float, second: float, log_add: bool) -> float:
 
 
 @helper
-def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
+def graph_of(sentences: Sentences, sentence: int) -> SentenceGraph:
     """A word's last token has a second state, for going on without a silence. Every source precedes its state."""
     words = sentences.words[sentences.starts[sentence] : sentences.starts[sentence + 1]]
     size = 2
@@ -253,6 +251,7 @@ def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
     sources = [0][:0]  # an empty list whose type Numba can tell
     count = 1
     states[0].token = sentences.blank
+    states[0].word = NONE
     finals = [0]
     exits = [0]
     for index in range(-1, len(words)):  # the first round adds only the silence before the first word
@@ -263,9 +262,9 @@ def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
             for arc in arcs:
                 state = states[count]
                 state.token = arc[TOKEN]
-                state.opens_word = arc[SOURCE] == 0
+                state.word = index
                 state.first_source = len(sources)
-                if state.opens_word:
+                if arc[SOURCE] == 0:
                     for source in exits:
                         sources.append(source)
                 for earlier in range(count - first):
@@ -286,6 +285,7 @@ def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
             finals.append(count)
             exits.append(count)
             states[count].token = sentences.silence
+            states[count].word = NONE
             states[count].first_source = len(sources)
             sources.extend(finals)
             states[count].source_end = len(sources)
@@ -296,4 +296,4 @@ def _graph_of(sentences: Sentences, sentence: int) -> _Graph:
             states[sources[position]].furthest = index
     for index in range(1, count):
         states[index].furthest = max(states[index].furthest, states[index - 1].furthest)
-    return _Graph(states[:count], np.array(sources), np.array(finals))
+    return SentenceGraph(states[:count], np.array(sources), np.array(finals))

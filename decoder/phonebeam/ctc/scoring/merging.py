@@ -161,10 +161,10 @@ def search_each(
     outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0
 ) -> list[SearchedOutput]:
     size = max(_TOTAL_SENTENCES // len(outputs), _MIN_LIST_SIZE, min_size)
-    return [_search(output, hotwords, size) for output in outputs]
+    return [search_output(output, hotwords, size) for output in outputs]
 
 
-def _search(output: ModelOutput, hotwords: Sequence[HotwordEntry], size: int) -> SearchedOutput:
+def search_output(output: ModelOutput, hotwords: Sequence[HotwordEntry], size: int) -> SearchedOutput:
     frames, stream = output.converted()
     search = output.engine.start(output.hotwords.prepared(hotwords), reports_stable=False, n_best=size)
     search.advance(frames)
@@ -189,7 +189,7 @@ def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry]
     most_voted = sorted(votes, key=votes.__getitem__)[::-1][:size]
     texts = dict.fromkeys(best_of_each + most_voted)
     chosen = [origins[text] for text in texts]
-    pronunciations = [_pronunciations(searched, index, hotwords) for searched, index in chosen]
+    pronunciations = [pronunciations_in(searched, index, hotwords) for searched, index in chosen]
     sentences = searches[0].output.engine.aligner.pack(pronunciations)
     rows = []
     for searched in searches:
@@ -248,7 +248,7 @@ def _merged(ensemble: Ensemble) -> SearchResult:
     return SearchResult(hypotheses, words_of, ensemble.notices + first.result.notices)
 
 
-def _pronunciations(searched: SearchedOutput, index: int, hotwords: Sequence[HotwordEntry]) -> list[Pronunciations]:
+def pronunciations_in(searched: SearchedOutput, index: int, hotwords: Sequence[HotwordEntry]) -> list[Pronunciations]:
     if searched.result.pronunciations_of:
         return searched.result.pronunciations_of(index)
     engine = searched.output.engine
