@@ -118,3 +118,13 @@ def brute_force(logits, tokens, entries, arpa, options):
         text: combine(values) + options.lm_weight * bigram_score(arpa, text) + options.word_score * len(text.split())
         for text, values in alignments.items()
     }
+
+
+def spelled_frames(decoder, said):
+    """A clear frame and a blank for each token. Of a pair of tokens, the second is just ahead of the first."""
+    frames = np.zeros((2 * len(said), len(decoder.tokens)), np.float32)
+    frames[1::2, decoder.model.tokens.blank] = 12
+    for frame, names in zip(frames[::2], said, strict=True):
+        scores = {names: 12} if isinstance(names, str) else {names[0]: 11.5, names[1]: 12}
+        frame[list(map(decoder.tokens.index, scores))] = list(scores.values())
+    return frames

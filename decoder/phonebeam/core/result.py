@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phonebeam.core.scripts import join_words
 from phonebeam.core.sentence_chance import sentence_chance
 
 _SHOWN_CHARACTERS = 200
@@ -347,7 +348,7 @@ class Partial:
     @property
     def text(self) -> str:
         """All completed words: `stable_text`, and then `unstable_text`."""
-        return f"{self.stable_text} {self.unstable_text}".strip()
+        return join_words([self.stable_text, self.unstable_text])
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields and `text` as a dictionary, ready for `json.dumps`."""

@@ -17,6 +17,7 @@ from phonebeam.core.paths import StrPath
 from phonebeam.core.result import Result, ScoredSentence
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.engines.protocols import Engine, Vocabulary
+from phonebeam.ctc.engines.readout.own_form import OwnForm
 from phonebeam.ctc.engines.registry import engine_class
 from phonebeam.ctc.engines.steered.search import can_steer
 from phonebeam.ctc.inputs.column_evidence import OrderTables, order_tables
@@ -169,7 +170,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
     @property
     def normaliser(self) -> Normaliser:
         """A callable that turns a written text into the words that this model would have for it."""
-        return self.model.normaliser
+        return replace(self.model.normaliser, splits_characters=True)
 
     @cached_property
     def for_phonemes(self) -> Self:
@@ -497,7 +498,8 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
             return replace(Result.empty(first.stream.unpadded_frames), timed_model=timed_model)
         heard = HeardTokens(self.model.tokens)
         heard.add(first.frames)
-        result = conclude(conversation, searched, first.stream, heard, prunes=self.options.llm_search)
+        form = OwnForm(first.stream, self._hotwords.prepared(hotwords).writer.hotword_texts)
+        result = conclude(conversation, searched, first.stream, heard, form, prunes=self.options.llm_search)
         result = replace(result, timed_model=timed_model)
         return with_fit(result, first.hypotheses[0], first.stream, first.output.engine)
 

@@ -7,6 +7,7 @@ from phonebeam.core.frames import Frames
 from phonebeam.core.result import Hypothesis, Partial, Result, ScoreParts, Word
 from phonebeam.ctc.engines.protocols import NO_SCORE, Engine, Search, Vocabulary
 from phonebeam.ctc.engines.readout.confidence import words_with_confidence
+from phonebeam.ctc.engines.readout.own_form import OwnForm
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.engines.steered.search import SteeredSearch, can_steer
 from phonebeam.ctc.engines.steered.steps import joined
@@ -33,6 +34,7 @@ class UtteranceSearch:
         self._heard = HeardTokens(engine.model.tokens)
         self.vocabulary: Vocabulary | None = None
         self._search: Search | None = None
+        self._form = OwnForm(self.emissions, ())
         self._recall: Recall | None = None
         self._second_pass = second_pass
         self._blocks: list[Emissions] = []  # what the search was given, for the second pass
@@ -46,6 +48,7 @@ class UtteranceSearch:
             self.abandon()
             self._search = self._start_search(vocabulary)
             self.vocabulary = vocabulary
+            self._form = OwnForm(self.emissions, vocabulary.writer.hotword_texts)
             self.emissions.forget_scores()
             self._blocks.clear()
         emissions = self.emissions.convert(frames)
@@ -63,8 +66,9 @@ class UtteranceSearch:
             return Partial(frames=self.emissions.frames)
         partial = self._search.partial(self.emissions.frames)
         if may_be_stable and not self._second_pass and not (self._recall and self._recall.is_possible):
-            return partial
-        return replace(partial, stable_text="", unstable_text=partial.text)
+            return self._form.partial(partial)
+        completed = f"{partial.stable_text} {partial.unstable_text}".strip()
+        return self._form.partial(replace(partial, stable_text="", unstable_text=completed))
 
     def parts_so_far(self) -> ScoreParts:
         if self._search:
@@ -92,11 +96,13 @@ class UtteranceSearch:
 
     def _conclude(self, searched: SearchResult, notices: tuple[str, ...]) -> Result:
         if not self._second_pass or not self.vocabulary:
-            return conclude(self._conversation, searched, self.emissions, self._heard, notices)
+            return conclude(self._conversation, searched, self.emissions, self._heard, self._form, notices)
         first_pass = FirstPass(searched, joined(self._blocks), self.emissions.offset, self._engine, self.vocabulary)
         revision = self._second_pass.revision(first_pass, self._conversation)
         prunes = self._engine.options.llm_search
-        return conclude(self._conversation, searched, self.emissions, self._heard, notices, prunes, revision)
+        return conclude(
+            self._conversation, searched, self.emissions, self._heard, self._form, notices, prunes, revision
+        )
 
     def _start_search(self, vocabulary: Vocabulary) -> Search:
         engine = self._engine
@@ -111,6 +117,7 @@ def conclude(
     searched: SearchResult,
     emissions: EmissionStream,
     heard: HeardTokens,
+    form: OwnForm,
     notices: tuple[str, ...] = (),
     prunes: bool = False,
     revision: Revision = NO_REVISION,
@@ -121,6 +128,7 @@ def conclude(
         return words_with_confidence(searched.words_of(index), final if final[0].rescoring else ())
 
     decision = revision.decision or searched.decision or conversation.decide(searched.hypotheses, words_of, prunes)
+    decision = form.decision(decision)
     notices += searched.notices
     frames = emissions.unpadded_frames
     calibration = emissions.calibration()

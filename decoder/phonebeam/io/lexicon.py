@@ -23,7 +23,7 @@ NOT_WORDS = frozenset({"", "<s>", "</s>", "<unk>", "<UNK>"})
 
 def spelled_lexicon(words: Iterable[str], tokens: Tokens) -> Lexicon:
     """Return a lexicon of the words that these letters or word pieces can spell."""
-    alphabet = Alphabet(tokens.names, tokens.blank, tokens.silence)
+    alphabet = tokens.alphabet or Alphabet(tokens.names, tokens.blank, tokens.silence)
     spellings = {word: alphabet.cut(word) for word in words if word not in NOT_WORDS}
     return Lexicon({word: (spelling,) for word, spelling in spellings.items() if spelling})
 

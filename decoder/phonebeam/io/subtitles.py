@@ -1,15 +1,17 @@
 """Sentences as SRT and WebVTT subtitles."""
 
 import html
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from phonebeam.core.scripts import split_words
 from phonebeam.core.transcript import Sentence
 from phonebeam.text.alignment import DisplayWord, display_words
 from phonebeam.text.word_classes import word_set
 
-_LINE_CHARACTERS = 42
+_LINE_CHARACTERS = 42  # a wide one, as in Chinese, counts twice
 _CUE_SECONDS = 7.0
 _LINGER_SECONDS = 0.4  # a word's end is where its last phoneme was spotted, a little before the sound stops
 
@@ -25,12 +27,22 @@ _LEANING_WORDS = word_set("a an the my your our their of to in on at for with an
 _CLAUSE_STARTS = word_set("and but or so because that which who when while if")
 
 
-class _Timed(NamedTuple):
-    """A word or a cue, with its times in seconds."""
+class _Cue(NamedTuple):
+    """A cue, with its times in seconds."""
 
     start: float
     end: float
     text: str
+
+
+class _Word(NamedTuple):
+    """A word with its times in seconds, the space before it if it has one, and its width in narrow characters."""
+
+    start: float
+    end: float
+    text: str
+    gap: str
+    width: int
 
 
 def to_srt(sentences: Iterable[Sentence]) -> str:
@@ -51,27 +63,42 @@ def to_vtt(sentences: Iterable[Sentence]) -> str:
     )
 
 
-def _cues(sentences: Iterable[Sentence]) -> Iterator[_Timed]:
-    cues: list[_Timed] = []
+def _cues(sentences: Iterable[Sentence]) -> Iterator[_Cue]:
+    cues: list[_Cue] = []
     for sentence in sentences:
-        words = [_timed(word, sentence) for word in display_words(sentence.result)]
+        words = [part for word in display_words(sentence.result) for part in _timed(word, sentence)]
         for start, end in pairwise(_cue_breaks(words)):
-            cues.append(_Timed(words[start].start, words[end - 1].end, _in_lines(words[start:end])))
+            cues.append(_Cue(words[start].start, words[end - 1].end, _in_lines(words[start:end])))
     for index, (start_seconds, end_seconds, text) in enumerate(cues):
         shown_until = end_seconds + _LINGER_SECONDS
         if index + 1 < len(cues):
             shown_until = min(shown_until, cues[index + 1].start)
         if shown_until <= start_seconds:
             shown_until = end_seconds
-        yield _Timed(start_seconds, shown_until, text)
+        yield _Cue(start_seconds, shown_until, text)
 
 
-def _timed(word: DisplayWord, sentence: Sentence) -> _Timed:
+def _timed(word: DisplayWord, sentence: Sentence) -> Iterator[_Word]:
+    """The word, or in a script without spaces its characters. They share the time of a longer word evenly."""
     spoken = sentence.words[word.first : word.end] or [sentence.words[max(word.first - 1, 0)]]
-    return _Timed(spoken[0].start, spoken[-1].end, word.text)
+    times = []
+    for said in spoken:
+        count = max(len(split_words(said.text)), 1)
+        times += pairwise(said.start + (said.end - said.start) * step / count for step in range(count + 1))
+    parts = split_words(word.text)
+    for index, part in enumerate(parts):
+        first = index * len(times) // len(parts)
+        last = max((index + 1) * len(times) // len(parts) - 1, first)
+        yield _Word(times[first][0], times[last][1], part, "" if index else " ", sum(map(_character_width, part)))
 
 
-def _cue_breaks(words: Sequence[_Timed]) -> list[int]:
+def _character_width(character: str) -> int:
+    if unicodedata.category(character) == "Mn":
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in ("W", "F") else 1
+
+
+def _cue_breaks(words: Sequence[_Word]) -> list[int]:
     """The index of each cue's first word, and the number of words. Of all ways to fit them, this costs least."""
     costs = [0.0]
     starts = [0]
@@ -91,11 +118,11 @@ def _cue_breaks(words: Sequence[_Timed]) -> list[int]:
     return breaks[::-1]
 
 
-def _fits(cue: Sequence[_Timed]) -> bool:
+def _fits(cue: Sequence[_Word]) -> bool:
     return cue[-1].end - cue[0].start <= _CUE_SECONDS and (_width(cue) <= _LINE_CHARACTERS or bool(_line_breaks(cue)))
 
 
-def _cue_cost(cue: Sequence[_Timed], is_last: bool) -> float:
+def _cue_cost(cue: Sequence[_Word], is_last: bool) -> float:
     """Cues should be few and of like length."""
     cost = _CUE_COST + (1 - min(_width(cue) / (2 * _LINE_CHARACTERS), 1)) ** 2
     if len(cue) == 1:
@@ -103,32 +130,34 @@ def _cue_cost(cue: Sequence[_Timed], is_last: bool) -> float:
     return cost
 
 
-def _break_cost(before: _Timed, after: _Timed) -> float:
+def _break_cost(before: _Word, after: _Word) -> float:
     """Lowest after punctuation and in a pause, and highest where a word leans on the next."""
     cost = _PLAIN_BREAK_COST
-    ending = before.text.rstrip('"\u201d)')[-1:]
+    ending = before.text.rstrip('"\u201d)\u300d')[-1:]
     if before.text.lower() in _LEANING_WORDS or (ending.isdigit() and after.text[0].isalpha()):
         cost *= 2
-    elif ending in ".?!":
+    elif ending in ".?!\u3002\uff1f\uff01":
         cost = -_CUE_COST
-    elif ending in ",;:\u2013":
+    elif ending in ",;:\u2013\u3001\uff0c\uff1b\uff1a":
         cost = 0.0
     elif after.text in _CLAUSE_STARTS:
         cost *= 0.7
+    elif not after.gap:  # this may be the middle of a word
+        cost *= 2
     return cost - _PAUSE_GAIN * min(max(after.start - before.end - _USUAL_GAP_SECONDS, 0), _LONG_PAUSE_SECONDS)
 
 
-def _line_breaks(cue: Sequence[_Timed]) -> list[int]:
+def _line_breaks(cue: Sequence[_Word]) -> list[int]:
     """Where the cue can be cut into two lines that fit."""
-    ends = accumulate(len(word.text) + 1 for word in cue[:-1])
+    ends = accumulate((len(word.gap) + word.width for word in cue[1:-1]), initial=cue[0].width)
     total = _width(cue)
-    return [index for index, end in enumerate(ends, 1) if max(end - 1, total - end) <= _LINE_CHARACTERS]
+    widths = ((end, total - end - len(after.gap)) for end, after in zip(ends, cue[1:], strict=False))
+    return [index for index, lines in enumerate(widths, 1) if max(lines) <= _LINE_CHARACTERS]
 
 
-def _in_lines(cue: Sequence[_Timed]) -> str:
-    texts = [word.text for word in cue]
+def _in_lines(cue: Sequence[_Word]) -> str:
     if _width(cue) <= _LINE_CHARACTERS or len(cue) == 1:
-        return " ".join(texts)
+        return _line(cue)
 
     def cost(index: int) -> float:
         imbalance = abs(_width(cue[:index]) - _width(cue[index:])) / _LINE_CHARACTERS
@@ -136,11 +165,15 @@ def _in_lines(cue: Sequence[_Timed]) -> str:
         return _break_cost(cue[index - 1], cue[index]) + _IMBALANCE_COST * imbalance + _LONE_WORD_COST * is_lone
 
     index = min(_line_breaks(cue), key=cost)
-    return f"{' '.join(texts[:index])}\n{' '.join(texts[index:])}"
+    return f"{_line(cue[:index])}\n{_line(cue[index:])}"
 
 
-def _width(words: Sequence[_Timed]) -> int:
-    return sum(len(word.text) + 1 for word in words) - 1
+def _line(words: Sequence[_Word]) -> str:
+    return "".join(word.gap + word.text for word in words).lstrip()
+
+
+def _width(words: Sequence[_Word]) -> int:
+    return sum(len(word.gap) + word.width for word in words) - len(words[0].gap)
 
 
 def _clock(seconds: float, decimal_mark: str) -> str:

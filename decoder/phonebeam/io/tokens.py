@@ -23,7 +23,7 @@ from phonebeam.io.tokenizer_files import (
     sentencepiece_table,
     tokenizer_table,
 )
-from phonebeam.vocabulary.alphabet import are_pieces
+from phonebeam.vocabulary.spelling import word_mark
 from phonebeam.vocabulary.tokens import Tokens
 
 TokenSource: TypeAlias = StrPath | Iterable[str] | Tokenizer | Tokens
@@ -99,7 +99,7 @@ def named_tokens(names: tuple[str, ...], path: str, blank: str | None = None, si
     if blank is not None and blank == silence:
         raise ModelError(f"blank_token and sil_token are both {blank!r}.")
     # Among word pieces, "sil", "-" and "blank" are pieces like any other.
-    has_pieces = are_pieces(names)
+    has_pieces = word_mark(names) is not None
     silence_id = None
     if silence is not None:
         silence_id = names.index(silence)

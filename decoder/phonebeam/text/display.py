@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from phonebeam.core.result import Conventions
+from phonebeam.core.scripts import has_unspaced
 from phonebeam.text.acronyms import acronyms
 from phonebeam.text.dates_and_times import lone_months
 from phonebeam.text.dictation import joined_with_marks, spoken_marks
@@ -57,7 +58,7 @@ class SentenceStyle(NamedTuple):
         marks = spoken_marks(cased) if self.spoken_punctuation and self.is_english else []
         is_punctuated = not text or not (text[-1].isalnum() or text[-1] in "'+#")  # by the model itself
         has_case = text.lower() != text.upper()
-        if (is_punctuated and not marks) or not (has_case or ending):
+        if (is_punctuated and not marks) or not (has_case or ending) or has_unspaced(text):
             return " ".join(cased)
         words = text.lower().split() if text.isupper() and " " in text else text.split()
         special = [] if is_punctuated else self._special_pieces(words, marks)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
+from phonebeam.core.scripts import has_unspaced, split_characters
 from phonebeam.text.abbreviations import READ_IN_FULL, with_saints, with_usual_spellings
 from phonebeam.text.english_numbers import spelled_out, with_fractions_apart
 
@@ -45,12 +46,14 @@ class Normaliser:
         keeps_accents: Whether letters keep their accents.
         told_apart: Words that always keep their accents, because only those tell them from other words.
         has_dotless_i: Whether a capital I is lowered to a dotless i, as in Turkish.
+        splits_characters: Whether each character of a script without spaces, such as Chinese, counts as a word.
     """
 
     is_english: bool = True
     keeps_accents: bool = False
     told_apart: frozenset[str] = frozenset()
     has_dotless_i: bool = False
+    splits_characters: bool = True
 
     @classmethod
     def for_lexicon(cls, words: Collection[str], has_english_sounds: bool) -> Self:
@@ -63,12 +66,12 @@ class Normaliser:
         max_loanwords = _LOANWORD_SHARE * len(words) + int(is_english)
         if len(accented) > max_loanwords:
             dotless = sum("\u0131" in word for word in accented) > _LOANWORD_SHARE * len(words)
-            return cls(is_english=False, keeps_accents=True, has_dotless_i=dotless)
+            return cls(is_english=False, keeps_accents=True, has_dotless_i=dotless, splits_characters=False)
         uses = Counter[str]()
         if accented:
             uses.update(map(folded, set(map(_lower, words))))
         told_apart = frozenset(word for word in accented if uses[folded(word)] > 1)
-        return cls(is_english or has_english_sounds, told_apart=told_apart)
+        return cls(is_english or has_english_sounds, told_apart=told_apart, splits_characters=False)
 
     @classmethod
     def for_pieces(cls, pieces: Collection[str]) -> Self:
@@ -77,7 +80,8 @@ class Normaliser:
         A model of several languages may need both accents and English numbers.
         """
         has_accents = any(letter.isalpha() and not letter.isascii() for piece in pieces for letter in piece)
-        return cls(not has_accents or _has_english(pieces), has_accents)
+        has_long_pieces = any(has_unspaced(piece) and len(piece) > 1 for piece in pieces)
+        return cls(not has_accents or _has_english(pieces), has_accents, splits_characters=not has_long_pieces)
 
     def __call__(self, text: str) -> list[str]:
         """Return the words of `text`, in lower case and without punctuation or markup."""
@@ -90,6 +94,8 @@ class Normaliser:
             words = _ASCII_WORD.findall(text.lower())
         else:
             words = list(map(self.form_of, _word_pattern().findall(text)))
+            if self.splits_characters and has_unspaced(text):
+                words = [part for word in words for part in split_characters(word)]
         if self.is_english:
             return [READ_IN_FULL.get(word, word) for word in words]
         return words
@@ -122,14 +128,19 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", text.casefold().translate(_APOSTROPHES).translate(_PLAIN_LETTERS))
-    return unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", decomposed)).lower()
+    return _composed(unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", decomposed)).lower())
 
 
 def _lower(word: str) -> str:
     """Not `casefold`, which makes Maße and Masse one word."""
     if word.isascii():
         return word.lower()
-    return unicodedata.normalize("NFKC", word.translate(_APOSTROPHES)).lower().replace("i\u0307", "i")
+    return _composed(unicodedata.normalize("NFKC", word.translate(_APOSTROPHES)).lower().replace("i\u0307", "i"))
+
+
+def _composed(text: str) -> str:
+    """Unicode's compatibility forms take a Thai and a Lao vowel apart, which nobody writes so."""
+    return text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
 
 
 def _has_english(words: Iterable[str]) -> bool:

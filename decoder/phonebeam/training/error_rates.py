@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
+from phonebeam.core.scripts import UNSPACED
 from phonebeam.text.normalising import ENGLISH, Normaliser, spoken_words
 from phonebeam.text.readings import closest_reading
 
-# Thai, Lao, Burmese, Khmer, Japanese and Chinese are written without spaces.
-_UNSPACED = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
-_UNWRITTEN_SPACE = re.compile(f"(?<={_UNSPACED}) | (?={_UNSPACED})")
+_UNWRITTEN_SPACE = re.compile(f"(?<=[{UNSPACED}]) | (?=[{UNSPACED}])")
 
 
 class Edit(NamedTuple):

@@ -1,8 +1,9 @@
-"""A transducer's tokens as pieces of text."""
+"""A transducer's tokens: their words, and their tokenizer."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -16,14 +17,10 @@ from phonebeam.core.errors import ModelError
 from phonebeam.io.files import require_file
 from phonebeam.io.tokens import MAX_TOKENS
 from phonebeam.text.normalising import Normaliser, without_markup
+from phonebeam.vocabulary.spelling import Spelling, is_byte, is_markup
 
-WORD_START = "\u2581"
-
-_SPACES = ("|", "<space>")
 _UNKNOWN = ("<unk>", "[unk]")
-_MARKUP = re.compile(r"<[^<>]+>|\[[A-Z]+\]")
 _PLAIN_QUOTES = str.maketrans({"\u2019": "'", "\u2018": "'", "\u201c": "", "\u201d": "", '"': "", "\u2014": " "})
-_BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 # Not a sign inside a word or before a digit, so "3.5" and "35" remain different words.
 _PUNCTUATION = re.compile(r"[.,;:?!¿¡…。、]+(?!\w)|[¿¡]")
 
@@ -33,8 +30,8 @@ def without_punctuation(text: str) -> str:
     return _PUNCTUATION.sub("", text).casefold()
 
 
-class Pieces:
-    """A word begins with SentencePiece's mark or after a space token. With neither, every token is a word."""
+class Pieces(Spelling):
+    """If no token marks where a word begins, every token is a word."""
 
     def __init__(self, names: Sequence[str], blank: int, tokenizer: str | None = None) -> None:
         self.names = tuple(names)
@@ -48,10 +45,11 @@ class Pieces:
         name, uses = Counter(names).most_common(1)[0]
         if uses > 1:
             raise ModelError(f"The token {name!r} is listed {uses} times.")
-        self.marks_words = any(name.startswith(WORD_START) for name in names)
-        self.texts = [self._bytes_of(name) for name in names]
-        self.texts[blank] = b""
-        if not any(b" " in text for text in self.texts):
+        super().__init__(names, blank)
+        for token, name in enumerate(names):
+            if name.lower() in _UNKNOWN and token != blank:
+                self.texts[token] = name.encode()
+        if not self.has_spaces:
             self.texts = [b" " + text if text else text for text in self.texts]
 
     def __len__(self) -> int:
@@ -90,12 +88,6 @@ class Pieces:
                     spelled[-1][1].append(index)
         return [(word, indices) for text, indices in spelled for word in text.decode(errors="replace").split()]
 
-    def spelling(self, tokens: Sequence[int]) -> bytes:
-        return b"".join(map(self.texts.__getitem__, tokens))
-
-    def text(self, tokens: Sequence[int]) -> str:
-        return " ".join(self.spelling(tokens).decode(errors="replace").split())
-
     def as_written(self, line: str) -> str:
         """The line as this model would write it. One without both letter cases gets no punctuation either."""
         has_lower, has_upper = self._cases
@@ -115,23 +107,12 @@ class Pieces:
             model_ids = self._ids_from_tokenizer
             encoded = [line.ids for line in self._tokenizer.encode_batch_fast(list(lines), add_special_tokens=False)]
         else:
-            return [self._longest_pieces(line) for line in lines]
+            return [self.longest_match(line) for line in lines]
         return [[model_ids[token] for token in line if token in model_ids] for line in encoded]
-
-    def _bytes_of(self, name: str) -> bytes:
-        if byte := _BYTE.fullmatch(name):
-            if int(byte[1], 16) > ord(" "):
-                return bytes.fromhex(byte[1])
-            return b" "
-        if name in _SPACES and not self.marks_words:
-            return b" "
-        if _MARKUP.fullmatch(name) and name.lower() not in _UNKNOWN:
-            return b""
-        return re.sub(rf"[\s{WORD_START}]", " ", name).encode(errors="replace")
 
     @cached_property
     def normaliser(self) -> Normaliser:
-        return Normaliser.for_pieces([name.lstrip(WORD_START) for name in self.names])
+        return replace(Normaliser.for_pieces(self.own_texts), splits_characters=True)
 
     @cached_property
     def plain_tokens(self) -> NDArray[np.int64]:
@@ -142,7 +123,7 @@ class Pieces:
 
     @cached_property
     def _cases(self) -> tuple[bool, bool]:
-        letters = "".join(name for name in self.names if not _MARKUP.fullmatch(name))
+        letters = "".join(self.own_texts)
         return any(map(str.islower, letters)), any(map(str.isupper, letters))
 
     @cached_property
@@ -161,25 +142,8 @@ class Pieces:
 
     def _model_ids(self, vocabulary: dict[str, int]) -> dict[int, int]:
         """The model's id for each of the tokenizer's. They differ where a blank was put in front."""
-        spelling = [(token, name) for token, name in enumerate(self.names) if not _MARKUP.fullmatch(name)]
+        spelling = [(token, name) for token, name in enumerate(self.names) if not (is_markup(name) or is_byte(name))]
         if missing := [name for token, name in spelling if name not in vocabulary and token != self.blank]:
             raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {missing[0]!r}.")
         usable = (token for token, name in enumerate(self.names) if self.texts[token] and name.lower() not in _UNKNOWN)
         return {vocabulary[self.names[token]]: token for token in usable if self.names[token] in vocabulary}
-
-    @cached_property
-    def _by_text(self) -> tuple[dict[bytes, int], int]:
-        by_text = {text: token for token, text in enumerate(self.texts) if text}
-        return by_text, max(map(len, by_text), default=1)
-
-    def _longest_pieces(self, line: str) -> list[int]:
-        by_text, longest = self._by_text
-        tokens = []
-        start = 0
-        text = (" " + line).encode(errors="replace")
-        while start < len(text):
-            size = next((size for size in range(longest, 0, -1) if text[start : start + size] in by_text), 0)
-            if size and (start or self.marks_words or text[:size] != b" "):
-                tokens.append(by_text[text[start : start + size]])
-            start += max(size, 1)
-        return tokens

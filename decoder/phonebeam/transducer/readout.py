@@ -93,7 +93,7 @@ class PathReadout:
         return words
 
     def _unread(self, last: int) -> bytes:
-        return self._unfinished + self._pieces.spelling(self._tokens(last, self._settled))
+        return self._unfinished + self._pieces.bytes_of(self._tokens(last, self._settled))
 
     def _ending(self, last: int) -> list[str]:
         """A path's words after the final text."""

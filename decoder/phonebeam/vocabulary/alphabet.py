@@ -1,77 +1,152 @@
-"""Tokens that spell: letters, or pieces of words."""
+"""Tokens that spell, as the CTC search sees them: plain letters, without capitals or punctuation."""
 
 import re
+import string
 from collections.abc import Sequence
 from functools import cached_property
 
-_START_MARKS = ("\u2581", "\u0120")  # SentencePiece's, and that of byte-level BPE
-_INNER_MARK = "##"  # WordPiece's
-_MARKUP = re.compile(r"<[^<>]+>|\[[A-Za-z_]+\]|\u2047")
+from phonebeam.core.scripts import UNSPACED, has_unspaced
+from phonebeam.vocabulary.plain_text import plain_letters
+from phonebeam.vocabulary.spelling import Spelling
 
+FIXED_SPACE = "\x1f"  # in `written`: a space that the search does not see, so that it cannot decide on it
 
-def are_pieces(names: Sequence[str]) -> bool:
-    """Whether a word's start is marked on its tokens, and not by a token between words."""
-    return any(
-        len(name) > len(mark) and name.startswith(mark) for name in names for mark in (*_START_MARKS, _INNER_MARK)
-    )
+_LOOSE_BYTE = re.compile("[\udc80-\udcff]")
+# Any such character can begin a word. So can a loose byte that begins one, or that begins wide punctuation.
+_WORD_START = re.compile(f"(?=[{UNSPACED}\udce3-\udce9\udcef]|\udce0[\udcb8-\udcbb])")
+_INNER_SPACE = re.compile(b"(?<=.) ", re.DOTALL)
+_CLOSING_MARKS = set(".,;:?!\u2026\u3001\u3002\uff01\uff0c\uff1f")  # a space follows these, if any is written
 
 
 class Alphabet:
-    """`texts` has what each token writes. A piece that starts a word begins with a space."""
+    """What a model's letters or word pieces spell.
+
+    Tokens that differ only in their form share a column, and the search needs no other. The form is put back later.
+
+    Attributes:
+        texts: The letters of each column that the search uses. A piece that starts a word begins with a space.
+        columns: For each token, the column that stands for it. That is the blank's for punctuation and markup.
+        space: The column of a space alone, if there is one.
+        separators: The tokens that count as that space too, such as a hyphen.
+        has_pieces: Whether words begin with a space, rather than end with the silence.
+        has_form: Whether the tokens write anything that their columns do not show.
+    """
 
     def __init__(self, names: Sequence[str], blank: int, silence: int | None) -> None:
-        self.has_pieces = are_pieces(names)
-        self._silence = silence
-        marks_inner = self.has_pieces and not any(name.startswith(_START_MARKS) for name in names)
-        texts = [_text_of(name, self.has_pieces, marks_inner) for name in names]
-        texts[blank] = ""
-        if silence is not None:
-            texts[silence] = ""
-        letters = "".join(texts)
-        self._has_case = letters != letters.lower() and letters != letters.upper()
-        self.texts = texts if self._has_case else [text.lower() for text in texts]
+        self.spelling = Spelling(names, blank, silence)
+        self.blank = blank
+        texts = [text.decode(errors="surrogateescape") for text in self.spelling.texts]
+        self.own_texts = self.spelling.own_texts
+        letters = "".join(self.own_texts)
+        self.is_upper = letters.isupper()
+        self.has_case = not self.is_upper and letters != letters.lower()
+        self.has_digits = set(letters) >= set(string.digits)
+        self.has_unspaced = has_unspaced(letters)
+        self.has_spaces = self.spelling.has_spaces
+        self._has_bytes = bool(_LOOSE_BYTE.search("".join(texts)))
+        self._is_marked = self.spelling.mark is not None and (silence is None or _has_marked_piece(texts))
+        self.has_pieces = self._is_marked or self.has_unspaced or self._has_bytes
+        self.silence = None if self.has_pieces else silence
+        if self.is_upper:
+            texts = list(map(str.lower, texts))
+        self._plain = list(map(self._plain_text, texts))
+        self.has_form = self.has_unspaced or self._has_bytes or texts != self._plain
+        self._choose_columns(texts, silence)
+
+    @cached_property
+    def written(self) -> list[bytes]:
+        """What each token writes, with FIXED_SPACE for the spaces that its column does not show."""
+        fixed = FIXED_SPACE.encode()
+        texts = [_INNER_SPACE.sub(fixed, text) for text in self.spelling.texts]
+        return [fixed if text == b" " and self.has_unspaced else text for text in texts]
+
+    @cached_property
+    def has_unspaced_pieces(self) -> bool:
+        """Whether a token can hold several characters of a script without spaces."""
+        return any(len(_WORD_START.findall(text)) > 1 for text in self.own_texts)
 
     def cut(self, word: str) -> tuple[int, ...]:
-        """Tokenise a word by longest match, and add any silence. Empty if the tokens cannot spell it."""
-        forms = [word, word.lower()] if self._has_case else [word.lower()]
-        for form in dict.fromkeys(forms):
-            text = f" {form}" if self.has_pieces else form
-            parts = self._longest_token.findall(text)
-            if form and sum(map(len, parts)) == len(text):
-                tokens = [self._ids[part] for part in parts]
-                if self._silence is not None:
-                    tokens.append(self._silence)
-                return tuple(tokens)
-        return ()
+        """A word's columns by longest match, and any silence. Empty if the tokens cannot spell it."""
+        letters = self.units_of(plain_letters(word))
+        text = f" {letters}" if self.has_pieces else letters
+        parts = self._longest_token.findall(text)
+        if not letters or sum(map(len, parts)) != len(text):
+            return ()
+        tokens = [self._ids[part] for part in parts]
+        if self.silence is not None:
+            tokens.append(self.silence)
+        return tuple(tokens)
 
-    def stretches(self, word: str) -> list[tuple[int, int, int]]:
-        """Each piece that spells part of the word, with its start and end. The mark before the word counts."""
-        text = f" {word}"
-        spans = ((start, end) for start in range(len(text)) for end in range(start + 1, len(text) + 1))
+    def stretches(self, units: str) -> list[tuple[int, int, int]]:
+        """Each piece that spells part of a word's units, with its start and end. The space before them counts."""
+        text = f" {units}"
+        ends = range(1, len(text) + 1)
+        spans = ((start, end) for start in range(len(text)) for end in ends[start : start + self._longest_text])
         return [(self._ids[text[start:end]], start, end) for start, end in spans if text[start:end] in self._ids]
 
     def text_of(self, tokens: Sequence[int]) -> str:
-        return "".join(map(self.texts.__getitem__, tokens)).strip()
+        """The units that tokens spell, without the space at a word's edge."""
+        return "".join(map(self._plain.__getitem__, tokens)).strip()
+
+    def units_of(self, letters: str) -> str:
+        """Plain letters as the search has them: in bytes if tokens split letters, and spaced where words can begin."""
+        if self.has_unspaced and not self.has_spaces:
+            letters = " ".join(letters)
+        elif self.has_pieces and not letters.isascii():
+            letters = _WORD_START.sub(" ", letters).lstrip()
+        if self._has_bytes:
+            return letters.encode(errors="surrogateescape").decode("ascii", "surrogateescape")
+        return letters
+
+    def letters_of(self, units: str) -> str:
+        """The reverse of `units_of`."""
+        return units.replace(" ", "").encode(errors="surrogateescape").decode(errors="replace")
+
+    def spaced(self, units: str) -> str:
+        """Units that lack their spaces, with them."""
+        return self.units_of(units.encode(errors="surrogateescape").decode(errors="surrogateescape"))
+
+    def _plain_text(self, text: str) -> str:
+        letters = plain_letters(text)
+        starts_word = text.startswith(" ")
+        if letters and self.has_pieces:
+            starts_word |= bool(_WORD_START.match(letters)) or not self.has_spaces
+        return " " * starts_word + self.units_of(letters)
+
+    def _choose_columns(self, texts: Sequence[str], silence: int | None) -> None:
+        plain = self._plain
+        has_no_letters = [token for token, text in enumerate(texts) if text and not plain[token].strip()]
+        separators = [token for token in has_no_letters if not set(texts[token]) <= _CLOSING_MARKS]
+        spaces = [token for token in separators if texts[token].isspace()]
+        self.space = silence
+        if silence is None and self.has_pieces and self.has_spaces:
+            self.space = next(iter(spaces[::-1] + separators), None)
+        self.separators = [] if self.space is None else separators
+
+        # A token that is plain already stands for its variants, and SentencePiece lists its fallbacks first.
+        self._ids = {text: token for token, text in enumerate(plain) if text.strip()}
+        self._ids |= {text: token for token, text in enumerate(texts) if text.strip() and text == plain[token]}
+        self.columns = [self._ids.get(text, self.blank) for text in plain]
+        if self.space is not None and not self.has_unspaced:
+            for token in spaces:
+                self.columns[token] = self.space
+        if self.space is not None and self.has_pieces:
+            self._ids[" "] = self.space
+        self.texts = [""] * len(texts)
+        for text, token in self._ids.items():
+            self.texts[token] = text
 
     @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {text: token for token, text in enumerate(self.texts) if text}
+    def _longest_text(self) -> int:
+        return max(map(len, self.texts))
 
     @cached_property
     def _longest_token(self) -> re.Pattern[str]:
         return re.compile(_trie_pattern(sorted(self._ids)) or "(?!)")
 
 
-def _text_of(name: str, has_pieces: bool, marks_inner: bool) -> str:
-    if _MARKUP.fullmatch(name):
-        return ""
-    if not has_pieces:
-        return name
-    if marks_inner:
-        return name.removeprefix(_INNER_MARK) if name.startswith(_INNER_MARK) else f" {name}"
-    if any(mark in name[1:] for mark in _START_MARKS):  # it would span two words
-        return ""
-    return f" {name[1:]}" if name.startswith(_START_MARKS) else name
+def _has_marked_piece(texts: Sequence[str]) -> bool:
+    return any(text.startswith(" ") and text.strip() for text in texts)
 
 
 def _trie_pattern(texts: list[str]) -> str:

@@ -16,6 +16,7 @@ from phonebeam.text.normalising import Normaliser
 from phonebeam.text.sentences import packed
 from phonebeam.vocabulary.alphabet import Alphabet
 from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.plain_text import plain_letters
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 # A word's pronunciations; for a model of word pieces its letters, which can be cut in any way.
@@ -87,7 +88,7 @@ class WordList:
     @cached_property
     def normaliser(self) -> Normaliser:
         if self.alphabet and not self.lexicon.words:
-            return Normaliser.for_pieces([text.strip() for text in self.alphabet.texts])
+            return Normaliser.for_pieces(self.alphabet.own_texts)
         has_english_sounds = is_arpabet(self.tokens.sounds)
         return self.lexicon.cache.get(
             "normaliser", lambda: Normaliser.for_lexicon(self.lexicon.words, has_english_sounds)
@@ -96,11 +97,28 @@ class WordList:
     @cached_property
     def alphabet(self) -> Alphabet | None:
         """None unless the tokens spell the words, as letters and word pieces do."""
+        if self.tokens.alphabet:
+            return self.tokens.alphabet
         alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
         step = len(self.lexicon) // _SAMPLED_WORDS + 1
         sample = list(zip(self.lexicon.words[::step], self.lexicon.pronunciations[::step], strict=True))
-        spelled = sum(alphabet.text_of(variants[0]).casefold() == word.casefold() for word, variants in sample)
+        spelled = sum(
+            alphabet.letters_of(alphabet.text_of(variants[0])).casefold() == plain_letters(word).casefold()
+            for word, variants in sample
+        )
         return alphabet if spelled >= _MIN_SPELLED_SHARE * len(sample) else None
+
+    def as_searched(self) -> tuple[Tokens, Lexicon]:
+        """The tokens and the words of a lexicon file, in plain letters if the tokens write more than those."""
+        alphabet = self.alphabet
+        if not alphabet or not alphabet.has_form or self.tokens.alphabet:
+            return self.tokens, self.lexicon
+        entries = {}
+        for word, variants in zip(self.lexicon.words, self.lexicon.pronunciations, strict=True):
+            spellings = (alphabet.letters_of(alphabet.text_of(variant)) for variant in variants)
+            if cuts := tuple(dict.fromkeys(filter(None, map(alphabet.cut, spellings)))):
+                entries[word] = cuts
+        return self.tokens.as_letters(), Lexicon(entries)
 
 
 def _key(word: str) -> str:

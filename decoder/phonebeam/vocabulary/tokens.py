@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.core.errors import ModelError
+from phonebeam.vocabulary.alphabet import Alphabet
 from phonebeam.vocabulary.arpabet import VOWELS, unstressed
 
 Pronunciation = tuple[int, ...]
@@ -26,9 +27,15 @@ class Tokens:
     other_blanks: tuple[int, ...] = ()  # tokens that the model may use as its blank instead
     # A token file can list symbols that most logits lack. For logits that have them: their width, and our columns.
     wider_forms: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    alphabet: Alphabet | None = field(default=None, compare=False, repr=False)  # if the search is over its columns
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def as_letters(self) -> "Tokens":
+        """These tokens, to be searched as the plain letters that they spell."""
+        alphabet = self.alphabet or Alphabet(self.names, self.blank, self.silence)
+        return replace(self, silence=alphabet.silence, alphabet=alphabet)
 
     @cached_property
     def spare_blanks(self) -> NDArray[np.int64]:

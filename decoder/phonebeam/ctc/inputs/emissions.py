@@ -14,6 +14,7 @@ from phonebeam.core.result import Calibration
 from phonebeam.ctc.inputs import calibration
 from phonebeam.ctc.inputs.calibration import MIN_SOUNDS, Estimates, Targets
 from phonebeam.ctc.inputs.logits import to_logits
+from phonebeam.ctc.inputs.plain_columns import PlainColumns
 from phonebeam.ctc.inputs.sounds import SOUND, SoundRun, begin_sound, copy_sounds, extend_sound
 from phonebeam.options.ctc import Options
 from phonebeam.vocabulary.tokens import Tokens
@@ -104,6 +105,9 @@ class EmissionStream:
         self._tally = self._tallies[0]
         self._tally["frames"] = first_frame
         self._sounds = np.empty(0, SOUND)
+        self.plain_columns = None
+        if tokens.alphabet:
+            self.plain_columns = PlainColumns(tokens.alphabet, adds_up=options.log_add and not options.greedy)
 
     @property
     def frames(self) -> int:
@@ -116,7 +120,10 @@ class EmissionStream:
     @property
     def offset(self) -> float:
         """The sum of what was subtracted from the frames to make their best tokens score 0."""
-        return float(self._tally["offset"])
+        offset = float(self._tally["offset"])
+        if self.plain_columns:
+            offset += self.plain_columns.offset
+        return offset
 
     @property
     def heard(self) -> bool:
@@ -150,6 +157,8 @@ class EmissionStream:
         self._tally["offset"] = 0
         self._tally["sounds"] = 0
         self._tally["recorded"] = 0
+        if self.plain_columns:
+            self.plain_columns.offset = 0.0
 
     def notices(self, acoustic_score: float) -> tuple[str, ...]:
         """A warning if the best sentence explains the frames badly."""
@@ -163,7 +172,10 @@ class EmissionStream:
         self._reserve_sounds(count)
         scratch = np.empty((3, width))
         rows = _convert(frames, self._settings, TARGETS, self._spare_blanks, self._tallies, self._sounds, scratch, out)
-        return Emissions(out.scores[:rows], out.times[:rows], out.missing_silence[:rows])
+        if not self.plain_columns:
+            return out.rows(0, rows)
+        plain = self.plain_columns.convert(out.scores[:rows])
+        return Emissions(plain.scores, out.times[plain.sources], out.missing_silence[plain.sources])
 
     def _reserve_sounds(self, more: int) -> None:
         used = int(self._tally["recorded"])

@@ -16,6 +16,7 @@ from phonebeam.core.errors import MissingFileError, ModelError
 from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.ctc.model.guess_spelling import GuessSpeller
 from phonebeam.ctc.model.listed_words import pronounced_lexicon
+from phonebeam.ctc.model.lm_check import check_lm, unscored_scripts
 from phonebeam.ctc.model.pronouncing import Dictionary
 from phonebeam.ctc.model.units import Runs, Units
 from phonebeam.io.files import read_text
@@ -81,6 +82,8 @@ class Model(Dictionary):
             words = _bundled_lexicon()
         elif lexicon is not None or not spells:
             words = _lexicon(path, lexicon, columns)
+        if words is not None:
+            columns, words = WordList(columns, words).as_searched()
         lacks_lm = lm is None and spells and (folder is None or not has_lm(path))
         if lacks_lm and (words is None or Dictionary(columns, words).alphabet):
             lm = NO_LM
@@ -88,6 +91,9 @@ class Model(Dictionary):
         ngram = WordModel.load(file, words.words if words else [], _cache_of(words, file))
         if words is None:
             known = saved_unigrams(file) or {word for part in ngram.files for word in part.words()}
+            columns = columns.as_letters()
+            assert columns.alphabet
+            check_lm(file, known, columns.names, columns.alphabet)
             words = spelled_lexicon(known, columns)
             if not (words or ngram.is_empty):
                 raise ModelError(f"The tokens can spell no word of {file}. If they are sounds, give a lexicon.")
@@ -106,6 +112,7 @@ class Model(Dictionary):
 
     def with_tokens(self, tokens: Tokens) -> Self:
         """This model's words and n-gram, for tokens that spell. If they cannot spell most words, it has neither."""
+        tokens = tokens.as_letters()
         # Letters cannot tell "US" from "us".
         words = spelled_lexicon(filterfalse(self.lexicon.is_homograph, self.lexicon.words), tokens)
         if 2 * len(words) < len(self.lexicon):
@@ -151,7 +158,7 @@ class Model(Dictionary):
     def unit_ngram(self) -> NDArray[np.float32]:
         if self.ngram.is_empty and self.alphabet:
             return self.units.ngram(Runs.of([]))
-        return self.cache.get("unit_ngram", lambda: self.units.ngram(self.word_sounds))
+        return self.cache.get("unit_ngram", lambda: self.units.guess_ngram(self.word_sounds))
 
     def has_pronunciation(self, pronunciation: Pronunciation) -> bool:
         """Whether some word of the lexicon has this pronunciation."""
@@ -167,12 +174,11 @@ class Model(Dictionary):
         """How a guess may be written, best first, each way with its probability."""
         if self.alphabet is None:
             return self._guess_speller.spellings(units)
-        texts = self.units.letters or self.alphabet.texts
-        return [("".join(texts[unit] for unit in units), 1.0)]
+        return [(self.alphabet.letters_of(self.units.text_of(units)), 1.0)]
 
     def offers(self, units: tuple[int, ...]) -> list[tuple[str, float]]:
         """The known words that sound most like a guess, each with a share beside those of its spellings."""
-        return [] if self.alphabet else self._guess_speller.offers(units)
+        return self._guess_speller.offers(units)
 
     def new_word_score(self, units: Iterable[int]) -> float:
         """The log10 probability that a new word consists of these units."""
@@ -226,7 +232,7 @@ class Model(Dictionary):
         # The weights are flattened, since rare words are said too.
         return [(self.lexicon.pronunciations[word][0], 10 ** (self.ngram.unigrams[word] / 2)) for word in words]
 
-    @property
+    @cached_property
     def notices(self) -> tuple[str, ...]:
         if self.tuned and not self.tuned.score_boundary:
             return (*self._missing_notices, "score_boundary is off in attrs.json, but sentences' edges are scored.")
@@ -234,6 +240,17 @@ class Model(Dictionary):
 
     @property
     def _missing_notices(self) -> tuple[str, ...]:
+        return self._missing_words_notice() + self._script_notice()
+
+    def _script_notice(self) -> tuple[str, ...]:
+        if self.ngram.is_empty or not self.alphabet or self.has_lexicon_file:
+            return ()
+        return tuple(
+            f"{self.ngram.path.name} has no words in the {script} script, so it cannot correct those."
+            for script in unscored_scripts(self.lexicon.words, self.alphabet)
+        )
+
+    def _missing_words_notice(self) -> tuple[str, ...]:
         missing = int((self.ngram.word_ids == MISSING).sum())
         if not missing or self.ngram.is_empty:
             return ()

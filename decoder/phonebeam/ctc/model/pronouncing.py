@@ -1,14 +1,18 @@
 """From written words to a model's tokens: by its lexicon where it can, and otherwise by guessing."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from phonebeam.core.errors import PronunciationError
+from phonebeam.core.scripts import has_unspaced, split_characters
 from phonebeam.ctc.model.respelling import Respeller
 from phonebeam.text.alignment import read_in_context
 from phonebeam.text.corrections import PUNCTUATION
+from phonebeam.vocabulary.alphabet import Alphabet
 from phonebeam.vocabulary.lexicon import WordList
+from phonebeam.vocabulary.plain_text import plain_letters
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _GUESSES = 3
@@ -16,6 +20,7 @@ _GUESS_MARGIN = 1.5  # log10
 _VARIANT_MARGIN = 2.0
 _MAX_WORD_LENGTH = 60
 _MAX_ACRONYM_LENGTH = 5
+_MAX_UNSPACED_LENGTH = 20
 _SPELLED_ALOUD = re.compile(r"\W*[A-Za-z](-[A-Za-z]){2,}\W*")
 
 
@@ -64,9 +69,34 @@ def pronounce(written: str, model: Dictionary) -> list[SpokenWord]:
         texts = [written]
     elif model.lexicon.is_homograph(written.strip(PUNCTUATION)):
         texts = [written.strip(PUNCTUATION)]
+    elif model.alphabet and _has_own_digits(written, model.alphabet):
+        texts = [plain_letters(written)]
     else:
-        texts = model.normaliser(written)
-    return [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
+        texts = [part for text in model.normaliser(written) for part in _unspaced_words(text, model)]
+    words = [look_up(text, model) or _guess(text, written.isupper(), model) for text in texts]
+    if model.alphabet and len(words) == 1 and not written.isascii():  # the model may write accents that the LM lacks
+        variants = filter(None, (*words[0].pronunciations, model.alphabet.cut(written)))
+        return [words[0]._replace(pronunciations=tuple(dict.fromkeys(variants)))]
+    return words
+
+
+def _has_own_digits(written: str, alphabet: Alphabet) -> bool:
+    """Whether a text has digits, and the model writes digits."""
+    return any(map(str.isdecimal, written)) and alphabet.has_digits and not has_unspaced(written)
+
+
+def _unspaced_words(text: str, model: Dictionary) -> Iterator[str]:
+    """A run in a script without spaces as the longest known words. Pieces of several characters could cross those."""
+    if not has_unspaced(text) or (model.alphabet and model.alphabet.has_unspaced_pieces):
+        yield text
+        return
+    parts = split_characters(text)
+    start = 0
+    while start < len(parts):
+        ends = range(min(start + _MAX_UNSPACED_LENGTH, len(parts)), start, -1)
+        end = next((end for end in ends if model.lexicon.find("".join(parts[start:end])) is not None), start + 1)
+        yield "".join(parts[start:end])
+        start = end
 
 
 def letter_names(letters: str, model: Dictionary) -> list[SpokenWord]:

@@ -3,6 +3,7 @@
 A unit is a token, or for a model of word pieces a letter: there a word must match however it is cut.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple, Self
@@ -10,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from phonebeam.core.scripts import UNSPACED_LETTERS
 from phonebeam.vocabulary.lexicon import WordList
 from phonebeam.vocabulary.tokens import Pronunciation
 
@@ -18,6 +20,10 @@ HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 _MAX_CELLS = 3_000_000
 _MAX_ORDER = 4
 _DISCOUNT = 0.85
+_FOREIGN_SHARE = 1e-4
+_FOREIGN_SCORE = -1.0  # log10, for a letter that the known words say nothing about, such as a digit
+_UNSPACED_SCORE = -3.5  # with no space to end it, a cheaper guess would run on over known words
+_UNSPACED_LETTER = re.compile(f"[{UNSPACED_LETTERS}]")
 
 
 class Runs(NamedTuple):
@@ -61,6 +67,7 @@ class Units:
     def __init__(self, model: WordList) -> None:
         tokens = model.tokens
         alphabet = model.alphabet
+        self._alphabet = alphabet
         self.letters: list[str] | None = None
         if alphabet and alphabet.has_pieces:
             self.letters = sorted({" ", *"".join(alphabet.texts)})
@@ -70,6 +77,8 @@ class Units:
             self.edge = ids[" "]
             self.opens = np.array([text.startswith(" ") for text in alphabet.texts])
             self.goes_on = (self.by_token.lengths > 0) & ~self.opens
+            if model.lexicon:  # a new word in Thai has several letters, though each of them could begin one
+                self.goes_on |= [bool(_UNSPACED_LETTER.search(text[:2])) for text in alphabet.texts]
         else:
             self.by_token = Runs.of([[token] for token in range(len(tokens))])
             self.count = len(tokens)
@@ -93,6 +102,22 @@ class Units:
         offsets = self.by_token.starts[runs.units] - np.cumsum(counts) + counts
         indices = np.repeat(offsets, counts) + np.arange(counts.sum())
         return Runs(self.by_token.units[indices], runs._sums(counts))
+
+    def text_of(self, units: Sequence[int]) -> str:
+        """For tokens that spell."""
+        assert self._alphabet
+        return "".join(map((self.letters or self._alphabet.texts).__getitem__, units))
+
+    def guess_ngram(self, words: Runs) -> NDArray[np.float32]:
+        """The `ngram` that scores new words."""
+        table = self.ngram(words)
+        if self._alphabet and len(words.units):
+            is_foreign = np.bincount(words.units, minlength=self.count) <= _FOREIGN_SHARE * len(words.units)
+            is_foreign[self.edge] = False
+            table[:, is_foreign] = _FOREIGN_SCORE
+            unspaced = [unit for unit, letter in enumerate(self.letters or ()) if _UNSPACED_LETTER.match(letter)]
+            table[:, unspaced] = _UNSPACED_SCORE
+        return table
 
     def ngram(self, words: Runs) -> NDArray[np.float32]:
         """log10 scores as [state, unit], from words without their edges. With no words, every score is 0.

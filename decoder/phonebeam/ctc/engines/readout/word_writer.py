@@ -61,6 +61,7 @@ class WordWriter:
             pieces[0][0].casefold() for words, bonus, pieces in hotwords.phrases if bonus < 0 and len(words) == 1
         }
         self._hotword_texts = {text.casefold(): text for text in self._extra_texts.values()}
+        self.hotword_texts = {text for _, bonus, pieces in hotwords.phrases if bonus >= 0 for text, _ in pieces}
         text, spans = lexicon.spellings
         extra_text, starts, ends = packed(list(self._extra_texts.values()))
         self._text = np.concatenate([text, extra_text])
@@ -101,6 +102,8 @@ class WordWriter:
         units = self.units(guess)
         spellings = self._model.spellings(units)
         spellings = [spelling for spelling in spellings if spelling[0].casefold() not in self._suppressed] or spellings
+        if self._model.alphabet:
+            return spellings
         hotword = self._near_hotwords.nearest(units)
         if hotword is None:
             return spellings
@@ -110,7 +113,7 @@ class WordWriter:
     def offers(self, guess: int) -> list[tuple[str, float]]:
         """Known words that only sound like a guess. They rank after its spellings, and are slower to find."""
         units = self.units(guess)
-        if self._near_hotwords.nearest(units) is not None:
+        if self._model.alphabet or self._near_hotwords.nearest(units) is not None:
             return []
         return [offer for offer in self._model.offers(units) if offer[0].casefold() not in self._suppressed]
 
@@ -122,8 +125,8 @@ class WordWriter:
         """The ways to say a word, for aligning it."""
         model = self._model
         if self.is_guess(word):
-            if model.units.letters:
-                return self.spellings(word)[0][0]
+            if model.alphabet and model.alphabet.has_pieces:
+                return model.alphabet.spaced(model.units.text_of(self.units(word)))
             return (self.units(word),)
         if word >= self.first_letter:
             return letter_names(LETTERS[word - self.first_letter], model)[0].pronunciations
