@@ -89,6 +89,16 @@ def test_a_lexicon_file_in_lower_case_serves_a_cased_model(tmp_path):
     assert decoder.decode(spelled_frames(decoder, "Call|Mary.")).text == "Call Mary."
 
 
+def test_targets_alignments_and_scores_suit_a_cased_model(lms):
+    decoder = load("pieces", lms / "english.arpa")
+    said = ["▁Where", "▁is", "▁Mary", "?"]
+    frames = spelled_frames(decoder, said)
+    assert [decoder.tokens[token] for token in decoder.encode("Where is Mary?", columns="model")] == said
+    assert [token.token for token in decoder.align(frames, "where is mary").tokens] == said[:3]
+    [scored] = decoder.score(frames, ["Where is Mary?"])
+    assert scored.score == pytest.approx(decoder.decode(frames).nbest[0].score, abs=0.01)
+
+
 @pytest.mark.parametrize("kind", VOCABULARIES)
 def test_greedy_writes_each_frames_best_token(kind):
     decoder = load(kind, greedy=True)

@@ -19,6 +19,7 @@ from phonebeam.ctc.kernel.forced import Sentences
 from phonebeam.ctc.kernel.forward_backward import log_likelihoods, weighted_gradient
 from phonebeam.ctc.scoring.alignments import column_numbers
 from phonebeam.ctc.scoring.training_batch import Candidates
+from phonebeam.vocabulary.alphabet import Alphabet
 
 __all__ = ["sequence_loss"]
 
@@ -116,7 +117,17 @@ def _frame_scores(logits: Tensor, order: Columns, decoder: Decoder) -> Tensor:
     penalties[tokens.blank] = -math.log(options.blank_penalty)
     if tokens.silence is not None:
         penalties[tokens.silence] = options.sil_score
+    if tokens.alphabet:
+        return _in_plain_columns(scores + penalties, tokens.alphabet)
     return scores + penalties
+
+
+def _in_plain_columns(scores: Tensor, alphabet: Alphabet) -> Tensor:
+    """The scores as the search has them, where tokens that differ only in their form share a column."""
+    columns = [column for column, members in alphabet.members.items() for _ in members]
+    tokens = [token for members in alphabet.members.values() for token in members]
+    sums = torch.zeros_like(scores).index_add(1, torch.tensor(columns, device="cpu"), scores[:, tokens].exp())
+    return sums.clamp(min=torch.finfo(sums.dtype).tiny).log()
 
 
 def _expected_errors(frames: Tensor, candidates: Candidates, missing_silence: float, scale: float) -> Tensor:

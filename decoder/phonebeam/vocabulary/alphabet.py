@@ -61,6 +61,16 @@ class Alphabet:
         return [fixed if text == b" " and self.has_unspaced else text for text in texts]
 
     @cached_property
+    def members(self) -> dict[int, list[int]]:
+        """For each column that the search uses, the tokens whose probabilities it sums."""
+        members: dict[int, list[int]] = {}
+        for token, column in enumerate(self.columns):
+            members.setdefault(column, []).append(token)
+        if self.space is not None:
+            members[self.space] = self.separators
+        return members
+
+    @cached_property
     def has_unspaced_pieces(self) -> bool:
         """Whether a token can hold several characters of a script without spaces."""
         return any(len(_WORD_START.findall(text)) > 1 for text in self.own_texts)
@@ -76,6 +86,17 @@ class Alphabet:
         if self.silence is not None:
             tokens.append(self.silence)
         return tuple(tokens)
+
+    def encode(self, text: str) -> list[int] | None:
+        """The model's own tokens for a text with its capitals and signs. None if they cannot spell its letters."""
+        if not self.has_case:
+            text = text.upper() if self.is_upper else text.lower()
+        tokens = self.spelling.longest_match(" ".join(text.split()))
+        if plain_letters(self.spelling.text(tokens)) != plain_letters(text):
+            return None
+        if tokens and self.silence is not None:
+            tokens.append(self.silence)
+        return tokens
 
     def stretches(self, units: str) -> list[tuple[int, int, int]]:
         """Each piece that spells part of a word's units, with its start and end. The space before them counts."""

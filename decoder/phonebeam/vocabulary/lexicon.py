@@ -67,7 +67,8 @@ class Lexicon:
 
     def find(self, word: str) -> int | None:
         """The word's id: in this letter case if the lexicon has it, else in any."""
-        for form in (word, word.lower(), _key(word), self._by_key.get(_key(word), "")):
+        key = _key(word)
+        for form in dict.fromkeys((word, word.lower(), key, self._by_key.get(key, word))):
             index = bisect_left(self.words, form)
             if index < len(self.words) and self.words[index] == form:
                 return index

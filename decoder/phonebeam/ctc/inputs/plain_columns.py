@@ -90,13 +90,10 @@ class PlainColumns:
 
 @lru_cache(maxsize=8)
 def _merges_of(alphabet: Alphabet) -> _Merges:
-    groups: dict[int, dict[int, None]] = {}
-    for token, column in enumerate(alphabet.columns):
-        groups.setdefault(column, {})[token] = None
-    if alphabet.space is not None:
-        groups.setdefault(alphabet.space, {}).update(dict.fromkeys(alphabet.separators))
     moved = [token for token, column in enumerate(alphabet.columns) if column != token]
-    merged = {column: tokens for column, tokens in groups.items() if len(tokens) > 1 or column == alphabet.space}
+    merged = {
+        column: tokens for column, tokens in alphabet.members.items() if len(tokens) > 1 or column == alphabet.space
+    }
     return _Merges(
         sources=np.array([token for tokens in merged.values() for token in tokens], np.int64),
         starts=np.cumsum([0, *map(len, merged.values())])[:-1],

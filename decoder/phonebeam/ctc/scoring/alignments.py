@@ -39,7 +39,10 @@ def targets_of(text: str, reader: SentenceReader, tokens: Tokens, columns: Colum
     if order is None:
         raise OptionError("A text cannot show the order of the columns. State it, or pass on that of `find_columns`.")
     numbers = column_numbers(order, tokens)
-    return [numbers[token] for token in _usual_tokens(text, reader)]
+    written = None
+    if tokens.alphabet and tokens.alphabet.has_form and isinstance(text, str):
+        written = tokens.alphabet.encode(text)
+    return [numbers[token] for token in written or _usual_tokens(text, reader)]
 
 
 def column_numbers(order: Columns, tokens: Tokens, width: int | None = None) -> Sequence[int]:
@@ -61,7 +64,7 @@ def alignment_of(
     path, _ = best_path(engine.aligner.pack([reading.pronunciations]), 0, emissions, _ODD_SILENCE)
     if not path.exists:
         raise LogitsError(f"{len(emissions.times):,} frames are too few for the text's {len(usual):,} tokens.")
-    aligned = tuple(_tokens_on(path, emissions, tokens, numbers))
+    aligned = tuple(_tokens_on(path, emissions, frames, tokens, numbers))
     words = []
     targets = []
     for index, group in groupby(aligned, lambda token: token.word):
@@ -103,7 +106,9 @@ def _frames_of(
     return order.in_model_order(frames), column_numbers(order, tokens, logits.shape[-1]), order.notices
 
 
-def _tokens_on(path: Path, frames: Emissions, tokens: Tokens, numbers: Sequence[int]) -> Iterator[AlignedToken]:
+def _tokens_on(
+    path: Path, frames: Emissions, given: Frames, tokens: Tokens, numbers: Sequence[int]
+) -> Iterator[AlignedToken]:
     likelihoods = np.exp(frames.scores)
     probabilities = likelihoods[np.arange(len(likelihoods)), path.tokens] / likelihoods.sum(axis=1)
     starts = np.flatnonzero(np.diff(path.tokens, prepend=NONE))
@@ -113,6 +118,8 @@ def _tokens_on(path: Path, frames: Emissions, tokens: Tokens, numbers: Sequence[
     for token, first, last, mean, word in zip(*(column.tolist() for column in columns), strict=True):
         if token != tokens.blank:
             index = None if word == NONE else word
+            if tokens.alphabet:  # of the tokens that share this column, the one that the model wrote
+                token = max(tokens.alphabet.members[token], key=given[first].__getitem__)
             yield AlignedToken(tokens.names[token], numbers[token], first, last + 1, mean, index)
 
 
