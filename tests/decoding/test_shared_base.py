@@ -112,8 +112,8 @@ def test_any_count_of_workers_gives_the_same_results_in_order(english, monkeypat
     utterances = [Utterance(str(seed), logits, TEXTS[seed % 4]) for seed, logits in enumerate(inputs)]
     expected = [english.decode(logits, columns="model") for logits in inputs]
     threads = set()
-    finish = UtteranceSearch.finish
-    monkeypatch.setattr(UtteranceSearch, "finish", lambda *given: threads.add(threading.get_ident()) or finish(*given))
+    search = UtteranceSearch.advance
+    monkeypatch.setattr(UtteranceSearch, "advance", lambda *given: threads.add(threading.get_ident()) or search(*given))
     monkeypatch.setattr("phonebeam.ctc.decoder.usable_cores", lambda: 3)
     assert english.decode_batch(inputs) == expected and len(threads) > 1
     assert english.decode_batch(inputs, workers=1) == expected

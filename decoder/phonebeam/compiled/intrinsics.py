@@ -39,6 +39,13 @@ def _select(_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return kind(types.boolean, kind, kind), emit
 
 
+def _count_bits(_context: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), emit
+
+
 def _prefetch(_context: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         hint = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
@@ -52,6 +59,8 @@ def _prefetch(_context: Any, address: Any) -> Any:
 
 # Start to fetch the bytes at an address into the processor's cache. A wrong address does no harm.
 prefetch = cast(Callable[[int], None], intrinsic(_prefetch))
+# The number of ones in an integer.
+count_bits = cast(Callable[[int], int], intrinsic(_count_bits))
 # One of two numbers, without a branch. An unpredictable branch costs more than the work around it.
 choose = cast(_Chooser, intrinsic(_select))
 # The eight little-endian bytes at an address. The caller must know that they lie in memory that it holds.

@@ -1,7 +1,7 @@
 """What decoding returns. All of it is plain, immutable data."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -114,9 +114,9 @@ class ScoredSentence(Hypothesis):
 
     words: tuple[Word, ...]
 
-    def __new__(cls, *fields: Any, words: tuple[Word, ...] = (), **named_fields: Any) -> Self:
+    def __new__(cls, *items: Any, words: tuple[Word, ...] = (), **named_fields: Any) -> Self:
         # `words` is no item of the tuple, so that a scored sentence unpacks as a hypothesis does.
-        sentence = super().__new__(cls, *fields, **named_fields)
+        sentence = super().__new__(cls, *items, **named_fields)
         sentence.words = words
         return sentence
 
@@ -235,6 +235,9 @@ class Result:
         hypotheses = [(hypothesis.text, hypothesis.parts._asdict()) for hypothesis in self.nbest]
         return result_view(self.display, self.confidence, self.words, self.notices, heat, hypotheses)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return _completed(self)
+
     @classmethod
     def empty(cls, frames: int = 0, notices: tuple[str, ...] = ()) -> Self:
         """Return the result of an utterance that has `frames` frames and no sounds."""
@@ -293,6 +296,51 @@ def _hypothesis_from_dict(data: Mapping[str, Any]) -> Hypothesis:
     return Hypothesis(data["text"], data["score"], ScoreParts(**data["parts"]), rescoring)
 
 
+def lazy_result(
+    text: str, frames: int, read_nbest: Callable[[], Iterable[Hypothesis]], complete: Callable[[], Result]
+) -> Result:
+    """A result that calls `read_nbest` when its list is first read, and `complete` when any other field is."""
+    result = object.__new__(Result)
+    vars(result).update(text=text, frames=frames, nbest=_LazyItems(read_nbest), _complete=complete)
+    return result
+
+
+def _completed(result: Result) -> dict[str, Any]:
+    """A result's fields by name, with all that a lazy one lacked. Threads that race here get equal values."""
+    values = vars(result)
+    if complete := values.get("_complete"):
+        for name, value in vars(complete()).items():
+            values.setdefault(name, value)
+        values.pop("_complete", None)
+    return values
+
+
+class _LazyItems:
+    """Items that are made when they are read. They pickle as a tuple."""
+
+    def __init__(self, read: Callable[[], Iterable[Any]]) -> None:
+        self._read = read
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._read())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+
+class _CompletedOnceRead:
+    """A field that a lazy result lacks until it is first read."""
+
+    def __init__(self, name: str, default: Any) -> None:
+        self._name = name
+        self._default = default
+
+    def __get__(self, result: Result | None, owner: type) -> Any:
+        if result is None:
+            return self
+        return _completed(result).get(self._name, self._default)
+
+
 class _TupleOnceRead:
     """A field that is given as a lazy iterable, and becomes a tuple when it is first read."""
 
@@ -302,6 +350,8 @@ class _TupleOnceRead:
     def __get__(self, result: Result | None, owner: type) -> Any:
         if result is None:
             return self
+        if self._name not in vars(result):
+            _completed(result)
         items = tuple(vars(result)[self._name])
         vars(result)[self._name] = items
         return items
@@ -314,7 +364,7 @@ class _TextOnceRead:
     """The field `written`, which may be given as a `LazyText`."""
 
     def __get__(self, result: Result | None, owner: type) -> str | None:
-        if result is None or vars(result)["written"] is None:
+        if result is None or _completed(result)["written"] is None:
             return None
         return str(vars(result)["written"])
 
@@ -322,6 +372,8 @@ class _TextOnceRead:
         vars(result)["written"] = text
 
 
+for _field in fields(Result):
+    setattr(Result, _field.name, _CompletedOnceRead(_field.name, _field.default))
 Result.written = _TextOnceRead()  # type: ignore[assignment]
 Result.nbest = _TupleOnceRead("nbest")  # type: ignore[assignment]
 Result.heard = _TupleOnceRead("heard")  # type: ignore[assignment]

@@ -487,7 +487,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
     def _decode_frames(self, frames: Frames, conversation: Conversation, hotwords: tuple[HotwordEntry, ...]) -> Result:
         utterance = UtteranceSearch(self._engine, conversation)
         utterance.advance(frames, self._hotwords.prepared(hotwords))
-        return with_padding_notice(utterance.finish(), frames, self.model.tokens)
+        return with_padding_notice(utterance.finish_lazily(), frames, self.model.tokens)
 
     def _decode_outputs(
         self, outputs: Sequence[ModelOutput], conversation: Conversation, hotwords: tuple[HotwordEntry, ...]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from phonebeam.core.frames import Frames
-from phonebeam.core.result import Hypothesis, Partial, Result, ScoreParts, Word
+from phonebeam.core.result import Hypothesis, Partial, Result, ScoreParts, Word, lazy_result
+from phonebeam.ctc.engines.numba_engine import NumbaSearch
 from phonebeam.ctc.engines.protocols import NO_SCORE, Engine, Search, Vocabulary
 from phonebeam.ctc.engines.readout.confidence import words_with_confidence
 from phonebeam.ctc.engines.readout.own_form import OwnForm
@@ -86,9 +87,25 @@ class UtteranceSearch:
         if not emissions.heard:
             self._search.abandon()
             return Result.empty(emissions.unpadded_frames, notices)
-        searched = self._search.finish(emissions.offset)
+        return self._result_of(self._search.finish(emissions.offset), notices)
+
+    def finish_lazily(self) -> Result:
+        """Like `finish`, for a conversation that ends here. All but the text is worked out when it is first read."""
+        may_change = self._conversation.rescorer or self._second_pass or not self._recall or self._recall.is_possible
+        if may_change or not isinstance(self._search, NumbaSearch):
+            return self.finish()
+        lattice = self._search.close(self.emissions.offset)
+        self._search = None  # a result must not keep its workspace alive
+        return lazy_result(
+            self._form.text(lattice.best_text()),
+            self.emissions.unpadded_frames,
+            lambda: self._form.hypotheses(lattice.search_result().hypotheses),
+            lambda: self._result_of(lattice.search_result(), ()),
+        )
+
+    def _result_of(self, searched: SearchResult, notices: tuple[str, ...]) -> Result:
         result = self._conclude(searched, notices)
-        result = with_fit(result, searched.hypotheses[0], emissions, self._engine)
+        result = with_fit(result, searched.hypotheses[0], self.emissions, self._engine)
         recalled = self._recall.applied_to(result) if self._recall else result
         if recalled is not result:
             self._conversation.replace_sentence(result.display, recalled.display)

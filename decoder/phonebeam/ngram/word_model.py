@@ -1,6 +1,7 @@
 """The n-gram of a lexicon's words: one file, or several that are mixed linearly as they are asked."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,7 +77,7 @@ class WordModel:
         """The same files, which are not read again."""
         return type(self)(self.path, self.files, self._weights, words)
 
-    @property
+    @cached_property
     def is_empty(self) -> bool:
         """Whether it stands for no LM at all."""
         return self.path.name == empty_lm().name

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypedDict
 
 from phonebeam.core.errors import OptionError
@@ -120,22 +121,22 @@ class Options(LlmOptions):
         """`lm_weight` as a WFST decoder states it: ln(10) / `lm_weight`."""
         return _LN_10 / self.lm_weight if self.lm_weight else math.inf
 
-    @property
+    @cached_property
     def adapts_scale(self) -> bool:
         """Whether the frames' scale is estimated. A changed `lm_weight` or `temperature` states it instead."""
         return self._leaves_to_adapt("lm_weight") and self._leaves_to_adapt("temperature")
 
-    @property
+    @cached_property
     def adapts_blank(self) -> bool:
         """Whether the blank's bias is estimated. A changed `blank_penalty` states it instead."""
         return self._leaves_to_adapt("blank_penalty")
 
-    @property
+    @cached_property
     def adapts_sil_score(self) -> bool:
         """Whether the silence gets the score that suits rescaled frames. A changed `sil_score` states it instead."""
         return self.adapts_scale and self._leaves_to_adapt("sil_score")
 
-    @property
+    @cached_property
     def adapts_missing_silence(self) -> bool:
         """Whether the cost of a missing silence is estimated. A changed `missing_sil_score` states it instead."""
         return self._leaves_to_adapt("missing_sil_score")

@@ -13,6 +13,7 @@ from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.graph.overlay import build_graph
 from phonebeam.ctc.engines.graph.trie import Trie, lexicon_trie
 from phonebeam.ctc.engines.protocols import Vocabulary
+from phonebeam.ctc.engines.readout.final_lattice import FinalLattice
 from phonebeam.ctc.engines.readout.readout import Readout
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.engines.readout.word_writer import WordWriter
@@ -20,7 +21,7 @@ from phonebeam.ctc.engines.workspace import Workspace
 from phonebeam.ctc.inputs.emissions import Emissions
 from phonebeam.ctc.kernel import frame_loop as kernel
 from phonebeam.ctc.kernel.graph import word_in_progress
-from phonebeam.ctc.kernel.lattice import Ints, best_words, compact, live_histories
+from phonebeam.ctc.kernel.lattice import Ints, best_words, compact, leading_to, live_histories
 from phonebeam.ctc.kernel.records import UNSETTLED, BeamHypothesis, Graph, SearchSettings
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
@@ -61,6 +62,7 @@ class NumbaEngine:
             token_beam_size=options.token_beam_size,
             lm_weight=options.lm_weight,
             word_score=options.word_score,
+            first_step=options.lm_weight * self.trie.first_step,
             unk_score=options.unk_score,
             clear_mismatch=options.clear_mismatch,
             log_add=options.log_add,
@@ -115,14 +117,16 @@ class NumbaSearch:
         self._settings = settings
         self._writer = vocabulary.writer.reading(lambda: workspace.guesses)
         self._readout = Readout(self._writer, engine.options)
+        self._n_best = engine.options.n_best
         if n_best is not None:
-            self._readout.most_listed = min(n_best, engine.options.n_best)
+            self._n_best = min(n_best, self._n_best)
         self._until_compaction = _COMPACTION_INTERVAL
         self._last_time = 0
         root = settings.blank if settings.silence == NONE else settings.silence
         state_count, unit_count = self._graph.guessing.ngram.shape
         word_start_state = self._graph.guessing.edge * (state_count - 1) // (unit_count - 1)
-        workspace.begin(root, settings.beam_threshold, word_start_state)
+        lookahead = settings.lm_weight * self._graph.nodes["lookahead"][root]
+        workspace.begin(root, lookahead, settings.beam_threshold, word_start_state)
 
     def advance(self, emissions: Emissions) -> None:
         if self._engine.options.greedy:
@@ -178,11 +182,8 @@ class NumbaSearch:
         workspace = self._workspace
         self._run(self._engine.closing_frames[-1:], np.array([kernel.OPEN_TIME], np.int32), _NO_SILENCE_MISSING)
         lattice = workspace.lattice
-        path = workspace.hypotheses[0]["in_token"]
         lattice["word"][(lattice["word"] >= 0) & (lattice["end"] > latest)] = UNSETTLED
-        result = self._readout.search_result(lattice, workspace.guesses, int(path["history"]), float(path["score"]), [])
-        self.abandon()
-        return result
+        return self._final_lattice(0.0, np.zeros(0, np.int32), ()).search_result()
 
     def is_between_words(self, frames: int) -> bool:
         best = self._best_hypothesis()
@@ -193,22 +194,37 @@ class NumbaSearch:
         self._engine.idle.append(self._workspace)
 
     def finish(self, offset: float) -> SearchResult:
+        return self.close(offset).search_result()
+
+    def close(self, offset: float) -> FinalLattice:
+        """End the utterance, and leave its sentences to be read later."""
         workspace = self._workspace
         nodes, settled = self._best_words()
         stable_count = settled if self._reports_stable else 0
-        stable_words = workspace.lattice["word"][nodes[:stable_count]].tolist()
+        stable_words = workspace.lattice["word"][nodes[:stable_count]]
         frames = self._engine.closing_frames
         times = np.array([self._last_time, kernel.CLOSING_TIME][-len(frames) :], np.int32)
         self._run(frames, times, _NO_SILENCE_MISSING)
         notices = tuple(self._vocabulary.hotwords.notices)
         if workspace.progress["ended_inside_word"]:
             notices += (_CUT_OFF,)
-        path = workspace.hypotheses[0]["in_token"]
-        end = int(path["history"])
-        score = float(path["score"])
-        result = self._readout.search_result(workspace.lattice, workspace.guesses, end, score + offset, stable_words)
+        return self._final_lattice(offset, stable_words, notices)
+
+    def _final_lattice(self, offset: float, promised: Ints, notices: tuple[str, ...]) -> FinalLattice:
+        """Copy what leads to the one hypothesis that is left, since the workspace goes on to the next utterance."""
+        workspace = self._workspace
+        score, history, *_ = workspace.beam.hypotheses["in_token"].item(0)
+        lattice = leading_to(workspace.lattice, history)
+        first_word = self._graph.guessing.first_word
+        if lattice["word"].max() >= first_word:
+            workspace.keep_only_guesses((lattice["word"], first_word), (promised, first_word))
+        else:
+            workspace.progress["guesses"] = 0
+        guesses = workspace.guesses.copy()
+        self._readout.writer = self._writer.reading(lambda: guesses)
         self.abandon()
-        return result._replace(notices=notices)
+        options = self._engine.options
+        return FinalLattice(lattice, score + offset, self._readout, options, self._n_best, promised.tolist(), notices)
 
     def warm_up(self) -> None:
         self.partial(0)
@@ -259,7 +275,10 @@ class NumbaSearch:
                 break
             threshold = min(threshold, 100) // 2
             start = 0
-        workspace.drop_dead_guesses(self._graph.guessing.first_node, self._graph.guessing.first_word)
+        guessing = self._graph.guessing
+        workspace.keep_only_guesses(
+            (workspace.hypotheses["node"], guessing.first_node), (workspace.lattice["word"], guessing.first_word)
+        )
         workspace.limit_memory()
 
 

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.dtypes import StructType
-from phonebeam.ctc.kernel.frame import OPENINGS_PER_TOKEN, SCORE_STEPS
-from phonebeam.ctc.kernel.guessing import keep_guesses
-from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE
+from phonebeam.ctc.kernel.guess_tree import keep_guesses
+from phonebeam.ctc.kernel.moves import SOURCES_PER_HYPOTHESIS, TOKENS_AT_ONCE
 from phonebeam.ctc.kernel.records import (
     ALIGNMENT,
     GUESS,
@@ -14,8 +13,8 @@ from phonebeam.ctc.kernel.records import (
     LATTICE_NODE,
     MOVE,
     NODE,
-    OPENING,
     PROGRESS,
+    SOURCE,
     WORD_END,
     Beam,
     BeamHypothesis,
@@ -57,7 +56,7 @@ class Workspace:
     def guesses(self) -> NDArray[GuessNode]:
         return self.beam.guesses[: self.progress["guesses"]]
 
-    def begin(self, root: int, width: float, guess_state: int) -> None:
+    def begin(self, root: int, lookahead: float, width: float, guess_state: int) -> None:
         """Start a sentence."""
         beam = self.beam
         for records in (beam.progress, beam.hypotheses, beam.lattice, beam.guesses):
@@ -66,6 +65,8 @@ class Workspace:
         first = beam.hypotheses[0]
         first["node"] = root
         first["token"] = root
+        first["lookahead"] = lookahead
+        first["child_tokens"] = -1  # any may be there
         first["in_token"]["score"] = -np.inf
         self.progress["hypotheses"] = 1
         self.progress["lattice_nodes"] = 1
@@ -91,12 +92,11 @@ class Workspace:
             hypotheses = _doubled(hypotheses)
         self._allocate(beam.progress, hypotheses, lattice, guesses)
 
-    def drop_dead_guesses(self, first_node: int, first_word: int) -> None:
-        """Drop the guesses that no hypothesis or lattice node refers to. Call it between frames.
+    def keep_only_guesses(self, *references: tuple[NDArray[np.integer], int]) -> None:
+        """Drop the guesses that none of these ids refers to, and renumber the ids. Call it between frames.
 
-        Trie nodes from `first_node` on, and word ids from `first_word` on, refer to guesses.
+        Each array of trie nodes or of words comes with the id from which they refer to guesses.
         """
-        references = ((self.hypotheses["node"], first_node), (self.lattice["word"], first_word))
         moved = np.zeros(len(self.guesses), np.int32)
         for ids, first in references:
             moved[ids[ids >= first] - first] = 1
@@ -117,22 +117,23 @@ class Workspace:
         guesses: NDArray[GuessNode],
     ) -> None:
         size = len(hypotheses)
+        sources = SOURCES_PER_HYPOTHESIS * size
         self.beam = Beam(
             progress=progress,
             hypotheses=hypotheses,
             candidates=np.zeros(size, HYPOTHESIS),
             buckets=np.zeros(size * _BUCKETS_PER_CANDIDATE, np.int32),
             joined=np.zeros(size, ALIGNMENT),
-            openings=np.zeros(OPENINGS_PER_TOKEN * self._token_count, OPENING),
-            sources=np.zeros(SOURCES_AT_ONCE, np.uint32),
-            moves=np.zeros(SOURCES_AT_ONCE * OPENINGS_PER_TOKEN * self._token_count, MOVE),
-            tokens_within=np.zeros(SCORE_STEPS, np.int64),
-            scratch=np.zeros(max(size, self._token_count)),
+            tokens=np.zeros(self._token_count, np.uint32),
+            token_keys=np.zeros(self._token_count, np.int64),
+            sources=np.zeros(sources, SOURCE),
+            open_sources=np.zeros(sources, np.uint32),
+            moves=np.zeros(TOKENS_AT_ONCE * sources, MOVE),
+            scratch=np.zeros(size),
             word_ends=np.zeros(size, WORD_END),
             queries=np.zeros((size, 2), np.int32),
             lattice=lattice,
             guesses=guesses,
-            heard_tokens=np.zeros(self._token_count + 1, np.int32),
             childless_node=np.zeros(1, NODE),
         )
 

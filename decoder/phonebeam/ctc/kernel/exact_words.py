@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import argmax
-from phonebeam.compiled.dtypes import int64
 from phonebeam.compiled.jit import NONE, inlined
+from phonebeam.ctc.kernel.graph import child_of
 from phonebeam.ctc.kernel.paths import load
 from phonebeam.ctc.kernel.records import (
     END_OF_SENTENCE,
@@ -47,7 +47,7 @@ def follow_best_token(
     if not exact.clear_sound_end and -scores[settings.blank] > settings.clear_mismatch:
         exact.clear_sound_end = time + 1
     if exact.node != NONE:
-        exact.node = _child_of(graph.nodes[exact.node], token, graph)
+        exact.node = child_of(graph.nodes[exact.node], token, graph, settings)
     exact.start = _NEVER
     exact.negation_end = exact.closed_negation_end
     if exact.node != NONE and graph.nodes[exact.node].silence_child:
@@ -80,14 +80,6 @@ def _has_other_sounds(path: Alignment, beam: Beam, settings: SearchSettings) -> 
     # What a path passes over between words is not part of its mismatch.
     begins_late = beam.lattice[path.history].end < beam.progress[0].exact.clear_sound_end <= path.start
     return bool(begins_late or path.mismatch > settings.clear_mismatch)
-
-
-@inlined
-def _child_of(node: TrieNode, token: int, graph: Graph) -> int:
-    for child in range(int64(node.first_child), int64(node.child_end)):
-        if graph.nodes[child].token == token:
-            return child
-    return NONE
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""What is worked out once for a frame, so that each hypothesis need not: which tokens and words are worth trying."""
+"""What is worked out once for a frame, so that each hypothesis need not: its limits, and the tokens to try."""
 
 import math
 from typing import NamedTuple
@@ -6,23 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.arithmetic import kth_largest
-from phonebeam.compiled.dtypes import float64, int64
-from phonebeam.compiled.intrinsics import choose
+from phonebeam.compiled.arithmetic import pair
+from phonebeam.compiled.dtypes import int64
 from phonebeam.compiled.jit import NONE, inlined
-from phonebeam.ctc.kernel.graph import (
-    FIRST_LETTER_ROOT,
-    NEXT_LETTER_ROOT,
-    OVERLAY_ROOTS,
-    UNKNOWN_ROOT,
-    node_at,
-    token_bit,
-)
 from phonebeam.ctc.kernel.records import Beam, Graph, SearchSettings
 
-SCORE_STEPS = 40  # rows of `Beam.tokens_within`; the last has every token to try
-OPENINGS_PER_TOKEN = 1 + len(OVERLAY_ROOTS)
-_LEXICON_ROOT = -1  # it comes before the overlay's roots
+# Ties, or a search that is stuck, may go beyond `token_beam_size` up to this. It covers any set of phonemes.
+_MAX_EXTRA_TOKENS = 128
+_LAST_KEY = 2**63 - 1
+_TOKEN_MASK = 2**32 - 1
+_MAGNITUDE_MASK = 2**31 - 1
 
 Scores = NDArray[np.float32]
 
@@ -34,8 +27,6 @@ class Frame(NamedTuple):
     time: int
     missing_silence: float  # the score of a word that ends here without a silence
     mismatch_limit: float  # a word that fits worse than this must go on; infinite unless the search is stuck
-    floor: float  # the lowest and the highest score among the tokens to try
-    best_token: float
     is_pause: bool  # no guess goes on
 
 
@@ -43,25 +34,40 @@ class Frame(NamedTuple):
 def prepare_frame(
     scores: Scores, time: int, missing_silence: float, graph: Graph, beam: Beam, settings: SearchSettings
 ) -> Frame:
-    """Return the frame, and fill in the beam's `tokens_within` and `openings`. Blanks and repeats are always tried."""
-    best = -math.inf
-    count = 0
-    for token in range(len(scores)):
-        if token != settings.blank:
-            best = max(best, scores[token])
-            beam.scratch[count] = scores[token]
-            count += 1
-    floor = -1e300
     mismatch_limit = math.inf
     if _is_stuck(scores, beam, settings):
         mismatch_limit = settings.beam_threshold
-    elif settings.token_beam_size < count:
-        floor = max(kth_largest(beam.scratch, count, settings.token_beam_size), floor)
     is_pause = settings.silence != NONE and scores[settings.silence] >= graph.guessing.pause_threshold
-    frame = Frame(scores, time, missing_silence, mismatch_limit, floor, best, is_pause)
-    _group_tokens(frame, beam, settings)
-    _list_openings(frame, graph, beam, settings)
-    return frame
+    return Frame(scores, time, missing_silence, mismatch_limit, is_pause)
+
+
+@inlined
+def rank_tokens(frame: Frame, min_score: float, beam: Beam, settings: SearchSettings) -> int:
+    """Write the tokens to try into `beam.tokens`, best first, and return their count. The blank is never one."""
+    # No score is positive, so their bits order them. The least of some integers is quick to find.
+    keys = beam.token_keys
+    for token in range(len(keys)):
+        keys[token] = pair(int64(np.float32(frame.scores[token]).view(np.int32)) & _MAGNITUDE_MASK, token)
+    keys[settings.blank] = _LAST_KEY
+    limit = min(max(settings.token_beam_size, _MAX_EXTRA_TOKENS), len(keys) - 1)
+    min_score = max(min_score, -1e300)
+    for rank in range(limit):
+        token = _least(keys) & _TOKEN_MASK
+        if frame.scores[token] < min_score:
+            return rank
+        keys[token] = _LAST_KEY
+        beam.tokens[rank] = token
+        if rank + 1 == settings.token_beam_size and frame.mismatch_limit == math.inf:
+            min_score = frame.scores[token]
+    return limit
+
+
+@inlined
+def _least(keys: NDArray[np.int64]) -> int:
+    least = _LAST_KEY
+    for index in range(len(keys)):
+        least = min(least, keys[index])
+    return least
 
 
 @inlined
@@ -74,54 +80,3 @@ def _is_stuck(scores: Scores, beam: Beam, settings: SearchSettings) -> bool:
     path = leader.in_blank if leader.in_blank.score > leader.in_token.score else leader.in_token
     is_new_sound = max(scores[settings.blank], scores[leader.token]) < 0
     return bool(leader.node >= settings.token_count and is_new_sound and path.mismatch > settings.beam_threshold)
-
-
-@inlined
-def tokens_reaching(score: float, beam: Beam) -> int:
-    """The bits of the tokens to try that score at least this much, and of some that come close."""
-    return beam.tokens_within[_step_of(score)]  # type: ignore[no-any-return]
-
-
-@inlined
-def _step_of(score: float) -> int:
-    depth = choose(score > 1 - SCORE_STEPS, -float64(score), SCORE_STEPS - 1)
-    return np.uint32(np.int32(choose(depth > 0, depth, 0)))  # type: ignore[return-value]
-
-
-@inlined
-def _group_tokens(frame: Frame, beam: Beam, settings: SearchSettings) -> None:
-    for step in range(SCORE_STEPS):
-        beam.tokens_within[step] = 0
-    for token in range(len(frame.scores)):
-        is_tried = (frame.scores[token] >= frame.floor) & (token != settings.blank)
-        beam.tokens_within[_step_of(float64(frame.scores[token]))] |= choose(is_tried, token_bit(token), 0)
-    tokens = 0
-    for step in range(SCORE_STEPS):
-        tokens |= beam.tokens_within[step]
-        beam.tokens_within[step] = tokens
-
-
-@inlined
-def _list_openings(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
-    openings = beam.openings
-    count = 0
-    for root_index in range(_LEXICON_ROOT, NEXT_LETTER_ROOT + 1):
-        root = graph.nodes[0] if root_index == _LEXICON_ROOT else graph.overlay_nodes[root_index]
-        # The per-word scores are charged on entering a word, so that pruning sees them early.
-        entry_score = settings.word_score
-        floor = frame.floor
-        if root_index == UNKNOWN_ROOT:
-            entry_score += settings.unk_score
-        elif root_index == FIRST_LETTER_ROOT:
-            floor = max(floor, -graph.guessing.token_threshold)
-        elif root_index == NEXT_LETTER_ROOT:
-            beam.progress[0].openings = count
-        for child in range(int64(root.first_child), int64(root.child_end)):
-            node = node_at(graph, child)
-            score = frame.scores[node.token]
-            opening = openings[np.uint32(count)]
-            opening.score_bound = score + entry_score + settings.lm_weight * node.lookahead
-            opening.entry_score = entry_score
-            opening.node = child
-            count += score >= floor
-    beam.progress[0].letter_openings = count

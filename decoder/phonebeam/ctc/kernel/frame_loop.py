@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.dtypes import float64, int64
-from phonebeam.compiled.jit import NONE, compiled_in_place, inlined
+from phonebeam.compiled.jit import compiled_in_place, inlined
 from phonebeam.ctc.kernel.candidates import clear_candidates, select, wait_in_place
 from phonebeam.ctc.kernel.exact_words import follow_best_token
-from phonebeam.ctc.kernel.frame import Frame, Scores, prepare_frame
+from phonebeam.ctc.kernel.frame import Frame, Scores, prepare_frame, rank_tokens
 from phonebeam.ctc.kernel.graph import is_in_mid_spelling
 from phonebeam.ctc.kernel.guessing import guess_on
-from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE, list_moves, make_moves
+from phonebeam.ctc.kernel.moves import TOKENS_AT_ONCE, list_moves, list_sources, make_moves
 from phonebeam.ctc.kernel.paths import join, load
 from phonebeam.ctc.kernel.records import (
     END_OF_SENTENCE,
@@ -70,8 +70,6 @@ def advance(
                     scores[row], int64(times[row]), float64(missing_silence[row]), graph, beam, settings
                 )
                 _extend_all(frame, graph, beam, settings)
-                if graph.guessing.is_on and not progress.out_of_room:
-                    guess_on(frame, graph, beam, settings)
             arrivals = progress.word_ends
             if progress.out_of_room or not (_has_room(beam, arrivals) and has_room_for_states(memory, arrivals)):
                 progress.lattice_nodes = lattice_nodes
@@ -101,21 +99,21 @@ def _has_room(beam: Beam, arrivals: int) -> bool:
 def _extend_all(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
     progress = beam.progress[0]
     wait_in_place(frame, graph.guessing.first_node, beam, settings)
-    # The leader goes first: its successors set a cut-off that most others never reach.
-    first = progress.leader
-    end = progress.leader + 1
-    unvisited = 0
-    skipped = NONE
+    score_bound = list_sources(graph, beam, settings)
+    token_count = rank_tokens(frame, progress.cutoff - score_bound, beam, settings)
+    # The best token goes first, alone: its moves set a cut-off that most others never reach.
+    first = 0
+    end = min(1, token_count)
     while first < end:
-        moves = list_moves(first, end, skipped, frame, graph, beam, settings)
+        moves = list_moves(first, end, frame, graph, beam, settings)
         if not _has_room(beam, moves):
             progress.out_of_room = True
             return
         make_moves(moves, frame, graph, beam, settings)
-        first = unvisited
-        end = min(unvisited + SOURCES_AT_ONCE, progress.hypotheses)
-        unvisited = end
-        skipped = progress.leader
+        first = end
+        end = min(end + TOKENS_AT_ONCE, token_count)
+    if graph.guessing.is_on:
+        guess_on(token_count, frame, graph, beam, settings)
 
 
 @inlined

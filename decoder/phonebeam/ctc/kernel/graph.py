@@ -5,8 +5,9 @@ from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import lower_bound, pair
 from phonebeam.compiled.dtypes import int64
+from phonebeam.compiled.intrinsics import count_bits
 from phonebeam.compiled.jit import NONE, compiled_brief, inlined
-from phonebeam.ctc.kernel.records import BeamHypothesis, Graph, Label, TrieNode
+from phonebeam.ctc.kernel.records import BeamHypothesis, Graph, Label, SearchSettings, TrieNode
 
 # Within the overlay. A word that is spelled aloud has a first letter, and later ones that cost less.
 OVERLAY_ROOTS = range(4)
@@ -39,6 +40,25 @@ def node_at(graph: Graph, index: int) -> TrieNode:
     else:
         node = graph.overlay_nodes[index - len(graph.nodes)]
     return node
+
+
+@inlined
+def child_of(node: TrieNode, token: int, graph: Graph, settings: SearchSettings) -> int:
+    """The child that a token leads to, or NONE."""
+    bit = token_bit(token)
+    if not node.child_tokens & bit:
+        return NONE
+    low = int64(node.first_child)
+    if settings.token_count <= TOKEN_BITS:
+        return low + count_bits(node.child_tokens & (bit - 1))
+    high = int64(node.child_end) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if node_at(graph, middle).token < token:
+            low = middle + 1
+        else:
+            high = middle
+    return low if node_at(graph, low).token == token else NONE
 
 
 @inlined
@@ -93,9 +113,8 @@ def word_in_progress(graph: Graph, index: int, roots: int) -> tuple[int, NDArray
             if label.estimate > best:
                 word = int64(label.word)
                 best = label.estimate
-        if node.first_child <= current < node.child_end:  # the loop of unknown words: its last node has the label
-            last_node = node_at(graph, node.child_end - 1)
-            return int64(label_at(graph, last_node.first_label + 0).word) + 0, tokens
+        if node.first_child <= current < node.child_end:  # the loop of unknown words
+            return len(graph.word_kinds), tokens
         for child in range(node.child_end - 1, node.first_child - 1, -1):
             stack.append(child)
     return word, tokens

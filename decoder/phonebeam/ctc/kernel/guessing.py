@@ -1,4 +1,4 @@
-"""Words that no trie has. Their own tree grows as they are heard, and an n-gram of units scores them."""
+"""Words that no trie has. They stand in the tree of guesses, and take only the tokens that are heard well."""
 
 import math
 
@@ -7,14 +7,15 @@ from numpy.typing import NDArray
 
 from phonebeam.compiled.arithmetic import lower_bound
 from phonebeam.compiled.dtypes import float64, int64
-from phonebeam.compiled.jit import NONE, compiled_in_place, inlined
+from phonebeam.compiled.intrinsics import choose
+from phonebeam.compiled.jit import NONE, inlined
 from phonebeam.ctc.kernel.candidates import arrive
 from phonebeam.ctc.kernel.frame import Frame
 from phonebeam.ctc.kernel.graph import is_in_mid_spelling
+from phonebeam.ctc.kernel.guess_tree import extended_guess
 from phonebeam.ctc.kernel.paths import load, with_token
-from phonebeam.ctc.kernel.records import Alignment, Beam, BeamHypothesis, Graph, Guessing, GuessNode, SearchSettings
+from phonebeam.ctc.kernel.records import Alignment, Beam, BeamHypothesis, Graph, Guessing, SearchSettings
 from phonebeam.ctc.kernel.word_ends import queue_word_end
-from phonebeam.ctc.model.units import HASH_FACTOR
 from phonebeam.ngram.scoring import MISSING
 
 _SILENCE_THRESHOLD_FACTOR = 2.0  # a silence may score worse than a sound, since a word must be able to end
@@ -24,56 +25,74 @@ _PLAIN_SILENCE = 1.0  # below its frame's best
 
 
 @inlined
-def guess_on(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
-    """Begin and extend guesses. One can have any token, so only those that are heard well are tried."""
-    guessing = graph.guessing
+def guess_on(token_count: int, frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
+    """Begin and extend guesses, after the frame's other moves. `beam.tokens` has `token_count` tokens."""
     progress = beam.progress[0]
-    heard_count = 0
-    for token in range(len(frame.scores)):
-        threshold = guessing.token_threshold
-        if token == settings.silence:
-            threshold *= _SILENCE_THRESHOLD_FACTOR
-        beam.heard_tokens[heard_count] = token
-        is_tried = token == settings.silence if frame.is_pause else token != settings.blank
-        heard_count += (frame.scores[token] >= max(-threshold, frame.floor)) & is_tried
+    heard_count = _keep_heard_tokens(min(token_count, settings.token_beam_size), frame, graph.guessing, beam, settings)
     if not heard_count:
         return
-    for index in range(progress.hypotheses):
-        source = beam.hypotheses[index]
-        is_root = source.node < settings.token_count
-        if not (source.node >= guessing.first_node or (is_root and not is_in_mid_spelling(graph, source))):
-            continue
-        if is_root:
-            parent = 0
-            entry_score = settings.word_score
-        else:
-            parent = source.node - guessing.first_node
-            entry_score = 0.0
-        score_bound = entry_score + settings.lm_weight * (guessing.entry_score + beam.guesses[parent].score)
-        if beam.joined[index].score + score_bound < progress.cutoff:
-            continue
-        if progress.candidates + heard_count > len(beam.candidates) or not _has_room(heard_count, guessing, beam):
+    for row in range(_list_guessers(frame, graph.guessing, beam, settings)):
+        if progress.candidates + heard_count > len(beam.candidates) or not _has_room(heard_count, graph.guessing, beam):
             progress.out_of_room = True
             return
-        for row in range(heard_count):
-            token = int64(beam.heard_tokens[row])
-            before = source.in_blank if token == source.token else beam.joined[index]
-            score = float64(frame.scores[token])
-            if before.score == -math.inf or before.score + score_bound + score < progress.cutoff:
-                continue
-            if is_root:
-                path = Alignment(before.score + entry_score, int64(before.history), frame.time, frame.time, 0.0)
-                # An utterance can begin in the middle of a word.
-                is_first_word = beam.lattice[path.history].length == 0
-                is_allowed = guessing.can_begin[token] or (guessing.can_continue[token] and is_first_word)
-            else:
-                path = load(before)
-                is_allowed = guessing.can_continue[token]
-            path = with_token(path, token, score, frame.time, settings)
-            if is_allowed:
-                _extend(source, parent, token, path, frame, graph, beam, settings)
-            elif token == settings.silence and not is_root:
-                _end_word(source, parent, token, path, 0.0 - score, graph, beam, settings)
+        index = int64(beam.open_sources[row])
+        for rank in range(heard_count):
+            _try_token(index, int64(beam.tokens[rank]), frame, graph, beam, settings)
+
+
+@inlined
+def _keep_heard_tokens(count: int, frame: Frame, guessing: Guessing, beam: Beam, settings: SearchSettings) -> int:
+    """A guess can have any token, so only those that are heard well are tried."""
+    kept = 0
+    for rank in range(count):
+        token = beam.tokens[rank]
+        is_silence = token == settings.silence
+        threshold = guessing.token_threshold * choose(is_silence, _SILENCE_THRESHOLD_FACTOR, 1.0)
+        beam.tokens[kept] = token
+        kept += (frame.scores[token] >= -threshold) & (is_silence | (not frame.is_pause))
+    return kept
+
+
+@inlined
+def _list_guessers(frame: Frame, guessing: Guessing, beam: Beam, settings: SearchSettings) -> int:
+    """Write into `beam.open_sources` the guesses and the roots that the best token may take to the cut-off."""
+    needed = beam.progress[0].cutoff - frame.scores[beam.tokens[0]]
+    entry_score = settings.word_score + settings.lm_weight * guessing.entry_score
+    count = 0
+    for index in range(beam.progress[0].hypotheses):
+        hypothesis = beam.hypotheses[index]
+        is_root = hypothesis.node < settings.token_count
+        score_bound = beam.joined[index].score + choose(is_root, entry_score, hypothesis.lookahead)
+        beam.open_sources[np.uint32(count)] = index
+        count += (is_root | (hypothesis.node >= guessing.first_node)) & (score_bound >= needed)
+    return count
+
+
+@inlined
+def _try_token(index: int, token: int, frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
+    guessing = graph.guessing
+    source = beam.hypotheses[index]
+    path = load(source.in_blank if token == source.token else beam.joined[index])
+    is_root = source.node < settings.token_count
+    if is_root:
+        parent = 0
+        path = Alignment(path.score + settings.word_score, path.history, frame.time, frame.time, 0.0)
+        # An utterance can begin in the middle of a word.
+        is_first_word = beam.lattice[path.history].length == 0
+        is_allowed = guessing.can_begin[token] or (guessing.can_continue[token] and is_first_word)
+        is_allowed = is_allowed and not is_in_mid_spelling(graph, source)
+    else:
+        parent = source.node - guessing.first_node
+        is_allowed = guessing.can_continue[token]
+    score = float64(frame.scores[token])
+    path = with_token(path, token, score, frame.time, settings)
+    estimate = path.score + settings.lm_weight * (guessing.entry_score + beam.guesses[parent].score)
+    if path.score == -math.inf or estimate < beam.progress[0].cutoff:
+        return
+    if is_allowed:
+        _extend(source, parent, token, path, frame, graph, beam, settings)
+    elif token == settings.silence and not is_root:
+        _end_word(source, parent, token, path, 0.0 - score, graph, beam, settings)
 
 
 @inlined
@@ -99,7 +118,7 @@ def _extend(
     guess = parent
     for index in range(guessing.first_unit[token], guessing.first_unit[token + 1]):
         if guessing.units[index] != guessing.edge:
-            guess = _child(guess, int64(guessing.units[index]), guessing, beam)
+            guess = extended_guess(guess, int64(guessing.units[index]), guessing, beam)
     before = beam.lattice[path.history]
     excess_units = beam.guesses[guess].length - guessing.max_unmarked_units
     is_long = excess_units > 0
@@ -135,29 +154,6 @@ def _extend(
 
 
 @inlined
-def _child(parent: int, unit: int, guessing: Guessing, beam: Beam) -> int:
-    """The guess that extends `parent` by a unit. It is added to the tree if it is new."""
-    prefix = beam.guesses[parent]
-    index = int64(prefix.first_child)
-    while index and beam.guesses[index].unit != unit:
-        index = int64(beam.guesses[index].sibling)
-    if not index:
-        index = beam.progress[0].guesses
-        beam.progress[0].guesses += 1
-        child = beam.guesses[index]
-        child.parent = parent
-        child.unit = unit
-        child.first_child = 0
-        child.sibling = prefix.first_child
-        child.hash = (prefix.hash + np.uint64(unit + 1)) * HASH_FACTOR
-        child.score = prefix.score + guessing.weight * guessing.ngram[prefix.state, unit]
-        child.state = (prefix.state * guessing.ngram.shape[1] + unit) % len(guessing.ngram)
-        child.length = prefix.length + 1
-        prefix.first_child = index
-    return int(index)
-
-
-@inlined
 def _end_word(
     source: BeamHypothesis,
     index: int,
@@ -190,27 +186,3 @@ def _end_word(
 def _contains(ordered: NDArray[np.uint64], value: int) -> bool:
     index = lower_bound(ordered, int64(0), len(ordered), value)
     return bool(index < len(ordered) and ordered[index] == value)
-
-
-@compiled_in_place
-def keep_guesses(guesses: NDArray[GuessNode], moved: NDArray[np.int32]) -> int:
-    """Keep the guesses that `moved` marks with 1, and their prefixes, and return their count.
-
-    `moved` receives their new indices.
-    """
-    for index in range(len(guesses) - 1, 0, -1):
-        moved[guesses[index].parent] |= moved[index]
-    guesses[0].first_child = 0
-    moved[0] = 0
-    count = 1
-    for index in range(1, len(guesses)):
-        if moved[index]:
-            guesses[count] = guesses[index]
-            guess = guesses[count]
-            guess.parent = moved[guess.parent]
-            guess.first_child = 0
-            guess.sibling = guesses[guess.parent].first_child
-            guesses[guess.parent].first_child = count
-            moved[index] = count
-            count += 1
-    return count

@@ -108,11 +108,11 @@ def compact(lattice: NDArray[LatticeNode], live: Ints, width: float, start: int)
     return moved, count
 
 
-@helper
+@compiled
 def leading_to(lattice: NDArray[LatticeNode], end: int) -> NDArray[LatticeNode]:
     """A copy with only the nodes that lead to `end`, which becomes the last."""
     loss = shortfalls(lattice, np.full(1, end, np.int32))
-    copy = np.empty(end + 1, LATTICE_NODE)
+    copy = np.empty(np.count_nonzero(loss < math.inf), LATTICE_NODE)
     moved = np.zeros(end + 1, np.int32)
     count = 1
     copy[0] = lattice[0]
@@ -125,4 +125,4 @@ def leading_to(lattice: NDArray[LatticeNode], end: int) -> NDArray[LatticeNode]:
                 node.rival = moved[node.rival]
             moved[index] = count
             count += 1
-    return copy[:count]
+    return copy

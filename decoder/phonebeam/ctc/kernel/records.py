@@ -17,7 +17,7 @@ SPELLING_CUE = 2
 
 
 class TrieNode(Struct):
-    """A node that is entered by `token`. Its children are consecutive nodes, the most promising first."""
+    """A node that is entered by `token`. Its children are consecutive nodes, in the order of their tokens."""
 
     child_tokens: Int64  # the `token_bit` of each child
     token: UInt32
@@ -74,20 +74,24 @@ class BeamHypothesis(Struct):
     next_in_bucket: Int32
 
 
-class Opening(Struct):
-    """A way to begin a word in the present frame."""
+class MoveSource(Struct):
+    """A node that a hypothesis can move on from: its own, or between words a root of the overlay."""
 
-    score_bound: Float64
-    entry_score: Float64
+    score_bound: Float64  # of any move's estimate, before the token's score
+    entry_score: Float64  # what any move adds
+    child_tokens: Int64
+    hypothesis: UInt32
     node: UInt32
 
 
 class TrieMove(Struct):
-    """A step from a hypothesis to a node, which adds `entry_score` to the score."""
+    """A step from a `MoveSource` to its child with a token."""
 
-    entry_score: Float64
     source: UInt32
-    node: UInt32
+    token: UInt32
+    child: UInt32
+    lookahead: Float32
+    estimate: Float64  # minus infinity if there is no such child
 
 
 class WordEnd(Struct):
@@ -167,8 +171,8 @@ class SearchProgress(Struct):
     leader: Int64
     candidates: Int64
     word_ends: Int64
-    openings: Int64
-    letter_openings: Int64  # the end of the further openings that only a word spelled aloud can take
+    sources: Int64
+    open_sources: Int64
     guesses: Int64
     buckets: Int64  # those in use, a power of two
     lattice_nodes: Int64
@@ -185,7 +189,7 @@ LABEL = dtype_of(Label)
 PHRASE_STATE = dtype_of(PhraseState)
 ALIGNMENT = dtype_of(StoredAlignment)
 HYPOTHESIS = dtype_of(BeamHypothesis)
-OPENING = dtype_of(Opening)
+SOURCE = dtype_of(MoveSource)
 MOVE = dtype_of(TrieMove)
 WORD_END = dtype_of(WordEnd)
 GUESS = dtype_of(GuessNode)
@@ -257,6 +261,7 @@ class SearchSettings(NamedTuple):
     token_beam_size: int
     lm_weight: float
     word_score: float
+    first_step: float  # the most that the look-ahead changes on entering a word of the lexicon
     unk_score: float
     clear_mismatch: float  # a word that falls further below its frames' best tokens is not what they say
     log_add: bool
@@ -271,14 +276,14 @@ class Beam(NamedTuple):
     candidates: NDArray[BeamHypothesis]
     buckets: NDArray[np.int32]  # the latest candidate in each
     joined: NDArray[StoredAlignment]  # for each hypothesis, its two paths as one
-    openings: NDArray[Opening]
-    sources: NDArray[np.uint32]
+    tokens: NDArray[np.uint32]  # those to try in this frame, best first
+    token_keys: NDArray[np.int64]  # for ranking them
+    sources: NDArray[MoveSource]  # one for each hypothesis, and then the overlay's
+    open_sources: NDArray[np.uint32]  # those that the next token may still take to the cut-off
     moves: NDArray[TrieMove]
-    tokens_within: NDArray[np.int64]  # row n has the bits of the tokens to try that score above -(n + 1)
     scratch: NDArray[np.float64]
     word_ends: NDArray[WordEnd]
     queries: NDArray[np.int32]  # rows of an n-gram state and an LM word, which the memo lacks
     lattice: NDArray[LatticeNode]
     guesses: NDArray[GuessNode]
-    heard_tokens: NDArray[np.int32]
     childless_node: NDArray[TrieNode]

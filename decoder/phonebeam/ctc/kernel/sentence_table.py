@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from phonebeam.compiled.jit import NONE, compiled, compiled_brief
 from phonebeam.core.result import Hypothesis, ScoreParts
-from phonebeam.ctc.kernel.lattice import Floats, Ints, leading_to
+from phonebeam.ctc.kernel.lattice import Floats, Ints
 from phonebeam.ctc.kernel.nbest import ListSettings, best_sentences
 from phonebeam.ctc.kernel.records import LatticeNode
 
@@ -24,41 +24,42 @@ class SentenceList(Sequence[Hypothesis]):
     """
 
     def __init__(self, texts: list[str], numbers: Floats) -> None:
-        self._texts = texts
+        self.texts = texts
         self._numbers = numbers
 
+    def with_texts(self, texts: list[str]) -> "SentenceList":
+        return SentenceList(texts, self._numbers)
+
     def __len__(self) -> int:
-        return len(self._texts)
+        return len(self.texts)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return tuple(SentenceList(self._texts[index], self._numbers[index]))
+            return tuple(SentenceList(self.texts[index], self._numbers[index]))
         score, *terms = self._numbers[index].tolist()
-        return Hypothesis(self._texts[index], score, ScoreParts(*terms))
+        return Hypothesis(self.texts[index], score, ScoreParts(*terms))
 
     def __iter__(self) -> Iterator[Hypothesis]:
         scores, *terms = self._numbers.T.tolist()
         # A named tuple's own constructor is Python code, and a hundred calls of it show in the profile.
         parts = map(tuple.__new__, repeat(ScoreParts), zip(*terms, repeat(0.0)))
-        return map(tuple.__new__, repeat(Hypothesis), zip(self._texts, scores, parts, repeat(None)))
+        return map(tuple.__new__, repeat(Hypothesis), zip(self.texts, scores, parts, repeat(None)))
 
 
 @compiled
 def sentence_table(
     lattice: NDArray[LatticeNode],
-    end: int,
     score: float,
     weights: Floats,
     earlier: Floats,
     unknown_word: int,
     settings: ListSettings,
-) -> tuple[NDArray[LatticeNode], Ints, Ints, Floats]:
-    """The part of the lattice that leads to `end`, and a row for each of its best sentences.
+) -> tuple[Ints, Ints, Floats]:
+    """A row for each of the best sentences of a lattice in which every node leads to the last.
 
     The rows come as word nodes, as word ids, and as numbers: the score, its acoustic part and its weighted totals.
-    `score` is that of the path at `end`, and `earlier` has the totals of the words before the lattice.
+    `score` is that of the path at that node, and `earlier` has the totals of the words before the lattice.
     """
-    lattice = leading_to(lattice, end)
     gaps, nodes = best_sentences(lattice, settings)
     words = np.empty(nodes.shape, np.int32)
     numbers = np.zeros((len(nodes), _FIRST_TOTAL + TOTALS))
@@ -73,7 +74,7 @@ def sentence_table(
         for part in range(TOTALS):
             totals[part] = (totals[part] + earlier[part]) * weights[part]
             numbers[row, _ACOUSTIC] -= totals[part]
-    return lattice, nodes, words, numbers
+    return nodes, words, numbers
 
 
 @compiled_brief

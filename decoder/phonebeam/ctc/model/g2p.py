@@ -1,17 +1,15 @@
 """Guess how a word is said or spelled: an n-gram over letters paired with their sounds, read right to left."""
 
-import itertools
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.jit import compiled
+from phonebeam.compiled.jit import NONE, compiled
 from phonebeam.compiled.table_cache import bundled_cache
 from phonebeam.core.paths import asset_path
-from phonebeam.ctc.model.p2g_search import best_spellings
+from phonebeam.ctc.model.p2g_search import best_spellings, group_arcs
 from phonebeam.ngram.arcs import Arcs, follow, load_arcs
 
 # The first symbols are marks. The others pair a letter with its sounds, like "x:K S".
@@ -27,7 +25,7 @@ _MIN_SHARE = 0.001  # of the likeliest
 class LetterToSound:
     def __init__(self, arcs: Arcs, symbols: list[str]) -> None:
         self._arcs = arcs
-        self._letters = [symbol[0] for symbol in symbols]
+        self._letters = np.array(["", *(symbol[0] for symbol in symbols[1:])])  # symbol 0 pads a path
         self._sounds = [tuple(symbol[2:].split()) if symbol[1] == ":" else () for symbol in symbols]
         self._choices: dict[str, tuple[int, int]] = {}  # each letter's symbols, which are consecutive
         for index, symbol in enumerate(symbols):
@@ -35,12 +33,10 @@ class LetterToSound:
                 first, _ = self._choices.get(symbol[0], (index, index))
                 self._choices[symbol[0]] = (first, index + 1)
         self.phonemes = frozenset(sound for sounds in self._sounds for sound in sounds)
-        by_sounds: dict[tuple[str, ...], list[int]] = {}
-        for index in range(_END + 1, len(symbols)):
-            by_sounds.setdefault(self._sounds[index], []).append(index)
-        self._symbols_by_sounds = np.array([index for group in by_sounds.values() for index in group], np.int64)
-        ends = np.cumsum([len(group) for group in by_sounds.values()]).tolist()
-        self._spans = dict(zip(by_sounds, itertools.pairwise([0, *ends]), strict=True))
+        self._group_of = {sounds: index for index, sounds in enumerate(self._sounds)}
+        groups = np.array([self._group_of[sounds] for sounds in self._sounds], np.int32)
+        groups[: _END + 1] = len(symbols)  # the marks say nothing, but are no silent letters
+        self._grouped_arcs = group_arcs(arcs, groups)
 
     def guess(self, word: str, limit: int, margin: float) -> list[tuple[str, ...]]:
         """Up to `limit` pronunciations within `margin` (log10) of the best; none for a foreign script."""
@@ -66,13 +62,16 @@ class LetterToSound:
             [(), tuple(sounds[start : start + 1]), tuple(sounds[start : start + 2])]
             for start in range(len(sounds), -1, -1)
         ]
-        spans = np.array([[self._spans.get(group, (0, 0)) for group in row] for row in groups], np.int64)
-        scores, paths = best_spellings(self._arcs, self._symbols_by_sounds, spans, _START, _END)
-        odds: Counter[str] = Counter()
+        said = np.array([[self._group_of.get(group, NONE) for group in row] for row in groups], np.int64)
+        scores, paths = best_spellings(self._arcs, self._grouped_arcs, said, _START, _END)
         shares = 10 ** (scores - scores.max(initial=-np.inf))
-        for share, path in zip(shares.tolist(), paths.tolist(), strict=True):
-            odds["".join(self._letters[symbol] for symbol in path if symbol)] += share
-        return [(text, share / odds.total()) for text, share in odds.most_common(_SPELLINGS) if share > _MIN_SHARE]
+        texts = self._letters[paths].view(f"U{paths.shape[1]}")[:, 0]
+        odds: dict[str, float] = {}
+        for text, share in zip(texts.tolist(), shares.tolist(), strict=True):
+            odds[text] = odds.get(text, 0.0) + share
+        total = sum(odds.values())
+        likeliest = sorted(odds, key=odds.__getitem__, reverse=True)[:_SPELLINGS]
+        return [(text, odds[text] / total) for text in likeliest if odds[text] > _MIN_SHARE]
 
 
 @cache

@@ -173,28 +173,28 @@ def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], 
 
 
 def _with_unknown_words(model: Model, nodes: NDArray[TrieNode], labels: NDArray[Label]) -> Trie:
-    """Add a loop that spells <unk> with any run of sounds."""
+    """Add nodes that spell <unk> with any run of sounds: one for each first sound, and then a loop."""
     tokens = model.tokens
-    sounds = [token for token in range(len(tokens)) if token not in (tokens.blank, tokens.silence)]
-    loop_tokens = list(sounds)
-    if tokens.silence is not None:
-        loop_tokens.append(tokens.silence)
+    loop_tokens = np.delete(np.arange(len(tokens)), tokens.blank)
+    sounds = loop_tokens[loop_tokens != tokens.silence]
     label = np.zeros(1, LABEL)
     label["word"] = len(model.lexicon)
     label["lm_word"] = MISSING
     label["estimate"] = model.ngram.missing_score
 
-    loop = np.zeros(len(loop_tokens), NODE)
-    loop["token"] = loop_tokens
-    loop["lookahead"] = label["estimate"]
-    loop["parent"] = NONE
-    inside = loop[: len(sounds)]
-    ends = loop if tokens.silence is None else loop[-1:]
-    inside["first_child"] = len(nodes)
-    inside["child_end"] = len(nodes) + len(loop)
-    inside["child_tokens"] = np.bitwise_or.reduce(token_bits(loop["token"]))
-    ends["first_label"] = len(labels)
-    ends["label_end"] = len(labels) + 1
+    added = np.zeros(len(sounds) + len(loop_tokens), NODE)
+    added["token"] = np.concatenate([sounds, loop_tokens])
+    added["lookahead"] = label["estimate"]
+    added["parent"] = NONE
+    is_sound = added["token"] != tokens.silence
+    loop_start = len(nodes) + len(sounds)
+    added["first_child"][is_sound] = loop_start
+    added["child_end"][is_sound] = loop_start + len(loop_tokens)
+    added["child_tokens"][is_sound] = np.bitwise_or.reduce(token_bits(loop_tokens))
+    ends_word = ~is_sound | (tokens.silence is None)
+    added["first_label"][ends_word] = len(labels)
+    added["label_end"][ends_word] = len(labels) + 1
     nodes[UNKNOWN_ROOT]["first_child"] = len(nodes)
-    nodes[UNKNOWN_ROOT]["child_end"] = len(nodes) + len(sounds)
-    return Trie(np.concatenate([nodes, loop], dtype=NODE), np.concatenate([labels, label], dtype=LABEL))
+    nodes[UNKNOWN_ROOT]["child_end"] = loop_start
+    nodes[UNKNOWN_ROOT]["child_tokens"] = np.bitwise_or.reduce(token_bits(sounds))
+    return Trie(np.concatenate([nodes, added], dtype=NODE), np.concatenate([labels, label], dtype=LABEL))

@@ -14,7 +14,7 @@ Ints = NDArray[np.int64]
 def piece_nodes(letters: NDArray[TrieNode], reserved: int, units: Units) -> NDArray[TrieNode]:
     """A node for each piece that spells a stretch of the trie. Those that end at one letter share their children."""
     sources, tokens, targets = _stretches(letters, reserved, units)
-    order = np.lexsort((tokens, -letters["lookahead"][targets], sources))
+    order = np.lexsort((tokens, sources))
     sources = sources[order]
     tokens = tokens[order]
     targets = targets[order]

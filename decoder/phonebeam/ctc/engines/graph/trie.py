@@ -21,6 +21,15 @@ class Trie(NamedTuple):
     nodes: NDArray[TrieNode]
     labels: NDArray[Label]
 
+    @property
+    def first_step(self) -> float:
+        """The look-ahead of the root's likeliest child, less the root's own."""
+        root = self.nodes[0]
+        children = self.nodes[root["first_child"] : root["child_end"]]
+        if not len(children):
+            return 0.0
+        return float(children["lookahead"].max() - root["lookahead"])
+
 
 def lexicon_trie(model: Model) -> Trie:
     """Every word of the lexicon, with its unigram score as its estimate."""
@@ -65,13 +74,11 @@ def _unit_trie(words: Runs, labels: NDArray[Label], reserved: int, silence: int 
         keys = reached[growing] * token_limit + tokens[starts[growing] + depth]
         edges, edge_of = np.unique(keys, return_inverse=True)
         parent, token = np.divmod(edges, token_limit)
-        lookahead = _log10(np.bincount(edge_of, probabilities[growing]))
-        order = np.lexsort((-lookahead, parent))
-        reached[growing] = sum(map(len, layers)) + np.argsort(order)[edge_of]
+        reached[growing] = sum(map(len, layers)) + edge_of
         layers.append(np.zeros(len(edges), NODE))
-        layers[-1]["token"] = token[order]
-        layers[-1]["lookahead"] = lookahead[order]
-        parents.append(parent[order])
+        layers[-1]["token"] = token
+        layers[-1]["lookahead"] = _log10(np.bincount(edge_of, probabilities[growing]))
+        parents.append(parent)
 
     nodes = np.concatenate(layers, dtype=NODE)
     parent = np.concatenate(parents)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import repeat
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from phonebeam.core.result import Hypothesis
 from phonebeam.ctc.engines.readout.word_writer import Choices, WordWriter
 from phonebeam.ctc.kernel.lattice import Ints
 from phonebeam.ctc.kernel.sentence_table import SentenceList
+from phonebeam.vocabulary.lexicon import UNKNOWN_WORD
 
 _RESPELLED_ROWS = 8  # only these best sentences come in other spellings too
 _SPELLING_WEIGHT = 0.5  # of `lm_weight`
@@ -41,7 +44,8 @@ class GuessList(Sequence[Hypothesis]):
         self._unspelled = unspelled
         self._lm_weight = lm_weight
         self._length = length
-        self._texts: dict[int, str] = {}
+        self._texts: dict[tuple[int, int], str] = {}  # by a guess and the rank of its spelling
+        self._spellings = cache(writer.spellings)
 
     def __len__(self) -> int:
         return len(self._all)
@@ -74,26 +78,36 @@ class GuessList(Sequence[Hypothesis]):
     @cached_property
     def _all(self) -> list[SpelledSentence]:
         """Different sounds can have one spelling, and then the better sentence stands for both."""
-        sentences = [SpelledSentence(hypothesis, row, {}) for row, hypothesis in enumerate(self._unspelled)]
-        respellings: list[SpelledSentence] = []
-        for row in np.flatnonzero(self._words.max(axis=1) >= self._writer.first_letter).tolist():
-            hypothesis = Hypothesis(self._text(row, {}), *sentences[row].hypothesis[1:])
-            sentences[row] = SpelledSentence(hypothesis, row, {})
+        texts = list(self._unspelled.texts)
+        for row in self._new_words:
+            texts[row] = self._text(row, {})
+        hypotheses = list(self._unspelled.with_texts(texts))
+        sentences = list(map(SpelledSentence, hypotheses, range(len(texts)), repeat({})))
+        for row in self._new_words:
             if row < _RESPELLED_ROWS:
-                respellings += self._respelled(hypothesis, row)
-        if respellings:
-            sentences[1:] = sorted(sentences[1:] + respellings, key=lambda other: -round(other.hypothesis.score, 9))
+                sentences += self._respelled(hypotheses[row], row)
+        if len(sentences) > len(texts):
+            sentences[1:] = sorted(sentences[1:], key=attrgetter("hypothesis.score"), reverse=True)
         distinct: dict[str, SpelledSentence] = {}
         for sentence in sentences:
             distinct.setdefault(sentence.hypothesis.text, sentence)
         return list(distinct.values())[: self._length]
 
+    @cached_property
+    def _new_words(self) -> dict[int, list[int]]:
+        """The ids of the guesses and letters in each row that has any."""
+        rows, columns = np.nonzero(self._words >= self._writer.first_letter)
+        by_row: dict[int, list[int]] = {}
+        for row, word in zip(rows.tolist(), self._words[rows, columns].tolist(), strict=True):
+            by_row.setdefault(row, []).append(word)
+        return by_row
+
     def _respelled(self, hypothesis: Hypothesis, row: int) -> Iterator[SpelledSentence]:
         threshold = -math.inf
         if len(self._unspelled) == self._length:
             threshold = self._unspelled[-1].score
-        for word in filter(self._writer.is_guess, dict.fromkeys(self._words[row].tolist())):
-            (_, best), *others = self._writer.spellings(word)
+        for word in filter(self._writer.is_guess, dict.fromkeys(self._new_words[row])):
+            (_, best), *others = self._spellings(word)
             offers = self._writer.offers(word) if row == 0 else []
             for index, (_, share) in enumerate(others + offers, 1):
                 loss = _SPELLING_WEIGHT * self._lm_weight * math.log10(share / best)
@@ -108,11 +122,16 @@ class GuessList(Sequence[Hypothesis]):
                     yield SpelledSentence(respelled, row, choices)
 
     def _text(self, row: int, choices: Choices) -> str:
+        """The row's text, which has <unk> for each guess, with those spelled."""
         writer = self._writer
-        texts = self._texts
-        ids = [word for word in self._words[row].tolist() if word >= 0]
-        if choices or not writer.are_plain(ids):
-            words = writer.words(ids, choices)
-        else:
-            words = [texts.get(word) or texts.setdefault(word, writer.word(word)) for word in ids]
-        return " ".join([self._beginning, *words]).strip()
+        words = self._new_words[row]
+        text, *following = self._unspelled.texts[row].split(UNKNOWN_WORD)
+        if len(following) != len(words) or not writer.is_guess(min(words)):  # a real <unk>, or letters to join
+            ids = [word for word in self._words[row].tolist() if word >= 0]
+            return " ".join([self._beginning, *writer.words(ids, choices)]).strip()
+        for word, after in zip(words, following, strict=True):
+            key = (word, choices.get(word, 0))
+            if key not in self._texts:
+                self._texts[key] = writer.word(word, choices)
+            text += self._texts[key] + after
+        return text

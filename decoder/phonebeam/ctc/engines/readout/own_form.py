@@ -55,10 +55,15 @@ class OwnForm:
                 written.append(Word(piece, frame, frame, 1.0))
         return tuple(written)
 
+    def hypotheses(self, plain: Sequence[Hypothesis]) -> Sequence[Hypothesis]:
+        if not self._alphabet:
+            return plain
+        return _WrittenList(plain, self)
+
     def decision(self, decision: Decision) -> Decision:
         if not self._alphabet:
             return decision
-        ranked = decision.ranked._replace(hypotheses=_WrittenList(decision.ranked.hypotheses, self))
+        ranked = decision.ranked._replace(hypotheses=self.hypotheses(decision.ranked.hypotheses))
         return Decision(ranked, self.words(decision.words))
 
     def partial(self, partial: Partial) -> Partial:

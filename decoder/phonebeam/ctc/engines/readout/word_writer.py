@@ -3,7 +3,6 @@
 The ids count the lexicon's words, the unknown word, new hotwords, letters that are spelled aloud, and guesses.
 """
 
-import copy
 import string
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
@@ -78,7 +77,8 @@ class WordWriter:
 
     def reading(self, guesses: Callable[[], NDArray[GuessNode]]) -> Self:
         """A copy for one utterance, whose tree of guesses this function gives."""
-        writer = copy.copy(self)
+        writer = object.__new__(type(self))  # `copy.copy` takes several times as long
+        vars(writer).update(vars(self))
         writer._guesses = guesses
         return writer
 
