@@ -1,8 +1,14 @@
-"""Accuracy and speed against flashlight-text called directly, on one thread, with the same lexicon and LM."""
+"""Accuracy and speed against flashlight-text and Kaldi's FasterDecoder, on one thread, with the same lexicon and LM.
+
+Each peer is called directly. Against flashlight, Phonebeam's time includes reading its 100-best. Kaldi gives one
+sentence, so against it only the text is read.
+"""
 
 import math
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -11,16 +17,24 @@ from flashlight.lib.text import decoder as flashlight
 from numpy.typing import NDArray
 
 from common import DOCS, LogitSet, data_parser, load_logits, one_by_one, print_table, take_turns
+from kaldi_peer import Kaldi, Weights
 from phonebeam import Decoder
 from phonebeam.ctc.engines.flashlight_model import FlashlightLexicon, build_lexicon
 from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.training.error_rates import oracle_error_rate, word_error_rate
 
 OURS = "Phonebeam"
+OUR_TEXT = "Phonebeam, text only"
+KALDI = "Kaldi, text only"
 PLAIN = "flashlight"
 SKIPPING = "flashlight, blank skipping"
 OUR_BEAMS = [(8, 14), (16, 17), (32, 20), (64, 22), (500, 28), (1500, 32)]
 THEIR_BEAMS = [(10, 20), (30, 25), (100, 30), (300, 30)]
+KALDI_BEAMS = [(8, 100), (10, 300), (12, 300), (12, 1000), (14, 1000), (16, 2000)]
+# From --tune-kaldi: the best weights, and the quickest beam and max_active that reach the best WER.
+KALDI_TUNED = {"hard": (Weights(0.45, 4.0, 4.1), (14, 1000)), "medium": (Weights(), (14, 1000))}
+COLUMNS = ("Beam, threshold", "WER %", "Oracle WER %", "ms")
+WARM_UP = 20  # utterances of the other split, so that no system's time has what it does only once
 BLOCK = 20  # utterances that one system decodes before the next has its turn
 
 
@@ -38,23 +52,32 @@ class Score(NamedTuple):
     milliseconds: float
 
 
-def ours(base: Decoder, **changes: Any) -> System:
-    decoder = base.with_options(**changes)  # starts with an empty n-gram cache
+def ours(base: Decoder, family: str, **changes: Any) -> System:
+    decoder = base.with_options(**changes)  # with an n-gram cache of its own
 
     def run(logits: NDArray[np.float32]) -> tuple[float, list[str]]:
         began = time.process_time()
-        nbest = decoder.decode(logits).nbest  # reading the list is part of the work
-        return time.process_time() - began, [entry.text for entry in nbest]
+        result = decoder.decode(logits)
+        texts = [result.text] if family == OUR_TEXT else [hypothesis.text for hypothesis in result.nbest]
+        return time.process_time() - began, texts
 
     setting = f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}"
-    if "closed_vocabulary" in changes:
-        return System(f"{OURS} (closed)", f"{setting} (closed)", run)
-    if not changes:
-        setting += " (default)"
-    return System(OURS, setting, run)
+    return System(family, setting if changes else f"{setting} (default)", run)
 
 
-def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: float, skip: float = 1.0) -> System:
+def with_kaldi(kaldi: Kaldi, weights: Weights, beam: float, max_active: int) -> System:
+    decode = partial(kaldi.decode, kaldi.decoder(beam, max_active), weights)
+
+    def run(logits: NDArray[np.float32]) -> tuple[float, list[str]]:
+        seconds, text = decode(logits)
+        return seconds, [text]
+
+    return System(KALDI, f"{max_active}, {beam:g}", run)
+
+
+def with_flashlight(
+    base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: float, skip: float = 1.0
+) -> System:
     """Only flashlight's own decode call is timed. It gets the weights that are tuned for these frames as they are."""
     options = base.options.with_changes({"blank_skip_threshold": skip, "adapt": False})
     tokens = base.model.tokens
@@ -90,7 +113,8 @@ def theirs(base: Decoder, lexicon: FlashlightLexicon, beam: int, threshold: floa
     return System(PLAIN if skip == 1 else SKIPPING, f"{beam}, {threshold:g}", run)
 
 
-def measure(systems: list[System], data: LogitSet) -> list[Score]:
+def measure(systems: list[System], data: LogitSet, warm_up: LogitSet) -> list[Score]:
+    take_turns([one_by_one(system.run) for system in systems], warm_up.logits[:WARM_UP], BLOCK)
     runs = take_turns([one_by_one(system.run) for system in systems], data.logits, BLOCK)
     scores = []
     for system, run in zip(systems, runs, strict=True):
@@ -104,7 +128,7 @@ def measure(systems: list[System], data: LogitSet) -> list[Score]:
 def plot(scores: dict[str, list[Score]]) -> None:
     figure, axes = plt.subplots(1, len(scores), figsize=(10, 4), layout="constrained")
     for axis, (name, rows) in zip(axes, scores.items(), strict=True):
-        for family, style in ((OURS, "o-"), (PLAIN, "s--"), (SKIPPING, "^:")):
+        for family, style in ((OURS, "o-"), (PLAIN, "s--"), (SKIPPING, "^:"), (OUR_TEXT, ".-"), (KALDI, "d-.")):
             points = sorted((row.milliseconds, row.wer) for row in rows if row.family == family)
             axis.plot(*zip(*points, strict=True), style, label=family)
         axis.set(xscale="log", xlabel="CPU time per utterance (ms)", ylabel="Word error rate (%)", title=name)
@@ -115,23 +139,46 @@ def plot(scores: dict[str, list[Score]]) -> None:
     figure.savefig(DOCS / "wer_against_time.png", dpi=110)
 
 
+def tune_kaldi(kaldi: Kaldi, data: Path) -> None:
+    for level in KALDI_TUNED:
+        dev = load_logits(data, "dev", level)
+        weights = kaldi.tuned(dev, 12, 500)
+        rows = measure([with_kaldi(kaldi, weights, *beam) for beam in KALDI_BEAMS], dev, dev)
+        print_table([f"dev-{level}, {weights}", *COLUMNS], rows)
+
+
 def main() -> None:
     parser = data_parser(__doc__)
+    parser.add_argument("cache", type=Path, help="a folder that keeps Kaldi's graph, of 1.4 GB")
     parser.add_argument("--plot", action="store_true", help="try more beam sizes and redraw the plot in docs/")
+    parser.add_argument("--tune-kaldi", action="store_true", help="only find Kaldi's best weights and beam on dev")
     args = parser.parse_args()
     base = Decoder.load()
-    lexicon = build_lexicon(base.model)
+    kaldi = Kaldi(base.model, args.cache)
+    if args.tune_kaldi:
+        tune_kaldi(kaldi, args.data)
+        return
+    flashlight_at = partial(with_flashlight, base, build_lexicon(base.model))
     scores = {}
-    for level in ("hard", "medium"):
-        systems = [ours(base), theirs(base, lexicon, 1000, 30), ours(base, closed_vocabulary=True)]
+    for level, (weights, best_beam) in KALDI_TUNED.items():
+        # Decoders of one model share the spellings of guesses, so the first to meet one pays for it.
+        systems = [ours(base, OURS), flashlight_at(1000, 30)]
+        systems += [ours(Decoder.load(), OUR_TEXT), with_kaldi(kaldi, weights, *best_beam)]
+        systems.append(ours(base, f"{OURS}, closed", closed_vocabulary=True))
         if args.plot:
-            systems += [ours(base, beam_size=beam, beam_threshold=threshold) for beam, threshold in OUR_BEAMS]
-            systems += [theirs(base, lexicon, *beam) for beam in THEIR_BEAMS]
-            systems += [theirs(base, lexicon, *beam, skip=0.98) for beam in [*THEIR_BEAMS, (1000, 30)]]
-        rows = measure(systems, load_logits(args.data, args.split, level))
+            for family in (OURS, OUR_TEXT):
+                systems += [ours(base, family, beam_size=size, beam_threshold=width) for size, width in OUR_BEAMS]
+            systems += [flashlight_at(*beam) for beam in THEIR_BEAMS]
+            systems += [flashlight_at(*beam, skip=0.98) for beam in [*THEIR_BEAMS, (1000, 30)]]
+            systems += [with_kaldi(kaldi, weights, *beam) for beam in KALDI_BEAMS if beam != best_beam]
+        warm_up = load_logits(args.data, "dev" if args.split == "test" else "test", level)
+        rows = measure(systems, load_logits(args.data, args.split, level), warm_up)
         scores[f"{args.split}-{level}"] = rows
-        print_table([f"{args.split}-{level}", "Beam, threshold", "WER %", "Oracle WER %", "ms"], rows)
-        print(f"\nThe default is {rows[1].milliseconds / rows[0].milliseconds:.1f} times as fast.")
+        print_table([f"{args.split}-{level}", *COLUMNS], rows)
+        print()
+        for our_row, their_row in (rows[0:2], rows[2:4]):
+            ratio = their_row.milliseconds / our_row.milliseconds
+            print(f"The default is {ratio:.1f} times as fast as {their_row.family}.")
     if args.plot:
         plot(scores)
 
