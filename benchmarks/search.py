@@ -30,9 +30,12 @@ PLAIN = "flashlight"
 SKIPPING = "flashlight, blank skipping"
 OUR_BEAMS = [(8, 14), (16, 17), (32, 20), (64, 22), (500, 28), (1500, 32)]
 THEIR_BEAMS = [(10, 20), (30, 25), (100, 30), (300, 30)]
-KALDI_BEAMS = [(8, 100), (10, 300), (12, 300), (12, 1000), (14, 1000), (16, 2000)]
-# From --tune-kaldi: the best weights, and the quickest beam and max_active that reach the best WER.
-KALDI_TUNED = {"hard": (Weights(0.45, 4.0, 4.1), (14, 1000)), "medium": (Weights(), (14, 1000))}
+KALDI_BEAMS = [(8, 100), (10, 300), (12, 300), (12, 1000), (14, 300), (14, 1000), (16, 2000)]
+# From --tune-kaldi: the best weights, and the quickest beams that reach the best WER and that come within 0.1 of it.
+KALDI_TUNED = {
+    "hard": (Weights(0.45, 4.0, 4.1), [(14, 1000), (12, 1000)]),
+    "medium": (Weights(0.4, 1.9, 3.4), [(16, 2000), (14, 300)]),
+}
 COLUMNS = ("Beam, threshold", "WER %", "Oracle WER %", "ms")
 WARM_UP = 20  # utterances of the other split, so that no system's time has what it does only once
 BLOCK = 20  # utterances that one system decodes before the next has its turn
@@ -160,25 +163,25 @@ def main() -> None:
         return
     flashlight_at = partial(with_flashlight, base, build_lexicon(base.model))
     scores = {}
-    for level, (weights, best_beam) in KALDI_TUNED.items():
+    for level, (weights, best_beams) in KALDI_TUNED.items():
         # Decoders of one model share the spellings of guesses, so the first to meet one pays for it.
-        systems = [ours(base, OURS), flashlight_at(1000, 30)]
-        systems += [ours(Decoder.load(), OUR_TEXT), with_kaldi(kaldi, weights, *best_beam)]
+        systems = [ours(base, OURS), flashlight_at(1000, 30), ours(Decoder.load(), OUR_TEXT)]
+        systems += [with_kaldi(kaldi, weights, *beam) for beam in best_beams]
         systems.append(ours(base, f"{OURS}, closed", closed_vocabulary=True))
         if args.plot:
             for family in (OURS, OUR_TEXT):
                 systems += [ours(base, family, beam_size=size, beam_threshold=width) for size, width in OUR_BEAMS]
             systems += [flashlight_at(*beam) for beam in THEIR_BEAMS]
             systems += [flashlight_at(*beam, skip=0.98) for beam in [*THEIR_BEAMS, (1000, 30)]]
-            systems += [with_kaldi(kaldi, weights, *beam) for beam in KALDI_BEAMS if beam != best_beam]
+            systems += [with_kaldi(kaldi, weights, *beam) for beam in KALDI_BEAMS if beam not in best_beams]
         warm_up = load_logits(args.data, "dev" if args.split == "test" else "test", level)
         rows = measure(systems, load_logits(args.data, args.split, level), warm_up)
         scores[f"{args.split}-{level}"] = rows
         print_table([f"{args.split}-{level}", *COLUMNS], rows)
         print()
-        for our_row, their_row in (rows[0:2], rows[2:4]):
+        for our_row, their_row in ((rows[0], rows[1]), (rows[2], rows[3]), (rows[2], rows[4])):
             ratio = their_row.milliseconds / our_row.milliseconds
-            print(f"The default is {ratio:.1f} times as fast as {their_row.family}.")
+            print(f"The default is {ratio:.1f} times as fast as {their_row.family}, at {their_row.setting}.")
     if args.plot:
         plot(scores)
 

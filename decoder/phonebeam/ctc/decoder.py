@@ -518,7 +518,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         return {"llm_live": "the LLM does not steer this search, so it rescores the list when the utterance ends"}
 
     def _style(self) -> SentenceStyle:
-        return SentenceStyle(self.model.capitals, self.normaliser.is_english)
+        return SentenceStyle(self.model.capitals, self.model.normaliser.is_english)
 
     def _warm_up(self) -> None:
         """Compile or load all compiled code now, so that a live stream never waits for it."""
