@@ -83,7 +83,7 @@ def test_sentencepiece_as_a_model_a_vocabulary_and_an_object(tmp_path):
 def test_a_transformers_folder_loads_whole(tmp_path):
     decoder = Decoder.load(write_saved_model(tmp_path))
     options = decoder.options
-    assert (options.lm_weight, options.word_score, options.guess_score) == (pytest.approx(0.8 * math.log(10)), 0.25, -9)
+    assert (options.lm_weight, options.word_score, options.guess_score) == (pytest.approx(0.8 * math.log(10)), 0.25, -3)
     assert decoder.model.lexicon.words == ["go", "home"] and not options.closed_vocabulary and not decoder.notices
     frames = doubtful_frames(2)
     assert [decoder.decode(part).text for part in (frames, frames[:, :-2])] == ["go home"] * 2

@@ -1,7 +1,6 @@
 """What pyctcdecode and transformers save beside an n-gram: its known words and its tuned weights."""
 
 import json
-import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -18,8 +17,6 @@ _UNIGRAMS_FILE = "unigrams.txt"
 LM_SETTINGS = (_WEIGHTS_FILE, _UNIGRAMS_FILE)
 """The files that are read with an n-gram, if they lie beside it."""
 
-_MAX_GUESS_SCORE = 100.0
-
 
 class LmWeights(NamedTuple):
     """pyctcdecode's weights, with its defaults."""
@@ -28,11 +25,6 @@ class LmWeights(NamedTuple):
     beta: float = 1.5
     unk_score_offset: float = -10.0
     score_boundary: bool = True
-
-    def as_options(self) -> dict[str, float]:
-        """It adds the offset to the score of <unk>. We add it to that of the letters, which is about as low."""
-        guess_score = min(max(self.unk_score_offset, -_MAX_GUESS_SCORE), _MAX_GUESS_SCORE)
-        return {"lm_weight": math.log(10) * self.alpha, "word_score": self.beta, "guess_score": guess_score}
 
 
 def saved_weights(lm_file: Path) -> LmWeights | None:

@@ -1,8 +1,13 @@
 """The options that suit a model, before any preset and the user's own."""
 
+import math
 from typing import Any
 
+import numpy as np
+
 from phonebeam.ctc.model.model import Model
+from phonebeam.io.saved_lm import LmWeights
+from phonebeam.ngram.word_hashes import UNKNOWN_ID
 from phonebeam.options.ctc import Options
 
 _AS_THEY_ARE = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0}
@@ -10,11 +15,34 @@ _AS_THEY_ARE = {"adapt": False, "blank_penalty": 1.0, "sil_score": 0.0}
 _FOR_SPELLING = _AS_THEY_ARE | {"lm_weight": 0.9, "word_score": -1.0, "guess_score": -7.0, "beam_threshold": 12.0}
 _WITHOUT_LM = _AS_THEY_ARE | {"lm_weight": 1.2, "word_score": 0.0, "guess_score": 0.0, "beam_threshold": 14.0}
 _BUNDLED_RARE_SCORE = -6.3
+_LOWEST_UNK_SCORE = -10.0  # toolkits write -100 for "never"
+_MAX_GUESS_SCORE = 100.0
+_USUAL_LETTERS_SCORE = -7.0  # what a guess gets for its letters, beside `guess_score`
 
 
 def defaults_for(model: Model) -> dict[str, Any]:
-    tuned = model.tuned.as_options() if model.tuned else {}
-    return _untuned_defaults(model) | tuned
+    defaults = _untuned_defaults(model)
+    if model.tuned:
+        threshold = defaults.get("beam_threshold", Options.beam_threshold)
+        defaults |= pyctcdecode_options(model, model.tuned, threshold, _USUAL_LETTERS_SCORE)
+    return defaults
+
+
+def pyctcdecode_options(model: Model, weights: LmWeights, threshold: float, letters_score: float) -> dict[str, Any]:
+    """Our options for pyctcdecode's weights, by which a new word scores as the n-gram's <unk> plus the offset.
+
+    A guess pays that at its first letter, while known words still begin alike. So the threshold grows by as much.
+    """
+    [unk_score] = model.ngram.files[0].source.unigram_scores(np.array([UNKNOWN_ID], np.int32)).tolist()
+    guess_score = max(unk_score, _LOWEST_UNK_SCORE) + weights.unk_score_offset - letters_score
+    guess_score = min(max(guess_score, -_MAX_GUESS_SCORE), _MAX_GUESS_SCORE)
+    lm_weight = math.log(10) * weights.alpha
+    return {
+        "lm_weight": lm_weight,
+        "word_score": weights.beta,
+        "guess_score": guess_score,
+        "beam_threshold": threshold + lm_weight * max(-guess_score, 0.0),
+    }
 
 
 def _untuned_defaults(model: Model) -> dict[str, Any]:
