@@ -7,11 +7,12 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from phonebeam import DEFAULT_LLM, Decoder, LogitsError, OptionError, read_config
 from phonebeam.phoneme_to_words import KenLMFlashlightTextLM
 from phonebeam_app.cli import main
-from toy import bigram_score, clean, write_model
+from toy import bigram_score, clean, write_arpa, write_model
 
 WORDS = {"go": "G OW", "no": "N OW", "know": "N OW", "i": "AY"}
 SWEEP = """
@@ -85,6 +86,29 @@ def test_online_decoding_and_hotwords(folder, frames):
     assert decoder.online_decode_end()["word_seqs"][0] == "i know"
     assert decoder.online_decode_end()["word_seqs"] == [""]
     assert decoder.online_decode_step(frames)["word_seq"] == "i no"
+
+
+def test_changed_paths_are_loaded_and_logits_processed(folder, frames):
+    decoder = load(folder, do_llm_rescoring=False, hotwords={"go": 2}, temperature=2.0)
+    write_arpa(folder / "other.arpa", {"go": -1.0, "no": -2.0, "know": -1.0, "i": -1.0})
+    decoder.kenlm_model_path = folder / "other.arpa"
+    decoder.init_ngram_resources()
+    assert decoder.offline_decode(frames[None])[0]["word_seqs"][0] == "i know" and decoder.get_hotwords() == {"go": 2}
+    probabilities = decoder.process_logits(frames[None])[0].exp()
+    probabilities[:, 0] *= 9
+    assert torch.allclose(probabilities, (frames / 2).softmax(1))
+
+
+@pytest.mark.parametrize("context", ["You:\n", "Who?\n\n"])
+def test_after_a_newline_the_llm_reads_the_sentence_as_a_new_line(folder, frames, context):
+    name = str(Path(__file__).parent / "stored" / "0.2" / "llm")
+    [found] = load(folder, llm_model_name=name).offline_decode(frames[None], contexts=[context])
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    before, sentence = tokenizer([context, found["word_seqs"][0]], add_special_tokens=False)["input_ids"]
+    ids = [tokenizer.eos_token_id, *before, *sentence]
+    scores = AutoModelForCausalLM.from_pretrained(name)(torch.tensor([ids])).logits[0].log_softmax(1)
+    expected = scores[range(len(before), len(ids) - 1), sentence].sum().item()
+    assert found["llm_scores"][0] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from phonebeam.core.errors import OptionError
+from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Result
 from phonebeam.ctc.decoder import Decoder
@@ -15,6 +15,8 @@ from phonebeam.decoding.hotwords import HotwordSource, as_entries
 from phonebeam.llm.loading import load_llm
 
 if TYPE_CHECKING:
+    import torch
+
     from phonebeam.llm.language_model import LanguageModel
 
 __all__ = ["KenLMFlashlightTextLM"]
@@ -36,6 +38,8 @@ class KenLMFlashlightTextLM:
 
     Attributes:
         decoder: The `Decoder` that does the search.
+        blank_idx: The blank's column.
+        sil_idx: The silence's column.
     """
 
     def __init__(
@@ -97,21 +101,30 @@ class KenLMFlashlightTextLM:
         self.llm_alpha = llm_alpha
         self.llm_length_penalty = llm_length_penalty
         self.llm_batch_size = llm_batch_size
-        self._options = self._search_options()
-        self.decoder = Decoder.load(
-            tokens=tokens_path,
-            lexicon=lexicon_path,
-            lm=kenlm_model_path,
-            sil_token=sil_token,
-            blank_token=blank_token,
-            preset="phoneme-to-words-lm",
-            **self._options,
-        )
-        self.set_hotwords(user_path(hotwords_path) if hotwords_path else hotwords)
+        self._hotwords: HotwordSource = user_path(hotwords_path) if hotwords_path else hotwords
+        self.init_ngram_resources()
         self._session: Session | None = None
         self._llm: LanguageModel | None = None
         if do_llm_rescoring:
             self.init_llm()
+
+    def init_ngram_resources(self) -> None:
+        """Load the tokens, the lexicon and the n-gram that the attributes now name. The hotwords stay."""
+        options = self._search_options()
+        decoder = Decoder.load(
+            tokens=self.tokens_path,
+            lexicon=self.lexicon_path,
+            lm=self.kenlm_model_path,
+            sil_token=self.sil_token,
+            blank_token=self.blank_token,
+            preset="phoneme-to-words-lm",
+            **options,
+        )
+        self._hotwords = decoder.resolve_hotwords(as_entries(self._hotwords))
+        self._options = options
+        self.decoder = decoder
+        self.blank_idx = decoder.tokens.index(self.blank_token)
+        self.sil_idx = decoder.tokens.index(self.sil_token)
 
     def init_ngram_decoder(self) -> None:
         """Apply the search options whose attributes have changed. Each utterance does this by itself."""
@@ -138,7 +151,7 @@ class KenLMFlashlightTextLM:
 
     def get_hotwords(self) -> dict[str, float]:
         """Return each hotword's bonus, by its text."""
-        return {hotword.text: hotword.bonus for hotword in self._hotwords}
+        return {hotword.text: hotword.bonus for hotword in self.decoder.resolve_hotwords(self._hotwords)}
 
     def clear_hotwords(self) -> None:
         """Remove the hotwords, from the next utterance on."""
@@ -158,6 +171,21 @@ class KenLMFlashlightTextLM:
         """
         began = time.perf_counter()
         return self._finished(self.ngram_decode(logits, lengths), contexts, began)
+
+    def process_logits(self, logits: Any) -> "torch.Tensor":
+        """Return [batch, frames, tokens] logits as log-probabilities, after `temperature` and `blank_penalty`.
+
+        The decoding calls do this by themselves, so give them the raw logits.
+        """
+        import torch
+
+        tensor = torch.as_tensor(logits)
+        width = len(self.decoder.tokens)
+        if tensor.ndim != 3 or tensor.shape[2] != width:
+            raise LogitsError(f"Logits must have the shape [batch, frames, {width}], not {list(tensor.shape)}.")
+        scores = (tensor / self.temperature).log_softmax(dim=-1)
+        scores[..., self.blank_idx] -= math.log(self._search_options()["blank_penalty"])
+        return scores
 
     def ngram_decode(self, logits: Any, lengths: Any = None) -> list[Lists]:
         """Search [batch, frames, tokens] logits of these lengths, without the LLM.
@@ -256,9 +284,11 @@ class KenLMFlashlightTextLM:
         scores = [0.0] * len(texts)
         try:
             if any(texts):
-                prompt, _ = self._llm.prompt(context, [], _CONTEXT_TOKENS)
-                judged = self._llm.judge(prompt, texts, self.llm_batch_size, is_open=True)
-                scores = [judgement.score - self.llm_length_penalty * judgement.tokens for judgement in judged]
+                prompt, sentences = _llm_tokens(self._llm, context, texts)
+                judged = zip(
+                    self._llm.scorer.score(prompt, sentences, self.llm_batch_size, None), sentences, strict=True
+                )
+                scores = [score - self.llm_length_penalty * len(tokens) for score, tokens in judged]
         except Exception:
             _log.exception("The LLM failed, so this is the n-gram's result.")
         columns = {name: lists[name] for name in ("word_seqs", "ngram_scores", "acoustic_scores")}
@@ -269,6 +299,17 @@ class KenLMFlashlightTextLM:
         order = sorted(range(len(texts)), key=lambda index: -finals[index])
         columns |= {"llm_scores": scores, "final_scores": finals}
         return {name: [column[index] for index in order] for name, column in columns.items()}
+
+
+def _llm_tokens(llm: "LanguageModel", context: str, texts: Sequence[str]) -> tuple[list[int], list[list[int]]]:
+    """The tokens before a sentence, and those of each text. After a line's end, a text begins without a space."""
+    context = context.rstrip(" ")
+    if not context[-1:].isspace():
+        prompt, _ = llm.prompt(context, [], _CONTEXT_TOKENS)
+        return prompt, llm.sentence_tokens(prompt, texts)
+    start, _ = llm.prompt("", [], _CONTEXT_TOKENS)
+    tokens, *sentences = llm.encode([context, *texts])
+    return start + tokens[-min(_CONTEXT_TOKENS, llm.scorer.window // 2) :], sentences
 
 
 def _one_for_each(contexts: Sequence[str] | None, count: int) -> Sequence[str]:
