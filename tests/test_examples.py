@@ -21,9 +21,11 @@ def test_the_fake_logits_demo_decodes_both_ways():
 
 
 def test_every_example_is_run_here():
-    """The ONNX one needs an export, so it is run with the transducers' tests."""
+    """The ONNX one needs an export and the service a client, so they have tests of their own."""
     run = re.findall(r'run_example\("(\w+\.py)', Path(__file__).read_text())
-    assert {*run, "onnx_encoder_outputs.py"} == {path.name for path in (ROOT / "examples").glob("*.py")}
+    assert {*run, "onnx_encoder_outputs.py", "websocket_service.py"} == {
+        path.name for path in (ROOT / "examples").glob("*.py")
+    }
 
 
 def test_the_hotwords_demo_rescues_its_names():
