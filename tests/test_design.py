@@ -17,7 +17,7 @@ LIBRARY = ROOT / "decoder" / "phonebeam"
 # Each folder may import only from itself and from those before it.
 LAYERS = (
     *("drawing", "core", "compiled", "text", "vocabulary", "options", "io", "neural", "ngram", "llm", "decoding"),
-    *("ctc", "transducer", "audio", "training", "rig"),
+    *("ctc", "transducer", "audio", "training", "rig", "pyctcdecode"),
 )
 CTC_LAYERS = ("model", "inputs", "kernel", "engines", "scoring", "learning")
 PUBLIC_MODULES = ("phonebeam", "phonebeam.audio", "phonebeam.io", "phonebeam.training", "phonebeam.transducer")

@@ -13,11 +13,12 @@ import torch
 import transformers
 from torch import nn
 
-from phonebeam import Confusions, Decoder, Options, TransducerOptions, Utterance, fake_logits, read_logits
+from phonebeam import Confusions, Options, TransducerOptions, Utterance, fake_logits, read_logits
 from phonebeam.io import asset_path
 from phonebeam.transducer import load_transducer, train_token_lm
 from phonebeam_app.cli import main
-from toy import clean, write_model
+from saved_models import doubtful_frames, write_saved_model
+from toy import write_model
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "assets" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -61,7 +62,7 @@ def check_page(here, capsys):
 def test_every_page_with_code_is_run_here():
     run = re.findall(r'(?:run_page|check_page|code_of)\(\s*"([\w/]+\.md)"', Path(__file__).read_text(encoding="utf-8"))
     assert set(run) == {page.relative_to(ROOT).as_posix() for page in PAGES if code_of(page)}
-    assert len(code_of("docs/migrating.md")) == 2  # these have a test each
+    assert len(code_of("docs/migrating.md")) == 3  # these have a test each
 
 
 @pytest.mark.slow
@@ -190,24 +191,30 @@ def test_the_readme(check_page):
     check_page("README.md")
 
 
-def test_the_code_for_torchaudio_users(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_model(tmp_path / "my_model", {"go": "G OW"})
-    names = {"Decoder": Decoder}
-    exec(code_of("docs/migrating.md")[0], names)
-    assert names["decoder"].decode(clean(names["decoder"], "G OW")).text == "go"
+def test_the_code_for_torchaudio_users(here, capsys):
+    write_model(here / "my_model", {"go": "G OW |"}, tokens=["-", "|", "G", "OW"])
+    exec(code_of("docs/migrating.md")[0], {"emissions": 12 * torch.eye(4)[None, [2, 3, 1]], "lengths": None})
+    assert capsys.readouterr().out.startswith("['go'] ['|', 'G', 'OW', '|'] tensor([0, 1, 2, 3]")
+
+
+def test_the_code_for_transformers_users(here):
+    names = {"name": write_saved_model(here), "recordings": [np.zeros(700), np.zeros(200)]}
+    names["processor"] = transformers.Wav2Vec2FeatureExtractor()
+    names["model"] = lambda **_: SimpleNamespace(logits=np.stack([doubtful_frames()] * 2))
+    exec(code_of("docs/migrating.md")[2], names)
+    assert names["texts"] == ["go home", "go"]
 
 
 @pytest.mark.parametrize("labels", [[" ", "G", "N", "O", ""], ["", "o", "n", "g", " "], [" ", "g", "n", "o"]])
 def test_the_code_for_pyctcdecode_users(tmp_path, monkeypatch, labels):
     monkeypatch.chdir(tmp_path)
     lm = write_model(tmp_path / "other", {"go": "G OW", "no": "N OW"}) / "lm.arpa"
-    names = {"labels": labels, "unigrams": ["go", "no", "<s>"], "kenlm_model_path": str(lm), "alpha": 0.5, "beta": 1.5}
+    names = {"labels": labels, "unigrams": ["go", "no", "<s>"], "kenlm_model_path": str(lm)}
     names["logits"] = (
         10 * np.eye(5)[[[*map(str.lower, labels), ""].index(label) for label in ("n", "o", "", " ", "g", "g", "o")]]
     )
     exec(code_of("docs/migrating.md")[1], names)
-    assert names["text"] == "no go"
+    assert names["text"] == ("NO GO" if "G" in labels else "no go")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

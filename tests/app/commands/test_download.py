@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from phonebeam import Decoder
+from saved_models import doubtful_frames, write_saved_model
 from toy import clean, write_model
 
 pytestmark = pytest.mark.slow
@@ -36,7 +37,11 @@ def download(tmp_path, line):
     mixed = {"lm1.arpa": files["5gram_pruned.bin"], "lm2.arpa": files["5gram_pruned.bin"]}
     mixed |= {"mixture.yaml": b"lm1.arpa: 1\nlm2.arpa: 3\n"} | {n: d for n, d in files.items() if n.endswith(".txt")}
     repositories = {"nckcard/phoneme-lm-5gram": sizes, "mine/mixed": {name: len(data) for name, data in mixed.items()}}
-    files |= mixed
+    saved = write_saved_model(tmp_path / "saved")
+    repositories["mine/saved"] = {
+        path.relative_to(saved).as_posix(): path.stat().st_size for path in saved.rglob("*.*")
+    }
+    files |= mixed | {path.name: path.read_bytes() for path in saved.rglob("*.*")}
 
     class Hub(BaseHTTPRequestHandler):
         def do_HEAD(self):
@@ -94,6 +99,11 @@ def test_the_size_comes_first_and_the_folder_loads(download, tmp_path):
 def test_a_mixture_comes_with_all_its_parts(download, tmp_path):
     assert download("mine/mixed").returncode == 0
     assert Decoder.load(tmp_path / "model").model.ngram.path.name == "mixture.yaml"
+
+
+def test_a_transformers_model_comes_with_its_lm_folder(download, tmp_path):
+    assert download("mine/saved").returncode == 0
+    assert Decoder.load(tmp_path / "model").decode(doubtful_frames()).text == "go home"
 
 
 def test_it_goes_on_after_dropped_connections_and_a_kill(download, line, tmp_path):
