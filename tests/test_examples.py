@@ -1,3 +1,5 @@
+import ast
+import json
 import re
 import shutil
 import subprocess
@@ -5,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 pytestmark = pytest.mark.slow
 
@@ -56,3 +59,29 @@ def test_the_transducer_demo_gains_from_its_lm():
 def test_the_rig_demo_plays_a_sentence_through_redis():
     output = run_example("rig_demo.py")
     assert "  ... could you\n" in output and output.endswith("Final: Could you open the window?\n")
+
+
+def test_the_tutorial_learns_and_recalibrates():
+    """Each cell runs as in Jupyter, which shows the value of its last line."""
+    cells = json.loads((ROOT / "examples" / "tutorial.ipynb").read_text(encoding="utf-8"))["cells"]
+    names = {}
+    shown = []
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # more only wait for each other beside other tests
+    try:
+        for cell in cells:
+            source = "".join(cell["source"])
+            assert not cell.get("outputs")
+            assert all((ROOT / path).exists() for path in re.findall(r"\]\(\.\./([^)#]+)", source))
+            if cell["cell_type"] == "code":
+                statements = ast.parse(source).body
+                last = statements.pop() if isinstance(statements[-1], ast.Expr) else ast.Constant(None)
+                exec(compile(ast.Module(statements, []), "tutorial", "exec"), names)
+                shown.append(eval(ast.unparse(last), names))
+    finally:
+        torch.set_num_threads(threads)
+    html = "".join(value._repr_html_() for value in shown if hasattr(value, "_repr_html_"))
+    for heading in ("Phoneme confusions", "Best sentences", "Token probabilities", "Word error rate by day"):
+        assert f"<h3>{heading}" in html
+    assert names["after_ctc"].wer < 40
+    assert sum(names["recalibrated_days"][-2:]).wer < sum(names["frozen_days"][-2:]).wer
