@@ -1,6 +1,6 @@
-"""WER with and without the LLM, and how well word confidence finds wrong words."""
+"""WER with and without the LLM, and how well confidence finds wrong words and right sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
@@ -10,14 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
 
-from common import DOCS, data_parser, load_logits, print_table
-from phonebeam import DEFAULT_LLM, Decoder, Result
+from common import DOCS, data_parser, load_logits, load_strings, print_table
+from phonebeam import DEFAULT_LLM, Decoder, Result, Utterance
+from phonebeam.core import sentence_chance
 from phonebeam.ctc.engines.readout import confidence as model
-from phonebeam.training.error_rates import word_error_rate
+from phonebeam.training.error_rates import word_error_rate, word_errors
 
+LEVELS = ("hard", "medium")
 BINS = [0, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 1.01]
 MIN_WORDS_IN_BIN = 20
 RIDGE = 0.1
+THRESHOLDS = (0.9, 0.8)
 
 
 def confidence_and_correctness(
@@ -38,13 +41,47 @@ def area_under_roc(confidence: NDArray[np.float64], right: NDArray[np.bool_]) ->
 
 
 def fit(decoder: Decoder, data: Path, levels: Sequence[str]) -> list[float]:
-    """The logistic regression's weights on dev."""
+    """The word model's weights on dev."""
     sets = [load_logits(data, "dev", level) for level in levels]
+    rows = []
+    results = []
     with mock.patch.object(model, "features", wraps=model.features) as spy:
-        results = decoder.decode_batch([logits for part in sets for logits in part.logits], workers=1)
-    rows = np.vstack([model.features(*call.args) for call in spy.call_args_list])
+        for logits in (logits for part in sets for logits in part.logits):
+            results.append(decoder.decode(logits, columns="model"))
+            if results[-1].words:
+                rows += model.features(*spy.call_args.args)
     _, right = confidence_and_correctness(results, [text for part in sets for text in part.references])
-    return logistic_weights(rows, right, np.ones(len(rows)))
+    return logistic_weights(np.array(rows), right, np.ones(len(rows)))
+
+
+def decoded(decoder: Decoder, utterances: Sequence[Utterance]) -> tuple[list[Result], NDArray[np.bool_]]:
+    """The results, and whether each is wholly right."""
+    results = [outcome.required() for outcome in decoder.decode_utterances(utterances, workers=1).outcomes]
+    pairs = zip(utterances, results, strict=True)
+    return results, np.array([not word_errors(utterance.reference or "", result.text) for utterance, result in pairs])
+
+
+def fit_sentences(decoder: Decoder, data: Path) -> list[float]:
+    """The sentence model's weights on dev."""
+    utterances = [utterance for level in LEVELS for utterance in load_logits(data, "dev", level).utterances()]
+    results, right = decoded(decoder, utterances)
+    rows = [sentence_chance.features([word.confidence for word in result.words] or [0]) for result in results]
+    return logistic_weights(np.array(rows), right, np.ones(len(rows)))
+
+
+def sentence_rows(decoder: Decoder, data: Path, split: str, names: Sequence[str]) -> Iterator[list[object]]:
+    for name in names:
+        utterances = load_logits(data, split, name).utterances() if name in LEVELS else load_strings(data, name, split)
+        results, right = decoded(decoder, utterances)
+        chances = np.array([result.confidence for result in results])
+        row: list[object] = [f"{name}, {split}", len(right), f"{right.mean():.1%}", f"{chances.mean():.1%}"]
+        for threshold in THRESHOLDS:
+            kept = right[chances >= threshold]
+            row += [
+                f"{len(kept) / len(right):.1%}",
+                f"{kept.sum()} of {len(kept)}, {kept.sum() / max(len(kept), 1):.1%}",
+            ]
+        yield row
 
 
 def logistic_weights(
@@ -62,14 +99,27 @@ def logistic_weights(
 def main() -> None:
     parser = data_parser(__doc__)
     parser.add_argument("--plot", action="store_true", help="redraw the calibration plot in docs/")
-    parser.add_argument("--fit", action="store_true", help="print the confidence model's weights, fitted on dev")
+    parser.add_argument("--fit", action="store_true", help="print the models' weights, fitted on dev")
+    parser.add_argument("--sentences", nargs="*", metavar="SET", help="measure the chance that a sentence is right")
+    parser.add_argument("--llm", action="store_true", help="use the LLM for --fit or --sentences, which takes minutes")
     args = parser.parse_args()
     plain = Decoder.load()
-    decoder = Decoder.load(llm=DEFAULT_LLM)
-    if args.fit:
-        print("Search:", fit(plain, args.data, ["hard", "medium"]))
-        print("LLM:", fit(decoder, args.data, ["hard"]))
+    if args.fit and args.llm:
+        print("Words, with the LLM:", fit(Decoder.load(llm=DEFAULT_LLM), args.data, ["hard"]))
         return
+    if args.fit:
+        weights = fit(plain, args.data, LEVELS)
+        print("Words:", weights)
+        with mock.patch.object(model, "_SEARCH_WEIGHTS", weights):
+            print("Sentences:", fit_sentences(plain, args.data))
+        return
+    if args.sentences is not None:
+        header = ["Set", "Sentences", "Wholly right", "Mean chance"]
+        header += [name for threshold in THRESHOLDS for name in (f"Kept at {threshold}", "Of those, right")]
+        system = Decoder.load(llm=DEFAULT_LLM) if args.llm else plain
+        print_table(header, sentence_rows(system, args.data, args.split, args.sentences or [*LEVELS, "t15", "t12"]))
+        return
+    decoder = Decoder.load(llm=DEFAULT_LLM)
     figure, axis = plt.subplots(figsize=(5, 4.6), layout="constrained")
     rows = []
     wide = plain.with_options(**asdict(decoder.options))
