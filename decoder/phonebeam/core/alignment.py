@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from phonebeam.core.frames import Frames
+import numpy as np
+from numpy.typing import NDArray
+
 from phonebeam.core.result import Word
 
 
@@ -38,7 +40,7 @@ class Alignment:
         targets: What `Decoder.encode` gives for the text, but with the pronunciations on the path.
         frames: The number of frames in the utterance.
         notices: Anything that the user should be told about this alignment.
-        logits: The frames that were aligned, with their columns in the model's order.
+        probabilities: Those of the frames, as [frames, tokens] in the model's order.
         token_names: The names of those columns.
     """
 
@@ -48,15 +50,23 @@ class Alignment:
     targets: tuple[int, ...]
     frames: int
     notices: tuple[str, ...]
-    logits: Frames = field(compare=False)
+    probabilities: NDArray[np.float64] = field(compare=False)
     token_names: tuple[str, ...] = field(compare=False)
 
     def __repr__(self) -> str:
         notices = f", notices={self.notices!r}" if self.notices else ""
         return f"Alignment({self.text!r}, {len(self.tokens)} tokens, {self.frames} frames{notices})"
 
+    def _repr_html_(self) -> str:
+        from phonebeam.drawing import Heat
+        from phonebeam.drawing.sentences import alignment_view
+
+        heat = Heat.from_probabilities(self.probabilities, self.token_names)
+        sounds = [(token.word, token.token) for token in self.tokens]
+        return alignment_view(self.text, self.words, self.notices, heat, sounds)
+
     def to_dict(self) -> dict[str, Any]:
-        """Return the alignment as dictionaries and lists, ready for `json.dumps`, without the logits."""
+        """Return the alignment as dictionaries and lists, ready for `json.dumps`, without the probabilities."""
         return {
             "text": self.text,
             "frames": self.frames,

@@ -40,6 +40,8 @@ class Session(BaseSession[Vocabulary]):
         self._given_hotwords = hotwords
         self._lessons = lessons
         self._columns = columns
+        self.last_columns = columns.order
+        """The order of columns in which the latest finished utterance was read."""
         self._second_pass: SecondPass | None = None
         self._utterance = UtteranceSearch(engine, conversation)
 
@@ -127,8 +129,8 @@ class Session(BaseSession[Vocabulary]):
     def _finish(self) -> Result:
         if held := self._columns.settle():
             self._search_again(held)
-        notices = self._columns.order.notices
-        return self._next_utterance().finish(notices)
+        self.last_columns = self._columns.order
+        return self._next_utterance().finish(self.last_columns.notices)
 
     def _search(self, frames: Frames, vocabulary: Vocabulary) -> None:
         self._utterance.advance(self._columns.order.in_model_order(frames), vocabulary, self._lessons.sentences)

@@ -16,6 +16,11 @@ def warning(message: object) -> str:
     return f'<p class="pb-warning"><strong>Note:</strong> {escape(str(message))}</p>'
 
 
+def chance_note(chance: float) -> str:
+    """Return a note that gives a result's `confidence` in words."""
+    return note(f"The chance that the whole sentence is right is {_percentage(chance)}.")
+
+
 def table(caption: str, header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Sequence[int]) -> str:
     """Return a table that scrolls if it is large.
 
@@ -53,13 +58,13 @@ def word_card(face: str, confidence: float | str, guessed: bool = False, below: 
     caption = confidence
     if not isinstance(confidence, str):
         doubt = 1 - confidence
-        caption = percentage(confidence)
+        caption = _percentage(confidence)
     if guessed:
         caption = f"{caption}, guessed"
     return f'<li style="--doubt:{doubt:.0%}">{face}<span>{escape(str(caption))}</span>{below}</li>'
 
 
-def percentage(chance: float) -> str:
+def _percentage(chance: float) -> str:
     """Nothing is shown as certain."""
     return f"{min(chance, 0.99):.0%}"
 

@@ -24,7 +24,7 @@ _VIEW_STYLE = """
 .pb-alone .pb-note { font-size: 0.875rem; margin: 0.25rem 0; opacity: 0.75; }
 .pb-alone .pb-warning { border-left: 4px dotted #b08800; background: #b0880014; padding: 0.5rem; margin: 0.3rem 0; }
 .pb-alone ol.pb-words { display: flex; flex-wrap: wrap; gap: 0.35rem; list-style: none; margin: 0.7rem 0; padding: 0; }
-.pb-alone .pb-words li { margin: 0; text-align: center; }
+.pb-alone .pb-words :is(li, p) { margin: 0; text-align: center; }
 .pb-alone .pb-table { overflow: auto; }
 .pb-alone table { margin: 0; border-collapse: collapse; table-layout: auto; color: inherit; font-size: 0.9rem; }
 .pb-alone .pb-table tbody tr:nth-child(n) { background: none; }

@@ -11,6 +11,7 @@ import numpy as np
 from phonebeam.core.errors import LogitsError
 from phonebeam.core.frames import Frames
 from phonebeam.core.result import Partial, Result
+from phonebeam.ctc.inputs.columns import Columns
 from phonebeam.options.ctc import Options
 
 Fields = Mapping[str, str | bytes | float]
@@ -25,7 +26,7 @@ _EXTRA_FLOAT64_BITS = 2**29 - 1  # of the mantissa
 
 
 class Streams(NamedTuple):
-    """The names of a rig's Redis streams. The defaults are those of the WFST decoder, which lacks the last three.
+    """The names of a rig's Redis streams. The defaults are those of the WFST decoder, which lacks the last five.
 
     Attributes:
         input: The client's frames. Each entry is answered on `partial`.
@@ -35,6 +36,7 @@ class Streams(NamedTuple):
         args: The parameters in use.
         hotwords: Replaces the hotwords. It is answered on `args` and `hotwords_done`.
         errors: Why a request failed.
+        correct: Gives a finished sentence's right text. It is answered on `label`.
     """
 
     input: str = "remote_lm_input"
@@ -50,6 +52,8 @@ class Streams(NamedTuple):
     hotwords: str = "remote_lm_set_hotwords"
     hotwords_done: str = "remote_lm_done_setting_hotwords"
     errors: str = "remote_lm_errors"
+    correct: str = "remote_lm_correct"
+    label: str = "remote_lm_output_label"
 
 
 def frames_in(fields: Mapping[str, bytes], width: int) -> Frames:
@@ -96,7 +100,7 @@ def partial_fields(partial: Partial, first_request: str) -> Fields:
     }
 
 
-def final_fields(result: Result, options: Options, context: str) -> Fields:
+def final_fields(result: Result, options: Options, context: str, columns: Columns) -> Fields:
     details = replace(result, nbest=result.nbest[:_DETAILED_SENTENCES]).to_dict()
     return {
         "lm_response_final": result.text.lower(),
@@ -104,6 +108,8 @@ def final_fields(result: Result, options: Options, context: str) -> Fields:
         "context_str": context,
         "display": result.display,
         "confidences": " ".join(f"{word.confidence:.3f}" for word in result.words),
+        "confidence": f"{result.confidence:.3f}",
+        "columns": " ".join(map(str, columns.indices or ())),
         "result": json.dumps(details),
     }
 

@@ -1,8 +1,11 @@
 """What each request does, and what it is answered with. Nothing here knows Redis."""
 
+import json
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+
+import numpy as np
 
 from phonebeam.core.errors import OptionError, PhonebeamError
 from phonebeam.core.result import Partial, Result, Status
@@ -12,7 +15,9 @@ from phonebeam.ctc.session import Session
 from phonebeam.io.hotwords import hotwords_text, parse_hotwords
 from phonebeam.options.wfst import MEANINGFUL, WFST_PARAMETERS, number_in, options_for, parameters_of
 from phonebeam.rig.connection import StreamEntry
+from phonebeam.rig.finished import FinishedSentences
 from phonebeam.rig.protocol import Fields, Streams, final_fields, frames_in, partial_fields
+from phonebeam.training.labels import make_label
 
 Answers = list[tuple[str, Fields]]
 
@@ -25,6 +30,7 @@ _IDLE_PARAMETERS = {
     "score_penalty_percent": 0.01,
 }
 _MAX_REPORTED = 100
+_MAX_CORRECTION_BYTES = 5000
 _log = logging.getLogger("phonebeam")
 
 
@@ -48,6 +54,8 @@ class Responder:
         self._first_request = ""
         self._notices: list[str] = []
         self._result = Result.empty()
+        self._finished = FinishedSentences()
+        decoder.align(np.eye(len(decoder.tokens))[:1], "", columns="model")  # so that no correction waits for compiling
 
     @property
     def has_sentence(self) -> bool:
@@ -88,12 +96,21 @@ class Responder:
         elif request.stream == streams.finalize:
             self._result = Result(self._partial.text, (), (), Status.OK, self._partial.frames)  # if finishing fails
             attempt(lambda: self._finish(context))
-            final = final_fields(self._result, self._decoder.options, context)
-            answers = [(streams.final, final), (streams.finalize_done, {"done": 1})]
+            columns = self._session.last_columns
+            self._finished.finish(self._result, columns, self._first_request, request.name)
+            final = final_fields(self._result, self._decoder.options, context, columns)
+            answers = [
+                (streams.final, {**final, "first_request": self._first_request}),
+                (streams.finalize_done, {"done": 1}),
+            ]
             attempt(self._begin)
         elif request.stream == streams.reset:
             attempt(self._begin)
             answers = [(streams.reset_done, {"done": 1})]
+        elif request.stream == streams.correct:
+            fields: dict[str, str] = {}
+            attempt(lambda: fields.update(label=self._label(request.fields)))
+            answers = [(streams.label, fields)]
         else:
             attempt(lambda: self._update(request.fields))
             done = streams.update_done if request.stream == streams.update else streams.hotwords_done
@@ -111,7 +128,9 @@ class Responder:
 
     def _feed(self, request: StreamEntry, context: str) -> None:
         self._session.set_context(context if self._decoder.llm else None)
-        self._partial = self._session.feed(frames_in(request.fields, len(self._decoder.tokens)))
+        frames = frames_in(request.fields, len(self._decoder.tokens))
+        self._partial = self._session.feed(frames)
+        self._finished.feed(frames)
 
     def _finish(self, context: str) -> None:
         if context and not self._decoder.llm:
@@ -124,7 +143,20 @@ class Responder:
             self.add_notice(f"{self._refused:,} of this sentence's inputs were refused, so it may lack words.")
         self._result = replace(result, notices=(*self._notices, *result.notices))
 
+    def _label(self, fields: Mapping[str, bytes]) -> str:
+        if "text" not in fields or len(fields["text"]) > _MAX_CORRECTION_BYTES:
+            raise OptionError(f"A correction needs the field `text`, of at most {_MAX_CORRECTION_BYTES:,} bytes.")
+        try:
+            text = fields["text"].decode()
+        except UnicodeDecodeError:
+            raise OptionError("The text of a correction must be UTF-8.") from None
+        request = fields.get("sentence", b"").decode(errors="replace")
+        result, frames, first_request = self._finished.find(request)
+        label = make_label(self._decoder, result, text, frames, self._hotwords)
+        return json.dumps({"first_request": first_request, "request": request} | label)
+
     def _begin(self) -> None:
+        self._finished.begin()
         self._partial = Partial()
         self._refused = 0
         self._first_request = ""

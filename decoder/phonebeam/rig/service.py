@@ -62,7 +62,7 @@ class Service:
         if since is None:
             since = time.monotonic()
         streams = self._streams
-        requests = (streams.input, streams.finalize, streams.reset, streams.update, streams.hotwords)
+        requests = (streams.input, streams.finalize, streams.reset, streams.update, streams.hotwords, streams.correct)
         self._inbox = Inbox(client, requests, streams.args, since)
         self._responder = Responder(decoder, streams, columns, parameters or {})
         self._stopping = threading.Event()
@@ -114,11 +114,12 @@ class Service:
         streams = self._streams
         if self._was_served is None:
             self._was_served = bool(self._client.xlen(streams.args))
-        try:
-            self._client.xlen(streams.hotwords)
-        except NoPermissionError:  # an ACL that was written for the WFST decoder
-            self._inbox.leave_out(streams.hotwords)
-            _log.warning(f"Redis forbids reading {streams.hotwords}, so hotwords cannot be set through it.")
+        for stream, what in ((streams.hotwords, "hotwords"), (streams.correct, "corrections")):
+            try:
+                self._client.xlen(stream)
+            except NoPermissionError:  # an ACL that was written for the WFST decoder
+                self._inbox.leave_out(stream)
+                _log.warning(f"Redis forbids reading {stream}, so {what} cannot be set through it.")
         added: Any = self._client.xadd(streams.args, dict[Any, Any](self._responder.args()))
         start = self._inbox.start_id(parse_id(added))
         recovery = plan_recovery(self._client, streams, start, self._was_served)
@@ -148,7 +149,7 @@ class Service:
     def _first_of(self, tied: Mapping[str, StreamEntry]) -> StreamEntry:
         """Ids do not order two streams within a millisecond. This order loses no frame."""
         streams = self._streams
-        order = [streams.reset, streams.update, streams.hotwords, streams.input, streams.finalize]
+        order = [streams.reset, streams.update, streams.hotwords, streams.input, streams.finalize, streams.correct]
         if streams.finalize in tied and self._responder.has_sentence:
             order = [streams.input, streams.finalize]
         return next(tied[stream] for stream in order if stream in tied)

@@ -27,7 +27,7 @@ class Heard(NamedTuple):
 
     Attributes:
         result: The decoder's answer. Only Phonebeam's has times, confidences and alternatives.
-        frames: The sentence's [frames, tokens] logits, or None if they were not all seen.
+        frames: The sentence's [frames, tokens] logits in the model's column order, or None if they were not all seen.
     """
 
     result: Result
@@ -46,6 +46,8 @@ class Watcher:
         partial: The text of the sentence under way.
         frames: Its most recent frames.
         error: The last error that the service reported during it.
+        requests: The ids of the first input and of the finalize of the sentence that `poll` last yielded, or None if
+            the decoder named none.
     """
 
     def __init__(self, client: redis.Redis, width: int, streams: Streams | None = None) -> None:
@@ -58,6 +60,7 @@ class Watcher:
         self.address = address_of(client)
         self.partial = Partial()
         self.error = ""
+        self.requests: tuple[str, str] | None = None
         self.frames: deque[Frames] = deque(maxlen=_MAX_FRAMES)
         self._finalized: deque[Frames] = deque(maxlen=1)
         self._catcher = FinalCatcher(client, streams.final)
@@ -151,11 +154,19 @@ class Watcher:
             self.partial = Partial(stable, text.removeprefix(stable).strip())
         elif (request := texts.get("request", entry.name)) not in self._seen_finals:  # a restart can repeat one too
             self._seen_finals.append(request)
-            result = _result_in(texts)
             self.partial = Partial()
             self.error = ""
-            return Heard(result, next((logits for logits in self._finalized if len(logits) == result.frames), None))
+            self.requests = (texts["first_request"], request) if "first_request" in texts else None
+            return self._heard_in(texts)
         return None
+
+    def _heard_in(self, texts: dict[str, str]) -> Heard:
+        result = _result_in(texts)
+        frames = next((logits for logits in self._finalized if len(logits) == result.frames), None)
+        columns = texts.get("columns", "").split()
+        if frames is not None and len(frames) and sorted(columns) == sorted(map(str, range(self._width))):
+            frames = frames[:, list(map(int, columns))]
+        return Heard(result, frames)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from phonebeam.training.confusion_fitting import fit_confusions
 from phonebeam.training.error_rates import Edit, align, word_error_rate
 from phonebeam.training.evaluation import Evaluation, evaluate, scorable
 from phonebeam.training.fusion_tuning import tune_fusion
+from phonebeam.training.labels import make_label
 from phonebeam.training.losses import Loss, why_lost
 from phonebeam.training.recipe import Corpus, NgramOptions, Recipe, read_recipe
 from phonebeam.training.report import to_html, to_table
@@ -30,6 +31,7 @@ __all__ = [
     "evaluate",
     "fit_confusions",
     "group_names",
+    "make_label",
     "read_recipe",
     "read_sweep",
     "scorable",

@@ -13,20 +13,40 @@ from phonebeam_app.web.state.scores import Columns
 from phonebeam_app.web.state.visitors import Visitor
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_LAST_COLUMNS = ("reference", "corrected", "problem", "confirmed", "other_person")
+_LAST_COLUMNS = ("reference", "corrected", "problem", "confirmed", "other_person", "confidence")
 _PAUSE_SECONDS = 0.5  # between recordings
 
 
 def download(visitor: Visitor, scope: str, ending: str) -> str:
-    """`scope` is "transcript", "learned", a tab's table or a recording. Corrections count, and times are in seconds."""
+    """`scope` is "transcript", "learned", "labels", a tab's table or a recording. Corrections count."""
     if scope == "learned":
         return visitor.learned_text
+    if scope == "labels":
+        return _labels(visitor)
     if table := visitor.tables.get(scope):
         return _export(table.entries, ending, table.columns())
     lines = visitor.transcript
     if scope == "transcript" and ending == "srt" and lines and lines[-1].is_from_file:
         scope = lines[-1].take  # subtitles must fit their file
     return _export([entry for entry in lines if scope in ("transcript", entry.take)], ending, {})
+
+
+def _labels(visitor: Visitor) -> str:
+    """JSON Lines, with what a rig gets for a correction."""
+    lines = [entry for entry in visitor.transcript if entry.is_checked]
+    if not lines:
+        raise Problem("No sentence has been confirmed or corrected yet.")
+    labels = (
+        _requests(entry)
+        | visitor.training_label(entry)
+        | {"id": entry.label, "start": round(entry.start, 3), "frame_seconds": entry.frame_seconds}
+        for entry in lines
+    )
+    return "".join(f"{json.dumps(label)}\n" for label in labels)
+
+
+def _requests(entry: Entry) -> dict[str, Any]:
+    return dict(zip(("first_request", "request"), entry.requests or (None, None), strict=True))
 
 
 def _export(entries: Sequence[Entry], ending: str, columns: Columns) -> str:
@@ -88,7 +108,9 @@ def _record(entry: Entry, delay: float) -> dict[str, Any]:
         decoded = entry.sentence(delay).to_dict()
     if not entry.has_confidence:
         decoded["words"] = [word | {"confidence": None} for word in decoded["words"]]
-    return record | decoded
+    if entry.requests:
+        record |= _requests(entry)
+    return record | decoded | {"confidence": entry.chance}
 
 
 def _as_cell(value: object) -> object:

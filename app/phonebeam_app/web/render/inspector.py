@@ -4,7 +4,7 @@ from collections.abc import Callable
 from html import escape
 
 from phonebeam import Hypothesis, Replacement, display_replacements, display_words
-from phonebeam.drawing import heat_map, score_columns, word_card
+from phonebeam.drawing import chance_note, heat_map, score_columns, word_card
 from phonebeam_app.shared.remarks import remarks
 from phonebeam_app.web.render import views
 from phonebeam_app.web.state.entries import Entry
@@ -29,6 +29,8 @@ def inspector(visitor: Visitor) -> str:
         parts.append(views.note(f"Reference: {entry.reference} — {entry.loss}"))
     if entry.is_corrected:
         parts.append(views.note(f"Corrected. The decoder had: {entry.decoded.display or 'no words'}"))
+    if entry.chance is not None and entry.result.words:
+        parts.append(chance_note(entry.chance))
     if entry.result.words:
         parts += [_words(entry, written), views.note("Press a word to type over it, or a rival below it to take that.")]
     if entry.decoded.heard_by:
@@ -46,6 +48,8 @@ def inspector(visitor: Visitor) -> str:
 
 def _head(visitor: Visitor, entry: Entry) -> str:
     buttons = [views.button("Edit the sentence", "edit", entry=entry.id, text=entry.result.display)]
+    if entry in visitor.transcript and not entry.is_checked:
+        buttons.append(views.button("Confirm", "confirm", entry=entry.id, was=entry.result.display))
     if entry.is_from_file:
         buttons.append(views.button("This file's SRT", "download", scope=entry.take, format="srt", name=entry.label))
     if entry in visitor.transcript[:-1]:

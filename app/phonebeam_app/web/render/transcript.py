@@ -40,7 +40,11 @@ def tools(visitor: Visitor) -> str:
     if visitor.learned and any(entry.is_corrected for entry in lines):
         clear = views.button("Clear with its lessons", "clear", "Clear the transcript with its lessons")
         clear += views.button("Clear, keep the lessons", "clear", keeps_lessons=True)
-    return f'{views.downloads("transcript", subtitles_of=file)}<span class="pb-pair">{clear}</span>'
+    labels = ""
+    if any(entry.is_checked for entry in lines):
+        spoken = "Download the confirmed and corrected sentences as labels"
+        labels = views.button("Labels", "download", spoken, scope="labels", format="jsonl")
+    return f'{views.downloads("transcript", subtitles_of=file, more=labels)}<span class="pb-pair">{clear}</span>'
 
 
 def line(entry: Entry) -> str:

@@ -45,14 +45,14 @@ def button(caption: str, action: str, label: str = "", **details: object) -> str
     return f'<button type="button" class="pb-button" {data(action, **details)}{spoken}>{escape(caption)}</button>'
 
 
-def downloads(scope: str, subtitles_of: str = "") -> str:
+def downloads(scope: str, subtitles_of: str = "", more: str = "") -> str:
     buttons = []
     for ending, name in FORMATS.items():
         caption = name
         if subtitles_of and ending == "srt":
             caption += f" of {subtitles_of[:30]}"
         buttons.append(button(caption, "download", f"Download the {scope} as {name}", scope=scope, format=ending))
-    return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}</span>'
+    return f'<span class="pb-downloads"><span class="pb-note">Download</span>{"".join(buttons)}{more}</span>'
 
 
 def partial_text(partial: Partial, phonemes: Sequence[str]) -> str:

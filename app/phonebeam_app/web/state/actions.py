@@ -131,12 +131,14 @@ def _correct(visitor: Visitor, request: Action) -> None:
 def _edit(visitor: Visitor, entry: Entry, text: str | None, when: float, is_confirmed: bool = False) -> None:
     before = entry.result
     earlier = (entry.correction, entry.is_confirmed)
+    earlier_label = entry.training_label
 
     def change(line: Entry, correction: str | None, is_confirmed: bool) -> None:
         line.correct(correction)
         line.is_confirmed = is_confirmed
         line.edited = max(when, math.nextafter(line.edited, math.inf))
         if line in visitor.transcript:
+            line.training_label = visitor.training_label(line) if line.is_checked else None
             visitor.profile.change_lines([line])
 
     change(entry, text, is_confirmed)
@@ -153,6 +155,7 @@ def _edit(visitor: Visitor, entry: Entry, text: str | None, when: float, is_conf
         line = visitor.find(entry.id)
         if line.id in visitor.profile.deleted or line.correction != correction:
             raise Problem("Another page has changed that sentence since, so it stays as it is.")
+        line.training_label = earlier_label
         change(line, *earlier)
         undo_lessons()
 

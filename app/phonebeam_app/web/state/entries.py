@@ -44,6 +44,8 @@ class Entry:
     voiced_by: str = ""  # the page that speaks it
     frames: Any = None  # held for a while, to suggest words from
     decoder: Decoder | None = None  # of those frames, if it is not the visitor's usual one
+    requests: tuple[str, str] | None = None  # a rig's ids of its first input and its finalize
+    training_label: dict[str, Any] | None = None  # made when it is confirmed or corrected, since its frames will go
     normaliser: Normaliser = field(default_factory=Normaliser)
     id: str = field(default_factory=new_id)
     created: float = field(default_factory=time.time)
@@ -69,6 +71,18 @@ class Entry:
     @property
     def is_corrected(self) -> bool:
         return self.correction is not None
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether its speaker has vouched for its text."""
+        return (self.is_confirmed or self.is_corrected) and not self.is_other
+
+    @property
+    def chance(self) -> float | None:
+        """That it is wholly right, if only the decoder says so."""
+        if self.is_checked or self.is_other or not self.has_confidence:
+            return None
+        return self.decoded.confidence
 
     @property
     def has_confidence(self) -> bool:

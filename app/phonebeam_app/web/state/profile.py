@@ -22,6 +22,7 @@ LEARNED = "learned"
 
 _MAX_PICTURES = 100
 _MAX_WITH_FRAMES = 10
+_MAX_RIG_SENTENCES_WITH_FRAMES = 500  # a lab goes through a whole block afterwards
 
 
 class Profile:
@@ -205,8 +206,9 @@ class Profile:
     def _set_transcript(self, entries: Iterable[Entry]) -> None:
         self.transcript = sorted(entries, key=lambda entry: entry.created)
         self.transcript_revision = next_revision()
-        for entry in self.transcript[:-_MAX_WITH_FRAMES]:
-            entry.frames = None
+        for age, entry in enumerate(reversed(self.transcript)):
+            if age >= (_MAX_RIG_SENTENCES_WITH_FRAMES if entry.requests else _MAX_WITH_FRAMES):
+                entry.frames = None
         for entry in self.transcript[:-_MAX_PICTURES]:
             entry.picture = None
 

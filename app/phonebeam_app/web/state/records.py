@@ -42,6 +42,8 @@ class Record(BaseModel):
     edited: float = 0.0
     heard: list[tuple[str, int]] = []
     heard_by: list[tuple[str, str]] = []
+    requests: tuple[str, str] | None = None
+    training_label: dict[str, Any] | None = None
 
     @model_validator(mode="after")
     def _has_times(self) -> Self:
@@ -53,7 +55,7 @@ class Record(BaseModel):
 
 _SHARED = {
     *("id", "created", "label", "take", "start", "frame_seconds", "correction", "edited", "typed"),
-    *("is_from_file", "is_cut", "is_confirmed", "is_other"),
+    *("is_from_file", "is_cut", "is_confirmed", "is_other", "requests", "training_label"),
 }
 
 

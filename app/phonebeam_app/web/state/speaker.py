@@ -3,6 +3,7 @@
 from typing import Any
 
 from phonebeam import Decoder, Hotword, Session, Turn
+from phonebeam.training import make_label
 from phonebeam_app.web.state.entries import Entry
 from phonebeam_app.web.state.models import Choices, Models
 from phonebeam_app.web.state.profile import LEARNED, Profile
@@ -66,6 +67,15 @@ class Speaker:
                 earlier.append(entry.result.display)
         session.set_context(self.context if has_llm else None)
         session.set_sentences(earlier if self.rolls_context else [])
+
+    def training_label(self, entry: Entry) -> dict[str, Any]:
+        if entry.training_label and entry.training_label.get("display") == entry.result.display:
+            return entry.training_label
+        decoder = entry.decoder or self.models.base
+        hotwords = self.profile.hotwords
+        if entry.requests and (watching := self.profile.watching):
+            hotwords = watching.hotwords
+        return make_label(decoder, entry.decoded, entry.result.display, entry.frames, hotwords)
 
     def inspect(self, entry: Entry | None) -> None:
         """Show an entry that the user has picked. The next spoken sentence does not replace it."""

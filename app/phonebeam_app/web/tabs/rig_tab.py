@@ -2,8 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 import numpy as np
@@ -39,6 +40,7 @@ class Watching:
         self.watcher = watcher
         self._profile = profile
         self.is_paused = False
+        self.hotwords: Sequence[Any] = ()  # the rig's, whose pronunciations its labels need
         self._trouble = ""
         self._take = new_id()
         self._began = time.monotonic()
@@ -95,6 +97,9 @@ class Watching:
             start = max(time.monotonic() - self._began - _FRAME_SECONDS * result.frames, 0)
             entry = Entry("Rig", result, picture=picture, frame_seconds=_FRAME_SECONDS, start=start, take=self._take)
             entry.frames = frames
+            entry.requests = self.watcher.requests
+            with suppress(PhonebeamError):
+                self.hotwords = parse_hotwords(self.watcher.hotwords()) or self.hotwords
             self._profile.add_spoken(entry)
 
 

@@ -18,6 +18,7 @@ from phonebeam.ctc.engines.protocols import Engine
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, order_that_gives, stated_columns
 from phonebeam.ctc.inputs.emissions import Emissions, EmissionStream
 from phonebeam.ctc.inputs.inputs import Inputs
+from phonebeam.ctc.inputs.logits import frame_probabilities
 from phonebeam.ctc.kernel.forced import Path
 from phonebeam.ctc.scoring.sentence_reader import SentenceReader
 from phonebeam.options.ctc import Options
@@ -79,7 +80,8 @@ def alignment_of(
     if _is_mostly_unheard(path, emissions):
         notices += (UNHEARD,)
     said = " ".join(word.text for word in words)
-    return Alignment(said, tuple(words), aligned, tuple(targets), len(frames), notices, frames, tokens.names)
+    probabilities = frame_probabilities(frames)
+    return Alignment(said, tuple(words), aligned, tuple(targets), len(frames), notices, probabilities, tokens.names)
 
 
 def _usual_tokens(text: str, reader: SentenceReader) -> list[int]:

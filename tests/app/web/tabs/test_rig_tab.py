@@ -1,3 +1,4 @@
+import json
 import time
 
 from playwright.sync_api import expect
@@ -7,7 +8,7 @@ from rig_tools import Rig, serving
 
 
 def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, app, english, redis_server):
-    frames = fake_logits("please ask Xiomara to come", english)
+    frames = fake_logits("please ask Xiomara to come", english)[:, [0, *range(2, 41), 1]]
     with serving(english, redis_server.port):
         time.sleep(0.002)
         rig = Rig(redis_server.port)
@@ -27,11 +28,17 @@ def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, app, english, redis_s
         rig.send(frames[:40])
         expect(tab["#rig .pb-partial"]).to_contain_text("please ask")
         expect(tab["#rig svg"]).to_be_visible()
-        rig.say(frames[40:])
+        final = rig.say(frames[40:])
         expect(tab.lines).to_have_text(["Please ask Xiomara to come."])
         expect(tab["#inspector"]).to_contain_text("Best sentences")
         expect(tab["#inspector svg"]).to_be_visible()
         assert [rig.redis.xlen(f"remote_lm_{name}") for name in ("input", "finalize", "reset")] == [2, 1, 0]
+        expect(tab["#inspector"]).to_contain_text("The chance that the whole sentence is right")
+        tab.click("Confirm")
+        label = json.loads(
+            rig.ask("correct", "output_label", sentence=final["request"], text=final["display"])["label"]
+        )
+        assert label["tokens"] and not label["corrected"]
 
         tab.reload()
         tab.show("Rig")
@@ -49,6 +56,9 @@ def test_a_carer_watches_a_rig_and_edits_its_hotwords(tab, app, english, redis_s
         rig.ask("finalize", "output_final")
         rig.redis.flushall()
         expect(tab.lines).to_have_text(["Please ask Xiomara to come.", "Thank you."])
+
+        [downloaded] = tab.download("Download the confirmed and corrected sentences as labels").splitlines()
+        assert {name: json.loads(downloaded)[name] for name in label} == label
 
         redis_server.kill()
         tab.alerts("does not answer")
