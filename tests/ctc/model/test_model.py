@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import pytest
 
 from phonebeam import Decoder, MissingFileError, ModelError
 from phonebeam.io import asset_path
+from phonebeam.ngram import kenlm_binary
+from phonebeam.ngram.model_file import NgramFile
 from toy import clean, write_model
 
 WORDS = {"go": "G OW", "no": "N OW"}
@@ -70,8 +73,13 @@ def test_nothing_assumes_english(tmp_path, engine):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_a_binary_is_mapped_and_not_copied(english):
-    assert str(english.model.ngram.path.resolve()) in Path("/proc/self/maps").read_text()
+def test_a_large_binary_is_mapped_and_a_small_one_is_read(tmp_path, monkeypatch):
+    path = Path(shutil.copy(Path(__file__).parents[2] / "stored" / "0.2" / "trie.bin", tmp_path))
+    files = [NgramFile(path)]
+    assert str(path) not in Path("/proc/self/maps").read_text()
+    monkeypatch.setattr(kenlm_binary, "_COPIED_BYTES", 0)
+    files.append(NgramFile(path))
+    assert str(path) in Path("/proc/self/maps").read_text()
 
 
 def test_the_bundled_model_is_small():
