@@ -126,8 +126,8 @@ def _in_plain_columns(scores: Tensor, alphabet: Alphabet) -> Tensor:
     """The scores as the search has them, where tokens that differ only in their form share a column."""
     columns = [column for column, members in alphabet.members.items() for _ in members]
     tokens = [token for members in alphabet.members.values() for token in members]
-    sums = torch.zeros_like(scores).index_add(1, torch.tensor(columns, device="cpu"), scores[:, tokens].exp())
-    return sums.clamp(min=torch.finfo(sums.dtype).tiny).log()
+    indices = torch.tensor(columns, device="cpu").expand(len(scores), -1)
+    return torch.full_like(scores, -math.inf).scatter_reduce(1, indices, scores[:, tokens], "amax")
 
 
 def _expected_errors(frames: Tensor, candidates: Candidates, missing_silence: float, scale: float) -> Tensor:

@@ -62,7 +62,7 @@ class Alphabet:
 
     @cached_property
     def members(self) -> dict[int, list[int]]:
-        """For each column that the search uses, the tokens whose probabilities it sums."""
+        """For each column that the search uses, the tokens whose best score it takes."""
         members: dict[int, list[int]] = {}
         for token, column in enumerate(self.columns):
             members.setdefault(column, []).append(token)

@@ -107,7 +107,7 @@ class EmissionStream:
         self._sounds = np.empty(0, SOUND)
         self.plain_columns = None
         if tokens.alphabet:
-            self.plain_columns = PlainColumns(tokens.alphabet, adds_up=options.log_add and not options.greedy)
+            self.plain_columns = PlainColumns(tokens.alphabet)
 
     @property
     def frames(self) -> int:
@@ -120,10 +120,7 @@ class EmissionStream:
     @property
     def offset(self) -> float:
         """The sum of what was subtracted from the frames to make their best tokens score 0."""
-        offset = float(self._tally["offset"])
-        if self.plain_columns:
-            offset += self.plain_columns.offset
-        return offset
+        return float(self._tally["offset"])
 
     @property
     def heard(self) -> bool:
@@ -157,8 +154,6 @@ class EmissionStream:
         self._tally["offset"] = 0
         self._tally["sounds"] = 0
         self._tally["recorded"] = 0
-        if self.plain_columns:
-            self.plain_columns.offset = 0.0
 
     def notices(self, acoustic_score: float) -> tuple[str, ...]:
         """A warning if the best sentence explains the frames badly."""

@@ -14,7 +14,7 @@ _JOINED_SCORE = -2.0  # for a word that goes on from one script into another
 
 
 class _Merges(NamedTuple):
-    """Column `targets[n]` gets the tokens from `sources[starts[n]]` to the next start."""
+    """Column `targets[n]` gets the best of the tokens from `sources[starts[n]]` to the next start."""
 
     sources: NDArray[np.int64]
     starts: NDArray[np.int64]
@@ -23,7 +23,7 @@ class _Merges(NamedTuple):
 
 
 class PlainRows(NamedTuple):
-    """Scores whose best is 0, and the given row that each comes from or precedes."""
+    """Rows of scores, and the given row that each comes from or precedes."""
 
     scores: NDArray[np.float32]
     sources: NDArray[np.int64]
@@ -32,12 +32,10 @@ class PlainRows(NamedTuple):
 class PlainColumns:
     """Converts one utterance's scores, and keeps in `written` what their likeliest tokens write."""
 
-    def __init__(self, alphabet: Alphabet, adds_up: bool) -> None:
+    def __init__(self, alphabet: Alphabet) -> None:
         self.written = bytearray()
-        self.offset = 0.0  # what was subtracted from the scores
         self.alphabet = alphabet
         self._merges = _merges_of(alphabet)
-        self._combine = np.logaddexp if adds_up else np.maximum
         self._last_token = alphabet.blank
         self._is_between_scripts = alphabet.has_unspaced and alphabet.space is not None
 
@@ -49,12 +47,10 @@ class PlainColumns:
         merges = self._merges
         sources = np.arange(len(scores))
         if len(merges.unused):
-            merged = self._combine.reduceat(scores[:, merges.sources], merges.starts, axis=1)
+            # Not their sum: hundreds of tags and signs that were not heard would together outweigh the blank.
+            merged = np.maximum.reduceat(scores[:, merges.sources], merges.starts, axis=1)
             scores[:, merges.unused] = _NEVER
             scores[:, merges.targets] = merged
-            best = scores.max(axis=1, keepdims=True)
-            scores -= best
-            self.offset = float(np.cumsum(np.append([self.offset], best))[-1])  # in order, whatever the chunks
         if added:
             scores = np.insert(scores, list(added), np.stack(list(added.values())), axis=0)
             sources = np.insert(sources, list(added), list(added))
