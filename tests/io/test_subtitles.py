@@ -1,3 +1,5 @@
+import pytest
+
 from phonebeam import Result, Sentence, Status, Word, to_srt, to_vtt
 
 
@@ -55,3 +57,15 @@ def test_no_cue_is_a_last_lone_word():
 def test_digits_keep_the_times_of_their_words_and_a_paragraph_ends_no_cue():
     [cue] = cues_of("pay new paragraph three dollars fifty cents", "Pay\n\n$3.50.")
     assert cue == ["00:00:00,000 --> 00:00:01,760", "Pay $3.50."]
+
+
+@pytest.mark.parametrize("is_one_word", [False, True])
+def test_a_script_without_spaces_is_wrapped_at_its_punctuation(is_one_word):
+    clause = "我们今天用iPhone去北京看朋友\uff0c"
+    parts = [clause * 10] if is_one_word else [*"我们今天用", "iPhone", *"去北京看朋", "友\uff0c"] * 10
+    step = 1200 // len(parts)
+    words = tuple(Word(part, step * index, step * (index + 1), 1.0) for index, part in enumerate(parts))
+    srt = to_srt([Sentence.from_result(Result(clause * 10, words, (), Status.OK, 1200), 0, 0.02)])
+    cues = [cue.split("\n")[1:] for cue in srt.strip().split("\n\n")]
+    assert [lines for _, *lines in cues] == [[clause, clause]] * 5
+    assert cues[1][0] == "00:00:04,800 --> 00:00:09,600"

@@ -80,3 +80,9 @@ def test_tokens_become_words(names, text):
     pieces = Pieces(["<blank>", *names], 0)
     tokens = range(1, len(names) + 1)
     assert pieces.text(tokens) == " ".join(word for word, _ in pieces.words(tokens)) == text
+
+
+def test_each_character_of_a_script_without_spaces_is_a_word():
+    assert Pieces(["<blank>", "北", "京", "。"], 0).words([1, 2, 3]) == [("北", [0]), ("京。", [1, 2])]
+    pieces = Pieces(["<blank>", "▁北", "<0xE4>", "<0xBA>", "<0xAC>", "。"], 0)
+    assert pieces.words([1, 2, 3, 4, 5]) == [("北", [0]), ("京。", [3, 4])]

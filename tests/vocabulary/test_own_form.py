@@ -9,6 +9,7 @@ import pytest
 
 from phonebeam import Decoder, ModelError
 from phonebeam.core.scripts import split_words
+from phonebeam.text.corrections import alternatives, with_choice
 from phonebeam.training import evaluate
 from phonebeam.training.error_rates import word_error_rate
 from toy import spelled_frames, write_arpa
@@ -81,6 +82,22 @@ def test_a_hotword_may_have_digits_accents_or_a_hyphen(lms, hotword, right, wron
     decoder = load("letters", lms / "english.arpa")
     frames = spelled_frames(decoder, [*"take|", *hotword[:-1], (right, wrong), "?"])
     assert decoder.decode(frames, hotwords=[hotword]).text == f"take {hotword}?"
+
+
+def test_a_hotword_of_pieces_overrules_a_doubtful_piece_but_not_a_clear_one(lms):
+    decoder = load("pieces", lms / "english.arpa", hotwords={"Anaya": 10})
+    frames = spelled_frames(decoder, ["▁call", "▁An", "iya"])
+    for score, text in [(7.5, "call Anaya"), (4, "call Aniya")]:
+        frames[4, decoder.tokens.index("aya")] = score
+        assert decoder.decode(frames).text == text
+
+
+def test_a_result_without_spaces_can_be_corrected():
+    decoder = load("chinese")
+    result = decoder.decode(spelled_frames(decoder, ["去", ("北", "背"), "京"]))
+    assert alternatives(result)[1][0] == "北"
+    assert [word.text for word in with_choice(result, 1).words] == [*"去北京"]
+    assert [lesson.text for lesson in decoder.session().learn(result, "去北京")][0] == "北"
 
 
 def test_a_lexicon_file_in_lower_case_serves_a_cased_model(tmp_path):

@@ -441,7 +441,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         return type(self)(self._models, self._choices._replace(input_kind=kind), self.llm)
 
     def _model_defaults(self, chosen: Options) -> Mapping[str, Any]:
-        return defaults_for(self._models.engine.model)
+        return defaults_for(self._models.engine.model, chosen)
 
     def _reader(self, hotwords: tuple[HotwordEntry, ...]) -> SentenceReader:
         return SentenceReader(self.model, self._hotwords.prepared(hotwords).hotwords, self.options)

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Levenshtein
 
 from phonebeam.core.errors import OptionError
 from phonebeam.core.result import Hypothesis, Result, Status, Word
+from phonebeam.core.scripts import join_words, split_words
 from phonebeam.text.alignment import display_words, read_in_context
 from phonebeam.text.display import SentenceStyle
 from phonebeam.text.normalising import ENGLISH
@@ -20,7 +21,7 @@ Writer = Callable[[str, str], str]
 _MAX_ALTERNATIVES = 5
 _FINAL_MARKS = re.compile(r"(?<![ap]\.m)[.?!]+\Z")
 _NUMBER = re.compile(r"[$£€]?[\d.,:-]*\d(%|st|nd|rd|th|s|°[CF])?")
-PUNCTUATION = '.,;:?!"()\u201c\u201d\u2026\xbf\xa1'
+PUNCTUATION = '.,;:?!"()\u201c\u201d\u2026\xbf\xa1\u3001\u3002\uff01\uff0c\uff1f'
 
 
 class Replacement(NamedTuple):
@@ -43,7 +44,15 @@ def replacements(result: Result) -> list[list[Replacement]]:
 
     A `Replacement` can span several words, as "icecream" does for "I scream".
     """
-    return _by_word([word.text for word in result.words], (entry.text.split() for entry in result.nbest), str)
+    others = (words_like(result, entry.text) for entry in result.nbest)
+    return _by_word([word.text for word in result.words], others, str)
+
+
+def words_like(result: Result, text: str) -> list[str]:
+    """A text's words, split as the result's are: at spaces, or in a script without them into characters."""
+    if len(result.words) > len(result.text.split()):
+        return split_words(text)
+    return text.split()
 
 
 def display_replacements(result: Result, written: Writer | None = None) -> list[list[Replacement]]:
@@ -70,7 +79,7 @@ def _by_word(words: list[str], others: Iterable[list[str]], key: Callable[[str],
                 if end - first == len(new_words):
                     change = Replacement(index, index + 1, new_words[index - first])
                 else:
-                    change = Replacement(first, end, " ".join(new_words))
+                    change = Replacement(first, end, join_words(new_words))
                 by_word[index].setdefault(change.text, change)
     return [list(changes.values())[:_MAX_ALTERNATIVES] for changes in by_word]
 
@@ -98,7 +107,7 @@ def with_choice(result: Result, place: int) -> Result:
     if not 0 <= place < len(result.nbest):
         raise OptionError(f"There is no sentence {place} among {len(result.nbest)}.")
     chosen = result.nbest[place]
-    return _with_words(result, chosen.text.split(), _written_alike(result, chosen))
+    return _with_words(result, chosen.text, _written_alike(result, chosen))
 
 
 def _written_alike(result: Result, other: Hypothesis, written: Writer | None = None) -> str:
@@ -126,7 +135,7 @@ def with_text(result: Result, text: str) -> Result:
     listed = (word for entry in reversed(result.nbest) for word in entry.text.split())
     known = {word.casefold(): word for word in listed} | decoded
     words = [known.get(_comparable(word), _bare(word)) for word in as_said(result, text).split()]
-    return _with_words(result, words, re.sub(r"[^\S\n]+", " ", text.strip()))
+    return _with_words(result, " ".join(words), re.sub(r"[^\S\n]+", " ", text.strip()))
 
 
 def as_said(result: Result, text: str) -> str:
@@ -141,7 +150,7 @@ def as_said(result: Result, text: str) -> str:
     edits = Levenshtein.editops([_comparable(piece.text) for piece in shown], list(map(_comparable, typed)))
     for block in edits.as_matching_blocks():
         for index, piece in enumerate(shown[block.a : block.a + block.size], block.b):
-            spoken = " ".join(word.text for word in result.words[piece.first : piece.end])
+            spoken = join_words(word.text for word in result.words[piece.first : piece.end])
             is_as_spoken = not spoken or _comparable(spoken) == _comparable(piece.text)
             said[index] = typed[index] if is_as_spoken else spoken
     return " ".join(said)
@@ -158,13 +167,13 @@ def _comparable(word: str) -> str:
     return _bare(word).casefold()
 
 
-def _with_words(result: Result, texts: list[str], written: str) -> Result:
+def _with_words(result: Result, text: str, written: str) -> Result:
+    texts = words_like(result, text)
     words = list(result.words)
     for first, end, new_words in reversed(differences([word.text for word in words], texts)):
         start_frame, end_frame = _frame_span(words, first, end, result.frames)
         edges = np.linspace(start_frame, end_frame, len(new_words) + 1).round().astype(int).tolist()
         words[first:end] = [Word(text, edges[index], edges[index + 1], 1.0) for index, text in enumerate(new_words)]
-    text = " ".join(texts)
     status = Status.OK if words else Status.NO_WORDS
     nbest = tuple(sorted(result.nbest, key=lambda entry: entry.text != text))
     return replace(result, text=text, words=tuple(words), nbest=nbest, status=status, written=written)

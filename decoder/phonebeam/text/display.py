@@ -58,7 +58,8 @@ class SentenceStyle(NamedTuple):
         marks = spoken_marks(cased) if self.spoken_punctuation and self.is_english else []
         is_punctuated = not text or not (text[-1].isalnum() or text[-1] in "'+#")  # by the model itself
         has_case = text.lower() != text.upper()
-        if (is_punctuated and not marks) or not (has_case or ending) or has_unspaced(text):
+        is_unspaced = has_unspaced(text.rpartition(" ")[2])  # an English ending would not suit it
+        if (is_punctuated and not marks) or not (has_case or ending) or is_unspaced:
             return " ".join(cased)
         words = text.lower().split() if text.isupper() and " " in text else text.split()
         special = [] if is_punctuated else self._special_pieces(words, marks)

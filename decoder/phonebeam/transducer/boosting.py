@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.scripts import UNSPACED
 from phonebeam.decoding.hotwords import Hotword, bonus_in_use
 from phonebeam.options.transducer import TransducerOptions
 from phonebeam.text.normalising import folded, spoken_words
@@ -20,8 +21,8 @@ from phonebeam.transducer.pieces import Pieces
 
 START = " "  # a state is the text that may still become a hotword; inside any other word it is empty
 
-_SEPARATOR = re.compile(r"[^\w']+")
-_UNSPACED = re.compile("(?=[\u3040-\u30ff\u3400-\u9fff])")  # scripts in which any character can begin a word
+_SEPARATOR = re.compile(rf"[^\w'{UNSPACED}]+")
+_UNSPACED = re.compile(f"(?=[{UNSPACED}])")  # scripts in which any character can begin a word
 _CORE = re.compile(r"\w.*\w|\w")  # a word without the punctuation around it
 _MAX_CACHED_SCORES = 8_000_000
 _MAX_NOTICES = 3

@@ -1,10 +1,12 @@
 """A transducer's tokens: their words, and their tokenizer."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,7 @@ from tokenizers import Tokenizer
 
 from phonebeam.compiled.jit import NONE
 from phonebeam.core.errors import ModelError
+from phonebeam.core.scripts import join_words, split_words
 from phonebeam.io.files import require_file
 from phonebeam.io.tokens import MAX_TOKENS
 from phonebeam.text.normalising import Normaliser, without_markup
@@ -49,7 +52,8 @@ class Pieces(Spelling):
         for token, name in enumerate(names):
             if name.lower() in _UNKNOWN and token != blank:
                 self.texts[token] = name.encode()
-        if not self.has_spaces:
+        self._adds_spaces = not self.has_spaces
+        if self._adds_spaces:
             self.texts = [b" " + text if text else text for text in self.texts]
 
     def __len__(self) -> int:
@@ -77,16 +81,21 @@ class Pieces(Spelling):
         return None
 
     def words(self, tokens: Sequence[int]) -> list[tuple[str, list[int]]]:
-        """Each word, and the indices in `tokens` that spell it."""
-        spelled: list[tuple[bytearray, list[int]]] = [(bytearray(), [])]
+        """Each word, and the indices in `tokens` that spell it. In a script without spaces, a word is a character."""
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        owners = []  # the index of each character that is no space
         for index, token in enumerate(tokens):
-            for count, part in enumerate(self.texts[token].split(b" ")):
-                if count:
-                    spelled.append((bytearray(), []))
-                if part:
-                    spelled[-1][0].extend(part)
-                    spelled[-1][1].append(index)
-        return [(word, indices) for text, indices in spelled for word in text.decode(errors="replace").split()]
+            text = decoder.decode(self.texts[token], final=index == len(tokens) - 1)
+            owners += [index] * len("".join(text.split()))
+        words = split_words(self.joined(self.text(tokens).split()))
+        spans = pairwise(accumulate(map(len, words), initial=0))
+        return [(word, sorted(set(owners[start:end]))) for word, (start, end) in zip(words, spans, strict=True)]
+
+    def joined(self, words: Sequence[str]) -> str:
+        """Words as a text. Where every token is a word, a script that needs no spaces gets none."""
+        if self._adds_spaces:
+            return join_words(words)
+        return " ".join(filter(None, words))
 
     def as_written(self, line: str) -> str:
         """The line as this model would write it. One without both letter cases gets no punctuation either."""

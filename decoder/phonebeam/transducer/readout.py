@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from phonebeam.compiled.jit import NONE
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, Word, ranking
+from phonebeam.core.scripts import split_words
 from phonebeam.decoding.agreement import nbest_agreement
 from phonebeam.text.sentences import shared_length
 from phonebeam.transducer.paths import BeamPath, Paths
@@ -38,7 +39,7 @@ class PathReadout:
         for parts, path, tokens in scored:
             if len(by_text) == self._options.n_best:
                 break
-            text = " ".join(self._respelled(self._pieces.text(tokens).split()))
+            text = self._pieces.joined(self._respelled(self._pieces.text(tokens).split()))
             by_text.setdefault(" ".join(without_punctuation(text).split()), (Hypothesis(text, sum(parts), parts), path))
         pairs = list(by_text.values())
         return [pairs[index] for index in ranking([hypothesis for hypothesis, _ in pairs])]
@@ -50,12 +51,13 @@ class PathReadout:
         frames = self._stream.frames
         endings = [self._ending(last) for last in live["last"].tolist()]
         best = endings[live["score"].argmax()]
+        joined = self._pieces.joined
         if not reports_stable:
-            return Partial("", _joined(self._final_text, best), frames=frames)
+            return Partial("", joined([self._final_text, *best]), frames=frames)
         shared = min(shared_length(best, words) for words in endings)
         closed = min(map(len, endings)) - self._open_words
         stable = max(min(shared, closed), 0)
-        return Partial(_joined(self._final_text, best[:stable]), " ".join(best[stable:]), frames=frames)
+        return Partial(joined([self._final_text, *best[:stable]]), joined(best[stable:]), frames=frames)
 
     def words(self, path: BeamPath, final: Sequence[Hypothesis]) -> tuple[Word, ...]:
         """The words of `path`, which spells the first of `final`.
@@ -67,8 +69,9 @@ class PathReadout:
         frames = emissions["frame"].tolist()
         durations = emissions["duration"].tolist()
         log_probabilities = emissions["log_probability"].tolist()
-        texts = final[0].text.split()
-        agreements = nbest_agreement(final, 0, self._score_divisor(tokens))
+        texts = split_words(final[0].text)
+        spaced = [entry._replace(text=" ".join(split_words(entry.text))) for entry in final]
+        agreements = nbest_agreement(spaced, 0, self._score_divisor(tokens))
         words = []
         for text, (_, indices), agreement in zip(texts, self._pieces.words(tokens), agreements, strict=True):
             # A full stop can come long after its word.
@@ -107,7 +110,7 @@ class PathReadout:
         self._settled = self._stream.settled
         words = self._recent + whole.decode(errors="replace").split()
         final = max(len(words) - self._open_words, self._recent_final)
-        self._final_text = _joined(self._final_text, self._respelled(words)[self._recent_final : final])
+        self._final_text = self._pieces.joined([self._final_text, *self._respelled(words)[self._recent_final : final]])
         dropped = max(final - self._open_words, 0)
         self._recent = words[dropped:]
         self._recent_final = final - dropped
@@ -121,7 +124,3 @@ class PathReadout:
             lms -= added_by_search
         divisor = self._score_divisor(tokens)
         return ScoreParts(acoustic / divisor, lms / divisor, hotwords / divisor, 0.0, 0.0)
-
-
-def _joined(text: str, words: Sequence[str]) -> str:
-    return " ".join([text, *words] if text else words)

@@ -33,6 +33,8 @@ _COMPACTION_INTERVAL = 512  # frames; counted from the utterance's start, so tha
 _OPEN_WORDS = 50  # in a long utterance, at least this many settled words keep their alternatives
 _QUIET_FRAMES = 5  # without a new token, after which a word may be over though no silence has come
 _HOTWORD_BEAM_FACTOR = 1.5  # a wider beam, so that hotwords' hypotheses do not push out what was said
+# No silence shows which pieces spell known words, so this limits every bonus, even against a misspelling.
+_CLEAR_PIECE_MISMATCH = 6.0
 _LATTICE_NODES = 100_000
 _LATTICE_NODES_PER_HYPOTHESIS = 100
 
@@ -53,6 +55,9 @@ class NumbaEngine:
         self.options = options
         self.aligner = Aligner(model)
         self.trie = trie or lexicon_trie(model)
+        clear_mismatch = options.clear_mismatch
+        if model.units.letters:
+            clear_mismatch = max(clear_mismatch, _CLEAR_PIECE_MISMATCH)
         self.settings = SearchSettings(
             token_count=len(tokens),
             blank=tokens.blank,
@@ -64,7 +69,7 @@ class NumbaEngine:
             word_score=options.word_score,
             first_step=options.lm_weight * self.trie.first_step,
             unk_score=options.unk_score,
-            clear_mismatch=options.clear_mismatch,
+            clear_mismatch=clear_mismatch,
             log_add=options.log_add,
             asks_python=model.ngram.has_hash_binary,
         )

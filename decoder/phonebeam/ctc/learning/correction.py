@@ -9,7 +9,7 @@ from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry, make_
 from phonebeam.core.result import Result
 from phonebeam.ctc.learning.limits import MAX_PHRASE_BONUS, LessonLimits
 from phonebeam.text.alignment import display_words
-from phonebeam.text.corrections import PUNCTUATION, as_said, differences
+from phonebeam.text.corrections import PUNCTUATION, as_said, differences, words_like
 from phonebeam.text.sentences import split_sentences
 from phonebeam.vocabulary.similarity import Sounds, edit_cost
 
@@ -73,7 +73,7 @@ class Correction:
         said = as_said(self._result, self._text)
         words = []
         for sentence in split_sentences(said + " "):
-            for index, typed in enumerate(sentence.split()):
+            for index, typed in enumerate(words_like(self._result, sentence)):
                 bare = typed.strip(PUNCTUATION) or typed
                 is_title = typed == f"{bare}." and bare.istitle() and not said.endswith(typed)
                 if bare in as_decoded:

@@ -14,6 +14,7 @@ from phonebeam.ctc.scoring.sentence_reader import ModelOutput
 from phonebeam.ctc.scoring.window import ScoredEdit, Window
 from phonebeam.decoding.conversation import Conversation
 from phonebeam.llm.rescoring import Prompt, Rescorer
+from phonebeam.text.corrections import PUNCTUATION
 
 MAX_SUGGESTIONS = 100
 
@@ -94,7 +95,7 @@ def _distinct(ranked: Iterable[ScoredEdit], span: range) -> list[ScoredEdit]:
     """Only the best edit for each text in the span's own position, so that doubts about a neighbour fill no list."""
     best: dict[str, ScoredEdit] = {}
     for item in ranked:
-        best.setdefault(" ".join(item.edit.words_in(span)).casefold(), item)
+        best.setdefault(" ".join(item.edit.words_in(span)).casefold().strip(PUNCTUATION), item)
     return list(best.values())
 
 

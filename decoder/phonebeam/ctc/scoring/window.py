@@ -17,6 +17,7 @@ from phonebeam.ctc.scoring.rival_search import RivalSearch, words_near
 from phonebeam.ctc.scoring.sentence_reader import Reading, SentenceReader
 from phonebeam.text.corrections import replacements
 from phonebeam.text.edits import Edit
+from phonebeam.vocabulary.plain_text import plain_letters
 
 _SEARCHED_MODELS = 2  # of merged ones; all of them score what is found
 _NGRAM_CONTEXT = 5  # words on each side
@@ -116,12 +117,18 @@ class Window:
             words = words[:-1]
         return Edit(first, end, words)
 
+    def _comparable(self, words: Sequence[str]) -> str:
+        """Without the capitals, and any punctuation that the model wrote."""
+        if self._model.alphabet:
+            words = list(map(plain_letters, words))
+        return " ".join(words).casefold()
+
     def _is_usable(self, edit: Edit) -> bool:
         """An edit that keeps the span's words, and only adds or changes another beside them, is no answer."""
         if not edit.words or not self._may_replace(edit.first, edit.end):
             return False
-        old = " ".join(self.texts[self.span.start : self.span.stop]).casefold()
-        new = " ".join(edit.words_in(self.span)).casefold()
+        old = self._comparable(self.texts[self.span.start : self.span.stop])
+        new = self._comparable(edit.words_in(self.span))
         return f" {old} " not in f" {new} " and all(map(self._reader.can_read, edit.words))
 
     def _may_replace(self, first: int, end: int) -> bool:
