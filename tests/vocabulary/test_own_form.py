@@ -97,7 +97,7 @@ def test_a_result_without_spaces_can_be_corrected():
     result = decoder.decode(spelled_frames(decoder, ["去", ("北", "背"), "京"]))
     assert alternatives(result)[1][0] == "北"
     assert [word.text for word in with_choice(result, 1).words] == [*"去北京"]
-    assert [lesson.text for lesson in decoder.session().learn(result, "去北京")][0] == "北"
+    assert decoder.session().learn(result, "去北京")[0].text == "北"
 
 
 def test_a_lexicon_file_in_lower_case_serves_a_cased_model(tmp_path):
