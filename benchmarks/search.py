@@ -1,13 +1,14 @@
 """Accuracy and speed against flashlight-text and Kaldi's FasterDecoder, on one thread, with the same lexicon and LM.
 
-Each peer is called directly. Against flashlight, Phonebeam's time includes reading its 100-best. Kaldi gives one
-sentence, so against it only the text is read.
+Each peer is called directly. A result works out its parts when they are read, so Phonebeam is timed three ways: read
+whole; with only its 100-best, which is what flashlight gives; and with only its text, which is what Kaldi gives.
 """
 
 import math
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from phonebeam.ctc.inputs.emissions import EmissionStream
 from phonebeam.training.error_rates import oracle_error_rate, word_error_rate
 
 OURS = "Phonebeam"
+OUR_LIST = "Phonebeam, 100-best only"
 OUR_TEXT = "Phonebeam, text only"
 KALDI = "Kaldi, text only"
 PLAIN = "flashlight"
@@ -62,6 +64,8 @@ def ours(base: Decoder, family: str, **changes: Any) -> System:
         began = time.process_time()
         result = decoder.decode(logits)
         texts = [result.text] if family == OUR_TEXT else [hypothesis.text for hypothesis in result.nbest]
+        if family not in (OUR_TEXT, OUR_LIST):
+            _ = result.words, result.notices
         return time.process_time() - began, texts
 
     setting = f"{decoder.options.beam_size}, {decoder.options.beam_threshold:g}"
@@ -165,7 +169,8 @@ def main() -> None:
     scores = {}
     for level, (weights, best_beams) in KALDI_TUNED.items():
         # Decoders of one model share the spellings of guesses, so the first to meet one pays for it.
-        systems = [ours(base, OURS), flashlight_at(1000, 30), ours(Decoder.load(), OUR_TEXT)]
+        systems = [ours(base, OURS), ours(Decoder.load(), OUR_LIST), ours(Decoder.load(), OUR_TEXT)]
+        systems.append(flashlight_at(1000, 30))
         systems += [with_kaldi(kaldi, weights, *beam) for beam in best_beams]
         systems.append(ours(base, f"{OURS}, closed", closed_vocabulary=True))
         if args.plot:
@@ -179,9 +184,10 @@ def main() -> None:
         scores[f"{args.split}-{level}"] = rows
         print_table([f"{args.split}-{level}", *COLUMNS], rows)
         print()
-        for our_row, their_row in ((rows[0], rows[1]), (rows[2], rows[3]), (rows[2], rows[4])):
+        whole, listed, text, peer, *kaldi_rows = rows[: 4 + len(best_beams)]
+        for our_row, their_row in [(whole, peer), (listed, peer), *product([whole, text], kaldi_rows)]:
             ratio = their_row.milliseconds / our_row.milliseconds
-            print(f"The default is {ratio:.1f} times as fast as {their_row.family}, at {their_row.setting}.")
+            print(f"{our_row.family}: {ratio:.1f} times as fast as {their_row.family}, at {their_row.setting}.")
     if args.plot:
         plot(scores)
 

@@ -67,7 +67,6 @@ class NumbaEngine:
             token_beam_size=options.token_beam_size,
             lm_weight=options.lm_weight,
             word_score=options.word_score,
-            first_step=options.lm_weight * self.trie.first_step,
             unk_score=options.unk_score,
             clear_mismatch=clear_mismatch,
             log_add=options.log_add,
@@ -130,8 +129,7 @@ class NumbaSearch:
         root = settings.blank if settings.silence == NONE else settings.silence
         state_count, unit_count = self._graph.guessing.ngram.shape
         word_start_state = self._graph.guessing.edge * (state_count - 1) // (unit_count - 1)
-        lookahead = settings.lm_weight * self._graph.nodes["lookahead"][root]
-        workspace.begin(root, lookahead, settings.beam_threshold, word_start_state)
+        workspace.begin(root, settings.beam_threshold, word_start_state)
 
     def advance(self, emissions: Emissions) -> None:
         if self._engine.options.greedy:

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.dtypes import StructType
+from phonebeam.ctc.kernel.graph import TOKEN_BITS
 from phonebeam.ctc.kernel.guess_tree import keep_guesses
-from phonebeam.ctc.kernel.moves import SOURCES_PER_HYPOTHESIS, TOKENS_AT_ONCE
+from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE
 from phonebeam.ctc.kernel.records import (
     ALIGNMENT,
     GUESS,
@@ -13,8 +14,8 @@ from phonebeam.ctc.kernel.records import (
     LATTICE_NODE,
     MOVE,
     NODE,
+    OPENING,
     PROGRESS,
-    SOURCE,
     WORD_END,
     Beam,
     BeamHypothesis,
@@ -22,6 +23,7 @@ from phonebeam.ctc.kernel.records import (
     LatticeNode,
     SearchProgress,
 )
+from phonebeam.ctc.kernel.tokens import OPENINGS_PER_TOKEN, SCORE_STEPS
 from phonebeam.ngram.scorer import NgramScorer
 from phonebeam.ngram.word_model import WordModel
 
@@ -56,7 +58,7 @@ class Workspace:
     def guesses(self) -> NDArray[GuessNode]:
         return self.beam.guesses[: self.progress["guesses"]]
 
-    def begin(self, root: int, lookahead: float, width: float, guess_state: int) -> None:
+    def begin(self, root: int, width: float, guess_state: int) -> None:
         """Start a sentence."""
         beam = self.beam
         for records in (beam.progress, beam.hypotheses, beam.lattice, beam.guesses):
@@ -65,8 +67,6 @@ class Workspace:
         first = beam.hypotheses[0]
         first["node"] = root
         first["token"] = root
-        first["lookahead"] = lookahead
-        first["child_tokens"] = -1  # any may be there
         first["in_token"]["score"] = -np.inf
         self.progress["hypotheses"] = 1
         self.progress["lattice_nodes"] = 1
@@ -117,7 +117,6 @@ class Workspace:
         guesses: NDArray[GuessNode],
     ) -> None:
         size = len(hypotheses)
-        sources = SOURCES_PER_HYPOTHESIS * size
         self.beam = Beam(
             progress=progress,
             hypotheses=hypotheses,
@@ -126,9 +125,12 @@ class Workspace:
             joined=np.zeros(size, ALIGNMENT),
             tokens=np.zeros(self._token_count, np.uint32),
             token_keys=np.zeros(self._token_count, np.int64),
-            sources=np.zeros(sources, SOURCE),
-            open_sources=np.zeros(sources, np.uint32),
-            moves=np.zeros(TOKENS_AT_ONCE * sources, MOVE),
+            tokens_within=np.zeros(SCORE_STEPS, np.int64),
+            first_with_bit=np.zeros(TOKEN_BITS, np.int32),
+            next_with_bit=np.zeros(self._token_count, np.int32),
+            openings=np.zeros(OPENINGS_PER_TOKEN * self._token_count, OPENING),
+            sources=np.zeros(size, np.uint32),
+            moves=np.zeros(SOURCES_AT_ONCE * OPENINGS_PER_TOKEN * self._token_count, MOVE),
             scratch=np.zeros(size),
             word_ends=np.zeros(size, WORD_END),
             queries=np.zeros((size, 2), np.int32),

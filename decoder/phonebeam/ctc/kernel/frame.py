@@ -1,4 +1,4 @@
-"""What is worked out once for a frame, so that each hypothesis need not: its limits, and the tokens to try."""
+"""One frame, and the limits that its scores set for every hypothesis."""
 
 import math
 from typing import NamedTuple
@@ -6,16 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.arithmetic import pair
-from phonebeam.compiled.dtypes import int64
 from phonebeam.compiled.jit import NONE, inlined
 from phonebeam.ctc.kernel.records import Beam, Graph, SearchSettings
-
-# Ties, or a search that is stuck, may go beyond `token_beam_size` up to this. It covers any set of phonemes.
-_MAX_EXTRA_TOKENS = 128
-_LAST_KEY = 2**63 - 1
-_TOKEN_MASK = 2**32 - 1
-_MAGNITUDE_MASK = 2**31 - 1
 
 Scores = NDArray[np.float32]
 
@@ -39,35 +31,6 @@ def prepare_frame(
         mismatch_limit = settings.beam_threshold
     is_pause = settings.silence != NONE and scores[settings.silence] >= graph.guessing.pause_threshold
     return Frame(scores, time, missing_silence, mismatch_limit, is_pause)
-
-
-@inlined
-def rank_tokens(frame: Frame, min_score: float, beam: Beam, settings: SearchSettings) -> int:
-    """Write the tokens to try into `beam.tokens`, best first, and return their count. The blank is never one."""
-    # No score is positive, so their bits order them. The least of some integers is quick to find.
-    keys = beam.token_keys
-    for token in range(len(keys)):
-        keys[token] = pair(int64(np.float32(frame.scores[token]).view(np.int32)) & _MAGNITUDE_MASK, token)
-    keys[settings.blank] = _LAST_KEY
-    limit = min(max(settings.token_beam_size, _MAX_EXTRA_TOKENS), len(keys) - 1)
-    min_score = max(min_score, -1e300)
-    for rank in range(limit):
-        token = _least(keys) & _TOKEN_MASK
-        if frame.scores[token] < min_score:
-            return rank
-        keys[token] = _LAST_KEY
-        beam.tokens[rank] = token
-        if rank + 1 == settings.token_beam_size and frame.mismatch_limit == math.inf:
-            min_score = frame.scores[token]
-    return limit
-
-
-@inlined
-def _least(keys: NDArray[np.int64]) -> int:
-    least = _LAST_KEY
-    for index in range(len(keys)):
-        least = min(least, keys[index])
-    return least
 
 
 @inlined

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phonebeam.compiled.dtypes import float64, int64
-from phonebeam.compiled.jit import compiled_in_place, inlined
+from phonebeam.compiled.jit import NONE, compiled_in_place, inlined
 from phonebeam.ctc.kernel.candidates import clear_candidates, select, wait_in_place
 from phonebeam.ctc.kernel.exact_words import follow_best_token
-from phonebeam.ctc.kernel.frame import Frame, Scores, prepare_frame, rank_tokens
+from phonebeam.ctc.kernel.frame import Frame, Scores, prepare_frame
 from phonebeam.ctc.kernel.graph import is_in_mid_spelling
 from phonebeam.ctc.kernel.guessing import guess_on
-from phonebeam.ctc.kernel.moves import TOKENS_AT_ONCE, list_moves, list_sources, make_moves
+from phonebeam.ctc.kernel.moves import SOURCES_AT_ONCE, list_moves, make_moves
 from phonebeam.ctc.kernel.paths import join, load
 from phonebeam.ctc.kernel.records import (
     END_OF_SENTENCE,
@@ -28,6 +28,7 @@ from phonebeam.ctc.kernel.records import (
     Graph,
     SearchSettings,
 )
+from phonebeam.ctc.kernel.tokens import choose_tokens
 from phonebeam.ctc.kernel.word_ends import enter_words, look_up_scores, queue_word_end
 from phonebeam.ngram.scoring import SENTENCE_END, NgramMemory, NgramTables, has_room_for_states
 
@@ -99,21 +100,24 @@ def _has_room(beam: Beam, arrivals: int) -> bool:
 def _extend_all(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
     progress = beam.progress[0]
     wait_in_place(frame, graph.guessing.first_node, beam, settings)
-    score_bound = list_sources(graph, beam, settings)
-    token_count = rank_tokens(frame, progress.cutoff - score_bound, beam, settings)
-    # The best token goes first, alone: its moves set a cut-off that most others never reach.
-    first = 0
-    end = min(1, token_count)
+    choose_tokens(frame, graph, beam, settings)
+    # The leader goes first: its successors set a cut-off that most others never reach.
+    first = progress.leader
+    end = progress.leader + 1
+    unvisited = 0
+    skipped = NONE
     while first < end:
-        moves = list_moves(first, end, frame, graph, beam, settings)
+        moves = list_moves(first, end, skipped, frame, graph, beam, settings)
         if not _has_room(beam, moves):
             progress.out_of_room = True
             return
         make_moves(moves, frame, graph, beam, settings)
-        first = end
-        end = min(end + TOKENS_AT_ONCE, token_count)
+        first = unvisited
+        end = min(unvisited + SOURCES_AT_ONCE, progress.hypotheses)
+        unvisited = end
+        skipped = progress.leader
     if graph.guessing.is_on:
-        guess_on(token_count, frame, graph, beam, settings)
+        guess_on(frame, graph, beam, settings)
 
 
 @inlined

@@ -25,26 +25,26 @@ _PLAIN_SILENCE = 1.0  # below its frame's best
 
 
 @inlined
-def guess_on(token_count: int, frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
-    """Begin and extend guesses, after the frame's other moves. `beam.tokens` has `token_count` tokens."""
+def guess_on(frame: Frame, graph: Graph, beam: Beam, settings: SearchSettings) -> None:
+    """Begin and extend guesses, after the frame's other moves."""
     progress = beam.progress[0]
-    heard_count = _keep_heard_tokens(min(token_count, settings.token_beam_size), frame, graph.guessing, beam, settings)
+    heard_count = _keep_heard_tokens(frame, graph.guessing, beam, settings)
     if not heard_count:
         return
     for row in range(_list_guessers(frame, graph.guessing, beam, settings)):
         if progress.candidates + heard_count > len(beam.candidates) or not _has_room(heard_count, graph.guessing, beam):
             progress.out_of_room = True
             return
-        index = int64(beam.open_sources[row])
+        index = int64(beam.sources[row])
         for rank in range(heard_count):
             _try_token(index, int64(beam.tokens[rank]), frame, graph, beam, settings)
 
 
 @inlined
-def _keep_heard_tokens(count: int, frame: Frame, guessing: Guessing, beam: Beam, settings: SearchSettings) -> int:
+def _keep_heard_tokens(frame: Frame, guessing: Guessing, beam: Beam, settings: SearchSettings) -> int:
     """A guess can have any token, so only those that are heard well are tried."""
     kept = 0
-    for rank in range(count):
+    for rank in range(min(beam.progress[0].tokens, settings.token_beam_size)):
         token = beam.tokens[rank]
         is_silence = token == settings.silence
         threshold = guessing.token_threshold * choose(is_silence, _SILENCE_THRESHOLD_FACTOR, 1.0)
@@ -55,7 +55,7 @@ def _keep_heard_tokens(count: int, frame: Frame, guessing: Guessing, beam: Beam,
 
 @inlined
 def _list_guessers(frame: Frame, guessing: Guessing, beam: Beam, settings: SearchSettings) -> int:
-    """Write into `beam.open_sources` the guesses and the roots that the best token may take to the cut-off."""
+    """Write into `beam.sources` the guesses and the roots that the best token may take to the cut-off."""
     needed = beam.progress[0].cutoff - frame.scores[beam.tokens[0]]
     entry_score = settings.word_score + settings.lm_weight * guessing.entry_score
     count = 0
@@ -63,7 +63,7 @@ def _list_guessers(frame: Frame, guessing: Guessing, beam: Beam, settings: Searc
         hypothesis = beam.hypotheses[index]
         is_root = hypothesis.node < settings.token_count
         score_bound = beam.joined[index].score + choose(is_root, entry_score, hypothesis.lookahead)
-        beam.open_sources[np.uint32(count)] = index
+        beam.sources[np.uint32(count)] = index
         count += (is_root | (hypothesis.node >= guessing.first_node)) & (score_bound >= needed)
     return count
 

@@ -11,6 +11,8 @@ END_OF_SENTENCE = -2  # stands for a word id in the lattice
 UNSETTLED = -3  # likewise, for a word that sentences are to be listed without
 IDENTITY_OFFSET = -UNSETTLED  # added to a word id for hashing, so that neither of those is negative
 
+RARE_CHILD_GAP = 1.0  # log10
+
 # Kinds of word. All others are 0.
 NEGATION = 1
 SPELLING_CUE = 2
@@ -20,6 +22,7 @@ class TrieNode(Struct):
     """A node that is entered by `token`. Its children are consecutive nodes, in the order of their tokens."""
 
     child_tokens: Int64  # the `token_bit` of each child
+    rare_tokens: Int64  # some of those bits, whose children all lie `RARE_CHILD_GAP` or more below in look-ahead
     token: UInt32
     lookahead: Float32  # log10 of the summed probability of the words at or below this node
     parent: Int32  # NONE for the first token of a word
@@ -74,24 +77,20 @@ class BeamHypothesis(Struct):
     next_in_bucket: Int32
 
 
-class MoveSource(Struct):
-    """A node that a hypothesis can move on from: its own, or between words a root of the overlay."""
+class Opening(Struct):
+    """A way to begin a word in the present frame."""
 
-    score_bound: Float64  # of any move's estimate, before the token's score
-    entry_score: Float64  # what any move adds
-    child_tokens: Int64
-    hypothesis: UInt32
+    score_bound: Float64
+    entry_score: Float64
     node: UInt32
 
 
 class TrieMove(Struct):
-    """A step from a `MoveSource` to its child with a token."""
+    """A step from a hypothesis to a node, which adds `entry_score` to the score."""
 
+    entry_score: Float64
     source: UInt32
-    token: UInt32
-    child: UInt32
-    lookahead: Float32
-    estimate: Float64  # minus infinity if there is no such child
+    node: UInt32
 
 
 class WordEnd(Struct):
@@ -171,8 +170,9 @@ class SearchProgress(Struct):
     leader: Int64
     candidates: Int64
     word_ends: Int64
-    sources: Int64
-    open_sources: Int64
+    tokens: Int64
+    openings: Int64
+    letter_openings: Int64  # the end of the further openings that only a word spelled aloud can take
     guesses: Int64
     buckets: Int64  # those in use, a power of two
     lattice_nodes: Int64
@@ -189,7 +189,7 @@ LABEL = dtype_of(Label)
 PHRASE_STATE = dtype_of(PhraseState)
 ALIGNMENT = dtype_of(StoredAlignment)
 HYPOTHESIS = dtype_of(BeamHypothesis)
-SOURCE = dtype_of(MoveSource)
+OPENING = dtype_of(Opening)
 MOVE = dtype_of(TrieMove)
 WORD_END = dtype_of(WordEnd)
 GUESS = dtype_of(GuessNode)
@@ -261,7 +261,6 @@ class SearchSettings(NamedTuple):
     token_beam_size: int
     lm_weight: float
     word_score: float
-    first_step: float  # the most that the look-ahead changes on entering a word of the lexicon
     unk_score: float
     clear_mismatch: float  # a word that falls further below its frames' best tokens is not what they say
     log_add: bool
@@ -278,8 +277,11 @@ class Beam(NamedTuple):
     joined: NDArray[StoredAlignment]  # for each hypothesis, its two paths as one
     tokens: NDArray[np.uint32]  # those to try in this frame, best first
     token_keys: NDArray[np.int64]  # for ranking them
-    sources: NDArray[MoveSource]  # one for each hypothesis, and then the overlay's
-    open_sources: NDArray[np.uint32]  # those that the next token may still take to the cut-off
+    tokens_within: NDArray[np.int64]  # row n has the bits of those that score above -(n + 1)
+    first_with_bit: NDArray[np.int32]  # by bit, a token to try
+    next_with_bit: NDArray[np.int32]  # by token, another with the same bit, or NONE
+    openings: NDArray[Opening]
+    sources: NDArray[np.uint32]  # hypotheses that may have a move
     moves: NDArray[TrieMove]
     scratch: NDArray[np.float64]
     word_ends: NDArray[WordEnd]

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from phonebeam.compiled.jit import NONE
 from phonebeam.ctc.engines.graph.piece_graph import piece_nodes
 from phonebeam.ctc.kernel.graph import token_bits
-from phonebeam.ctc.kernel.records import LABEL, NODE, Label, TrieNode
+from phonebeam.ctc.kernel.records import LABEL, NODE, RARE_CHILD_GAP, Label, TrieNode
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.units import Runs
 
@@ -20,15 +20,6 @@ class Trie(NamedTuple):
 
     nodes: NDArray[TrieNode]
     labels: NDArray[Label]
-
-    @property
-    def first_step(self) -> float:
-        """The look-ahead of the root's likeliest child, less the root's own."""
-        root = self.nodes[0]
-        children = self.nodes[root["first_child"] : root["child_end"]]
-        if not len(children):
-            return 0.0
-        return float(children["lookahead"].max() - root["lookahead"])
 
 
 def lexicon_trie(model: Model) -> Trie:
@@ -46,6 +37,7 @@ def _lexicon_trie(model: Model) -> Trie:
     trie = build_trie(model.word_units, labels, roots, model)
     if len(labels):
         trie.nodes[0]["lookahead"] = _log10(_probabilities(labels).sum())
+    _mark_rare_children(trie.nodes)
     trie.nodes[:roots] = trie.nodes[0]
     trie.nodes["token"][:roots] = np.arange(roots)
     return trie
@@ -95,6 +87,15 @@ def _unit_trie(words: Runs, labels: NDArray[Label], reserved: int, silence: int 
     labels = labels.copy()
     labels["token_count"] = lengths
     return Trie(nodes, labels[np.lexsort((labels["word"], -labels["estimate"], reached))])
+
+
+def _mark_rare_children(nodes: NDArray[TrieNode]) -> None:
+    """Most children are rare, and the search then need not read them."""
+    children = np.flatnonzero(nodes["parent"] != NONE)
+    parents = nodes["parent"][children]
+    nodes["rare_tokens"][parents] = nodes["child_tokens"][parents]
+    is_likely = nodes["lookahead"][children] > nodes["lookahead"][parents] - RARE_CHILD_GAP
+    np.bitwise_and.at(nodes["rare_tokens"], parents[is_likely], ~token_bits(nodes["token"][children[is_likely]]))
 
 
 def _probabilities(labels: NDArray[Label]) -> NDArray[np.float64]:
