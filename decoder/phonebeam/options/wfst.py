@@ -25,6 +25,9 @@ _RENAMED = {
 _SCALED = ("alpha", "beam")
 MEANINGFUL = (*_RENAMED, *_SCALED)
 
+# The usual 7,000 is a limit on a WFST's states. Beyond this many hypotheses, the text stays and only the wait grows.
+_ENOUGH_HYPOTHESES = 1000
+
 
 def options_for(parameters: Mapping[str, float], current: Options) -> dict[str, Any]:
     """Return the changes to `current` that a WFST decoder's parameters stand for.
@@ -32,7 +35,10 @@ def options_for(parameters: Mapping[str, float], current: Options) -> dict[str, 
     Its total is acoustic_scale * acoustic + (1 - alpha) * n-gram + alpha * LLM. Ours is that over the scale.
     """
     changes: dict[str, Any] = {ours: parameters[name] for name, ours in _RENAMED.items() if name in parameters}
-    scale = min(current.with_changes(changes).acoustic_scale, 1000)
+    wanted = current.with_changes(changes)
+    scale = min(wanted.acoustic_scale, 1000)
+    if "max_active" in parameters:
+        changes["beam_size"] = min(wanted.beam_size, max(current.beam_size, _ENOUGH_HYPOTHESES))
     if "beam" in parameters:
         changes["beam_threshold"] = checked_value("beam", parameters["beam"], float, {"low": 0.01, "high": 1e6}) / scale
     if "alpha" in parameters:

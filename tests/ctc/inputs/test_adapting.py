@@ -123,6 +123,12 @@ def test_a_rig_that_sends_back_the_parameters_it_was_shown_changes_nothing(engli
     assert (options.llm_alpha, options.llm_ngram_discount, options.beam_size) == (1.5, 1.75, 150)
 
 
+@pytest.mark.parametrize(("own", "max_active", "kept"), [(150, 7000, 1000), (150, 50, 50), (3000, 7000, 3000)])
+def test_max_active_is_only_an_upper_limit(english, own, max_active, kept):
+    options = english.with_options(beam_size=own).options
+    assert options_for({"beam": 17.0, "max_active": max_active}, options)["beam_size"] == kept
+
+
 def test_acoustic_scale_is_another_name_for_the_weight(english):
     scaled = english.with_options(lm_weight=1).with_options(acoustic_scale=0.325)
     assert scaled.options.lm_weight == pytest.approx(7.085, abs=1e-3)
