@@ -4,12 +4,16 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import islice
 from numbers import Real
+from types import NoneType
 from typing import Any, NamedTuple
 
 from phonebeam.core.errors import HotwordError
 
 MAX_HOTWORDS = 50_000
+REMEMBERED_HOTWORDS = 60_000  # for caches, which must hold the longest list and its lessons at once
 MAX_CHARACTERS = 200
 MAX_PRONUNCIATIONS = 10
 
@@ -43,6 +47,12 @@ class HotwordEntry(NamedTuple):
 
 def make_entry(text: Any, value: Any = None, location: str = "") -> HotwordEntry:
     """Return a checked entry. `value` is a bonus, or a mapping with `bonus` and `pronunciation`."""
+    if isinstance(text, str) and len(text) <= MAX_CHARACTERS and type(value) in (NoneType, int, float):
+        return _remembered_entry(text, value, location)
+    return _checked_entry(text, value, location)
+
+
+def _checked_entry(text: Any, value: Any, location: str) -> HotwordEntry:
     if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_CHARACTERS:
         raise HotwordError(f"{location}a hotword must be text of 1 to {MAX_CHARACTERS} characters, not {text!r:.40}.")
     if _CONTROL.search(text):
@@ -52,6 +62,8 @@ def make_entry(text: Any, value: Any = None, location: str = "") -> HotwordEntry
             f"{location}{text!r} seems to end in a bonus. Write it as `word: 3`, with a colon and a space."
         )
     text = " ".join(unicodedata.normalize("NFC", text).split())
+    if value is None:
+        return HotwordEntry(text, None, (), location)
     fields = {"bonus": value}
     if isinstance(value, Mapping):
         fields = {str(name).lower(): item for name, item in value.items()}
@@ -65,6 +77,9 @@ def make_entry(text: Any, value: Any = None, location: str = "") -> HotwordEntry
     return HotwordEntry(text, None if bonus is None else float(bonus), pronunciations, location, heard)
 
 
+_remembered_entry = lru_cache(REMEMBERED_HOTWORDS)(_checked_entry)  # a long list comes again with every change
+
+
 def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
     variants = tuple(value) if isinstance(value, list | tuple) else (value,)
     if len(variants) > MAX_PRONUNCIATIONS or not all(isinstance(item, str) and item.strip() for item in variants):
@@ -76,9 +91,7 @@ def _checked_sounds(value: Any, subject: str) -> tuple[str, ...]:
 
 def limited(entries: Iterable[HotwordEntry]) -> tuple[HotwordEntry, ...]:
     """Return the entries as a tuple, or raise as soon as there are more than `MAX_HOTWORDS`."""
-    checked: list[HotwordEntry] = []
-    for entry in entries:
-        if len(checked) == MAX_HOTWORDS:
-            raise HotwordError(f"{entry.location}there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
-        checked.append(entry)
-    return tuple(checked)
+    checked = tuple(islice(entries, MAX_HOTWORDS + 1))
+    if len(checked) > MAX_HOTWORDS:
+        raise HotwordError(f"{checked[-1].location}there are more hotwords than the limit of {MAX_HOTWORDS:,}.")
+    return checked

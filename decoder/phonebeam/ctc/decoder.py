@@ -48,7 +48,7 @@ from phonebeam.ctc.session import Session
 from phonebeam.ctc.utterance_search import UtteranceSearch, conclude
 from phonebeam.decoding.conversation import Conversation
 from phonebeam.decoding.decoder import BaseDecoder, Sharing
-from phonebeam.decoding.hotwords import HotwordCache, HotwordSource, as_entries
+from phonebeam.decoding.hotwords import Hotword, HotwordCache, HotwordSource, as_entries
 from phonebeam.io.tokens import TokenSource
 from phonebeam.llm.loading import load_llm
 from phonebeam.options.ctc import OptionKeywords, Options
@@ -93,7 +93,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         super().__init__(models, choices, llm)
         self._engine = models.engine.with_options(self.options)
         self._hotwords: HotwordCache[Vocabulary] = HotwordCache(partial(_prepare_hotwords, self._engine))
-        self._no_lessons = Lessons(LessonLimits(self.model))
+        self._no_lessons = Lessons(self.model.shared(LessonLimits))
         finder = ColumnFinder(self.model.tokens, models.order_tables, OrderTrials(self._engine))
         self._inputs = Inputs(self.model, self.options, self._engine.max_frames, finder, models.confusions)
 
@@ -508,6 +508,11 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         if self.llm or not self._engine.releases_gil:
             return Sharing(threads=1, group_size=1)
         return Sharing(threads=workers or min(usable_cores(), _MAX_THREADS), group_size=1)
+
+    def _resolved_hotwords(self, entries: tuple[HotwordEntry, ...]) -> Sequence[Hotword]:
+        resolved = resolve(entries, self.model, self.options.hotword_bonus)
+        self._engine.check(resolved)
+        return resolved.hotwords
 
     def _limits(self) -> tuple[str, ...]:
         return self.model.notices + self._engine.notices

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from phonebeam.core.errors import OptionError, PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.ctc.decoder import Decoder
-from phonebeam.ctc.model.hotwords import resolve
+from phonebeam.ctc.model.hotword_pronouncer import HotwordPronouncer
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import SpokenWord, possessive, pronounce, readings
 from phonebeam.decoding.hotwords import HotwordSource, as_entries
@@ -77,8 +77,7 @@ def _given_pronunciations(entries: Sequence[HotwordEntry], model: Model) -> dict
     for entry in entries:
         if not entry.pronunciations or entry.is_only_sentence:
             continue
-        resolved = resolve([entry], model, default_bonus=1.0)
-        sounds = [next(iter(resolved.pronunciations[word])) for word in resolved.phrases[0].words]
+        sounds = [word.pronunciations[0] for word in model.shared(HotwordPronouncer).pronounce(entry, 1.0).form.words]
         given[_keys(entry.text)] = sounds
         if owner := possessive(SpokenWord(entry.text.split()[-1], None, (sounds[-1],)), model):
             given.setdefault(_keys(f"{entry.text}'s"), [*sounds[:-1], owner.pronunciations[-1]])

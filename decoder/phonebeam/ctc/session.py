@@ -79,7 +79,7 @@ class Session(BaseSession[Vocabulary]):
             shown = self._lessons.as_last_corrected(result)
             self._use(self._given_hotwords, self._lessons.after(result, text))
             self._conversation.replace_sentence(shown.display, " ".join(text.split()))
-        return tuple(lesson for lesson in self.get_learned() if lesson.entry not in known)
+            return self._lessons.described(but=known)
 
     def get_learned(self) -> tuple[Hotword, ...]:
         """Return what corrections have taught this session, oldest first."""

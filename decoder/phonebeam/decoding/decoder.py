@@ -153,7 +153,7 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
         Raises:
             HotwordError: One of them cannot be used.
         """
-        return tuple(self._hotwords.prepared(hotwords).active)
+        return tuple(self._resolved_hotwords(as_entries(hotwords)))
 
     def decode_utterances(
         self,
@@ -234,6 +234,10 @@ class BaseDecoder(ABC, Generic[AnyModels, AnyOptions]):
 
     @abstractmethod
     def _sharing(self, workers: int | None) -> Sharing: ...
+
+    def _resolved_hotwords(self, entries: tuple[HotwordEntry, ...]) -> Sequence[Hotword]:
+        active: Sequence[Hotword] = self._hotwords.prepared(entries).active
+        return active
 
     def _limits(self) -> tuple[str, ...]:
         return ()

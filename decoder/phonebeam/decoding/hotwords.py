@@ -63,6 +63,8 @@ def as_entries(source: HotwordSource) -> tuple[HotwordEntry, ...]:
         return limited(itertools.starmap(make_entry, source.items()))
     if not isinstance(source, Iterable):
         raise HotwordError(f"Hotwords must be a mapping, a list or the path of a YAML file, not {source!r:.40}.")
+    if isinstance(source, tuple) and set(map(type, source)) == {HotwordEntry}:  # as a decoder passes them on
+        return limited(source)
     return limited(map(_as_entry, source))
 
 

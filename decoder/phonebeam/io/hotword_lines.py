@@ -4,10 +4,11 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from phonebeam.core.errors import HotwordError
-from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_CHARACTERS, HotwordEntry, make_entry
+from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_CHARACTERS, REMEMBERED_HOTWORDS, HotwordEntry, make_entry
 from phonebeam.io.yaml_nodes import compose, located, text_of
 from phonebeam.vocabulary.arpabet import SOUNDS, is_arpabet, unstressed
 
@@ -15,6 +16,7 @@ QUOTED = r""""(?:[^"\\]|\\.|"")*"|'(?:[^']|'')*'(?!\w)"""
 
 _NUMBER = r"[-+\u2212]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _BULLET = re.compile(r"^(?:[-*+>\u2013\u2014]\s+|[•◦▪‣·●○■\uf0b7]\s*|\(?\d{1,5}[.)]\s+|\[[ xX]\]\s+|-$)+")
+_SEPARATOR = re.compile(r"[\t;,，、]")  # noqa: RUF001
 _THOUSANDS = r"(?<=\d),(?=\d{3}(?!\d))"
 # `word: 3`, `word:3`, `word :3`, `word = 3`, `word|3`, `word (3)` and `word -3`, but not the time 10:30.
 _WITH_BONUS = re.compile(rf"(.*?\S)\s*(?:(?:[=|^]|(?<!\d):|:(?!\d\d$))\s*|\s(?=[-+])|\((?=.*\)$))({_NUMBER})\)?")
@@ -45,18 +47,33 @@ def entries_of(lines: Sequence[Line]) -> Iterator[tuple[int, HotwordEntry]]:
     bonuses: list[float | None] = []
     for line, cells in rows:
         location = f"line {line.number}: "
-        with located(location, HotwordError):
-            if len(fields) > 1:
-                records = [_by_header(fields, cells)]
-                is_table = True
-            else:
-                records = _records(cells, line.text, is_weighted)
-                is_table = len(cells) > 1 and len(records) == 1
-            if is_table and _is_total(records[0], bonuses, is_last=line is rows[-1][0]):
-                continue
-        for record in records:
-            bonuses.append(record.get("bonus"))
-            yield line.number, make_entry(record.pop("text", ""), record, location)
+        if len(cells) == 1 and len(fields) <= 1:
+            entries = [_lone_entry(cells[0], is_weighted, location)]
+        else:
+            with located(location, HotwordError):
+                records = [_by_header(fields, cells)] if len(fields) > 1 else _records(cells, line.text, is_weighted)
+                if len(records) == 1 and _is_total(records[0], bonuses, is_last=line is rows[-1][0]):
+                    continue
+            entries = [make_entry(record.pop("text", ""), record, location) for record in records]
+        for entry in entries:
+            bonuses.append(entry.bonus)
+            yield line.number, entry
+
+
+@lru_cache(REMEMBERED_HOTWORDS)
+def _lone_entry(cell: str, is_weighted: bool, location: str) -> HotwordEntry:
+    """A long list is read again at every change, and most of its lines have one cell."""
+    try:
+        text, bonus, pronunciations, _, _ = _entry_anywhere(cell, is_weighted)
+    except HotwordError as error:
+        raise HotwordError(f"{location}{error}") from None
+    return HotwordEntry(text, bonus, pronunciations, location)
+
+
+@lru_cache(REMEMBERED_HOTWORDS)
+def _entry_anywhere(cell: str, is_weighted: bool) -> HotwordEntry:
+    [record] = _records([cell], cell, is_weighted)
+    return make_entry(record.pop("text"), record)
 
 
 def _is_total(record: dict[str, Any], above: list[float | None], is_last: bool) -> bool:
@@ -83,6 +100,8 @@ def _is_total(record: dict[str, Any], above: list[float | None], is_last: bool) 
 
 def _cells(line: str) -> list[str]:
     """With tabs or semicolons between cells, a comma can be a decimal mark."""
+    if not _SEPARATOR.search(line):
+        return [line.strip()]
     separator = rf"(?!{_THOUSANDS})[,，、]"  # noqa: RUF001
     if re.search(r"[\t;]", re.sub(QUOTED, "", line)):
         separator = r"\t|;"

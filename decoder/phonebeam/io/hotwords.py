@@ -3,12 +3,21 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 import yaml
 
 from phonebeam.core.errors import HotwordError
-from phonebeam.core.hotword_entry import FIELD_NAMES, MAX_HOTWORDS, HotwordEntry, limited, make_entry
+from phonebeam.core.hotword_entry import (
+    FIELD_NAMES,
+    MAX_HOTWORDS,
+    REMEMBERED_HOTWORDS,
+    HotwordEntry,
+    limited,
+    make_entry,
+)
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.files import read_text
 from phonebeam.io.hotword_lines import QUOTED, Line, entries_of
@@ -21,6 +30,10 @@ _QUOTED_START = re.compile(rf"(^|[\s,:\[{{-])(?:{QUOTED})")
 _COMMENT = re.compile(r"(^|[ \t])#.*|^```.*|^(---|\.\.\.)\s*$")
 # A bracket, or a colon with anything but a number after it.
 _YAML_LINE = re.compile(r"^\s*(- +)?[\[{](?![ xX]\] )|:\s*$|:\s+(?!\s|[-+.]*\d)")
+_ITEM_WITH_KEY = re.compile(r"\s*- \w+: ")
+# Words, perhaps with bonuses, and comments. If that is YAML, the much quicker reader of lines gives the same for it.
+_SIMPLE_LINE = r"[^\W\d_]++(?:[ '-][^\W\d_]++)*+(?:: -?[0-9]++(?:\.[0-9]++)?)?|#[^\r\n\x85\u2028\u2029]*+|"
+_SIMPLE_LIST = re.compile(rf"(?:(?:{_SIMPLE_LINE})(?:\r?\n|\Z))*+")
 _TITLES = ("hotwords", "keywords", "phrases", "words")
 _MAX_LINE_LENGTH = 100_000
 
@@ -46,11 +59,16 @@ def parse_hotwords(text: str, origin: str = "") -> tuple[HotwordEntry, ...]:
         if len(text) > MAX_BYTES:
             raise HotwordError(f"the hotwords are longer than the limit of {MAX_BYTES:,} characters.")
         entries = limited(entry for _, entry in numbered_entries(text))
+    if not origin:
+        return entries
     return tuple(entry._replace(location=origin + entry.location) for entry in entries)
 
 
 def numbered_entries(text: str) -> Iterable[tuple[int, HotwordEntry]]:
     """Each hotword of a file's text, with its line number."""
+    if text.count("\n") <= MAX_HOTWORDS and _SIMPLE_LIST.fullmatch(text):
+        lines = enumerate(text.replace("\r", "").split("\n"), 1)
+        return entries_of([Line(number, line) for number, line in lines if line and line[0] != "#"])
     if root := yaml_collection(text):
         return yaml_entries(root)
     return _mixed_entries(text)
@@ -65,6 +83,8 @@ def comment_of(line: str) -> str:
 
 def _masked(line: str) -> str:
     """With letters in place of whatever is in quotes."""
+    if "'" not in line and '"' not in line:
+        return line[:_MAX_LINE_LENGTH]
     return _QUOTED_START.sub(lambda match: match[1].ljust(len(match[0]), "q"), line[:_MAX_LINE_LENGTH])
 
 
@@ -98,7 +118,7 @@ def _mixed_entries(text: str) -> list[tuple[int, HotwordEntry]]:
     numbered = list(entries_of(plain))
     for part in (structured, items):
         numbered += yaml_entries(compose("\n".join(part), HotwordError))
-    return sorted(numbered, key=lambda pair: pair[0])
+    return sorted(numbered, key=itemgetter(0))
 
 
 def yaml_entries(root: yaml.Node | None) -> Iterator[tuple[int, HotwordEntry]]:
@@ -138,15 +158,17 @@ def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
 
 def hotwords_text(entries: Iterable[HotwordEntry]) -> str:
     """Return hotword entries as the text of a hotword file, one to a line, which `parse_hotwords` reads back."""
-    lines = []
-    for text, value in hotword_settings(entries).items():
-        line = text
-        if not re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text):
-            line = json.dumps(text, ensure_ascii=False)
-        if value is not None:
-            line += f": {json.dumps(value, ensure_ascii=False)}"
-        lines.append(line)
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(map(_line_for, {entry.text: entry for entry in entries}.values()))
+
+
+@lru_cache(REMEMBERED_HOTWORDS)
+def _line_for(entry: HotwordEntry) -> str:
+    [(text, value)] = hotword_settings([entry]).items()
+    if not re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text):
+        text = json.dumps(text, ensure_ascii=False)
+    if value is None:
+        return f"{text}\n"
+    return f"{text}: {json.dumps(value, ensure_ascii=False)}\n"
 
 
 def _separate_yaml(lines: list[str]) -> tuple[list[Line], list[str]]:
@@ -161,15 +183,14 @@ def _separate_yaml(lines: list[str]) -> tuple[list[Line], list[str]]:
             continue
         masked = _masked(line)
         comment = _COMMENT.search(masked)
-        content = _COMMENT.sub("", masked, count=1).rstrip()
+        content = masked[: comment.start() if comment else None].rstrip()
         if not content:
             continue
         indent = len(content) - len(content.lstrip())
         is_inside = key_indent is not None and (
             indent > key_indent or (indent == key_indent and content[indent] == "-")
         )
-        next_line = "".join(lines[index + 1 : index + 2])
-        if open_brackets > 0 or is_inside or _YAML_LINE.search(content) or _continues_below(content, next_line):
+        if open_brackets > 0 or is_inside or _YAML_LINE.search(content) or _continues_below(content, lines, index):
             structured[index] = line
             open_brackets += sum(map(content.count, "[{")) - sum(map(content.count, "]}"))
             if not is_inside:
@@ -183,9 +204,9 @@ def _separate_yaml(lines: list[str]) -> tuple[list[Line], list[str]]:
     return plain, structured
 
 
-def _continues_below(content: str, next_line: str) -> bool:
+def _continues_below(content: str, lines: list[str], index: int) -> bool:
     """Whether a list item is a mapping that continues on the next line, as after `- bonus: 3`."""
-    return bool(re.match(r"\s*- \w+: ", content)) and bool(re.match(r"\s+\w+:", next_line))
+    return bool(_ITEM_WITH_KEY.match(content) and re.match(r"\s+\w+:", "".join(lines[index + 1 : index + 2])))
 
 
 def _numbered(node: yaml.Node, phrase: str, value: Any) -> tuple[int, HotwordEntry]:
@@ -210,10 +231,12 @@ def _has_fields(node: yaml.Node) -> bool:
 
 def _is_record(node: yaml.MappingNode) -> bool:
     """Such as {phrase: Anaya, boost: 3}. In {name: 3}, "name" is the hotword."""
+    if not _has_fields(node):
+        return False
     texts = [
         _bonus(value) for key, value in node.value if _field_of(key) == "text" and isinstance(value, yaml.ScalarNode)
     ]
-    return _has_fields(node) and len(texts) == 1 and isinstance(texts[0], str)
+    return len(texts) == 1 and isinstance(texts[0], str)
 
 
 def _fields(node: yaml.MappingNode) -> dict[str, Any]:
@@ -229,6 +252,8 @@ def _value(node: yaml.Node) -> Any:
     value = _bonus(node)
     if isinstance(value, str) and is_arpabet(value.split()):
         return {"pronunciation": value}
+    if isinstance(value, int | float):
+        return value
     return {"bonus": value}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 
 import yaml
 
@@ -14,6 +15,7 @@ NULLS = ("", "~", "null")
 Error = type[PhonebeamError]
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_CACHED_VALUES = 32  # a long list of hotwords has few different bonuses
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
@@ -104,6 +106,11 @@ def text_of(node: yaml.Node, error: Error) -> str:
 def value_of(node: yaml.Node, error: Error) -> bool | int | float | str:
     """A single value. Numbers are read as Python writes them too, so `1e-3` and `-inf` are numbers."""
     text = text_of(node, error)
+    return _value_in(text)
+
+
+@lru_cache(_CACHED_VALUES)
+def _value_in(text: str) -> bool | int | float | str:
     for number in (int, float):
         with suppress(ValueError):
             return number(text.lower().replace(".inf", "inf"))

@@ -22,6 +22,7 @@ _FIRST_WORD = SENTENCE_END + 1
 _LOWEST_REAL_SCORE = -10.0  # toolkits write -99 or -100 for "never"
 _MISSING_WORD_MARGIN = 1.0
 _RARE_SHARE = 0.25
+_MAX_LACKING = 200_000
 
 
 class WordModel:
@@ -46,6 +47,7 @@ class WordModel:
         self._weights = weights
         self._words = words
         self._added: dict[str, int] = {}
+        self._lacking: set[str] = set()  # words that were looked up in vain
         self._lock = fork_safe_lock()
         file_ids = cache.get("ngram_ids", lambda: self._file_ids(["<unk>", "</s>", *words]))
         self._rows = len(file_ids)
@@ -114,10 +116,15 @@ class WordModel:
     def add_words(self, words: Sequence[str]) -> list[int]:
         """Ids for words from outside the lexicon, which a large model may well know. The others get `MISSING`."""
         with self._lock:
-            new = [word for word in dict.fromkeys(words) if word not in self._added]
-            for word, file_ids in zip(new, self._file_ids(new), strict=True):
-                if file_ids.any():
-                    self._added[word] = self._append(file_ids)
+            if len(self._lacking) > _MAX_LACKING:
+                self._lacking.clear()
+            new = [word for word in dict.fromkeys(words) if word not in self._lacking and word not in self._added]
+            file_ids = self._file_ids(new)
+            for word, row, ids in zip(new, file_ids, file_ids.tolist(), strict=True):
+                if any(ids):
+                    self._added[word] = self._append(row)
+                else:
+                    self._lacking.add(word)
             return [self._added.get(word, MISSING) for word in words]
 
     def _file_ids(self, words: Sequence[str]) -> NDArray[np.int32]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -148,8 +149,9 @@ class BeamSearch:
         log_notices([f"The labels cannot spell the hotword {word!r}." for word in words if not alphabet.cut(word)])
         resolved = resolve(map(make_entry, filter(alphabet.cut, words)), self._model, math.copysign(1, weight))
         bonus = weight / engine.options.lm_weight  # with a small alpha, it is above what `resolve` allows
-        resolved.phrases[:] = [phrase._replace(bonus=bonus) for phrase in resolved.phrases]
-        vocabulary = engine.prepare(resolved)
+        word_bonuses = dict.fromkeys(resolved.word_bonuses, bonus)
+        long_phrases = [phrase._replace(bonus=bonus) for phrase in resolved.long_phrases]
+        vocabulary = engine.prepare(replace(resolved, word_bonuses=word_bonuses, long_phrases=long_phrases))
         graph = vocabulary.structure
         return vocabulary._replace(structure=graph._replace(guessing=graph.guessing._replace(weight=0.0)))
 

@@ -7,7 +7,7 @@ import numpy as np
 from flashlight.lib.text import decoder as flashlight
 from numpy.typing import NDArray
 
-from phonebeam.core.errors import OptionError
+from phonebeam.core.errors import HotwordError, OptionError
 from phonebeam.core.result import Hypothesis, Partial, ScoreParts, ranking
 from phonebeam.ctc.engines.aligner import Aligner
 from phonebeam.ctc.engines.flashlight_model import (
@@ -64,9 +64,17 @@ class FlashlightEngine:
     def warm_up(self, vocabulary: Vocabulary) -> None:
         """flashlight is compiled already."""
 
+    def check(self, hotwords: HotwordSet) -> None:
+        for hotword in hotwords.hotwords:
+            if " | " in hotword.pronunciations[0]:
+                raise HotwordError(
+                    f"{hotword.entry.location}{hotword.text!r} is said as several words. Use the numba engine."
+                )
+
     def prepare(self, hotwords: HotwordSet) -> Vocabulary:
+        self.check(hotwords)
         lexicon = self._lexicon
-        if hotwords.phrases:
+        if hotwords.hotwords:
             lexicon = with_hotwords(self._lexicon, self.model, hotwords)
         return Vocabulary(hotwords, WordWriter(self.model, hotwords), lexicon)
 
@@ -143,9 +151,7 @@ class FlashlightSearch:
             pairs = zip(one_for_each_word(entries), nbest_agreement(hypotheses, index), strict=True)
             return tuple(word._replace(posterior=share) for word, share in pairs)
 
-        return SearchResult(
-            hypotheses[: self._engine.options.n_best], words_of, tuple(self._vocabulary.hotwords.notices)
-        )
+        return SearchResult(hypotheses[: self._engine.options.n_best], words_of, self._vocabulary.structure.notices)
 
     def _step(self, scores: NDArray[np.float32]) -> None:
         # flashlight reads this pointer as contiguous float32 and checks nothing.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flashlight.lib.text import decoder as flashlight
 from flashlight.lib.text.dictionary import Dictionary
 
-from phonebeam.core.errors import HotwordError, ModelError
+from phonebeam.core.errors import ModelError
 from phonebeam.ctc.model.hotwords import HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
@@ -25,6 +25,7 @@ class FlashlightLexicon(NamedTuple):
     lm_words: Sequence[int]
     bonuses: Mapping[int, float]
     dropped: tuple[int, ...]  # homophones beyond the limit
+    notices: tuple[str, ...] = ()
 
 
 def build_lexicon(model: Model) -> FlashlightLexicon:
@@ -38,22 +39,18 @@ def build_lexicon(model: Model) -> FlashlightLexicon:
 
 def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet) -> FlashlightLexicon:
     """Share the lexicon's trie if it has every pronunciation. Otherwise build another: flashlight cannot add to it."""
-    for hotword, phrase in zip(hotwords.hotwords, hotwords.phrases, strict=False):
-        if len(phrase.words) > 1:
-            raise HotwordError(
-                f"{hotword.entry.location}{hotword.text!r} is said as several words. Use the numba engine."
-            )
-    lm_words = hotwords.lm_words(model)
+    lm_words = hotwords.lm_words
     unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
     # Nothing here checks that a hotword was heard, so a larger bonus would cut other words into pieces.
     sounds = {word: min(map(len, variants)) - 1 for word, variants in hotwords.pronunciations.items()}
-    wanted = [(phrase.words[0], phrase.bonus) for phrase in hotwords.phrases if len(phrase.words) == 1]
+    wanted = hotwords.word_bonuses.items()
     bonuses = {word: min(bonus, max(_BONUS_FOR_ANY_WORD, sounds[word]), -unigrams[word]) for word, bonus in wanted}
+    notices = tuple(hotwords.notices)
     if any(bonuses[word] < bonus for word, bonus in wanted):
-        hotwords.notices[:] = [
+        notices = (
             f"The flashlight engine limits a bonus to the word's count of sounds (at least {_BONUS_FOR_ANY_WORD:g}), "
-            "and to what lifts its unigram score to 0."
-        ]
+            "and to what lifts its unigram score to 0.",
+        )
     trie = lexicon.trie
     known = model.lexicon.pronunciations
     if any(
@@ -63,11 +60,11 @@ def with_hotwords(lexicon: FlashlightLexicon, model: Model, hotwords: HotwordSet
         estimates = {word: unigrams[word] + bonuses[word] for word in bonuses}
         trie, _ = _build_trie(model, hotwords.pronunciations, estimates)
     new_lm_words = [lm_words[word] for word in hotwords.new_words.values()]
-    return FlashlightLexicon(trie, None, [*lexicon.lm_words, *new_lm_words], bonuses, lexicon.dropped)
+    return FlashlightLexicon(trie, None, [*lexicon.lm_words, *new_lm_words], bonuses, lexicon.dropped, notices)
 
 
 def _build_trie(
-    model: Model, extra: Mapping[int, Mapping[Pronunciation, None]], extra_estimates: Mapping[int, float]
+    model: Model, extra: Mapping[int, tuple[Pronunciation, ...]], extra_estimates: Mapping[int, float]
 ) -> tuple[Any, tuple[int, ...]]:
     """The likeliest homophones of each pronunciation, and the words left out."""
     estimates = dict(enumerate(model.ngram.unigrams.tolist())) | dict(extra_estimates)

@@ -89,6 +89,9 @@ class NumbaEngine:
         search.warm_up()
         search.finish(0.0)
 
+    def check(self, hotwords: HotwordSet) -> None:
+        """It takes any."""
+
     def prepare(self, hotwords: HotwordSet) -> Vocabulary:
         graph = build_graph(self.model, self.trie, hotwords, self.options)
         return Vocabulary(hotwords, WordWriter(self.model, hotwords), graph)
@@ -116,7 +119,7 @@ class NumbaSearch:
         self._reports_stable = reports_stable
         self._graph: Graph = vocabulary.structure
         settings = engine.settings
-        if vocabulary.hotwords.phrases:
+        if vocabulary.active:
             settings = settings._replace(beam_size=int(_HOTWORD_BEAM_FACTOR * settings.beam_size))
         self._settings = settings
         self._writer = vocabulary.writer.reading(lambda: workspace.guesses)

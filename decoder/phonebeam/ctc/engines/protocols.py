@@ -62,6 +62,9 @@ class Engine(Protocol):
     def warm_up(self, vocabulary: Vocabulary) -> None:
         """Compile or load the code that only a long utterance needs."""
 
+    def check(self, hotwords: HotwordSet) -> None:
+        """Raise the HotwordError that `prepare` would, without its work."""
+
     def prepare(self, hotwords: HotwordSet) -> Vocabulary: ...
 
     def start(self, vocabulary: Vocabulary, reports_stable: bool, n_best: int | None = None) -> Search:

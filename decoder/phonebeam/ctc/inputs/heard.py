@@ -23,8 +23,18 @@ class HeardTokens:
 
     def __iter__(self) -> Iterator[tuple[str, int]]:
         """Each sound, and the frame in which it begins."""
-        best = np.frombuffer(self._best, np.int32)
+        return self.from_row(0)
+
+    @property
+    def rows(self) -> int:
+        return len(np.frombuffer(self._best, np.int32))
+
+    def from_row(self, first: int) -> Iterator[tuple[str, int]]:
+        """The sounds that were added after there were this many `rows`."""
+        every_best = np.frombuffer(self._best, np.int32)
+        before = every_best[first - 1] if first else -1
+        best = every_best[first:]
         tokens = self._tokens
-        is_sound = (np.diff(best, prepend=-1) != 0) & (best != tokens.blank) & (best != tokens.silence)
+        is_sound = (np.diff(best, prepend=before) != 0) & (best != tokens.blank) & (best != tokens.silence)
         names = map(tokens.names.__getitem__, best[is_sound].tolist())
-        return zip(names, np.frombuffer(self._times, np.int32)[is_sound].tolist(), strict=True)
+        return zip(names, np.frombuffer(self._times, np.int32)[first:][is_sound].tolist(), strict=True)

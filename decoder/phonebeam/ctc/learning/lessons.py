@@ -1,16 +1,17 @@
 """What corrections have taught one session. Words and phrases act as hotwords, and whole sentences are recalled."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 
 from phonebeam.core.hotword_entry import MAX_PRONUNCIATIONS, HotwordEntry
 from phonebeam.core.result import Result
-from phonebeam.ctc.learning.correction import MAX_PHRASE_WORDS, Correction, Edit
+from phonebeam.ctc.learning.correction import MAX_PHRASE_WORDS, Correction
 from phonebeam.ctc.learning.limits import LessonLimits
 from phonebeam.ctc.learning.recall import CorrectedSentences
-from phonebeam.ctc.model.hotwords import resolve
+from phonebeam.ctc.model.hotword_pronouncer import HotwordPronouncer
 from phonebeam.decoding.hotwords import Hotword
 from phonebeam.text.corrections import with_text
+from phonebeam.text.edits import Edit
 
 MAX_LESSONS = 2000  # the oldest go first
 
@@ -22,6 +23,7 @@ class Lessons:
 
     def __init__(self, limits: LessonLimits, entries: Iterable[HotwordEntry] = ()) -> None:
         self._limits = limits
+        self._words = limits.key_of
         self.entries = tuple(map(limits.limited, entries))
         self.sentences = CorrectedSentences(self.entries)
         self._last_correction: tuple[Result, str] | None = None
@@ -50,9 +52,9 @@ class Lessons:
             return self.entries
         decoded = _as_decoded(result, self._limits)
         if decoded is not result:
-            self._remove_causes(by_key, correction, is_retraction=True)
+            self._remove_causes(by_key, correction.words, correction.edits)
             correction = Correction(decoded, text, self._limits)
-        self._remove_causes(by_key, correction, is_retraction=False)
+        self._remove_causes(by_key, correction.words, correction.misheard_edits)  # a rewording shows no mistake
         _remove_sentence(by_key, " ".join(sound for sound, _ in result.heard))
         for lesson in correction.lessons():
             if lesson.is_only_sentence and any(other.text == lesson.text and other.bonus for other in by_key.values()):
@@ -78,27 +80,24 @@ class Lessons:
             taken = {self._words(hotword.text) for hotword in hotwords}
         return [*hotwords, *(lesson for lesson in lessons if self._words(lesson.text) not in taken)]
 
-    def described(self) -> tuple[Hotword, ...]:
-        described = {hotword.entry: hotword for hotword in resolve(self.entries, self._limits.model, 0.0).hotwords}
-        for entry in self.entries:
-            if entry.is_only_sentence:
-                described[entry] = Hotword(entry.text, 0.0, entry.heard, "sentence", entry)
-        return tuple(described[entry] for entry in self.entries if entry in described)
+    def described(self, but: Set[HotwordEntry] = frozenset()) -> tuple[Hotword, ...]:
+        return tuple(self._described(lesson) for lesson in self.entries if lesson not in but)
 
-    def _remove_causes(self, by_key: dict[Key, HotwordEntry], correction: Correction, is_retraction: bool) -> None:
-        """Remove the lessons that can have led to a mistake. A rewording shows no mistake."""
-        for edit in correction.edits:
-            if is_retraction or correction.may_be_misheard(edit):
-                for phrase in _phrases_across(correction.words, edit):
-                    by_key.pop(self._words(phrase), None)
+    def _described(self, lesson: HotwordEntry) -> Hotword:
+        if lesson.is_only_sentence:
+            return Hotword(lesson.text, 0.0, lesson.heard, "sentence", lesson)
+        return self._limits.model.shared(HotwordPronouncer).pronounce(lesson, 0.0).hotword
+
+    def _remove_causes(self, by_key: dict[Key, HotwordEntry], words: list[str], edits: list[Edit]) -> None:
+        """Remove the lessons that can have led to these mistakes."""
+        for edit in edits:
+            for phrase in _phrases_across(words, edit):
+                by_key.pop(self._words(phrase), None)
 
     def _key(self, lesson: HotwordEntry) -> Key:
         if lesson.is_only_sentence:
             return ("", lesson.text)
         return self._words(lesson.text)
-
-    def _words(self, text: str) -> Key:
-        return tuple(self._limits.model.normaliser(text)) or (text.casefold(),)
 
 
 def _as_decoded(result: Result, limits: LessonLimits) -> Result:
@@ -113,8 +112,8 @@ def _as_decoded(result: Result, limits: LessonLimits) -> Result:
 
 def _phrases_across(words: list[str], edit: Edit) -> Iterator[str]:
     """The runs of words that reach into the edit, or across it if it only inserts."""
-    for start in range(max(edit.start - MAX_PHRASE_WORDS + 1, 0), edit.end):
-        for end in range(max(start, edit.start) + 1, min(start + MAX_PHRASE_WORDS, len(words)) + 1):
+    for start in range(max(edit.first - MAX_PHRASE_WORDS + 1, 0), edit.end):
+        for end in range(max(start, edit.first) + 1, min(start + MAX_PHRASE_WORDS, len(words)) + 1):
             yield " ".join(words[start:end])
 
 

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from phonebeam.core.errors import PronunciationError
-from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.core.hotword_entry import REMEMBERED_HOTWORDS, HotwordEntry
+from phonebeam.ctc.model.hotwords import COMMON_SCORE
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import SpokenWord, pronounce_text
 from phonebeam.ngram.scorer import START_STATE, NgramScorer
@@ -19,14 +20,12 @@ from phonebeam.vocabulary.tokens import Pronunciation
 
 MAX_PHRASE_BONUS = 4.0
 
-_COMMON_SCORE = -4.5  # the n-gram knows such a word's contexts better than one correction does
 _RARE_SCORE = -5.5  # about three words in a million
 _TAUGHT_SCORE = -3.7  # a word's bonus makes it this likely
 _MAX_WORD_BONUS = 5.0
 _MIN_NEW_WORD_BONUS = 3.0  # in a small model, even a word that it lacks scores as a common one
 _CONTEXT_SCORE = -3.5  # a likelier context comes up by chance
 _COST_PER_SOUND = 0.4
-_CACHED_LESSONS = 4096
 
 
 class LessonLimits:
@@ -34,7 +33,8 @@ class LessonLimits:
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.limited = lru_cache(_CACHED_LESSONS)(self._limited)
+        self.key_of = lru_cache(REMEMBERED_HOTWORDS)(self._key_of)
+        self._allowance = lru_cache(REMEMBERED_HOTWORDS)(self._find_allowance)
 
     def spoken(self, text: str) -> list[SpokenWord]:
         """The words that a text is said as, or none if one of them cannot be pronounced."""
@@ -53,7 +53,7 @@ class LessonLimits:
             return 0.0
         score = self._unigram_score(words)
         bonus = 0.0
-        if score < _COMMON_SCORE:
+        if score < COMMON_SCORE:
             bonus = round(min(_TAUGHT_SCORE - score, _MAX_WORD_BONUS), 1)
         if all(word.word_id is None for word in words):
             return max(bonus, _MIN_NEW_WORD_BONUS)
@@ -95,20 +95,28 @@ class LessonLimits:
             return True
         return edit_cost(sounds, [expected]) <= _COST_PER_SOUND * len(sounds)
 
-    def _limited(self, lesson: HotwordEntry) -> HotwordEntry:
+    def limited(self, lesson: HotwordEntry) -> HotwordEntry:
         """The lesson with no implausible pronunciation, and no more bonus than it may have."""
         if lesson.is_only_sentence:
             return lesson
-        pronunciations = lesson.pronunciations
-        if " " in lesson.text:
-            max_bonus = MAX_PHRASE_BONUS if self.is_specific(lesson.text) else 0.0
-        else:
-            max_bonus = self.word_bonus(lesson.text)
-            pronunciations = tuple(filter(lambda sounds: self._is_plausible(lesson.text, sounds), pronunciations))
-        if lesson.pronunciations and not pronunciations and not self.spoken(lesson.text):
-            return lesson._replace(bonus=0.0)  # it has no other pronunciation
+        max_bonus, pronunciations = self._allowance(lesson.text, lesson.pronunciations)
         bonus = max_bonus if lesson.bonus is None else min(lesson.bonus, max_bonus)
+        if (bonus, pronunciations) == (lesson.bonus, lesson.pronunciations):
+            return lesson
         return lesson._replace(bonus=bonus, pronunciations=pronunciations)
+
+    def _find_allowance(self, text: str, pronunciations: tuple[str, ...]) -> tuple[float, tuple[str, ...]]:
+        """The largest bonus that a lesson may have, and the pronunciations that it may keep."""
+        if " " in text:
+            return MAX_PHRASE_BONUS if self.is_specific(text) else 0.0, pronunciations
+        plausible = tuple(sounds for sounds in pronunciations if self._is_plausible(text, sounds))
+        if pronunciations and not plausible and not self.spoken(text):
+            return 0.0, pronunciations  # it has no other pronunciation
+        return self.word_bonus(text), plausible
+
+    def _key_of(self, text: str) -> tuple[str, ...]:
+        """The text's words, however they are written."""
+        return tuple(self.model.normaliser(text)) or (text.casefold(),)
 
     def _is_plausible(self, text: str, pronunciation: str) -> bool:
         try:

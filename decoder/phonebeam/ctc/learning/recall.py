@@ -27,15 +27,19 @@ _MAX_FRAMES = 10_000
 
 
 class CorrectedSentences:
-    """Corrected sentences, by the sounds that were heard."""
+    """Corrected sentences, by the sounds that were heard. Each sound has a space after it."""
 
     def __init__(self, lessons: Iterable[HotwordEntry]) -> None:
-        self.by_sounds = {tuple(heard.split()): lesson.text for lesson in lessons for heard in lesson.heard}
+        self.by_sounds = {_spaced(heard.split()): lesson.text for lesson in lessons for heard in lesson.heard}
         self._ordered = sorted(self.by_sounds)
 
-    def has_prefix(self, sounds: tuple[str, ...]) -> bool:
+    def has_prefix(self, sounds: str) -> bool:
         index = bisect_left(self._ordered, sounds)
-        return index < len(self._ordered) and self._ordered[index][: len(sounds)] == sounds
+        return index < len(self._ordered) and self._ordered[index].startswith(sounds)
+
+
+def _spaced(sounds: Iterable[str]) -> str:
+    return " ".join([*sounds, ""])
 
 
 NO_SENTENCES = CorrectedSentences(())
@@ -50,19 +54,20 @@ class Recall:
         self._vocabulary = vocabulary
         self._blocks: list[Emissions] = []
         self._frames = 0
+        self._sounds = ""
         self.is_possible = bool(sentences.by_sounds)
 
     def follow(self, emissions: Emissions, heard: HeardTokens) -> None:
         """`heard` has taken these frames already."""
         if self.is_possible:
             self._blocks.append(emissions)
-            self._frames += len(emissions.times)
-            sounds = tuple(sound for sound, _ in heard)
-            self.is_possible = self._frames <= _MAX_FRAMES and self._sentences.has_prefix(sounds)
+            self._sounds += _spaced(sound for sound, _ in heard.from_row(self._frames))
+            self._frames = heard.rows
+            self.is_possible = self._frames <= _MAX_FRAMES and self._sentences.has_prefix(self._sounds)
 
     def applied_to(self, result: Result) -> Result:
         """The corrected sentence, if the sounds are the same and the frames allow it. Otherwise the result."""
-        text = self.is_possible and self._sentences.by_sounds.get(tuple(sound for sound, _ in result.heard))
+        text = self.is_possible and self._sentences.by_sounds.get(self._sounds)
         if not text or not result.text:
             return result
         corrected = with_text(result, text)

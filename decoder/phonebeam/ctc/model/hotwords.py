@@ -1,25 +1,26 @@
 """Tie hotwords to a model: word ids, pronunciations and bonuses."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
-from phonebeam.core.errors import HotwordError, PronunciationError
+import numpy as np
+from numpy.typing import NDArray
+
+from phonebeam.core.errors import HotwordError
 from phonebeam.core.hotword_entry import HotwordEntry
+from phonebeam.ctc.model.hotword_pronouncer import HotwordPronouncer, SpokenForm
 from phonebeam.ctc.model.model import Model
-from phonebeam.ctc.model.pronouncing import (
-    SpokenWord,
-    guessed_variants,
-    is_acronym,
-    look_up,
-    possessive,
-    pronounce_text,
-    with_letter_names,
-)
-from phonebeam.decoding.hotwords import Hotword, bonus_in_use
-from phonebeam.io.lexicon import MAX_PRONUNCIATION_TOKENS
+from phonebeam.ctc.model.units import Runs
+from phonebeam.decoding.hotwords import Hotword
+from phonebeam.ngram.scoring import MISSING
 from phonebeam.vocabulary.tokens import Pronunciation
+
+COMMON_SCORE = -4.5  # log10; the n-gram knows such a word's contexts well, and it stays in the beam unaided
+
+_CACHED_SETS = 8
+_MAX_NOTICES = 3
 
 
 class Phrase(NamedTuple):
@@ -32,143 +33,108 @@ class Phrase(NamedTuple):
 
 @dataclass
 class HotwordSet:
-    """Word ids count the lexicon's words, the unknown word, and then `new_words`."""
+    """Word ids count the lexicon's words, the unknown word, and then `new_words`. Decoders share it once it is made."""
 
     hotwords: list[Hotword] = field(default_factory=list)
-    phrases: list[Phrase] = field(default_factory=list)  # one for each hotword, and then their other forms
+    # The hotwords and their other forms: those of one word by its id, and then the others.
+    word_bonuses: dict[int, float] = field(default_factory=dict)
+    word_texts: dict[int, str] = field(default_factory=dict)
+    long_phrases: list[Phrase] = field(default_factory=list)
     new_words: dict[str, int] = field(default_factory=dict)
-    pronunciations: dict[int, dict[Pronunciation, None]] = field(default_factory=dict)
+    pronunciations: dict[int, tuple[Pronunciation, ...]] = field(default_factory=dict)
+    lm_words: dict[int, int] = field(default_factory=dict)  # the n-gram's ids, in the order of `pronunciations`
+    units: Runs = field(default_factory=lambda: Runs.of([]))  # of every pronunciation, in that order too
     notices: list[str] = field(default_factory=list)
 
-    def lm_words(self, model: Model) -> dict[int, int]:
-        """The n-gram's id for each word of the hotwords."""
-        added = dict(zip(self.new_words.values(), model.ngram.add_words(list(self.new_words)), strict=True))
-        return {word: added[word] if word in added else int(model.ngram.word_ids[word]) for word in self.pronunciations}
+    @cached_property
+    def variant_counts(self) -> NDArray[np.int64]:
+        """How many of `units` each word of `pronunciations` has."""
+        return np.fromiter(map(len, self.pronunciations.values()), np.int64)
+
+    @cached_property
+    def phrases(self) -> list[Phrase]:
+        """All of them, of one word or more."""
+        words = (Phrase((word,), bonus, ((self.word_texts[word], 1),)) for word, bonus in self.word_bonuses.items())
+        return [*words, *self.long_phrases]
 
 
 def resolve(entries: Iterable[HotwordEntry], model: Model, default_bonus: float) -> HotwordSet:
-    resolved = HotwordSet()
-    seen: dict[tuple[int, ...], HotwordEntry] = {}
-    forms: list[tuple[str, list[SpokenWord], float]] = []
+    return model.shared(_latest_sets)(tuple(entries), default_bonus)
+
+
+def _latest_sets(model: Model) -> Callable[[tuple[HotwordEntry, ...], float], HotwordSet]:
+    return lru_cache(_CACHED_SETS)(partial(_new_set, model))
+
+
+def _new_set(model: Model, entries: tuple[HotwordEntry, ...], default_bonus: float) -> HotwordSet:
+    """This runs whenever a list changes, so it only gathers what the model remembers of each hotword."""
+    builder = _Builder(len(model.lexicon) + 1)
+    resolved = builder.resolved
+    pronounce = model.shared(HotwordPronouncer).pronounce
+    with_other_forms = []
     for entry in entries:
         if entry.is_only_sentence:
             continue
-        try:
-            pieces = _pieces(entry, model)
-        except PronunciationError as error:
-            hint = "" if entry.pronunciations else " Give its pronunciation."
-            raise HotwordError(f"{entry.location}{error}{hint}") from None
-        words = [word for _, spoken in pieces for word in spoken]
-        requested_bonus = default_bonus if entry.bonus is None else entry.bonus
-        if not entry.pronunciations and requested_bonus > 0:
-            names = {word.text for text, spoken in pieces for word in spoken if len(words) == 1 or text[0].isupper()}
-            words = [_with_guessed_variants(word, model) if word.text in names else word for word in words]
-            if len(words) == 1 and is_acronym(entry.text):
-                words = [with_letter_names(words[0], model)]
-        ids = tuple(_add_word(resolved, word, model) for word in words)
-        earlier = seen.setdefault(ids, entry)
-        if earlier is not entry:
-            if earlier[:3] == entry[:3]:
+        pronounced = pronounce(entry, default_bonus)
+        hotword, form, other_forms, notices = pronounced
+        if earlier := builder.add(form, hotword):
+            if earlier.entry[:3] == entry[:3]:
                 continue
             raise HotwordError(f"{entry.location}{entry.text!r} repeats {earlier.text!r}. Keep one of them.")
-
-        bonus = bonus_in_use(entry, default_bonus, resolved.notices)
-        resolved.phrases.append(Phrase(ids, bonus, tuple((text, len(spoken)) for text, spoken in pieces)))
-        resolved.hotwords.append(_describe(entry, bonus, words, model))
-        if bonus > 0 and len(words) == 1:
-            forms += ((text, spoken, bonus) for text, spoken in _other_forms(entry.text, words[0], model))
-    for text, spoken, bonus in forms:
-        ids = tuple(_add_word(resolved, word, model) for word in spoken)
-        if ids not in seen:
-            resolved.phrases.append(Phrase(ids, bonus, ((text, len(ids)),)))
-    del resolved.notices[3:]
+        resolved.hotwords.append(hotword)
+        if notices:
+            resolved.notices += notices
+        if other_forms:
+            with_other_forms.append(pronounced)
+    for hotword, _, other_forms, _ in with_other_forms:
+        for form in other_forms:
+            builder.add(form, hotword)
+    del resolved.notices[_MAX_NOTICES:]
+    resolved.lm_words = _lm_words(resolved, model)
+    resolved.units = model.units.of_runs(Runs.joined(builder.packed.values()))
     return resolved
 
 
-def _other_forms(text: str, word: SpokenWord, model: Model) -> Iterator[tuple[str, list[SpokenWord]]]:
-    """A name's possessive, and an acronym with its letters said apart."""
-    if not model.normaliser.is_english or not text.isalpha():
-        return
-    if is_acronym(text):
-        letters = list(filter(None, (look_up(letter, model) for letter in text.lower())))
-        if len(letters) == len(text):
-            yield text, letters
-    # The possessive of Rose would replace "roses".
-    has_plural = any(model.lexicon.find(text + ending) is not None for ending in ("s", "es"))
-    if (text[0].isupper() or word.word_id is None) and not has_plural and (spoken := possessive(word, model)):
-        yield f"{text}'s", [spoken]
+class _Builder:
+    def __init__(self, first_new_word: int) -> None:
+        self.resolved = HotwordSet()
+        self.packed: dict[int, bytes] = {}  # `resolved.pronunciations`
+        self._first_new_word = first_new_word
+        self._owners: dict[tuple[int, ...], Hotword] = {}
+
+    def add(self, form: SpokenForm, hotword: Hotword) -> Hotword | None:
+        """Add the form's pronunciations, and its bonus unless an earlier hotword has its words. Returns that one."""
+        resolved = self.resolved
+        ids: tuple[int, ...] = ()
+        for text, word_id, pronunciations, packed in form.words:
+            if word_id is None:
+                word_id = resolved.new_words.setdefault(text, self._first_new_word + len(resolved.new_words))
+            ids += (word_id,)
+            if word_id in resolved.pronunciations:
+                self._add_variants(word_id, pronunciations)
+            else:
+                resolved.pronunciations[word_id] = pronunciations
+                self.packed[word_id] = packed
+        if ids in self._owners:
+            return self._owners[ids]
+        self._owners[ids] = hotword
+        if len(ids) > 1:
+            resolved.long_phrases.append(Phrase(ids, hotword.bonus, form.pieces))
+        else:
+            resolved.word_bonuses[ids[0]] = hotword.bonus
+            resolved.word_texts[ids[0]] = form.pieces[0][0]
+        return None
+
+    def _add_variants(self, word_id: int, pronunciations: tuple[Pronunciation, ...]) -> None:
+        known = self.resolved.pronunciations[word_id]
+        if pronunciations != known:
+            known = tuple(dict.fromkeys(known + pronunciations))
+            self.resolved.pronunciations[word_id] = known
+            self.packed[word_id] = Runs.packed(known)
 
 
-def _with_guessed_variants(word: SpokenWord, model: Model) -> SpokenWord:
-    """Add guessed pronunciations, since names vary. One that belongs to another word is left out."""
-    if word.word_id is None:
-        return word
-    guesses = [guess for guess in guessed_variants(word, model) if not model.has_pronunciation(guess)]
-    return word._replace(pronunciations=(*word.pronunciations, *guesses))
-
-
-def _pieces(entry: HotwordEntry, model: Model) -> list[tuple[str, list[SpokenWord]]]:
-    """Each part of the hotword between spaces, with the words that it is said as."""
-    if entry.pronunciations:
-        return _given_pieces(entry, model)
-    pieces = [(piece, spoken) for piece, spoken in pronounce_text(entry.text, model) if spoken]
-    if not pieces:
-        raise PronunciationError(f"{entry.text!r} has nothing to say aloud.")
-    return pieces
-
-
-def _given_pieces(entry: HotwordEntry, model: Model) -> list[tuple[str, list[SpokenWord]]]:
-    """A word of the lexicon keeps its usual pronunciations beside the given ones."""
-    texts = entry.text.split()
-    by_variant = [_split_words(phonemes, entry.text, model) for phonemes in entry.pronunciations]
-    pieces = []
-    for text, given in zip(texts, zip(*by_variant, strict=True), strict=True):
-        known = look_up(text, model) or SpokenWord(text.casefold(), None, ())
-        variants = dict.fromkeys(itertools.chain(*given, known.pronunciations))
-        pieces.append((text, [known._replace(pronunciations=tuple(variants))]))
-    return pieces
-
-
-def _split_words(phonemes: str, text: str, model: Model) -> list[list[Pronunciation]]:
-    """Each word's pronunciations. There are several only where the tokens need stress that `phonemes` lacks."""
-    tokens = model.tokens
-    count = len(text.split())
-    names = phonemes.replace("|", " | ").split()
-    if len(names) > MAX_PRONUNCIATION_TOKENS:
-        raise PronunciationError(f"the pronunciation of {text!r} has more than {MAX_PRONUNCIATION_TOKENS} tokens.")
-    groups = [names]
-    if count > 1:
-        runs = itertools.groupby(names, lambda name: name.upper() in ("|", "SIL"))
-        groups = [list(run) for is_gap, run in runs if not is_gap]
-    try:
-        words = [variants for variants in map(tokens.stress_patterns, groups) if variants[0]]
-    except KeyError as unknown:
-        raise PronunciationError(
-            f"the pronunciation of {text!r} uses {unknown}, which is not a sound of this model."
-        ) from None
-    if len(words) != count:
-        raise PronunciationError(
-            f"the pronunciation of {text!r} needs sounds for {count} word(s), with | between words."
-        )
-    return words
-
-
-def _add_word(resolved: HotwordSet, word: SpokenWord, model: Model) -> int:
-    word_id = word.word_id
-    if word_id is None:
-        word_id = resolved.new_words.setdefault(word.text, len(model.lexicon) + 1 + len(resolved.new_words))
-    resolved.pronunciations.setdefault(word_id, {}).update(dict.fromkeys(word.pronunciations))
-    return word_id
-
-
-def _describe(entry: HotwordEntry, bonus: float, words: list[SpokenWord], model: Model) -> Hotword:
-    by_word = [list(dict.fromkeys(map(" ".join, map(model.tokens.spell, word.pronunciations)))) for word in words]
-    # Enough rows to show each word's every pronunciation; the search takes any combination.
-    rows = (
-        " | ".join(variants[min(row, len(variants) - 1)] for variants in by_word)
-        for row in range(max(map(len, by_word)))
-    )
-    if entry.pronunciations:
-        return Hotword(entry.text, bonus, tuple(rows), "given", entry)
-    is_guessed = any(word.word_id is None for word in words)
-    return Hotword(entry.text, bonus, tuple(rows), "guessed" if is_guessed else "lexicon", entry)
+def _lm_words(resolved: HotwordSet, model: Model) -> dict[int, int]:
+    added = model.ngram.add_words(list(resolved.new_words))
+    by_word = np.concatenate([model.ngram.word_ids, [MISSING, *added]], dtype=np.int32)
+    words = list(resolved.pronunciations)
+    return dict(zip(words, by_word[words].tolist(), strict=True))

@@ -1,12 +1,12 @@
 """A model folder: tokens, a lexicon and an n-gram."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import filterfalse, pairwise
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,7 @@ from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 _COMMON_WORDS = 3000
 _MIN_OPEN_WORDS = 2000  # a smaller lexicon is a task's own choice of words
 
+Made = TypeVar("Made")
 PathOrList = StrPath | Iterable[str] | None  # a file, or what it would list
 
 
@@ -165,6 +166,16 @@ class Model(Dictionary):
         [wanted] = self.units.of([pronunciation]).without(self.units.edge).hashes()
         index = self.word_hashes.searchsorted(wanted)
         return bool(index < len(self.word_hashes) and self.word_hashes[index] == wanted)
+
+    def shared(self, make: Callable[[Self], Made]) -> Made:
+        """What `make` makes of this model. It is made once, so that all the model's decoders share its caches."""
+        if make not in self._made:
+            self._made.setdefault(make, make(self))
+        return cast(Made, self._made[make])
+
+    @cached_property
+    def _made(self) -> dict[object, object]:
+        return {}
 
     @property
     def can_guess(self) -> bool:

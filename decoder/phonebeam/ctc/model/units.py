@@ -4,8 +4,9 @@ A unit is a token, or for a model of word pieces a letter: there a word must mat
 """
 
 import re
-from collections.abc import Sequence
-from itertools import chain
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from phonebeam.vocabulary.tokens import Pronunciation
 
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
+_END_OF_RUN = -1
 _MAX_CELLS = 3_000_000
 _MAX_ORDER = 4
 _DISCOUNT = 0.85
@@ -36,6 +38,17 @@ class Runs(NamedTuple):
     def of(cls, runs: Sequence[Sequence[int]]) -> Self:
         return cls(np.fromiter(chain.from_iterable(runs), np.int64), np.fromiter(map(len, runs), np.int64))
 
+    @staticmethod
+    def packed(runs: Sequence[Sequence[int]]) -> bytes:
+        """For runs that are joined with others again and again, which is much quicker as bytes."""
+        return array("i", [unit for run in runs for unit in (*run, _END_OF_RUN)]).tobytes()
+
+    @classmethod
+    def joined(cls, packed: Iterable[bytes]) -> Self:
+        marked = np.frombuffer(b"".join(packed), np.intc)
+        is_end = marked == _END_OF_RUN
+        return cls(marked[~is_end].astype(np.int64), np.diff(np.flatnonzero(is_end), prepend=-1) - 1)
+
     @property
     def starts(self) -> NDArray[np.int64]:
         return np.cumsum(self.lengths) - self.lengths
@@ -46,12 +59,20 @@ class Runs(NamedTuple):
 
     def hashes(self) -> NDArray[np.uint64]:
         """Sorted. The search works out the same, a unit at a time."""
-        hashes = np.zeros(len(self.lengths), np.uint64)
-        starts = self.starts
-        for depth in range(self.lengths.max(initial=0)):
-            longer = np.flatnonzero(self.lengths > depth)
-            hashes[longer] = (hashes[longer] + self.units[starts[longer] + depth].astype(np.uint64) + 1) * HASH_FACTOR
-        return np.sort(hashes)
+        ends = self.lengths.cumsum()
+        following = ends.repeat(self.lengths) - np.arange(1, len(self.units) + 1)
+        factors = np.full(self.lengths.max(initial=0), HASH_FACTOR).cumprod()
+        totals = np.zeros(len(self.units) + 1, np.uint64)
+        totals[1:] = ((self.units.astype(np.uint64) + 1) * factors[following]).cumsum()
+        return np.sort(totals[ends] - totals[ends - self.lengths])
+
+    def texts(self) -> list[str]:
+        """Each run with a character for each unit, which rapidfuzz compares fastest."""
+        text = self.units.astype("<u4").tobytes().decode("utf-32-le")
+        return [text[start:end] for start, end in pairwise([0, *self.lengths.cumsum().tolist()])]
+
+    def selected(self, is_kept: NDArray[np.bool_]) -> Self:
+        return type(self)(self.units[is_kept.repeat(self.lengths)], self.lengths[is_kept])
 
     def _sums(self, values: NDArray[np.bool_] | NDArray[np.int64]) -> NDArray[np.int64]:
         totals = np.concatenate([[0], np.cumsum(values)])

@@ -51,7 +51,7 @@ class SentenceReader:
         self._model = model
         self._hotwords = hotwords
         self._options = options
-        self._lm_words = hotwords.lm_words(model)
+        self._lm_words = hotwords.lm_words
         self._scorer = NgramScorer(model.ngram)
         self._bonuses: dict[tuple[int | None, ...], float] = {phrase.words: phrase.bonus for phrase in hotwords.phrases}
         self._longest_phrase = max(map(len, self._bonuses), default=0)

@@ -2,9 +2,8 @@
 
 import math
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,20 +32,18 @@ from phonebeam.ctc.kernel.records import (
     Label,
     TrieNode,
 )
-from phonebeam.ctc.model.hotwords import HotwordSet
+from phonebeam.ctc.model.hotwords import COMMON_SCORE, HotwordSet
 from phonebeam.ctc.model.model import Model
 from phonebeam.ctc.model.pronouncing import letter_names
 from phonebeam.ngram.scoring import MISSING
 from phonebeam.options.ctc import Options
 from phonebeam.text.english_words import NEGATIONS, SPELLING_CUES
-from phonebeam.vocabulary.tokens import Pronunciation
 
 # Look-ahead must keep a hotword alive without pushing out what was really said. So a bonus lifts it no higher
 # than a very common word (log10), and a phrase under way is credited no more than this share of the threshold.
 _HIGHEST_ESTIMATE = -2.5
 _LOWEST_ESTIMATE = -5.0  # or a guess with nearly the same sounds would outrun it
 _CREDIT_SHARE = 0.3
-_COMMON_SCORE = -4.5  # such a word stays in the beam unaided, and a phrase that begins with it is seldom meant
 # log10, for beginning to spell aloud with no cue, and for each letter.
 _SPELLING_SCORE = -3.5
 _LETTER_SCORE = -1.3
@@ -57,10 +54,10 @@ _PAUSE_MARGIN = 0.5  # a silence this close to the best token ends a guess, or t
 
 def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Options) -> Graph:
     """The lexicon's trie with its overlay, the automaton of phrases, and the settings for guessing."""
-    lm_words = hotwords.lm_words(model)
-    unigrams = dict(zip(lm_words, model.ngram.unigram_scores(list(lm_words.values())).tolist(), strict=True))
-    rare_words = {word for word, unigram in unigrams.items() if unigram < _COMMON_SCORE}
-    nodes, labels = _hotword_trie(model, hotwords, lm_words, unigrams)
+    unigrams = model.ngram.unigram_scores(list(hotwords.lm_words.values()))
+    # A phrase that begins with a common word is seldom meant.
+    rare_words = set(compress(hotwords.lm_words, (unigrams < COMMON_SCORE).tolist()))
+    nodes, labels = _hotword_trie(model, hotwords, unigrams)
     in_overlay = np.zeros(len(model.lexicon), np.bool_)
     in_overlay[labels["word"][labels["word"] < len(in_overlay)]] = True
     if options.unk_score > -math.inf:
@@ -77,14 +74,14 @@ def build_graph(model: Model, lexicon: Trie, hotwords: HotwordSet, options: Opti
             letters = _letter_trie(model, first_letter_id(model, hotwords), score)
             letters = _placed_after(letters, Trie(nodes, labels))
             nodes[root] = letters.nodes[0]
-            nodes = np.concatenate([nodes, letters.nodes], dtype=NODE)
+            # As bytes, since NumPy copies records field by field, which takes ten times as long.
+            nodes = np.concatenate([nodes.view(np.uint8), letters.nodes.view(np.uint8)]).view(NODE)
             labels = np.concatenate([labels, letters.labels], dtype=LABEL)
     nodes, labels = _placed_after(Trie(nodes, labels), lexicon)
     max_credit = 0.0
     if options.lm_weight:
         max_credit = _CREDIT_SHARE * options.beam_threshold / options.lm_weight
-    phrases = [phrase for phrase in hotwords.phrases if len(phrase.words) > 1]
-    states, arcs = build_automaton(phrases, rare_words, max_credit)
+    states, arcs = build_automaton(hotwords.long_phrases, rare_words, max_credit)
     guessing = _guessing(model, hotwords, options, is_open, len(lexicon.nodes) + len(nodes), len(states))
     states = np.concatenate([states, np.zeros(1 + MIN_LETTERS, PHRASE_STATE)], dtype=PHRASE_STATE)
     return Graph(*lexicon, nodes, labels, in_overlay, word_kinds, states, arcs, guessing)
@@ -114,8 +111,7 @@ def _guessing(
     sil_score = options.sil_score
     if options.adapts_sil_score:
         sil_score += TARGETS.sil_score
-    pronunciations = list(chain.from_iterable(hotwords.pronunciations.values()))
-    hotword_hashes = units.of(pronunciations).without(units.edge).hashes()
+    hotword_hashes = hotwords.units.without(units.edge).hashes()
     return Guessing(
         is_on=is_open,
         first_node=first_node,
@@ -147,29 +143,30 @@ def _letter_trie(model: Model, first_letter: int, score: float) -> Trie:
     return build_trie(model.units.of(list(names.values())), labels, 1, model)
 
 
-def _hotword_trie(model: Model, hotwords: HotwordSet, lm_words: dict[int, int], unigrams: dict[int, float]) -> Trie:
+def _hotword_trie(model: Model, hotwords: HotwordSet, unigrams: NDArray[np.float64]) -> Trie:
     """The words that need more than the lexicon's trie gives them: a bonus, look-ahead or a pronunciation."""
-    bonuses = {phrase.words[0]: phrase.bonus for phrase in hotwords.phrases if len(phrase.words) == 1}
-    shares: dict[int, float] = defaultdict(float)
-    for phrase in hotwords.phrases:
-        if len(phrase.words) > 1:
-            for word in phrase.words:
-                shares[word] = max(shares[word], phrase.bonus / len(phrase.words))
+    words = list(hotwords.pronunciations)
+    bonus_of = dict.fromkeys(words, 0.0) | hotwords.word_bonuses
+    share_of = dict.fromkeys(words, 0.0)
+    for phrase in hotwords.long_phrases:
+        for word in phrase.words:
+            share_of[word] = max(share_of[word], phrase.bonus / len(phrase.words))
+    bonuses = np.fromiter(bonus_of.values(), np.float64)
+    shares = np.fromiter(share_of.values(), np.float64)
+    estimates = np.minimum(unigrams + bonuses + shares, np.maximum(unigrams, _HIGHEST_ESTIMATE))
 
-    rows: list[tuple[float, ...]] = []
-    pronunciations: list[Pronunciation] = []
-    for word, lm_word in lm_words.items():
-        unigram = unigrams[word]
-        bonus = bonuses.get(word, 0.0)
-        in_lexicon = model.lexicon.pronunciations[word] if word < len(model.lexicon) else ()
-        if not bonus and unigram >= _COMMON_SCORE and hotwords.pronunciations[word].keys() == set(in_lexicon):
-            continue
-        estimate = min(unigram + bonus + shares[word], max(unigram, _HIGHEST_ESTIMATE))
-        if bonus >= 0:
-            estimate = max(estimate, _LOWEST_ESTIMATE)
-        pronunciations += hotwords.pronunciations[word]
-        rows += [(word, lm_word, estimate, bonus, 0)] * len(hotwords.pronunciations[word])
-    return build_trie(model.units.of(pronunciations), np.array(rows, LABEL), len(OVERLAY_ROOTS), model)
+    labels = np.zeros(len(words), LABEL)
+    labels["word"] = words
+    labels["lm_word"] = list(hotwords.lm_words.values())
+    labels["estimate"] = np.where(bonuses < 0, estimates, np.maximum(estimates, _LOWEST_ESTIMATE))
+    labels["bonus"] = bonuses
+    is_needed = (bonuses != 0) | (unigrams < COMMON_SCORE) | (labels["word"] >= len(model.lexicon))
+    for index in np.flatnonzero(~is_needed).tolist():
+        word = words[index]
+        is_needed[index] = set(hotwords.pronunciations[word]) != set(model.lexicon.pronunciations[word])
+    counts = hotwords.variant_counts
+    units = hotwords.units.selected(is_needed.repeat(counts))
+    return build_trie(units, labels.repeat(counts * is_needed), len(OVERLAY_ROOTS), model)
 
 
 def _with_unknown_words(model: Model, nodes: NDArray[TrieNode], labels: NDArray[Label]) -> Trie:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from phonebeam.compiled.jit import NONE
 from phonebeam.ctc.engines.graph.piece_graph import piece_nodes
+from phonebeam.ctc.engines.graph.trie_nodes import fill_nodes
 from phonebeam.ctc.kernel.graph import token_bits
 from phonebeam.ctc.kernel.records import LABEL, NODE, RARE_CHILD_GAP, Label, TrieNode
 from phonebeam.ctc.model.model import Model
@@ -52,41 +53,15 @@ def build_trie(words: Runs, labels: NDArray[Label], reserved: int, model: Model)
 
 
 def _unit_trie(words: Runs, labels: NDArray[Label], reserved: int, silence: int | None) -> Trie:
-    tokens, lengths = words
-    starts = words.starts
-    probabilities = _probabilities(labels)
-    token_limit = tokens.max(initial=0) + 1
-
-    # Grow one depth at a time, so that the children of a node get consecutive numbers.
-    reached = np.zeros(len(lengths), np.int64)
-    layers = [np.zeros(reserved, NODE)]
-    parents = [np.full(reserved, NONE)]
-    for depth in range(lengths.max(initial=0)):
-        growing = np.flatnonzero(lengths > depth)
-        keys = reached[growing] * token_limit + tokens[starts[growing] + depth]
-        edges, edge_of = np.unique(keys, return_inverse=True)
-        parent, token = np.divmod(edges, token_limit)
-        reached[growing] = sum(map(len, layers)) + edge_of
-        layers.append(np.zeros(len(edges), NODE))
-        layers[-1]["token"] = token
-        layers[-1]["lookahead"] = _log10(np.bincount(edge_of, probabilities[growing]))
-        parents.append(parent)
-
-    nodes = np.concatenate(layers, dtype=NODE)
-    parent = np.concatenate(parents)
-    nodes["parent"] = np.where(parent > 0, parent, NONE)
-    child_counts = np.bincount(parent[reserved:], minlength=len(nodes))
-    nodes["child_end"] = reserved + np.cumsum(child_counts)
-    nodes["first_child"] = nodes["child_end"] - child_counts
-    np.bitwise_or.at(nodes["child_tokens"], parent[reserved:], token_bits(nodes["token"][reserved:]))
-    label_counts = np.bincount(reached, minlength=len(nodes))
-    nodes["label_end"] = np.cumsum(label_counts)
-    nodes["first_label"] = nodes["label_end"] - label_counts
-    word_ends = np.flatnonzero((nodes["token"] == silence) & (label_counts > 0))
-    nodes["silence_child"][parent[word_ends]] = word_ends
+    nodes = np.zeros(reserved + len(words.units), NODE)
+    nodes["parent"][:reserved] = NONE
+    reached = np.zeros(len(labels), np.int64)
+    tokens, lengths = (np.array(part, np.int64) for part in words)
+    end_token = NONE if silence is None else silence
+    count = fill_nodes(tokens, words.starts, lengths, _probabilities(labels), reserved, end_token, nodes, reached)
     labels = labels.copy()
     labels["token_count"] = lengths
-    return Trie(nodes, labels[np.lexsort((labels["word"], -labels["estimate"], reached))])
+    return Trie(nodes[:count], labels.take(np.lexsort((labels["word"], -labels["estimate"], reached))))
 
 
 def _mark_rare_children(nodes: NDArray[TrieNode]) -> None:

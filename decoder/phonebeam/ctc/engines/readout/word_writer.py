@@ -50,17 +50,17 @@ class WordWriter:
         self.first_letter = first_letter_id(model, hotwords)
         self._first_guess = self.first_letter + len(LETTERS)
         self._letter_ids = frozenset(range(self.first_letter, self._first_guess))
-        self._phrases: dict[tuple[int, ...], tuple[tuple[str, int], ...]] = {}
-        for words, bonus, pieces in hotwords.phrases:
-            if bonus >= 0 and len(words) == 1:
-                self._extra_texts[words[0]] = pieces[0][0]
-            elif bonus >= 0:
-                self._phrases[words] = pieces
-        self._suppressed = {
-            pieces[0][0].casefold() for words, bonus, pieces in hotwords.phrases if bonus < 0 and len(words) == 1
-        }
+        self._phrases = {words: pieces for words, bonus, pieces in hotwords.long_phrases if bonus >= 0}
+        self.hotword_texts = {text for pieces in self._phrases.values() for text, _ in pieces}
+        self._suppressed = set()
+        for word, bonus in hotwords.word_bonuses.items():
+            written = hotwords.word_texts[word]
+            if bonus >= 0:
+                self._extra_texts[word] = written
+                self.hotword_texts.add(written)
+            else:
+                self._suppressed.add(written.casefold())
         self._hotword_texts = {text.casefold(): text for text in self._extra_texts.values()}
-        self.hotword_texts = {text for _, bonus, pieces in hotwords.phrases if bonus >= 0 for text, _ in pieces}
         text, spans = lexicon.spellings
         extra_text, starts, ends = packed(list(self._extra_texts.values()))
         self._text = np.concatenate([text, extra_text])
@@ -71,9 +71,9 @@ class WordWriter:
         self._first_words = {words[0] for words in self._phrases}
         self._near_hotwords = NearHotwords(model, hotwords)
         self._hotwords = hotwords
-        self._lm_words = hotwords.lm_words(model)
+        self._lm_words = hotwords.lm_words
         # Unlike `_phrase_prefixes`, these include the phrases that are suppressed.
-        self._all_prefixes = {words[:size] for words, _, _ in hotwords.phrases for size in range(1, len(words))}
+        self._all_prefixes = {words[:size] for words, _, _ in hotwords.long_phrases for size in range(1, len(words))}
 
     def reading(self, guesses: Callable[[], NDArray[GuessNode]]) -> Self:
         """A copy for one utterance, whose tree of guesses this function gives."""
