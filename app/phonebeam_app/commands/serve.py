@@ -1,6 +1,7 @@
 """Decode for a brain-to-text rig, through its Redis streams."""
 
 import argparse
+import gc
 import os
 import time
 from pathlib import Path
@@ -70,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
             since=began,
             on_sentence=type_sentence,
         )
+        gc.freeze()  # or a frame would now and then wait while the collector looks through all that has loaded
         with on_interrupt(service.stop):
             service.run()
     return 0

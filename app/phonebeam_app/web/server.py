@@ -1,5 +1,6 @@
 """Serving the page, safely by default."""
 
+import gc
 import logging
 import math
 import os
@@ -77,6 +78,7 @@ def serve(
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that uploads are deleted then too
     server = running(decoder, host=host, port=port, open_browser=open_browser, hosted=hosted, settings=settings)
     with server as (address, studio):
+        gc.freeze()  # or every full collection would stop all pages for a third of a second
         print(f"Phonebeam is at {address} (Ctrl-C stops it).", flush=True)
         with suppress(KeyboardInterrupt):
             while True:

@@ -3,6 +3,7 @@
 import math
 import re
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -200,15 +201,18 @@ def _teach(visitor: Visitor, lessons: Sequence[Hotword]) -> Callable[[], None]:
 
 def _taught_by(lines: Sequence[Entry], lessons: Sequence[Hotword]) -> set[str]:
     """The texts of the lessons whose words a correction put into one of these lines."""
+    by_words = defaultdict(list)
+    for lesson in lessons:
+        by_words[tuple(spoken_words(lesson.text))].append(lesson.text)
+    sizes = set(map(len, by_words)) - {0}
 
-    def padded(text: str) -> str:
-        return f" {' '.join(spoken_words(text))} "
+    def runs_in(text: str) -> Counter[tuple[str, ...]]:
+        words = tuple(spoken_words(text))
+        return Counter(words[start : start + size] for size in sizes for start in range(len(words) - size + 1))
 
-    phrases = {lesson.text: padded(lesson.text) for lesson in lessons}
     taught = {line.result.display for line in lines}  # a whole sentence is a lesson too
     for line in lines:
         if line.is_corrected and not line.is_other:
-            before = padded(line.decoded.text)
-            after = padded(line.result.text)
-            taught |= {text for text, phrase in phrases.items() if after.count(phrase) > before.count(phrase)}
+            for run in runs_in(line.result.text) - runs_in(line.decoded.text):
+                taught.update(by_words.get(run, ()))
     return taught

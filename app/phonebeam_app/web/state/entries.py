@@ -55,7 +55,10 @@ class Entry:
     def __post_init__(self) -> None:
         self.decoded = replace(self.decoded, nbest=self.decoded.nbest[:_MAX_HYPOTHESES])
         listed = " ".join([self.decoded.text, *(hypothesis.text for hypothesis in self.decoded.nbest)]).casefold()
-        self.hotwords = [text for text in self.hotwords if text.casefold() in listed]
+        # The distinct words are much quicker to look through, and rule out nearly all of a long list.
+        distinct = " ".join(set(listed.split()))
+        possible = (text for text in self.hotwords if text.casefold().partition(" ")[0] in distinct)
+        self.hotwords = [text for text in possible if text.casefold() in listed]
         self.correct(self.correction)
 
     def correct(self, text: str | None) -> None:

@@ -65,7 +65,8 @@ class Models:
         options = dict(choices)
         if preset := options.pop("preset", None):
             decoder = decoder.with_preset(preset)
-        decoder = decoder.with_options(**options)
+        if options:
+            decoder = decoder.with_options(**options)
         if uses_llm:
             return decoder.with_llm(self.llm.get())
         return decoder

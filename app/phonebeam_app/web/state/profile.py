@@ -88,16 +88,15 @@ class Profile:
         """None takes a setting back. After an error, the hotwords and lessons in use remain."""
         with self.changing():
             self._interpret(name, value)
-            settings = self.settings | {name: value}
-            if value is None:
-                del settings[name]
-            self.settings = settings
-            self.settings_revision = next_revision()
-            self._save(PANELS, name, value)
+            self._record(name, value)
 
     def set_learned(self, lessons: Iterable[Hotword]) -> None:
         if LEARNED not in self.unreadable:  # those may be for another model, and must not be written over
-            self.set(LEARNED, hotwords_text({lesson.text: lesson.entry for lesson in lessons}.values()))
+            entries = {lesson.text: lesson.entry for lesson in lessons}.values()
+            text = limits.check_length(hotwords_text(entries), limits.LEARNED_CHARACTERS, "The list")
+            with self.changing():
+                self._use_lessons(entries)
+                self._record(LEARNED, text)
 
     def set_done(self, page: str, number: int) -> None:
         with self.changing():
@@ -198,10 +197,21 @@ class Profile:
             self.hotwords = entries
         elif name == LEARNED:
             text = limits.check_length(str(value or ""), limits.LEARNED_CHARACTERS, "The list")
-            with base.session() as session:
-                session.set_learned(parse_hotwords(text))
-                self.learned = session.get_learned()
+            self._use_lessons(parse_hotwords(text))
         self.unreadable.pop(name, None)
+
+    def _use_lessons(self, entries: Iterable[Any]) -> None:
+        with self.models.base.session() as session:
+            session.set_learned(entries)
+            self.learned = session.get_learned()
+
+    def _record(self, name: str, value: Any) -> None:
+        settings = self.settings | {name: value}
+        if value is None:
+            del settings[name]
+        self.settings = settings
+        self.settings_revision = next_revision()
+        self._save(PANELS, name, value)
 
     def _set_transcript(self, entries: Iterable[Entry]) -> None:
         self.transcript = sorted(entries, key=lambda entry: entry.created)

@@ -38,7 +38,8 @@ class Speaker:
     @property
     def hotwords(self) -> tuple[Hotword, ...]:
         """With the bonuses of the present settings."""
-        return self.models.decoder(self.choices, False).resolve_hotwords(self.profile.hotwords)
+        choices = {name: self.choices[name] for name in self.choices.keys() & {"preset", "hotword_bonus"}}
+        return self.models.decoder(choices, False).resolve_hotwords(self.profile.hotwords)
 
     @property
     def learned(self) -> tuple[Hotword, ...]:
@@ -53,8 +54,9 @@ class Speaker:
         return self.models.decoder(self.choices, self.uses_llm)
 
     def session(self, decoder: Decoder, without: Entry | None = None) -> Session:
-        session = decoder.session(hotwords=self.profile.hotwords, rolling_context=bool(decoder.llm), columns="model")
+        session = decoder.session(hotwords=(), rolling_context=bool(decoder.llm), columns="model")
         session.set_learned(self.learned)
+        session.set_hotwords(self.profile.hotwords)  # last, so that a long list is prepared only once
         self.update_context(session, bool(decoder.llm), without)
         return session
 
