@@ -9,13 +9,15 @@ from transformers import AutoConfig, AutoFeatureExtractor, AutoModelForCTC, Auto
 
 from phonebeam.core.errors import ModelError
 from phonebeam.core.frames import Frames
+from phonebeam.ctc.inputs.folding import Folding
 from phonebeam.neural.cpu_speed import speed_up_on_cpu
 from phonebeam.neural.pretrained import loading, pretrained_model
 from phonebeam.neural.speech.acoustic import FrameStream, blank_frame
 from phonebeam.neural.speech.acoustic_models import ACOUSTIC_MODELS
 from phonebeam.neural.speech.samples import SAMPLE_RATE, Wave
 from phonebeam.neural.speech.windows import FrameModel, Window, stream_of
-from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.arpabet import SOUNDS, is_arpabet
+from phonebeam.vocabulary.phone_sets import english_phone_set
 from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 _LIVE = Window(3.0, 1.2, 0.8)
@@ -31,7 +33,7 @@ def spelling_tokens(name: str) -> Tokens | None:
     if name.lower() in ACOUSTIC_MODELS:
         return None
     tokens = _tokens_of(name)
-    return None if is_arpabet(tokens.sounds) else tokens
+    return None if is_arpabet(tokens.sounds) or english_phone_set(tokens) else tokens
 
 
 def _tokens_of(name: str) -> Tokens:
@@ -52,6 +54,15 @@ def _tokens_of(name: str) -> Tokens:
     return Tokens(tuple(names), config.pad_token_id, silence)
 
 
+def _folding(given: Tokens, wanted: Tokens) -> Folding | None:
+    """For a model of English sounds that are not the decoder's own."""
+    phone_set = english_phone_set(given)
+    is_same = set(map(str.upper, given.sounds)) == set(map(str.upper, wanted.sounds)) and given.silence is not None
+    if phone_set is None or is_same or set(map(str.upper, wanted.sounds)) != SOUNDS:
+        return None
+    return Folding(phone_set, wanted)
+
+
 class WindowedModel:
     """A transformers CTC model as an `AcousticModel`."""
 
@@ -64,9 +75,13 @@ class WindowedModel:
                 raise ModelError(f"{name} has no trained CTC output layer.")
             self._extractor = AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
         model_tokens = _tokens_of(name)
-        self.columns = matching_columns(
-            name, model_tokens, tokens, optional=set(model_tokens.names) - set(model_tokens.sounds)
-        )
+        self._folding = _folding(model_tokens, tokens)
+        self._width = len(tokens)
+        self.columns = list(range(len(model_tokens)))
+        if not self._folding:
+            self.columns = matching_columns(
+                name, model_tokens, tokens, optional=set(model_tokens.names) - set(model_tokens.sounds)
+            )
         self._quiet = blank_frame(tokens)
         self._model = speed_up_on_cpu(model.eval())
 
@@ -79,9 +94,11 @@ class WindowedModel:
     def run(self, wave: Wave) -> Frames:
         inputs = self._extractor(wave, sampling_rate=self.sample_rate, return_tensors="pt")
         logits: Frames = self._model(**inputs).logits[0, :, self.columns].numpy()
+        if self._folding:
+            return self._folding.whole(np.ascontiguousarray(logits))[: len(logits)]
         return logits
 
     def stream(self, live: bool) -> FrameStream:
         quiet = self._quiet if self.sample_rate == SAMPLE_RATE else None  # the gate reads no other rate
-        model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, len(self.columns), quiet)
+        model = FrameModel(self.run, self.sample_rate, self.samples_per_frame, self._width, quiet)
         return stream_of(model, _LIVE if live else _WHOLE)

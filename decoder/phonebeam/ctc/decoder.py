@@ -165,7 +165,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
     @property
     def tokens(self) -> tuple[str, ...]:
         """The names of the logits' columns, in order."""
-        return self.model.tokens.names
+        return (self.model.phone_set or self.model).tokens.names
 
     @property
     def normaliser(self) -> Normaliser:
@@ -204,7 +204,10 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         """
         conversation = self._conversation(context, rolling_context)
         order = self._inputs.stream_order(columns)
-        return Session(self._engine, conversation, self._hotwords, self._entries(hotwords), self._no_lessons, order)
+        entries = self._entries(hotwords)
+        return Session(
+            self._engine, conversation, self._hotwords, entries, self._no_lessons, order, self._inputs.folding
+        )
 
     def decode(
         self, logits: Any, *, hotwords: HotwordSource = None, context: str | None = None, columns: ColumnSource = "auto"
@@ -365,7 +368,9 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
         Raises:
             PronunciationError: A word's pronunciation cannot be guessed.
         """
-        return targets_of(text, self._reader(self._entries(hotwords)), self.model.tokens, columns)
+        _require_own_columns(self.model)
+        order = self._inputs.stated(columns) or columns
+        return targets_of(text, self._reader(self._entries(hotwords)), self.model.tokens, order)
 
     def align(
         self, logits: Any, text: str, *, hotwords: HotwordSource = None, columns: ColumnSource = "auto"
@@ -571,10 +576,16 @@ def model_outputs(decoder: Decoder, models: Sequence[Utterance | None]) -> list[
 
 
 def training_batch(decoder: Decoder, items: Sequence[Any], columns: ColumnSource) -> TrainingBatch:
+    _require_own_columns(decoder.model)
     checked = checked_items(items, decoder._inputs.whole)
     order = decoder._inputs.order_of(checked, columns)
     outputs = [ModelOutput(decoder._engine, decoder._hotwords, order.in_model_order(frames)) for frames in checked]
     return TrainingBatch(outputs, order, decoder._reader(decoder.hotwords), decoder.hotwords)
+
+
+def _require_own_columns(model: Model) -> None:
+    if model.folded_set:
+        raise OptionError("Training needs a lexicon in the model's own tokens, and these are mapped onto another's.")
 
 
 def _prepare_hotwords(engine: Engine, entries: Sequence[HotwordEntry]) -> Vocabulary:

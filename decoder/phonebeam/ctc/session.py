@@ -9,7 +9,8 @@ from phonebeam.core.paths import StrPath, user_path
 from phonebeam.core.result import Partial, Result, ScoreParts
 from phonebeam.ctc.engines.protocols import Engine, Vocabulary
 from phonebeam.ctc.inputs.column_watch import ColumnOrder, HeldFrames
-from phonebeam.ctc.inputs.inputs import checked_logits
+from phonebeam.ctc.inputs.folding import Folding, FoldingStream
+from phonebeam.ctc.inputs.inputs import checked_input
 from phonebeam.ctc.learning.lessons import Lessons
 from phonebeam.ctc.second_pass import SecondPass
 from phonebeam.ctc.utterance_search import UtteranceSearch
@@ -34,6 +35,7 @@ class Session(BaseSession[Vocabulary]):
         hotwords: tuple[HotwordEntry, ...],
         lessons: Lessons,
         columns: ColumnOrder,
+        folding: Folding | None = None,
     ) -> None:
         super().__init__(conversation, cache, hotwords)
         self._engine = engine
@@ -42,6 +44,7 @@ class Session(BaseSession[Vocabulary]):
         self._columns = columns
         self.last_columns = columns.order
         """The order of columns in which the latest finished utterance was read."""
+        self._folding = folding and FoldingStream(folding)
         self._second_pass: SecondPass | None = None
         self._utterance = UtteranceSearch(engine, conversation)
 
@@ -115,9 +118,11 @@ class Session(BaseSession[Vocabulary]):
 
     def _checked(self, chunk: Any) -> Frames:
         engine = self._engine
-        return checked_logits(chunk, engine.model.tokens, engine.max_frames, self._utterance.emissions.frames)
+        return checked_input(chunk, engine.model, engine.max_frames, self._utterance.emissions.frames)
 
     def _advance(self, frames: Frames) -> None:
+        if self._folding and frames.shape[1] != len(self._engine.model.tokens):
+            frames = self._folding.feed(frames)
         if held := self._columns.see(frames):
             self._search_again(held)
         else:
@@ -127,6 +132,8 @@ class Session(BaseSession[Vocabulary]):
         return self._utterance.partial(may_be_stable=self._columns.is_settled)
 
     def _finish(self) -> Result:
+        if self._folding:
+            self._advance(self._folding.finish())
         if held := self._columns.settle():
             self._search_again(held)
         self.last_columns = self._columns.order
@@ -148,6 +155,7 @@ class Session(BaseSession[Vocabulary]):
         utterance = self._utterance
         self._utterance = UtteranceSearch(self._engine, self._conversation, second_pass=self._second_pass)
         self._columns = self._columns.for_next_utterance()
+        self._folding = self._folding and FoldingStream(self._folding.folding)
         return utterance
 
 

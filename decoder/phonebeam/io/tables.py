@@ -12,6 +12,7 @@ from phonebeam.io import roles
 from phonebeam.io.files import read_text
 from phonebeam.io.layouts import MAX_UTTERANCES
 from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.phone_strings import are_sounds
 
 TABLE_ENDINGS = (".txt", ".csv", ".tsv")
 MAX_COLUMNS = 500
@@ -49,8 +50,8 @@ class Table(NamedTuple):
 
     def holds_phonemes(self, name: str) -> bool:
         index = self.names.index(name)
-        cells = (row[index] or "" for row in self.rows[:_SAMPLE_ROWS] if index < len(row))
-        return is_arpabet(re.findall(r"[\w|]+", " ".join(cells)))
+        cells = [row[index] or "" for row in self.rows[:_SAMPLE_ROWS] if index < len(row)]
+        return is_arpabet(re.findall(r"[\w|]+", " ".join(cells))) or are_sounds(cells)
 
     def references(self) -> list[str | None]:
         """Return the reference texts. Beside others, an empty one means that nothing was said."""

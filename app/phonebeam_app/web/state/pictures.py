@@ -31,6 +31,8 @@ def picture_of(frames: NDArray[Any], tokens: Sequence[str]) -> Callable[[], Heat
 def likeliest_phonemes(frames: Any, decoder: Decoder) -> list[str]:
     """The greedy reading of the latest frames, with | for a word's end."""
     tokens = decoder.model.tokens
+    if decoder.model.folded_set and len(frames) and len(frames[-1]) != len(tokens):
+        tokens = decoder.model.folded_set.tokens
     path = (int(frame.argmax()) for frame in frames[-10 * _SHOWN_PHONEMES :])
     names = []
     for token, _ in itertools.groupby(path):

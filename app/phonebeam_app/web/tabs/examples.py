@@ -29,7 +29,7 @@ def build(studio: Studio) -> None:
         for label, settings in cases.items():
             hotwords = settings.get("hotwords", ())
             result = decoder.decode(frames, hotwords=hotwords, context=settings.get("context"))
-            entry = Entry(label, result, hotwords, picture_of(frames, decoder.tokens))
+            entry = Entry(label, result, hotwords, picture_of(frames, decoder.model.tokens.names))
             event.visitor.loose.append(entry)
             event.visitor.inspect(entry)
             rows.append(f"<div>{views.note(label)}{views.final_text(entry)}</div>")

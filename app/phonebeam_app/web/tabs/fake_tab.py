@@ -43,7 +43,9 @@ def build(studio: Studio) -> None:
         visitor.profile.check_room()
         retried = [entry for entry in visitor.transcript[-1:] if entry.typed == typed]
         result = yield from replay(frames, decoder, visitor.session(decoder, *retried), screen)
-        entry = Entry("Typed", result, favoured(visitor.hotwords), picture_of(frames, decoder.tokens), typed=typed)
+        entry = Entry(
+            "Typed", result, favoured(visitor.hotwords), picture_of(frames, decoder.model.tokens.names), typed=typed
+        )
         entry.frames = frames
         entry.decoder = decoder
         visitor.loose.append(entry)

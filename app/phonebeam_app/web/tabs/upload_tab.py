@@ -301,7 +301,7 @@ def _picture(visitor: Visitor, entry: Entry) -> Heat | None:
     decoded = decoded_by(visitor)
     if not decoded or entry not in decoded.entries:
         return None
-    return heat_of(decoded.frames(entry), decoded.decoder.tokens)
+    return heat_of(decoded.frames(entry), decoded.decoder.model.tokens.names)
 
 
 def _required(visitor: Visitor) -> DecodedUpload:

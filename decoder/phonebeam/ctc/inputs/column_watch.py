@@ -5,12 +5,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from phonebeam.core.frames import Frames
+from phonebeam.ctc.inputs.blank_column import BlankEvidence, blank_order
 from phonebeam.ctc.inputs.column_evidence import Candidate, OrderEvidence, OrderTables
 from phonebeam.ctc.inputs.column_finder import ColumnFinder
-from phonebeam.ctc.inputs.columns import Columns
+from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns
+from phonebeam.ctc.model.model import Model
 
 _MAX_CHANGES = 400  # of the likeliest column; if the order is not clear by then, the search decides
 _MAX_HELD_FRAMES = 100_000
+_MAX_BLANK_FRAMES = 3000
 
 
 class HeldFrames(NamedTuple):
@@ -49,6 +52,43 @@ class StatedOrder:
 
     def for_next_utterance(self) -> "StatedOrder":
         return self
+
+
+class BlankWatch:
+    """Works out where a stream of letters or word pieces has its blank."""
+
+    def __init__(self, model: Model, order: Columns = MODEL_ORDER) -> None:
+        self._model = model
+        self._evidence = BlankEvidence(model)
+        self._held: list[Frames] = []
+        self.order = order
+        self.is_settled = self._evidence.is_enough
+
+    def see(self, frames: Frames) -> HeldFrames | None:
+        if self.is_settled or not len(frames):
+            return None
+        self._held.append(frames.copy())
+        self._evidence.see(frames)
+        if self._evidence.is_enough or len(self._evidence.path) > _MAX_BLANK_FRAMES:
+            return self.settle()
+        return None
+
+    def settle(self) -> HeldFrames | None:
+        if self.is_settled or not self._held:
+            return None
+        self.is_settled = True
+        before = self.order
+        # An utterance that shows nothing keeps the order of the last one.
+        if self._evidence.is_enough or before.indices is None:
+            self.order = blank_order([self._evidence], self._model)
+        held = self._held
+        self._held = []
+        if self.order.indices == before.indices:
+            return None
+        return HeldFrames(0, np.concatenate(held))
+
+    def for_next_utterance(self) -> "BlankWatch":
+        return BlankWatch(self._model, self.order if self.order.indices else MODEL_ORDER)
 
 
 class ColumnWatch:

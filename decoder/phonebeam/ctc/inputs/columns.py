@@ -8,10 +8,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from phonebeam.core.errors import OptionError
+from phonebeam.core.errors import ModelError, OptionError
 from phonebeam.core.frames import Frames
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.io.tokens import named_tokens, read_tokens
+from phonebeam.vocabulary.phone_sets import english_phone_set
 from phonebeam.vocabulary.tokens import Tokens, matching_columns
 
 COLUMN_ORDERS = (
@@ -110,7 +111,12 @@ def _special_columns(name: str, size: int) -> tuple[int, int]:
 
 
 def _listed_order(name: str, listed: Tokens, tokens: Tokens) -> Columns:
-    indices = matching_columns(name, listed, tokens)
+    try:
+        indices = matching_columns(name, listed, tokens)
+    except ModelError as error:
+        if english_phone_set(listed) is None:
+            raise
+        raise ModelError(f"{error} To have them mapped, load the model with them as its tokens.") from None
     if indices == sorted(indices):
         return Columns(name)
     return Columns(name, tuple(indices))

@@ -14,7 +14,9 @@ from phonebeam.ctc.inputs.neighbours import Adjustments
 from phonebeam.ctc.model.model import Model
 from phonebeam.io.files import read_text
 from phonebeam.io.outputs import write_text
-from phonebeam.vocabulary.arpabet import VOWELS, unstressed
+from phonebeam.vocabulary.arpabet import SOUNDS, VOWELS, unstressed
+from phonebeam.vocabulary.phone_strings import english_sounds, has_silent_closures
+from phonebeam.vocabulary.phone_symbols import NOTHING, SILENCE, Choice
 from phonebeam.vocabulary.similarity import distance
 from phonebeam.vocabulary.tokens import Tokens
 
@@ -37,6 +39,7 @@ _ADDED_BOUNDARY = 0.2
 _MIN_MISTAKE = 3.0  # the neighbours bring a mistake's log-probability no nearer than this to the right token's
 _MIN_TRUSTED_MISTAKE = 4.5  # and in a word that is trusted twice as much or more, none is nearer than this
 _UNMARKED_BOUNDARY = 0.5
+_TIE_BREAK = 0.01
 _MAX_BYTES = 20_000_000
 _LIST_PUNCTUATION = re.compile(r"""[,;'"\[\]]""")
 
@@ -159,13 +162,57 @@ class Confusions:
         return np.asarray(weight * factors * frames, np.float32)
 
 
+def with_choices(frames: NDArray[np.float32], choices: Sequence[Sequence[int]]) -> NDArray[np.float32]:
+    """A string's frames, in which each token that a symbol can stand for scores nearly as the first does."""
+    for index, (first, *others) in enumerate(choices):
+        if others:
+            row = frames[FRAMES_PER_PHONEME * index + 1]
+            row[others] = np.maximum(row[others], row[first] - _TIE_BREAK)
+    return frames
+
+
 def parse_phonemes(phonemes: str, tokens: Tokens) -> list[int]:
-    """Token ids, without blanks. Case, stress digits, and the commas, quotes and brackets of a list do not matter."""
+    """Token ids, without blanks."""
+    return [choice[0] for choice in parse_choices(phonemes, tokens)]
+
+
+def parse_choices(phonemes: str, tokens: Tokens) -> list[tuple[int, ...]]:
+    """For each sound, the tokens that it can be. A model of English also reads IPA and TIMIT's names."""
     if not isinstance(phonemes, str):
         raise LogitsError(f"A phoneme string must be text, not {type(phonemes).__name__}.")
     names = phonemes[: 10 * MAX_PHONEMES].replace("|", " | ").split()
     if len(phonemes) > 10 * MAX_PHONEMES or len(names) > MAX_PHONEMES:
         raise LogitsError(f"The string is longer than the limit of {MAX_PHONEMES:,} phonemes.")
+    sounds = None
+    if tokens.unstressed_names >= SOUNDS and not _are_own(names, tokens):
+        sounds = english_sounds(phonemes)
+    if sounds is None:
+        return [(token,) for token in _own_tokens(names, tokens)]
+    return [_tokens_of(choice, tokens) for choice in sounds if tokens.silence is not None or choice != (SILENCE,)]
+
+
+def _are_own(names: Sequence[str], tokens: Tokens) -> bool:
+    try:
+        _own_tokens(names, tokens)
+    except LogitsError:
+        return False
+    return not has_silent_closures(names)
+
+
+def _tokens_of(choice: Choice, tokens: Tokens) -> tuple[int, ...]:
+    special = {NOTHING: tokens.blank, SILENCE: tokens.silence}
+    ids: list[int] = []
+    for phoneme in choice:
+        token = special.get(phoneme)
+        if token is None:
+            ids += (index for index, name in enumerate(tokens.names) if unstressed(name) == phoneme)
+        else:
+            ids.append(token)
+    return tuple(ids)
+
+
+def _own_tokens(names: Sequence[str], tokens: Tokens) -> list[int]:
+    """Case, stress digits, and the commas, quotes and brackets of a list do not matter."""
     ids = []
     for name in names:
         parts = [name] if tokens.covers(frozenset([name])) else _LIST_PUNCTUATION.split(name)

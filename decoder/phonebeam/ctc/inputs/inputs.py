@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phonebeam.core.errors import LogitsError
+from phonebeam.core.errors import LogitsError, OptionError
 from phonebeam.core.frames import Frames, as_array, checked_frames
 from phonebeam.core.utterance import Utterance
+from phonebeam.ctc.inputs.blank_column import BlankEvidence, blank_order
 from phonebeam.ctc.inputs.column_finder import ColumnFinder, sample_of
-from phonebeam.ctc.inputs.column_watch import ColumnOrder, ColumnWatch, StatedOrder
+from phonebeam.ctc.inputs.column_watch import BlankWatch, ColumnOrder, ColumnWatch, StatedOrder
 from phonebeam.ctc.inputs.columns import MODEL_ORDER, Columns, ColumnSource, order_that_gives, stated_columns
-from phonebeam.ctc.inputs.confusions import Confusions, parse_phonemes
+from phonebeam.ctc.inputs.confusions import Confusions, parse_choices, parse_phonemes, with_choices
+from phonebeam.ctc.inputs.folding import Folding
 from phonebeam.ctc.inputs.neighbours import Neighbours
 from phonebeam.ctc.inputs.trust import token_trust, trust_in
 from phonebeam.ctc.model.model import Model
@@ -45,6 +47,16 @@ def checked_logits(logits: Any, tokens: Tokens, max_frames: int, frames_so_far: 
     return frames
 
 
+def checked_input(logits: Any, model: Model, max_frames: int, frames_so_far: int = 0) -> Frames:
+    """The same, in the model's tokens or else, if they have another width, in those of its phone set."""
+    tokens = model.tokens
+    if model.folded_set:
+        logits = as_array(logits)
+        if logits.shape[-1:] != (len(tokens),):
+            tokens = model.folded_set.tokens
+    return checked_logits(logits, tokens, max_frames, frames_so_far)
+
+
 def is_list_of_outputs(given: Any) -> bool:
     """Whether this lists several models' outputs, and not one model's frames."""
     if isinstance(given, Utterance) or not isinstance(given, list | tuple) or len(given) < 2:
@@ -65,31 +77,53 @@ class Inputs:
         self._options = options
         self._max_frames = max_frames
         self.finder = finder
+        self.folding = Folding(model.folded_set, model.tokens) if model.folded_set else None
         self._fitted = confusions
         # A fitted model, or a weight that the user chose, already says how far strings can be trusted.
         self._estimates_trust = confusions is None and options.adapts_scale and options.has_default("confusion_weight")
 
     def whole(self, logits: Any) -> Frames:
         """A whole utterance's checked frames."""
-        return checked_logits(logits, self._model.tokens, self._max_frames)
+        frames = checked_input(logits, self._model, self._max_frames)
+        if self.folding and frames.shape[1] == self.folding.width:
+            return self.folding.whole(frames)
+        return frames
 
     def order_of(self, checked: Sequence[Frames], columns: ColumnSource) -> Columns:
-        return stated_columns(columns, self._model.tokens) or self.finder.find(sample_of(checked))
+        return self.stated(columns) or self._found(sample_of(checked))
+
+    def stated(self, columns: ColumnSource) -> Columns | None:
+        stated = stated_columns(columns, (self._model.phone_set or self._model).tokens)
+        if not self.folding:
+            return stated
+        if stated and stated.indices:
+            raise OptionError("Tokens that are mapped onto the lexicon's must be listed in the logits' own order.")
+        return MODEL_ORDER
+
+    def _found(self, sample: Sequence[Frames]) -> Columns:
+        if self.finder.tables or not self._model.alphabet:
+            return self.finder.find(sample)
+        evidence = [BlankEvidence(self._model) for _ in sample]
+        for one, frames in zip(evidence, sample, strict=True):
+            one.see(frames)
+        return blank_order(evidence, self._model)
 
     def find_columns(self, arrays: Sequence[Any], columns: ColumnSource) -> Columns:
-        if stated := stated_columns(columns, self._model.tokens):
+        if stated := self.stated(columns):
             return stated
         usable = []
         for array in sample_of(arrays):
             with suppress(LogitsError):  # reported when it is decoded
                 usable.append(self.whole(array))
-        return self.finder.find(usable)
+        return self._found(usable)
 
     def stream_order(self, columns: ColumnSource) -> ColumnOrder:
-        if stated := stated_columns(columns, self._model.tokens):
+        if stated := self.stated(columns):
             return StatedOrder(stated)
         if self.finder.tables:
             return ColumnWatch(self.finder, self.finder.tables)
+        if self._model.alphabet:
+            return BlankWatch(self._model)
         return StatedOrder(MODEL_ORDER)
 
     def reader(self, utterances: Sequence[Utterance], columns: ColumnSource) -> FrameReader:
@@ -98,12 +132,13 @@ class Inputs:
         return FrameReader(partial(self.frames_of, columns=order, trust=self._trust_in(utterances)), order.notices)
 
     def phoneme_frames(self, phonemes: str, trust: float | None) -> Frames:
-        tokens = parse_phonemes(phonemes, self._model.tokens)
+        choices = parse_choices(phonemes, self._model.tokens)
+        tokens = [choice[0] for choice in choices]
         factors = np.ones(len(tokens))
         if self._estimates_trust:
             factors = token_trust(tokens, trust or trust_in([tokens], self._model), self._model)
-        confusions = self._confusions
-        return confusions.frames(tokens, self._options.confusion_weight, factors, self._neighbours.adjustments(tokens))
+        around = self._neighbours.adjustments(tokens)
+        return with_choices(self._confusions.frames(tokens, self._options.confusion_weight, factors, around), choices)
 
     def _trust_in(self, utterances: Sequence[Utterance]) -> float:
         strings = []
@@ -139,7 +174,7 @@ class Inputs:
             return self.checked(Utterance.from_phonemes("", output), MODEL_ORDER), ()
         frames = self.whole(output)
         order = self.order_of([frames], columns)
-        if heard and isinstance(columns, str) and columns == "auto":
+        if heard and isinstance(columns, str) and columns == "auto" and not self.folding:
             order = order_that_gives(heard, frames, order, self._model.tokens)
         return Utterance("", order.in_model_order(frames)), order.notices
 

@@ -53,12 +53,12 @@ def frame_probabilities(logits: Any) -> NDArray[np.float64]:
     """
     array = as_array(logits)
     frames = checked_frames(array, array.shape[-1] if array.ndim else 0)
-    probabilities = np.exp(_frames_to_logits(frames))
+    probabilities = np.exp(frames_to_logits(frames))
     return np.asarray(probabilities / probabilities.sum(axis=1, keepdims=True))
 
 
 @compiled
-def _frames_to_logits(frames: NDArray[np.float32]) -> NDArray[np.float64]:
+def frames_to_logits(frames: NDArray[np.float32]) -> NDArray[np.float64]:
     rows = np.empty(frames.shape)
     for index in range(len(frames)):
         to_logits(frames[index], rows[index])

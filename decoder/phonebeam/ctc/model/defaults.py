@@ -17,6 +17,7 @@ _FOR_SPELLING = _AS_THEY_ARE | {"lm_weight": 0.9, "word_score": -1.0, "guess_sco
 _FOR_PIECES = _FOR_SPELLING | {"lm_weight": 0.5, "guess_score": -3.0}
 _FOR_UNSPACED = _FOR_SPELLING | {"word_score": 0.0}  # or else each character would pay for being a word
 _WITHOUT_LM = _AS_THEY_ARE | {"lm_weight": 1.2, "word_score": 0.0, "guess_score": 0.0, "beam_threshold": 14.0}
+_WITHOUT_WORD_ENDS = {"missing_sil_score": -1.3}
 _BUNDLED_RARE_SCORE = -6.3
 _LOWEST_UNK_SCORE = -10.0  # toolkits write -100 for "never"
 _MAX_GUESS_SCORE = 100.0
@@ -26,6 +27,8 @@ _PIECE_HOTWORD_SCORE = 5.0  # the default bonus times lm_weight: what a hotword 
 
 def defaults_for(model: Model, chosen: Options) -> dict[str, Any]:
     defaults = _untuned_defaults(model)
+    if model.phone_set and not model.phone_set.marks_words:
+        defaults |= _WITHOUT_WORD_ENDS
     if model.tuned:
         threshold = defaults.get("beam_threshold", Options.beam_threshold)
         defaults |= pyctcdecode_options(model, model.tuned, threshold, _USUAL_LETTERS_SCORE)

@@ -1,7 +1,7 @@
 """A model folder: tokens, a lexicon and an n-gram."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import filterfalse, pairwise
 from os import PathLike
@@ -17,6 +17,7 @@ from phonebeam.core.paths import StrPath, asset_path, user_path
 from phonebeam.ctc.model.guess_spelling import GuessSpeller
 from phonebeam.ctc.model.listed_words import pronounced_lexicon
 from phonebeam.ctc.model.lm_check import check_lm, unscored_scripts
+from phonebeam.ctc.model.other_phones import phone_set_to_map, tokens_for
 from phonebeam.ctc.model.pronouncing import Dictionary
 from phonebeam.ctc.model.units import Runs, Units
 from phonebeam.io.files import read_text
@@ -40,6 +41,7 @@ from phonebeam.ngram.word_model import WordModel
 from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations, WordList
 from phonebeam.vocabulary.packed_lexicon import PackedLexicon
+from phonebeam.vocabulary.phone_sets import PhoneSet
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _COMMON_WORDS = 3000
@@ -59,6 +61,7 @@ class Model(Dictionary):
     has_lexicon_file: bool = True  # or else its words were spelled with its tokens
     has_bundled_lexicon: bool = False
     tuned: LmWeights | None = None  # what was saved beside the n-gram
+    phone_set: PhoneSet | None = None  # the logits' own tokens, if they are mapped onto `tokens`
 
     @classmethod
     def from_folder(
@@ -77,6 +80,12 @@ class Model(Dictionary):
         """
         path = model_folder(folder, with_lm=lm is None)
         columns = _tokens(path, tokens, blank, silence)
+        if phone_set := _phone_set(path, columns, lexicon, lm):
+            if not has_lexicon(path):
+                lm = find_lm(path) if lm is None and has_lm(path) else lm
+                folder = None
+            english = tokens_for(phone_set, _bundled_tokens())
+            return replace(cls.from_folder(folder, lm, tokens=english, lexicon=lexicon), phone_set=phone_set)
         spells = _spells_without_lexicon(path, columns)
         words = None
         if path == model_folder(None) and lexicon is None and columns == _bundled_tokens():
@@ -123,6 +132,13 @@ class Model(Dictionary):
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached properties."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def folded_set(self) -> PhoneSet | None:
+        """The phone set, if its frames have other columns than those that are searched."""
+        if self.phone_set and len(self.phone_set.tokens) != len(self.tokens):
+            return self.phone_set
+        return None
 
     @property
     def cache(self) -> TableCache:
@@ -245,6 +261,10 @@ class Model(Dictionary):
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
+        return (*(self.phone_set.notices if self.phone_set else ()), *self._lm_notices)
+
+    @property
+    def _lm_notices(self) -> tuple[str, ...]:
         if self.tuned and not self.tuned.score_boundary:
             return (*self._missing_notices, "score_boundary is off in attrs.json, but sentences' edges are scored.")
         return self._missing_notices
@@ -303,6 +323,19 @@ def _tokens(folder: Path, given: TokenSource | None, blank: str | None, silence:
     if given is None and folder == model_folder(None) and blank is None and silence is None:
         return _bundled_tokens()
     return given_tokens(folder if given is None else given, blank, silence)
+
+
+def _phone_set(folder: Path, tokens: Tokens, lexicon: PathOrList, lm: StrPath | None) -> PhoneSet | None:
+    is_own = folder != model_folder(None)
+    lexicon_file = None
+    if isinstance(lexicon, str | PathLike):
+        lexicon_file = user_path(lexicon)
+    elif is_own and has_lexicon(folder):
+        lexicon_file = find_lexicon(folder)
+    lm_file = None
+    if lexicon_file is None and lm != BUNDLED and (lm is not None or (is_own and has_lm(folder))):
+        lm_file = _lm_file(folder, lm)
+    return phone_set_to_map(tokens, lexicon_file, lm_file)
 
 
 def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:

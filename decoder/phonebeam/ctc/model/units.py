@@ -19,7 +19,7 @@ from phonebeam.vocabulary.tokens import Pronunciation
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 _END_OF_RUN = -1
-_MAX_CELLS = 3_000_000
+_MAX_CELLS = 3_500_000
 _MAX_ORDER = 4
 _DISCOUNT = 0.85
 _FOREIGN_SHARE = 1e-4

@@ -96,12 +96,16 @@ def _frames_of(
     """The frames in the model's order, the user's column for each token, and any notices about that order."""
     if isinstance(given, Utterance):
         given = given.logits if given.phonemes is None else given.phonemes
+    if inputs.folding:
+        inputs.stated(columns)
+        frames = inputs.whole(inputs.phoneme_frames(given, None) if isinstance(given, str) else given)
+        return frames, inputs.folding.column_numbers(), ()
     if isinstance(given, str):
-        order = stated_columns(columns, tokens) or MODEL_ORDER
+        order = inputs.stated(columns) or MODEL_ORDER
         return inputs.whole(inputs.phoneme_frames(given, None)), column_numbers(order, tokens), ()
     logits = as_array(given)
     frames = inputs.whole(logits)
-    order = stated_columns(columns, tokens)
+    order = inputs.stated(columns)
     if order is None:
         # A few sounds may not show the order to the lexicon, but they do to their own text.
         order = order_that_gives(tokens.spell(expected), frames, inputs.order_of([frames], columns), tokens)
