@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base-lm", type=Path, metavar="FILE", help="the base's LM, if it has several or none")
     parser.add_argument("--weights", nargs="+", type=float, metavar="W", help="estimate each TEXT apart, and mix them")
     parser.add_argument("--orders", nargs="+", type=int, metavar="N", help="the same, with an order for each")
+    parser.add_argument(
+        "--language", metavar="CODE", help="such as es: espeak-ng then gives the tokens and the lexicon"
+    )
     parser.add_argument("--tokens", type=Path, metavar="FILE", help="default: the bundled model's")
     parser.add_argument("--lexicon", type=Path, metavar="FILE", help="default: the bundled model's")
     parser.add_argument("--word-list", type=Path, metavar="FILE", help="more words for the lexicon")
@@ -38,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         recipe,
         corpora=_corpora(args) or recipe.corpora,
         options=recipe.options.with_changes(given_flags(args, (option.name for option in fields(NgramOptions)))),
-        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out", "leave_out", "word_list")),
+        **given_flags(args, ("base", "base_lm", "tokens", "lexicon", "held_out", "leave_out", "word_list", "language")),
     )
     train_lm(recipe, args.output, overwrite=args.overwrite, tell=tell)
     tell(f"Done. Use --model {args.output}.")

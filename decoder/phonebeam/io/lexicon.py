@@ -15,6 +15,9 @@ from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 MAX_PRONUNCIATION_TOKENS = 200
 
+LANGUAGE_LINE = ";;; language: "
+
+_LANGUAGE = re.compile(rf"\s*{LANGUAGE_LINE}([a-z0-9-]{{2,30}})")
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _COMMENT = re.compile(r"(^|\s)#(\s.*|$)")
 _PROBABILITY = re.compile(r"-?(\d*\.)?\d+(e[-+]?\d+)?", re.IGNORECASE)
@@ -75,7 +78,8 @@ def read_lexicon(path: Path, tokens: Tokens) -> Lexicon:
             entries[word] = (*known, pronunciation)
     if not entries:
         raise ModelError(f"{path} has no words.")
-    return Lexicon(entries)
+    named = _LANGUAGE.match(text)
+    return Lexicon(entries, named[1] if named else "")
 
 
 def _read_entry(line: str, tokens: Tokens) -> tuple[str, Pronunciation]:

@@ -12,6 +12,7 @@ from typing import Self
 from phonebeam.core.scripts import has_unspaced, split_characters
 from phonebeam.text.abbreviations import READ_IN_FULL, with_saints, with_usual_spellings
 from phonebeam.text.english_numbers import spelled_out, with_fractions_apart
+from phonebeam.text.other_numbers import with_numbers_read
 
 _APOSTROPHES = str.maketrans(dict.fromkeys("\u2019\u2018\u02bc", "'"))
 _PLAIN_LETTERS = str.maketrans(
@@ -47,6 +48,7 @@ class Normaliser:
         told_apart: Words that always keep their accents, because only those tell them from other words.
         has_dotless_i: Whether a capital I is lowered to a dotless i, as in Turkish.
         splits_characters: Whether each character of a script without spaces, such as Chinese, counts as a word.
+        language: The code of another language in which numbers are read out, such as "es".
     """
 
     is_english: bool = True
@@ -54,6 +56,15 @@ class Normaliser:
     told_apart: frozenset[str] = frozenset()
     has_dotless_i: bool = False
     splits_characters: bool = True
+    language: str = ""
+
+    @classmethod
+    def for_language(cls, language: str) -> Self:
+        """Return the normaliser for a language, given by a code such as "es" or "pt-br"."""
+        main = language.partition("-")[0]
+        if main == "en":
+            return cls()
+        return cls(is_english=False, keeps_accents=True, has_dotless_i=main in ("tr", "az"), language=language)
 
     @classmethod
     def for_lexicon(cls, words: Collection[str], has_english_sounds: bool) -> Self:
@@ -90,6 +101,8 @@ class Normaliser:
             text = unicodedata.normalize("NFKC", with_fractions_apart(text).replace("\xad", "")).translate(_APOSTROPHES)
         if self.is_english:
             text = with_usual_spellings(with_saints(spelled_out(text)))
+        elif self.language:
+            text = with_numbers_read(text, self.language)
         if text.isascii() and not self.has_dotless_i:
             words = _ASCII_WORD.findall(text.lower())
         else:

@@ -22,7 +22,7 @@ _MIN_SHORT_SHARE = 0.1
 _REFUSED_SHARE = 0.5
 _REPORTED_SHARE = 0.05
 _EXAMPLE_WORDS = 8
-_REMEDY = "For another language, give its own tokens and lexicon (--tokens and --lexicon)."
+_REMEDY = "For another language, name it (--language), or give its own tokens and lexicon (--tokens and --lexicon)."
 
 
 def english_words(words: Collection[str], min_score: float) -> set[str]:

@@ -19,6 +19,7 @@ from phonebeam.ctc.model.pronouncing import (
     look_up,
     pronounce,
 )
+from phonebeam.io.lexicon import LANGUAGE_LINE
 from phonebeam.io.prose import read_prose
 from phonebeam.text.abbreviations import SAID_AS_WRITTEN
 from phonebeam.text.names import count_names
@@ -38,10 +39,12 @@ class NewLexicon(NamedTuple):
     guessed: list[str]  # the words whose pronunciation is a guess
     written: dict[str, str]  # the entry of each normalised word
     shown: list[str]  # the words and names that have capitals or accents
+    language: str
 
     def write(self, folder: Path, tokens: Tokens) -> None:
         _write_lines(folder / "tokens.txt", tokens.names)
-        _write_lines(folder / "lexicon.txt", _lexicon_lines(self.entries, tokens))
+        header = [LANGUAGE_LINE + self.language] if self.language else []
+        _write_lines(folder / "lexicon.txt", [*header, *_lexicon_lines(self.entries, tokens)])
         _write_lines(folder / "capitals.txt", self.shown)
         if self.guessed:
             guessed = {word: self.entries[word] for word in self.guessed}
@@ -61,7 +64,10 @@ def new_lexicon(
     names = forms.usual(counts)
     if dictionary.normaliser.is_english and recipe.options.kind == "words":
         names |= {name.lower(): name for name in count_names(files, read_prose)}
-    if recipe.lexicon is None:
+    language = dictionary.lexicon.language
+    if language and recipe.base:
+        names = read_capitals(model_folder(recipe.base), dictionary) | names
+    elif not language and recipe.lexicon is None:
         names = _owners_forms(names, forms, guessed)
         entries |= _acronyms(names, entries, dictionary)
         names = read_capitals(model_folder(recipe.base), dictionary) | names
@@ -70,7 +76,7 @@ def new_lexicon(
     form_of = dictionary.normaliser.form_of
     written = {form_of(word): word for word in sorted(entries, key=lambda word: word == form_of(word))}
     shown = [form for name, form in sorted(names.items()) if form != name and written.keys() >= set(name.split())]
-    return NewLexicon(entries, guessed, written, shown)
+    return NewLexicon(entries, guessed, written, shown, language)
 
 
 def _lexicon_for(

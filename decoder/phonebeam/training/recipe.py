@@ -95,6 +95,7 @@ class Recipe:
         word_list: A file of words to add to the lexicon, whether the texts have them or not.
         capitals: A file with a word or a name on each line, written as it is to be shown.
         leave_out: A text, such as a test set's sentences, that must not be learned from the other texts.
+        language: A code such as "es". espeak-ng then gives the words their phones, and numbers are read in it.
     """
 
     corpora: tuple[Corpus, ...] = ()
@@ -109,6 +110,7 @@ class Recipe:
     word_list: Path | None = None
     capitals: Path | None = None
     leave_out: Path | None = None
+    language: str | None = None
 
 
 def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
@@ -134,6 +136,8 @@ def read_recipe(path: StrPath, data: StrPath | None = None) -> Recipe:
                 parts[name] = BUNDLED
             elif name in _PATH_SETTINGS:
                 parts[name] = _path(node, folder)
+            elif name == "language":
+                parts[name] = text_of(node, OptionError)
             elif name == "exclude":
                 parts[name] = _pattern(node)
             elif name == "thin":

@@ -13,19 +13,26 @@ from typing import IO
 from phonebeam.core.errors import OptionError, TextError
 from phonebeam.core.paths import StrPath, user_path
 from phonebeam.ctc.model.model import Model, model_folder, read_dictionary
+from phonebeam.ctc.model.pronouncing import Dictionary
+from phonebeam.io.lexicon import read_lexicon
 from phonebeam.io.model_folder import CLOSED_FILE, Parts, find_lm, lm_parts, write_mixture
 from phonebeam.io.outputs import check_replaceable, replacing_folder
 from phonebeam.io.prose import is_arpa, read_prose, text_files
+from phonebeam.io.tokens import given_tokens
 from phonebeam.ngram.word_model import WordModel
 from phonebeam.text.normalising import Normaliser
+from phonebeam.text.other_numbers import has_number_rules
 from phonebeam.training.corpus import sentences_of, spelled, write_normalised
+from phonebeam.training.espeak import check_language
 from phonebeam.training.estimators import ReadyMade, Text, estimate
 from phonebeam.training.held_out import fitted_weight, perplexity
 from phonebeam.training.language_check import check_english
 from phonebeam.training.new_lexicon import new_lexicon
 from phonebeam.training.recipe import MAX_ORDER, Corpus, NgramOptions, Recipe
+from phonebeam.training.spoken_lexicon import NO_TOKENS, with_spoken_words
 from phonebeam.training.written_forms import WrittenForms
 from phonebeam.vocabulary.arpabet import is_arpabet
+from phonebeam.vocabulary.lexicon import Lexicon
 
 _MODEL_FILES = re.compile(
     r"(tokens|lexicon|capitals|guessed|closed_vocabulary)\.txt"
@@ -60,8 +67,7 @@ def train_lm(
     excluded = [folder, *filter(None, settings)]
     files = [text_files(corpus.files, but=excluded) for corpus in recipe.corpora]
     held_out = text_files(filter(None, [recipe.held_out]))
-    dictionary = read_dictionary(source, recipe.tokens, recipe.lexicon)
-    tokens = dictionary.tokens
+    dictionary = _first_dictionary(recipe, source, tell)
 
     with replacing_folder(folder) as new, ExitStack() as open_files:
         texts = []
@@ -80,6 +86,11 @@ def train_lm(
             prose_files += corpus_files
             counts += corpus_counts
             tell(f"{corpus_counts.total():,} words in {', '.join(file.name or str(file) for file in corpus.files)}")
+        if dictionary.lexicon.language:
+            sentences = itertools.chain.from_iterable(text.sentences() for text in texts)
+            dictionary = with_spoken_words(dictionary, _wanted_words(counts, recipe, dictionary.normaliser), sentences)
+            tell(f"The lexicon has {len(dictionary.lexicon):,} words in {len(dictionary.tokens.sounds)} phones.")
+        tokens = dictionary.tokens
         if texts and options.kind == "words" and dictionary.normaliser.is_english and is_arpabet(tokens.sounds):
             check_english(texts, dictionary.lexicon, tell)
         lexicon = new_lexicon(counts, forms, prose_files, dictionary, recipe, tell)
@@ -105,7 +116,7 @@ def train_lm(
         if options.closed_vocabulary or (source / CLOSED_FILE).exists():
             (new / CLOSED_FILE).write_text(_CLOSED, encoding="utf-8")
         for name in _LICENCES:
-            if (source / name).exists():
+            if (source / name).exists() and not recipe.language:
                 shutil.copyfile(source / name, new / name)
         ngram = Model.from_folder(new).ngram
         if recipe.held_out:
@@ -122,8 +133,35 @@ def _check(recipe: Recipe, folder: Path, base_parts: Parts) -> None:
         raise OptionError("personal_weight and base_lm need a base model.")
     if recipe.base and (options.kind == "spelling" or options.closed_vocabulary or recipe.tokens or recipe.lexicon):
         raise OptionError("A base model brings its own tokens and lexicon, and its vocabulary stays open.")
+    if recipe.language and (recipe.base or options.kind == "spelling"):
+        raise OptionError("A language is for a new model of words. A base model brings its own.")
+    if recipe.language and recipe.lexicon and not recipe.tokens:
+        raise OptionError("A lexicon in another language needs its tokens too.")
     if any(path.resolve().is_relative_to(folder.resolve()) for path, _ in base_parts):
         raise OptionError(f"The new model reads its base's LM, which is in {folder}. Choose another output.")
+
+
+def _first_dictionary(recipe: Recipe, source: Path, tell: Callable[[str], None]) -> Dictionary:
+    """The tokens and the words that there are before the text is read."""
+    language = recipe.language and recipe.language.lower().replace("_", "-")
+    if not language:
+        return read_dictionary(source, recipe.tokens, recipe.lexicon)
+    check_language(language)
+    if not has_number_rules(language):
+        tell(f"There are no rules for the numbers of {language}, so each is a word of its own, in digits.")
+    tokens = given_tokens(recipe.tokens) if recipe.tokens else NO_TOKENS
+    entries = {}
+    if recipe.lexicon:
+        given = read_lexicon(recipe.lexicon, tokens)
+        entries.update(zip(given.words, given.pronunciations, strict=True))
+    return Dictionary(tokens, Lexicon(entries, language))
+
+
+def _wanted_words(counts: Counter[str], recipe: Recipe, normaliser: Normaliser) -> list[str]:
+    words = [word for word, count in counts.items() if count >= recipe.options.new_word_count > 0]
+    if recipe.word_list:
+        words += (word for line in read_prose(recipe.word_list) for word in normaliser(line))
+    return words
 
 
 def _ready_made(corpus: Corpus, recipe: Recipe, normaliser: Normaliser) -> ReadyMade:

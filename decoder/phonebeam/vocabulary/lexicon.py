@@ -40,8 +40,10 @@ class Lexicon:
     """Words in sorted order, so that ties break by text, each with one or more pronunciations."""
 
     cache = NO_CACHE  # for tables that are made from the lexicon and its tokens alone
+    language = ""  # its code, if the lexicon names one
 
-    def __init__(self, entries: dict[str, tuple[Pronunciation, ...]]) -> None:
+    def __init__(self, entries: dict[str, tuple[Pronunciation, ...]], language: str = "") -> None:
+        self.language = language
         self.words = sorted(entries)
         self.pronunciations: Sequence[tuple[Pronunciation, ...]] = list(map(entries.__getitem__, self.words))
         unusual = (word for word in self.words if not (word.isascii() and word.islower()))
@@ -88,6 +90,8 @@ class WordList:
 
     @cached_property
     def normaliser(self) -> Normaliser:
+        if self.lexicon.language:
+            return Normaliser.for_language(self.lexicon.language)
         if self.alphabet and not self.lexicon.words:
             return Normaliser.for_pieces(self.alphabet.own_texts)
         has_english_sounds = is_arpabet(self.tokens.sounds)
@@ -100,6 +104,8 @@ class WordList:
         """None unless the tokens spell the words, as letters and word pieces do."""
         if self.tokens.alphabet:
             return self.tokens.alphabet
+        if self.lexicon.language:  # its phones may look like its letters
+            return None
         alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
         step = len(self.lexicon) // _SAMPLED_WORDS + 1
         sample = list(zip(self.lexicon.words[::step], self.lexicon.pronunciations[::step], strict=True))

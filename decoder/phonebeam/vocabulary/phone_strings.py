@@ -18,6 +18,7 @@ from phonebeam.vocabulary.phone_symbols import (
     ipa_readings,
     ipa_symbols,
 )
+from phonebeam.vocabulary.tokens import Tokens
 
 _IPA_LETTER = re.compile("[æðŋθ\u0250-\u02ff\u1d00-\u1d7f]")
 _MARKUP = re.compile(r"<(unk|spn|pad|/?s|blank)>|\[(unk|pad|spn)\]|\([a-z]{2}(-[a-z]+)?\)", re.IGNORECASE)
@@ -25,6 +26,7 @@ _LIST_PUNCTUATION = re.compile(r"""[,;'"]|^\s*\[(?!sil\])|(?<!\[sil)\]\s*$""", r
 _MIN_LONE_SHARE = 0.75
 _MIN_VOWELS = 6  # beside so many of a, e and o, English has a vowel that the Latin alphabet lacks
 _MIN_STOPS = 4
+_MAX_NAME_LENGTH = 6
 _OTHER_LANGUAGE = "For another language, use a model of that language."
 
 
@@ -53,6 +55,32 @@ def are_sounds(strings: Sequence[str]) -> bool:
         has_vowel = any(choice[0] in VOWELS for choice in sounds)
         count += has_vowel and bool(_IPA_LETTER.search(text) or re.search(r"\b[a-z]{2}\b.* .* ", text, re.IGNORECASE))
     return 2 * count > len(filled)
+
+
+def cut_into(text: str, tokens: Tokens) -> list[str]:
+    """IPA as the names of tokens, the longest first and without marks that they lack. Empty if they lack a phone."""
+    names = []
+    while text:
+        size = next((size for size in range(_MAX_NAME_LENGTH, 0, -1) if text[:size] in tokens.names), 0)
+        if size and text[:size] != tokens.names[tokens.blank]:
+            names.append(text[:size])
+        elif ipa_symbols(text[0]):
+            return []
+        text = text[size or 1 :]
+    return names
+
+
+def ipa_in_tokens(text: str, tokens: Tokens) -> list[str] | None:
+    """A string of IPA as the names of a model's own phones, with | between words. None if they lack one."""
+    items = [
+        [item] if item.lower() in ("sil", "|") else cut_into(item, tokens) for item in text.replace("|", " | ").split()
+    ]
+    if not all(items):
+        return None
+    has_ends = any(item[0].lower() in ("sil", "|") for item in items)
+    is_spaced = sum(len(item) == 1 for item in items) >= _MIN_LONE_SHARE * len(items)
+    between = [] if has_ends or is_spaced or tokens.silence is None else ["|"]
+    return [name for item in items for name in (*item, *between)]
 
 
 def has_silent_closures(names: Sequence[str]) -> bool:

@@ -45,6 +45,7 @@ _IPA = _table("""
 """)
 # Narrow transcriptions of English have these, but other languages have them more.
 _RARE = _table("c=K ɟ=G ç=HH ɲ=N ʎ=L x=K ɬ=L ʈ=T ɖ=D ʋ=V")
+_FOREIGN = _table("β=B ɸ=F ɣ=G χ=K q=K ʝ=Y ɥ=W ʁ=R ʀ=R ɕ=SH ʂ=SH ʑ=ZH ʐ=ZH y=UW ʏ=UH ø=ER œ=ER ɯ=UW ɤ=AH ɾ=R")
 # Accents that say no R after a vowel. The lexicon is American.
 _BRITISH = _table("ə=AH|ER ɑ=AA|AE+R|- ɔ=AO+R|- a=AE|AA")
 _BRITISH_SIGNS = ("ɒ", "əʊ", "ɪə", "eə", "ɛə", "ʊə")
@@ -72,6 +73,13 @@ def ipa_symbols(text: str) -> list[str]:
     """Cut IPA into its symbols, without marks of stress and length."""
     plain = _NASAL.sub("", _DETAIL.sub("", unicodedata.normalize("NFD", text))).replace("\u030d", "\u0329")
     return [symbol for part in _BREAKS.split(plain) for symbol in _SYMBOL.findall(part)]
+
+
+def nearest_arpabet(name: str) -> str:
+    """The phoneme that is most like a phone of any language, or else the name itself."""
+    symbols = ipa_symbols(name)
+    reading = (_IPA | _RARE | _FOREIGN).get(symbols[0]) if symbols else None
+    return reading[0][0] if reading else name
 
 
 def is_rare(symbol: str) -> bool:

@@ -15,8 +15,9 @@ from phonebeam.ctc.model.model import Model
 from phonebeam.io.files import read_text
 from phonebeam.io.outputs import write_text
 from phonebeam.vocabulary.arpabet import SOUNDS, VOWELS, unstressed
-from phonebeam.vocabulary.phone_strings import english_sounds, has_silent_closures
-from phonebeam.vocabulary.phone_symbols import NOTHING, SILENCE, Choice
+from phonebeam.vocabulary.phone_sets import is_ipa
+from phonebeam.vocabulary.phone_strings import english_sounds, has_silent_closures, ipa_in_tokens
+from phonebeam.vocabulary.phone_symbols import NOTHING, SILENCE, Choice, nearest_arpabet
 from phonebeam.vocabulary.similarity import distance
 from phonebeam.vocabulary.tokens import Tokens
 
@@ -78,13 +79,16 @@ class Confusions:
         tokens = model.tokens
         if len(tokens) > MAX_CONFUSED_TOKENS:
             raise ModelError(f"Phoneme strings need a model of at most {MAX_CONFUSED_TOKENS} tokens.")
-        distances = [[distance(said, predicted) for predicted in tokens.names] for said in tokens.names]
+        names = list(tokens.names)
+        if model.lexicon.language:
+            names = [nearest_arpabet(name) if name in tokens.sounds else name for name in names]
+        distances = [[distance(said, predicted) for predicted in names] for said in names]
         table = np.exp(-_STEEPNESS * np.minimum(distances, _MAX_DISTANCE))
         uses = model.token_pairs.sum(axis=0)
         table *= uses / uses.sum() + 0.1 / len(tokens)
         table[:, tokens.blank] = 0
         np.fill_diagonal(table, 0)
-        rates = np.where([unstressed(name) in VOWELS for name in tokens.names], _VOWEL_FACTOR, 1.0)
+        rates = np.where([unstressed(name) in VOWELS for name in names], _VOWEL_FACTOR, 1.0)
         rates = np.minimum(substitution * rates / np.average(rates, weights=uses), _MAX_SUBSTITUTION)
         table *= rates[:, None] / np.maximum(table.sum(axis=1, keepdims=True), 1e-9)
         table = np.minimum(table, substitution * _MAX_SHARE)
@@ -184,8 +188,10 @@ def parse_choices(phonemes: str, tokens: Tokens) -> list[tuple[int, ...]]:
     if len(phonemes) > 10 * MAX_PHONEMES or len(names) > MAX_PHONEMES:
         raise LogitsError(f"The string is longer than the limit of {MAX_PHONEMES:,} phonemes.")
     sounds = None
-    if tokens.unstressed_names >= SOUNDS and not _are_own(names, tokens):
-        sounds = english_sounds(phonemes)
+    if tokens.unstressed_names >= SOUNDS:
+        sounds = None if _are_own(names, tokens) else english_sounds(phonemes)
+    elif is_ipa(tokens) and not _are_own(names, tokens):
+        names = ipa_in_tokens(phonemes, tokens) or names
     if sounds is None:
         return [(token,) for token in _own_tokens(names, tokens)]
     return [_tokens_of(choice, tokens) for choice in sounds if tokens.silence is not None or choice != (SILENCE,)]

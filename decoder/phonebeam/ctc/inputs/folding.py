@@ -35,6 +35,7 @@ class Folding:
         )
         targets, ranks, self._columns = np.transpose(links)
         self._targets, self._starts = np.unique(targets, return_index=True)
+        self._lacks_silence = self.ids[SILENCE] not in self._targets
         self._costs = (_TIE_BREAK * ranks).astype(np.float32)
 
     def column_numbers(self) -> list[int]:
@@ -54,6 +55,8 @@ class Folding:
         folded = np.repeat(lowest, len(self.tokens), axis=1)
         best = np.maximum.reduceat(logits[:, self._columns] - self._costs, self._starts, axis=1)
         folded[:, self._targets] = np.maximum(best, lowest)
+        if self._lacks_silence:  # an alignment then puts it among the blanks, and not in a sound's place
+            folded[:, self.ids[SILENCE]] = np.maximum(folded[:, self.tokens.blank] + lowest[:, 0] / 2, lowest[:, 0])
         return folded
 
     def later_sound(self, logits: NDArray[np.float32], column: int, choice: Choice) -> NDArray[np.float32]:

@@ -29,7 +29,7 @@ def pronounced_lexicon(listed: Iterable[str], source: Dictionary, tokens: Tokens
             entries[spellings.setdefault(form, spelling)] = _in_tokens(word, source.tokens, tokens)
     if not entries:
         raise ModelError("The list of words is empty.")
-    return Lexicon(entries)
+    return Lexicon(entries, source.lexicon.language)
 
 
 def _in_tokens(word: SpokenWord, source: Tokens, tokens: Tokens) -> tuple[Pronunciation, ...]:

@@ -335,7 +335,7 @@ def _phone_set(folder: Path, tokens: Tokens, lexicon: PathOrList, lm: StrPath | 
     lm_file = None
     if lexicon_file is None and lm != BUNDLED and (lm is not None or (is_own and has_lm(folder))):
         lm_file = _lm_file(folder, lm)
-    return phone_set_to_map(tokens, lexicon_file, lm_file)
+    return phone_set_to_map(tokens, lexicon_file, lm_file, lists_words=lexicon is not None)
 
 
 def _lexicon(folder: Path, given: PathOrList, tokens: Tokens) -> Lexicon:

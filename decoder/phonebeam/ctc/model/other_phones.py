@@ -13,7 +13,7 @@ from phonebeam.vocabulary.phone_symbols import NOTHING, SILENCE, Reading
 from phonebeam.vocabulary.tokens import Tokens
 
 
-def phone_set_to_map(tokens: Tokens, lexicon: Path | None, lm: Path | None) -> PhoneSet | None:
+def phone_set_to_map(tokens: Tokens, lexicon: Path | None, lm: Path | None, lists_words: bool) -> PhoneSet | None:
     """None if the tokens can be used as they are. `lexicon` and `lm` are the user's own files.
 
     Raises:
@@ -32,6 +32,8 @@ def phone_set_to_map(tokens: Tokens, lexicon: Path | None, lm: Path | None) -> P
         return None
     if lexicon is not None and read_word_list(lexicon, tokens) is None:
         return phone_set if _needs_mapping(lexicon, tokens) else None
+    if (lists_words or lexicon) and set(map(unstressed, names)) == SOUNDS and len(names) > len(SOUNDS):
+        return None  # listed words get the tokens' own stress marks
     if lexicon is None and lm is not None and _has_words_in_ipa(lm):
         return None
     return phone_set
