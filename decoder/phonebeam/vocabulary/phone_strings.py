@@ -21,6 +21,8 @@ from phonebeam.vocabulary.phone_symbols import (
 from phonebeam.vocabulary.tokens import Tokens
 
 _IPA_LETTER = re.compile("[æðŋθ\u0250-\u02ff\u1d00-\u1d7f]")
+# Signs that no usual alphabet has, or a run of short names.
+_NO_WORDS = re.compile(r"[ɪʊʌɹɾɑɒɚɝɜɡˈˌː]|(?<!\S)(\S{1,3}\s+){3}")
 _MARKUP = re.compile(r"<(unk|spn|pad|/?s|blank)>|\[(unk|pad|spn)\]|\([a-z]{2}(-[a-z]+)?\)", re.IGNORECASE)
 _LIST_PUNCTUATION = re.compile(r"""[,;'"]|^\s*\[(?!sil\])|(?<!\[sil)\]\s*$""", re.IGNORECASE)
 _MIN_LONE_SHARE = 0.75
@@ -52,8 +54,7 @@ def are_sounds(strings: Sequence[str]) -> bool:
             sounds = english_sounds(text) or ()
         except LogitsError:
             continue
-        has_vowel = any(choice[0] in VOWELS for choice in sounds)
-        count += has_vowel and bool(_IPA_LETTER.search(text) or re.search(r"\b[a-z]{2}\b.* .* ", text, re.IGNORECASE))
+        count += any(choice[0] in VOWELS for choice in sounds) and bool(_NO_WORDS.search(text))
     return 2 * count > len(filled)
 
 
