@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phonebeam import LogitsError, fake_logits
+from phonebeam import Decoder, LogitsError, fake_logits
 from phonebeam.ctc.engines import numba_engine, workspace
 from phonebeam.ctc.kernel import frame_loop as kernel
 from toy import clean
@@ -79,6 +79,16 @@ def test_a_padded_batch_equals_its_items(english, items):
     expected = [english.decode(array) for array in arrays]
     assert english.decode_batch(padded, [len(array) for array in arrays]) == expected
     assert english.decode_batch(arrays) == expected
+
+
+def test_stable_words_stay_though_every_listed_sentence_would_have_others():
+    decoder = Decoder.load(tokens=["<blk>", "|", *"abc"], n_best=1, beam_size=20)
+    for seed in range(40):
+        logits = np.random.default_rng(seed).normal(0, 1.5, (80, 5))
+        partials, result = stream(decoder, np.array_split(logits, 8))
+        assert_promises_kept(partials, result)
+        assert_well_formed(result, len(logits))
+        assert result == decoder.decode(logits)
 
 
 def test_threads_share_a_decoder(english):

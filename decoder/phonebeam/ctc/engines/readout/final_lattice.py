@@ -12,7 +12,7 @@ from phonebeam.ctc.engines.readout.guess_list import GuessList
 from phonebeam.ctc.engines.readout.readout import Readout
 from phonebeam.ctc.engines.readout.search_result import Prefix, SearchResult
 from phonebeam.ctc.engines.readout.word_writer import Choices
-from phonebeam.ctc.kernel.lattice import Floats, Ints
+from phonebeam.ctc.kernel.lattice import Floats, Ints, leading_to
 from phonebeam.ctc.kernel.nbest import ListSettings
 from phonebeam.ctc.kernel.records import LatticeNode
 from phonebeam.ctc.kernel.sentence_table import TOTALS, SentenceList, add_totals, sentence_table
@@ -25,6 +25,7 @@ _MARGIN_SHARE = 0.05
 # A list of two lacks more such entries than a long one. With this margin, they cannot make up for this lead.
 _SHORT_LIST_MARGIN = 7.0
 _CLEAR_LEAD = 0.3
+_NEGLIGIBLE_GAP = 20.0
 
 _sentence_table = with_fixed_types(sentence_table)
 
@@ -55,7 +56,7 @@ class FinalLattice:
 
     def best_text(self) -> str:
         """The text of the first sentence of `search_result`, which is mostly found without the others."""
-        _, words, numbers = self._rows(2, _SHORT_LIST_MARGIN)
+        _, words, numbers = self._rows(self._lattice, 2, _SHORT_LIST_MARGIN)
         scores = numbers[:, 0].tolist()
         row = scores.index(max(scores))
         ids = words[row].tolist()
@@ -74,12 +75,15 @@ class FinalLattice:
         readout = self._readout
         writer = self._writer
         lattice = self._lattice
-        nodes, words, numbers = self._rows(self._n_best + _SPARE_SENTENCES, 0.0)
+        nodes, words, numbers = self._rows(lattice, self._n_best + _SPARE_SENTENCES, 0.0)
+        # Summing every alignment can, rarely, lift other sentences over those whose words were reported as stable.
+        if not any(self._keeps_promise(row.tolist()) for row in words):
+            lattice = _beginning_with(self._promised, lattice)
+            nodes, words, numbers = self._rows(lattice, self._n_best + _SPARE_SENTENCES, 0.0)
         texts = writer.sentences(words)
         if readout.frozen:
             texts = [readout.after_frozen([text]).rstrip() for text in texts]
         order = ranking_by(numbers[:, 0], texts)
-        # Summing every alignment can, rarely, lift a sentence over one whose words were reported as stable.
         first = next((rank for rank, row in enumerate(order) if self._keeps_promise(words[row].tolist())), 0)
         order = order[first:][: self._n_best]
         hypotheses = SentenceList([texts[row] for row in order], numbers.take(order, axis=0))
@@ -112,18 +116,36 @@ class FinalLattice:
             return result
         return result._replace(pronunciations_of=pronunciations_of)
 
-    def _rows(self, wanted: int, margin: float) -> tuple[Ints, Ints, Floats]:
+    def _rows(self, lattice: NDArray[LatticeNode], wanted: int, margin: float) -> tuple[Ints, Ints, Floats]:
         options = self._options
         readout = self._readout
         if options.log_add:
             margin = max(margin, _MARGIN_SHARE * options.beam_threshold)
         settings = ListSettings(wanted, max(2 * wanted, options.beam_size), margin, options.log_add)
         unknown = self._writer.unknown
-        table = _sentence_table(self._lattice, self._score, readout.weights, readout.frozen_totals, unknown, settings)
+        table = _sentence_table(lattice, self._score, readout.weights, readout.frozen_totals, unknown, settings)
         return cast(tuple[Ints, Ints, Floats], table)
 
     def _keeps_promise(self, ids: list[int]) -> bool:
         return [word for word in ids if word != NONE][: len(self._promised)] == self._promised
+
+
+def _beginning_with(ids: list[int], lattice: NDArray[LatticeNode]) -> NDArray[LatticeNode]:
+    """A copy without the rivals that lead to other first words than these, which its best path has."""
+    lattice = lattice.copy()
+    matched = [0]  # by node, the count of these words that its best sentence begins with; or NONE, if it has others
+    for node in lattice[1:]:
+        parent = node["parent"]
+        rival = node["rival"]
+        count = matched[parent]
+        if rival != NONE:
+            if matched[rival] != count:
+                node["rival"] = parent
+                node["gap"] = _NEGLIGIBLE_GAP
+        elif 0 <= count < len(ids):
+            count = count + 1 if node["word"] == ids[count] else NONE
+        matched.append(count)
+    return leading_to(lattice, len(lattice) - 1)
 
 
 def _word_nodes(lattice: NDArray[LatticeNode], nodes: Ints) -> Ints:
