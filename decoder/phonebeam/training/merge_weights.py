@@ -33,7 +33,7 @@ def tried_weights(
         for index, search in zip(present, searches, strict=True):
             model_errors[index] += word_errors(reference, search.hypotheses[0].text, decoder.normaliser)
             model_words[index] += len(decoder.normaliser(reference))
-        panel = merging.ensemble_of(searches, hotwords)
+        panel = merging.ensemble_of(searches)
         pool = panel.pool
         errors = [word_errors(reference, entry.text, decoder.normaliser) for entry in pool.hypotheses]
         other_scores = np.array([entry.score - entry.parts.acoustic for entry in pool.hypotheses])

@@ -51,7 +51,7 @@ def converted_outputs(outputs: Sequence[ModelOutput], hotwords: Sequence[Hotword
     """Of several models, those that a merge would use, with the weights and frames that it would give them."""
     if len(outputs) == 1:
         return [ConvertedOutput(outputs[0], *outputs[0].converted())]
-    ensemble = ensemble_of(search_each(outputs, hotwords), hotwords)
+    ensemble = ensemble_of(search_each(outputs, hotwords))
     return [ConvertedOutput(member.output, member.frames, member.stream) for member in ensemble.members.values()]
 
 

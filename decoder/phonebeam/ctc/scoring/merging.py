@@ -1,7 +1,8 @@
 """One utterance as several models heard it: pool their sentences, and score each against every model's frames."""
 
 import textwrap
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -49,6 +50,13 @@ class SearchedOutput(NamedTuple):
     stream: EmissionStream
     result: SearchResult
     hypotheses: list[Hypothesis]
+    reader: Callable[[], SentenceReader]  # made when first needed
+
+    def pronunciations_of(self, index: int) -> list[Pronunciations]:
+        if self.result.pronunciations_of:
+            return self.result.pronunciations_of(index)
+        words = self.reader().words_of(self.hypotheses[index].text)  # a long utterance has left the lattice
+        return [self.output.engine.model.alignable(word.pronunciations) for word in words]
 
     def summary(self) -> ModelSummary:
         summary = summarise(self.frames, self.stream.offset, self.hypotheses[0], self.output.engine.model)
@@ -94,22 +102,22 @@ def merge(
     outputs: Sequence[ModelOutput], hotwords: Sequence[HotwordEntry], min_size: int
 ) -> tuple[SearchResult, SearchedOutput]:
     """The merged list, and the model whose frames its word times count: the first that is not left out."""
-    ensemble = ensemble_of(search_each(outputs, hotwords, min_size), hotwords, min_size)
+    ensemble = ensemble_of(search_each(outputs, hotwords, min_size), min_size)
     return _merged(ensemble), next(iter(ensemble.members.values()))
 
 
-def ensemble_of(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int = 0) -> Ensemble:
+def ensemble_of(searches: Sequence[SearchedOutput], min_size: int = 0) -> Ensemble:
     """Leave out the models that did not hear what the rest did, and pool the sentences of the rest."""
     summaries = [searched.summary() for searched in searches]
     causes = find_outliers(summaries)
     members = _members(searches, summaries, causes)
-    pool = _pooled(list(members.values()), hotwords, min_size)
+    pool = _pooled(list(members.values()), min_size)
     best = _ranked(list(members.values()), pool)[0][1].text
     overruler = find_overruling_model({index: summaries[index] for index in members}, best)
     if overruler is not None:
         causes[overruler] = Cause.OTHER
         members = _members(searches, summaries, causes)
-        pool = _pooled(list(members.values()), hotwords, min_size)
+        pool = _pooled(list(members.values()), min_size)
     numbers = [searched.output.number for searched in searches]
     notices = [_notice(numbers[index], causes[index], summaries[index].text) for index in sorted(causes)]
     if 0 in causes:
@@ -166,13 +174,15 @@ def search_each(
 
 def search_output(output: ModelOutput, hotwords: Sequence[HotwordEntry], size: int) -> SearchedOutput:
     frames, stream = output.converted()
-    search = output.engine.start(output.hotwords.prepared(hotwords), reports_stable=False, n_best=size)
+    vocabulary = output.hotwords.prepared(hotwords)
+    search = output.engine.start(vocabulary, reports_stable=False, n_best=size)
     search.advance(frames)
     result = search.finish(stream.offset)
-    return SearchedOutput(output, frames, stream, result, list(result.hypotheses))
+    reader = cache(lambda: SentenceReader(output.engine.model, vocabulary.hotwords, output.engine.options))
+    return SearchedOutput(output, frames, stream, result, list(result.hypotheses), reader)
 
 
-def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry], min_size: int) -> Pool:
+def _pooled(searches: Sequence[SearchedOutput], min_size: int) -> Pool:
     """Pool the sentences that score best over all lists. One that a list lacks counts as that list's last."""
     votes: dict[str, float] = {}
     origins: dict[str, tuple[SearchedOutput, int]] = {}
@@ -189,7 +199,7 @@ def _pooled(searches: Sequence[SearchedOutput], hotwords: Sequence[HotwordEntry]
     most_voted = sorted(votes, key=votes.__getitem__)[::-1][:size]
     texts = dict.fromkeys(best_of_each + most_voted)
     chosen = [origins[text] for text in texts]
-    pronunciations = [pronunciations_in(searched, index, hotwords) for searched, index in chosen]
+    pronunciations = [searched.pronunciations_of(index) for searched, index in chosen]
     sentences = searches[0].output.engine.aligner.pack(pronunciations)
     rows = []
     for searched in searches:
@@ -246,11 +256,3 @@ def _merged(ensemble: Ensemble) -> SearchResult:
         ]
 
     return SearchResult(hypotheses, words_of, ensemble.notices + first.result.notices)
-
-
-def pronunciations_in(searched: SearchedOutput, index: int, hotwords: Sequence[HotwordEntry]) -> list[Pronunciations]:
-    if searched.result.pronunciations_of:
-        return searched.result.pronunciations_of(index)
-    engine = searched.output.engine
-    reader = SentenceReader(engine.model, searched.output.hotwords.prepared(hotwords).hotwords, engine.options)
-    return reader.read(searched.hypotheses[index].text).pronunciations

@@ -10,7 +10,7 @@ from phonebeam.core.errors import PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.ctc.inputs.columns import Columns
 from phonebeam.ctc.kernel.forced import Sentences
-from phonebeam.ctc.scoring.merging import pronunciations_in, search_output
+from phonebeam.ctc.scoring.merging import search_output
 from phonebeam.ctc.scoring.sentence_reader import ModelOutput, Reading, SentenceReader
 
 
@@ -54,7 +54,7 @@ def _candidates(output: ModelOutput, reference: Reading, hotwords: Sequence[Hotw
     searched = search_output(output, hotwords, n_best)
     for index, hypothesis in enumerate(searched.hypotheses[:n_best]):
         if distance := Levenshtein.distance(expected, normaliser(hypothesis.text)):
-            pronunciations.append(pronunciations_in(searched, index, hotwords))
+            pronunciations.append(searched.pronunciations_of(index))
             language_scores.append(hypothesis.score - hypothesis.parts.acoustic)
             errors.append(distance)
     return Candidates(output.engine.aligner.pack(pronunciations), language_scores, errors, len(expected))

@@ -28,11 +28,20 @@ class Readout:
         self.frozen: list[WordEvidence] = []
         self.frozen_text = ""
         self.frozen_totals = np.zeros(TOTALS)
+        self._stable_ids: list[int] = []  # after the frozen words
+        self._stable_texts: list[str] = []
 
     def split_text(self, words: list[int], settled: int) -> tuple[str, str]:
         """The text that can no longer change, and the rest."""
-        count = self.writer.final_count(words[:settled])
-        return self.after_frozen(self.writer.words(words[:count])), " ".join(self.writer.words(words[count:]))
+        # Each chunk asks, so a stable word is written only once.
+        first = len(self._stable_ids)
+        if self._stable_ids != words[: min(first, settled)]:  # some have been frozen, or guesses have new ids
+            first = 0
+            self._stable_texts = []
+        count = first + self.writer.final_count(words[first:settled])
+        self._stable_ids = words[:count]
+        self._stable_texts += self.writer.words(words[first:count])
+        return self.after_frozen(self._stable_texts), " ".join(self.writer.words(words[count:]))
 
     def text_after(self, frame: int, lattice: NDArray[LatticeNode], nodes: Ints) -> str:
         """The words, frozen or among these nodes, that lie mostly after a frame."""
