@@ -50,6 +50,8 @@ class Session(BaseSession[Vocabulary]):
 
     def get_hotwords(self) -> tuple[Hotword, ...]:
         """Return the hotwords of the next utterance, with the bonuses and pronunciations in use, but no lessons."""
+        if not self._lessons.entries:
+            return tuple(self._hotwords.active)
         lessons = set(self._lessons.entries).difference(self._given_hotwords)
         return tuple(hotword for hotword in self._hotwords.active if hotword.entry not in lessons)
 

@@ -158,12 +158,13 @@ def hotword_settings(entries: Iterable[HotwordEntry]) -> dict[str, Any]:
 
 def hotwords_text(entries: Iterable[HotwordEntry]) -> str:
     """Return hotword entries as the text of a hotword file, one to a line, which `parse_hotwords` reads back."""
-    return "".join(map(_line_for, {entry.text: entry for entry in entries}.values()))
+    by_text = {entry.text: entry for entry in entries}
+    return "".join([_line_for(text, bonus, sounds, heard) for text, bonus, sounds, _, heard in by_text.values()])
 
 
 @lru_cache(REMEMBERED_HOTWORDS)
-def _line_for(entry: HotwordEntry) -> str:
-    [(text, value)] = hotword_settings([entry]).items()
+def _line_for(text: str, bonus: float | None, pronunciations: tuple[str, ...], heard: tuple[str, ...]) -> str:
+    value = hotword_settings([HotwordEntry(text, bonus, pronunciations, heard=heard)])[text]
     if not re.fullmatch(r"[^\W\d_]+( [^\W\d_]+)?", text):
         text = json.dumps(text, ensure_ascii=False)
     if value is None:

@@ -1,6 +1,6 @@
 """What decoding one page's speech needs: a profile, and the options that its settings amount to."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from phonebeam import Decoder, Hotword, Session, Turn
 from phonebeam.training import make_label
@@ -9,6 +9,12 @@ from phonebeam_app.web.state.models import Choices, Models
 from phonebeam_app.web.state.profile import LEARNED, Profile
 
 _ROLLED_SENTENCES = 50
+
+
+class _Resolved(NamedTuple):
+    entries: object
+    choices: Choices
+    hotwords: tuple[Hotword, ...]
 
 
 class Speaker:
@@ -21,6 +27,7 @@ class Speaker:
         self.rolls_context = True
         self.inspected: Entry | None = None
         self.follows_speech = True  # whether a new sentence takes the inspector
+        self._resolved = _Resolved(None, {}, ())
 
     @property
     def transcript(self) -> list[Entry]:
@@ -39,7 +46,12 @@ class Speaker:
     def hotwords(self) -> tuple[Hotword, ...]:
         """With the bonuses of the present settings."""
         choices = {name: self.choices[name] for name in self.choices.keys() & {"preset", "hotword_bonus"}}
-        return self.models.decoder(choices, False).resolve_hotwords(self.profile.hotwords)
+        entries = self.profile.hotwords
+        resolved = self._resolved
+        if resolved.entries is not entries or resolved.choices != choices:  # each answer to the page asks
+            resolved = _Resolved(entries, choices, self.models.decoder(choices, False).resolve_hotwords(entries))
+            self._resolved = resolved
+        return resolved.hotwords
 
     @property
     def learned(self) -> tuple[Hotword, ...]:
