@@ -91,7 +91,7 @@ def round_trips(data: LogitSet, *flags: str) -> list[object]:
                 seconds.append(time.perf_counter() - began)
                 time.sleep(max(FRAME_SECONDS - seconds[-1], 0))
             rig.finalize()
-    return [" ".join(flags) or "defaults", len(seconds), *(1000 * np.percentile(seconds, [50, 99]))]
+    return [" ".join(flags) or "defaults", len(seconds), *(1000 * np.percentile(seconds, [50, 99, 100]))]
 
 
 def long_run(data: LogitSet, hours: int) -> Iterator[list[object]]:
@@ -129,8 +129,8 @@ def main() -> None:
     if args.job == "long":
         print_table(["Hours", "Requests, all answered", "Faults", "Texts unlike decode's", "MB"], long_run(data, 8))
     else:
-        rows = (round_trips(data, *flags) for flags in ((), ("--do_opt",)))
-        print_table(["Flags", "Frames", "Median ms", "99th percentile"], rows)
+        rows = (round_trips(data, *flags) for flags in ((), ("--beam", "17", "--max_active", "7000"), ("--do_opt",)))
+        print_table(["Flags", "Frames", "Median ms", "99th percentile", "Slowest"], rows)
 
 
 if __name__ == "__main__":

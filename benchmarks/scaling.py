@@ -18,7 +18,7 @@ FACTOR = 10
 TARGET = 12
 HOTWORDS = 5000
 LESSONS = 2000
-ADDITIONS = 5
+ADDITIONS = 3
 MAX_ROUNDS = 3
 ENOUGH_SECONDS = 0.6  # of timing, for one case
 
@@ -56,7 +56,7 @@ def growth(case: Case, given: Inputs) -> list[object]:
 
 
 def hotword_routes(given: Inputs) -> dict[str, Callable[[list[str]], object]]:
-    """Each puts a list of hotwords to use, and decodes an utterance with it."""
+    """Each puts a list of hotwords to use. All but the transducer then decode an utterance with it."""
     [logits] = given.logits(range(1))
     one_page = cache(given.page)
 
@@ -87,25 +87,33 @@ def hotword_routes(given: Inputs) -> dict[str, Callable[[list[str]], object]]:
 
 
 def additions(given: Inputs, is_wanted: Callable[[str], object]) -> Iterator[list[object]]:
-    """Each new hotword goes to a random position in the list."""
+    """A hotword in the middle of a file costs more than one at its end, since later lines get new numbers."""
     for name, use in hotword_routes(given).items():
         if is_wanted(f"one more hotword: {name}"):
             use(given.words(1))
             gc.freeze()
             words = given.words(HOTWORDS)
             first = seconds_of(partial(use, words))
-            later = []
-            for word in given.words(ADDITIONS):
-                words.insert(given.random.randrange(len(words)), word)
-                later.append(seconds_of(partial(use, words)))
+            shares = []
+            for position in (2 * HOTWORDS, HOTWORDS // 2):
+                later = []
+                for word in given.words(ADDITIONS):
+                    words.insert(position, word)
+                    later.append(seconds_of(partial(use, words)))
+                shares.append(share_of(median(later), first))
+            unchanged = share_of(seconds_of(partial(use, words)), first)
             use([])
-            yield [f"hotword: {name}", HOTWORDS, 1000 * first, 1000 * median(later), f"{median(later) / first:.3f}"]
+            yield [f"hotword: {name}", HOTWORDS, round(1000 * first), *shares, unchanged]
     if is_wanted("one more lesson"):
         session = given.decoder.session()
         first = seconds_of(partial(session.set_learned, lessons(given, LESSONS)))
         corrections = zip(given.results(range(ADDITIONS)), given.words(ADDITIONS), strict=True)
         later = [seconds_of(partial(session.learn, result, corrected(result, word))) for result, word in corrections]
-        yield ["lesson", LESSONS, 1000 * first, 1000 * median(later), f"{median(later) / first:.3f}"]
+        yield ["lesson", LESSONS, round(1000 * first), share_of(median(later), first), "", ""]
+
+
+def share_of(seconds: float, whole: float) -> str:
+    return f"{1000 * seconds:.0f} ({seconds / whole:.3f})"
 
 
 def main() -> None:
@@ -118,7 +126,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Inputs(args.data, args.split, args.seed, Path(folder)) as given:
         rows = (growth(case, given) for case in CASES if is_wanted(case.name))
         print_table(["Case", "Small input", "ms", f"ms for {FACTOR} times as much", "Ratio", ""], rows)
-        print_table(["One more", "Among", "ms for all", "ms for one more", "Share"], additions(given, is_wanted))
+        header = ["One more", "Among", "ms for all", "One more at the end", "In the middle", "No change"]
+        print_table(header, additions(given, is_wanted))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import numpy as np
 import phonebeam
 from phonebeam import Sentence, Utterance, training
 from phonebeam.io import joined_hotwords, read_prose
-from scaling_inputs import Inputs, Page
+from scaling_inputs import LABELS, Inputs, Page
 
 Work = Callable[[], object]
 Prepare = Callable[[Inputs, range], Work]
@@ -57,6 +57,12 @@ def noisy(logits: Any, count: int) -> list[Any]:
     return [logits + random.normal(0, 0.7, logits.shape).astype(np.float32) for _ in range(count)]
 
 
+def letter_logits(text: str) -> Any:
+    """Synthetic: a frame for each letter, and a blank after it."""
+    path = [column for letter in text for column in (LABELS.index(letter), 0)]
+    return noisy(8 * np.eye(len(LABELS), dtype=np.float32)[path], 1)[0]
+
+
 def records_file(given: Inputs, utterances: list[Utterance]) -> Path:
     path = given.path("trials.pkl")
     path.write_bytes(pickle.dumps([{"id": one.id, "logits": one.logits, "text": one.reference} for one in utterances]))
@@ -82,6 +88,17 @@ def corrected(result: phonebeam.Result, word: str) -> str:
     return " ".join([*result.text.split()[:-1], word])
 
 
+def backward(given: Inputs, utterances: list[Utterance]) -> None:
+    import torch
+
+    from phonebeam.training.sequence import sequence_loss
+
+    logits = torch.nn.utils.rnn.pad_sequence([torch.tensor(one.logits) for one in utterances], batch_first=True)
+    lengths = [len(one.logits) for one in utterances]
+    loss = sequence_loss(given.decoder, logits.requires_grad_(), lengths, [str(one.reference) for one in utterances])
+    torch.autograd.backward(loss)
+
+
 def ask_rig(rig: Any, hotwords: str) -> None:
     rig.client.xadd("remote_lm_set_hotwords", {"hotwords": hotwords})
     if error := rig.answer("remote_lm_done_setting_hotwords").get(b"error"):
@@ -99,6 +116,10 @@ long_case("library: decode", lambda given, long: given.decoder.decode(long.logit
 long_case("library: session", lambda given, long: streamed(given.decoder.session(), long.logits))
 long_case("library: score", lambda given, long: given.decoder.score(long.logits, [str(long.reference)]))
 long_case("library: evaluate", lambda given, long: training.to_html(training.evaluate(given.decoder, [long])))
+long_case("library: align", lambda given, long: given.decoder.align(long.logits, str(long.reference)))
+long_case("library: encode", lambda given, long: given.decoder.encode(str(long.reference)))
+long_case("library: sequence_loss", lambda given, long: backward(given, [long]), 1)
+long_case("library: torchaudio adapter", lambda given, long: given.as_torchaudio(long.logits), 1)
 long_case("library: merge", lambda given, long: given.decoder.decode_merged(noisy(long.logits, 3)), 1)
 long_case("library: fake_logits", lambda given, long: phonebeam.fake_logits(str(long.reference), given.decoder))
 long_case("library: written", lambda given, long: given.decoder.written(str(long.reference)), 10)
@@ -140,6 +161,21 @@ def _(given: Inputs, part: range) -> Work:
 @case("library: evaluate", 10, "utterances")
 def _(given: Inputs, part: range) -> Work:
     return lambda: training.to_html(training.evaluate(given.decoder, given.utterances(part), workers=1))
+
+
+@case("library: sequence_loss", 3, "utterances")
+def _(given: Inputs, part: range) -> Work:
+    return partial(backward, given, given.utterances(part))
+
+
+@case("library: pyctcdecode adapter, one long utterance", 3, "sentences")
+def _(given: Inputs, part: range) -> Work:
+    return partial(given.letter_decoder.decode_beams, letter_logits(" ".join(given.texts(part))))
+
+
+@case("library: pyctcdecode adapter, hotwords", 200, "words")
+def _(given: Inputs, part: range) -> Work:
+    return partial(given.letter_decoder.decode, letter_logits(*given.texts(range(1))), hotwords=given.words(len(part)))
 
 
 @case("library: score", 20, "candidates")
@@ -333,6 +369,11 @@ def _(given: Inputs, part: range) -> Work:
 @case("command: evaluate, one long utterance", 5, "sentences")
 def _(given: Inputs, part: range) -> Work:
     return partial(given.command, "evaluate", records_file(given, [given.joined(part)]))
+
+
+@case("command: align", 20, "utterances")
+def _(given: Inputs, part: range) -> Work:
+    return partial(given.command, "align", records_file(given, given.utterances(part)))
 
 
 @case("command: hotwords", 300, "words")

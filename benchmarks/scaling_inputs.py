@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import random
+import string
 import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -15,8 +16,11 @@ import numpy as np
 
 from common import hotword_lists, load_logits, load_strings
 from phonebeam import DEFAULT_LLM, Decoder, Result, Utterance, load_llm
+from phonebeam.io import asset_path
 from phonebeam_app import cli
 from phonebeam_assets.building.recordings import read_table
+
+LABELS = ["", " ", "'", *string.ascii_lowercase]
 
 
 class Page:
@@ -179,6 +183,24 @@ class Inputs(contextlib.ExitStack):
         from phonebeam.transducer import TransducerDecoder
 
         return TransducerDecoder.load()
+
+    @cached_property
+    def letter_decoder(self) -> Any:
+        from phonebeam.pyctcdecode import build_ctcdecoder
+
+        return build_ctcdecoder(LABELS, str(self.decoder.model.ngram.path))
+
+    def as_torchaudio(self, logits: Any) -> Any:
+        import torch
+
+        return self._torchaudio_decoder(torch.tensor(logits).log_softmax(1)[None])[0][0].timesteps
+
+    @cached_property
+    def _torchaudio_decoder(self) -> Any:
+        from phonebeam.torchaudio import ctc_decoder
+
+        lexicon, tokens, lm = (str(asset_path("english") / name) for name in ("lexicon.txt", "tokens.txt", "lm.bin"))
+        return ctc_decoder(lexicon, tokens, lm, blank_token="BLANK", sil_token="SIL")
 
     def encoder_outputs(self, part: range) -> list[Any]:
         return _items(self._encoder_outputs, part)
