@@ -82,6 +82,13 @@ def test_tokens_become_words(names, text):
     assert pieces.text(tokens) == " ".join(word for word, _ in pieces.words(tokens)) == text
 
 
+def test_a_thai_hotword_is_matched_inside_a_sentence_with_its_signs():
+    pieces = Pieces(["<blank>", "▁", *"ดมน้่ำ"], 0)
+    booster = Booster(as_entries(["น้ำ"]), TokenIndex(pieces), TransducerOptions())
+    assert booster.totals(pieces.longest_match("ดมน้ำดม"))[1] > 0
+    assert booster.totals(pieces.longest_match("ดมน่ำดม"))[1] == 0
+
+
 def test_each_character_of_a_script_without_spaces_is_a_word():
     assert Pieces(["<blank>", "北", "京", "。"], 0).words([1, 2, 3]) == [("北", [0]), ("京。", [1, 2])]
     pieces = Pieces(["<blank>", "▁北", "<0xE4>", "<0xBA>", "<0xAC>", "。"], 0)

@@ -9,6 +9,8 @@ import pytest
 
 from phonebeam import Decoder, ModelError
 from phonebeam.core.scripts import split_words
+from phonebeam.ctc.decoder import for_tokens
+from phonebeam.io.tokens import given_tokens
 from phonebeam.text.corrections import alternatives, with_choice
 from phonebeam.training import evaluate
 from phonebeam.training.error_rates import word_error_rate
@@ -166,6 +168,12 @@ def test_a_latin_hotword_acts_among_chinese_characters(kind):
     assert decoder.decode(frames, hotwords=["iPhone"]).text == "用iPhone去"
 
 
+@pytest.mark.parametrize("kind", CHINESE)
+def test_a_new_word_that_begins_like_a_hotword_is_kept(lms, kind):
+    decoder = load(kind, lms / "words.arpa", hotwords=["iPhone"])
+    assert decoder.decode(spelled_frames(decoder, "北用ipone")).text == "北用ipone"
+
+
 def test_a_thai_lm_corrects_a_word_and_keeps_a_new_one(tmp_path):
     write_arpa(tmp_path / "lm.arpa", {"ดื่ม": -2.0, "น้ำ": -2.0, "นม": -2.0})
     decoder = Decoder.load(tokens=["<pad>", "|", *"ดื่มน้ำาสชย"], lm=tmp_path / "lm.arpa")
@@ -201,3 +209,4 @@ def test_a_script_that_the_lm_lacks_is_named_and_kept(lms):
     decoder = load("chinese", lms / "english.arpa")
     assert "no words in the Han script" in decoder.notices[0]
     assert decoder.decode(spelled_frames(decoder, "我们去北京")).text == "我们去北京"
+    assert "english.arpa is not used" in for_tokens(decoder, given_tokens(["<pad>", *HAN])).notices[0]

@@ -81,7 +81,7 @@ def _cues(sentences: Iterable[Sentence]) -> Iterator[_Cue]:
 def _timed(word: DisplayWord, sentence: Sentence) -> Iterator[_Word]:
     """The word, or in a script without spaces its characters. They share the time of a longer word evenly."""
     spoken = sentence.words[word.first : word.end] or [sentence.words[max(word.first - 1, 0)]]
-    times = []
+    times: list[tuple[float, float]] = []
     for said in spoken:
         count = max(len(split_words(said.text)), 1)
         times += pairwise(said.start + (said.end - said.start) * step / count for step in range(count + 1))

@@ -1,6 +1,7 @@
 """The words that a search chose, with the capitals, punctuation and spacing of the model's likeliest tokens."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
@@ -27,10 +28,12 @@ def restored(text: str, heard: str, alphabet: Alphabet, hotwords: Container[str]
     ours = _letters(text, hotwords)
     theirs = _letters(heard.lower() if alphabet.is_upper else heard, ())
     counterparts = _counterparts(ours, theirs, alphabet)
-    matches = [_plain(ours[index]) == _plain(letter) for (index, _), letter in zip(counterparts, theirs, strict=True)]
+    matches = [
+        is_paired and _plain(ours[index]) == _plain(letter)
+        for (index, is_paired), letter in zip(counterparts, theirs, strict=True)
+    ]
     letters = [_without_form(ours, index, alphabet) for index in range(len(ours))]
     for their_index, (letter, (index, is_paired)) in enumerate(zip(theirs, counterparts, strict=True)):
-        matches[their_index] &= is_paired
         is_exact = matches[their_index]
         if their_index:
             is_exact = is_exact and matches[their_index - 1] and counterparts[their_index - 1][0] == index - 1
@@ -77,12 +80,30 @@ def _counterparts(ours: list[Letter], theirs: list[Letter], alphabet: Alphabet) 
     our_symbols, our_indices = _symbols(ours, alphabet)
     their_symbols, their_indices = _symbols(theirs, alphabet)
     counterparts = [(len(ours) - 1, True)] * len(theirs)
-    for block in Levenshtein.opcodes(their_symbols, our_symbols, score_hint=_EXPECTED_EDITS):
-        for step, position in enumerate(range(block.src_start, block.src_end)):
-            our_position = min(block.dest_start + step, block.dest_end)
-            is_paired = our_position < block.dest_end and our_symbols[our_position] != " "
-            counterparts[their_indices[position]] = (our_indices[our_position], is_paired)
+    for position, our_position, is_paired in _alignment(their_symbols, our_symbols):
+        counterparts[their_indices[position]] = (our_indices[our_position], is_paired)
     return counterparts
+
+
+def _alignment(theirs: str, ours: str) -> Iterator[tuple[int, int, bool]]:
+    """Each position of theirs with ours, and whether ours is a letter that stands for it.
+
+    How ties break depends on the whole of both texts. So each stretch between shared word edges is aligned again by
+    itself, which gives a stream's first words the form that they will have in the end.
+    """
+    cuts = [(0, 0)]
+    for block in Levenshtein.editops(theirs, ours, score_hint=_EXPECTED_EDITS).as_matching_blocks():
+        edges = [step for step in range(1, block.size - 1) if _is_edge(theirs[block.a + step])]
+        cuts += [(block.a + step, block.b + step) for step in edges[:1] + edges[1:][-1:]]
+    for (start, our_start), (end, our_end) in pairwise([*cuts, (len(theirs), len(ours))]):
+        for run in Levenshtein.opcodes(theirs[start:end], ours[our_start:our_end]):
+            for step, position in enumerate(range(run.src_start, run.src_end), run.dest_start):
+                our_position = our_start + min(step, run.dest_end)
+                yield start + position, our_position, step < run.dest_end and ours[our_position] != " "
+
+
+def _is_edge(symbol: str) -> bool:
+    return symbol == " " or has_unspaced(symbol)
 
 
 def _symbols(letters: list[Letter], alphabet: Alphabet) -> tuple[str, list[int]]:

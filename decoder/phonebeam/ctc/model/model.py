@@ -62,6 +62,7 @@ class Model(Dictionary):
     has_bundled_lexicon: bool = False
     tuned: LmWeights | None = None  # what was saved beside the n-gram
     phone_set: PhoneSet | None = None  # the logits' own tokens, if they are mapped onto `tokens`
+    unused_lm: Path | None = None  # one that was given, and whose words the tokens cannot spell
 
     @classmethod
     def from_folder(
@@ -126,7 +127,8 @@ class Model(Dictionary):
         # Letters cannot tell "US" from "us".
         words = spelled_lexicon(filterfalse(self.lexicon.is_homograph, self.lexicon.words), tokens)
         if 2 * len(words) < len(self.lexicon):
-            return type(self)(tokens, Lexicon({}), WordModel.load(empty_lm(), []), {}, has_lexicon_file=False)
+            no_lm = WordModel.load(empty_lm(), [])
+            return type(self)(tokens, Lexicon({}), no_lm, {}, has_lexicon_file=False, unused_lm=self.ngram.path)
         return type(self)(tokens, words, self.ngram.for_words(words.words), self.capitals, self.is_closed, False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -274,6 +276,8 @@ class Model(Dictionary):
         return self._missing_words_notice() + self._script_notice()
 
     def _script_notice(self) -> tuple[str, ...]:
+        if self.unused_lm:
+            return (f"{self.unused_lm.name} is not used: the model's tokens cannot spell most of its words.",)
         if self.ngram.is_empty or not self.alphabet or self.has_lexicon_file:
             return ()
         return tuple(

@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.scripts import UNSPACED_LETTERS
+from phonebeam.core.scripts import UNSPACED_LETTERS, has_unspaced
+from phonebeam.vocabulary.alphabet import Alphabet
 from phonebeam.vocabulary.lexicon import WordList
 from phonebeam.vocabulary.tokens import Pronunciation
 
@@ -98,8 +99,8 @@ class Units:
             self.edge = ids[" "]
             self.opens = np.array([text.startswith(" ") for text in alphabet.texts])
             self.goes_on = (self.by_token.lengths > 0) & ~self.opens
-            if model.lexicon:  # a new word in Thai has several letters, though each of them could begin one
-                self.goes_on |= [bool(_UNSPACED_LETTER.search(text[:2])) for text in alphabet.texts]
+            if model.lexicon:
+                self.goes_on |= [_may_also_go_on(text, alphabet) for text in alphabet.texts]
         else:
             self.by_token = Runs.of([[token] for token in range(len(tokens))])
             self.count = len(tokens)
@@ -163,6 +164,14 @@ class Units:
                 -1, self.count
             )
         return np.log10(probabilities)
+
+
+def _may_also_go_on(text: str, alphabet: Alphabet) -> bool:
+    """Whether a token is a letter that no space precedes. It can begin a word, but a new word has several."""
+    first = text.lstrip()[:1]
+    if has_unspaced(first):
+        return bool(_UNSPACED_LETTER.match(first))
+    return bool(first) and not alphabet.has_spaces
 
 
 def _interpolated(counts: NDArray[np.float32], lower_order: NDArray[np.float32]) -> NDArray[np.float32]:
