@@ -171,7 +171,7 @@ class BeamSearch:
 def _likely_tokens(frames: Frames, floor: float) -> tuple[Frames, float]:
     """Log-probabilities without the tokens below `floor`, and the log of the mass that all frames keep."""
     probabilities = np.maximum(frame_probabilities(frames), _MIN_PROBABILITY)
-    scores = np.log(probabilities)
-    is_tried = scores >= np.minimum(floor, scores.max(axis=1, keepdims=True))
-    kept_mass = np.log(probabilities.sum(axis=1, where=is_tried)).sum()
-    return np.where(is_tried, scores, _SKIPPED_SCORE).astype(np.float32), float(kept_mass)
+    is_tried = probabilities >= np.minimum(math.exp(min(floor, 0.0)), probabilities.max(axis=1, keepdims=True))
+    scores = np.full(frames.shape, _SKIPPED_SCORE, np.float32)
+    scores[is_tried] = np.log(probabilities[is_tried])
+    return scores, float(np.log(probabilities.sum(axis=1, where=is_tried)).sum())
