@@ -91,6 +91,7 @@ class BeamSearch:
             self._model = Model.from_folder(tokens=tokens, lm=NO_LM)
         else:
             self._model = Model.from_folder(tokens=tokens, lm=lm.path, lexicon=lm.unigrams or None)
+        log_notices(replace(self._model, tuned=None).notices)  # the saved weights are `lm`'s to follow
         assert self._model.alphabet
         self._alphabet = self._model.alphabet
         self._default_engine = NumbaEngine(self._model, Options())

@@ -119,6 +119,8 @@ def model_files(uploads: Sequence[str], hosted: bool) -> dict[str, ModelFile]:
         for role, strays in settings.items():
             if strays:
                 raise Problem(f"{strays[0].name} is read with the file of the {role}. Upload them together.")
+        if not files:
+            raise Problem("None of those files holds tokens, a lexicon or an n-gram.")
     finally:
         for path in uploads:
             Path(path).unlink(missing_ok=True)

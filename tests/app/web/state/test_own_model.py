@@ -17,3 +17,5 @@ def test_a_transformers_folder_is_uploaded_one_directory_at_a_time(tmp_path):
 def test_weights_are_not_taken_without_their_lm(tmp_path):
     with pytest.raises(Problem, match="Upload them together"):
         model_files([str(write_saved_model(tmp_path) / "language_model" / "attrs.json")], hosted=False)
+    with pytest.raises(Problem, match="None of those files"):
+        model_files([str(tmp_path / "pytorch_model.bin")], hosted=False)
