@@ -33,7 +33,7 @@ def synthetic_frames(phones: list[str], decoder: Decoder, noise: float, seed: in
 def rows(decoder: Decoder, said: dict[str, list[str]]) -> Iterator[list[object]]:
     def wer(texts: list[str]) -> float:
         pairs = zip(said, texts, strict=True)
-        errors = sum(word_errors(sentence.split(), text, decoder.normaliser) for sentence, text in pairs)
+        errors = sum(word_errors(sentence, text, decoder.normaliser) for sentence, text in pairs)
         return 100 * errors / len(" ".join(said).split())
 
     unknown = sorted({word for word in " ".join(said).split() if decoder.model.lexicon.find(word) is None})
