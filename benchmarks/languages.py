@@ -67,8 +67,8 @@ def main() -> None:
         sentences = sentences_of(held_out, Normaliser.for_language(args.language))
         usable = [sentence for sentence in sentences if " " in sentence and len(sentence) <= MAX_LINE_LENGTH]
         said = {}
-        for sentence, words in zip(usable, phones_of(usable, args.language), strict=True):
-            phones = [phone for word in words for phone in (*word, "SIL")]
+        for sentence, transcribed in zip(usable, phones_of(usable, args.language), strict=True):
+            phones = [phone for word in transcribed for phone in (*word, "SIL")]
             if phones and set(phones) <= set(decoder.tokens):
                 said[sentence] = phones
         said = dict(list(said.items())[:: max(len(said) // args.sentences, 1)][: args.sentences])

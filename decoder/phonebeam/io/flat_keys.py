@@ -58,7 +58,7 @@ def _named(keys: Collection[str], names: Collection[str]) -> dict[str, _Cut]:
 def _unnamed(keys: list[str]) -> dict[str, _Cut]:
     """A key is its own id, unless every group has a member of that one name."""
     names = {key.rpartition("/")[2] for key in keys}
-    if len(keys) > 1 and len(names) == 1 and re.fullmatch("[a-z_]+", *names):
+    if len(keys) > 1 and len(names) == 1 and re.fullmatch("[a-z_]+", names.pop()):
         return {key: _Cut(key.rpartition("/")[0], "logits") for key in keys}
     return {key: _Cut(key, "logits") for key in keys}
 

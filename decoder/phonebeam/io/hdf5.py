@@ -26,7 +26,7 @@ def read_hdf5(stream: IO[bytes]) -> dict[str, Any]:
     items = load_pickle(io.BytesIO(done.stdout))
     if isinstance(items, str):
         raise LogitsError(items)
-    content = {}
+    content: dict[str, Any] = {}
     for path, value, attributes in items:
         folder, name = posixpath.split(path)
         owner = folder if roles.plain(name) in roles.LOGITS else path

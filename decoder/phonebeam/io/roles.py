@@ -27,8 +27,10 @@ _OUTPUTS = ("logit", "logits", "logprob", "logprobs", "output", "outputs", "out"
 _ENCODED = ("encoded", "encoder", "enc", "encoderout", "encoderoutput", "encoderoutputs")
 _SIZES = ("lengths", "lens", "length", "len")
 
-LOGITS = ("logits", "decodedlogits", "logprobs", "encoderoutputs", "encoderout")
-LOGITS += ("logprob", "logprobabilities", "emissions", "emission", "probs", "probabilities", "posteriors")
+LOGITS = (
+    *("logits", "decodedlogits", "logprobs", "encoderoutputs", "encoderout"),
+    *("logprob", "logprobabilities", "emissions", "emission", "probs", "probabilities", "posteriors"),
+)
 MODEL_INPUTS = ("inputfeatures", "neuralfeatures")  # large, and of no use to a decoder
 # torch's CTC loss calls the logits' lengths so, but they can also count a model's input before it was shortened.
 INPUT_LENGTH = (*(word + size for word in ("input", "x") for size in _SIZES), "ntimesteps")

@@ -27,7 +27,7 @@ from phonebeam.training.espeak import check_language
 from phonebeam.training.estimators import ReadyMade, Text, estimate
 from phonebeam.training.held_out import fitted_weight, perplexity
 from phonebeam.training.language_check import check_english
-from phonebeam.training.new_lexicon import new_lexicon
+from phonebeam.training.new_lexicon import Entries, new_lexicon
 from phonebeam.training.recipe import MAX_ORDER, Corpus, NgramOptions, Recipe
 from phonebeam.training.spoken_lexicon import NO_TOKENS, with_spoken_words
 from phonebeam.training.written_forms import WrittenForms
@@ -150,7 +150,7 @@ def _first_dictionary(recipe: Recipe, source: Path, tell: Callable[[str], None])
     if not has_number_rules(language):
         tell(f"There are no rules for the numbers of {language}, so each is a word of its own, in digits.")
     tokens = given_tokens(recipe.tokens) if recipe.tokens else NO_TOKENS
-    entries = {}
+    entries: Entries = {}
     if recipe.lexicon:
         given = read_lexicon(recipe.lexicon, tokens)
         entries.update(zip(given.words, given.pronunciations, strict=True))

@@ -101,8 +101,8 @@ def _frames_of(
         frames = inputs.whole(inputs.phoneme_frames(given, None) if isinstance(given, str) else given)
         return frames, inputs.folding.column_numbers(), ()
     if isinstance(given, str):
-        order = inputs.stated(columns) or MODEL_ORDER
-        return inputs.whole(inputs.phoneme_frames(given, None)), column_numbers(order, tokens), ()
+        stated = inputs.stated(columns) or MODEL_ORDER
+        return inputs.whole(inputs.phoneme_frames(given, None)), column_numbers(stated, tokens), ()
     logits = as_array(given)
     frames = inputs.whole(logits)
     order = inputs.stated(columns)
