@@ -72,6 +72,12 @@ def test_text_is_written_as_the_labels_are(labels, path, text):
     assert best.text == text and [word for word, _ in best.text_frames] == text.split()
 
 
+def test_a_word_lasts_while_its_last_piece_repeats():
+    labels = ["▁go", "▁ho", "me", ""]
+    best = build_ctcdecoder(labels).decode_beams(frames_of(labels, ["▁go", "▁go", "▁ho", "me", "me", "", ""]))[0]
+    assert best.text_frames == [("go", (0, 2)), ("home", (2, 5))]
+
+
 def test_the_lms_state_and_the_sentences_edges(arpa):
     decoder = build_ctcdecoder(LABELS, arpa, alpha=1.0, beta=0.0)
     unsure = 0.5 * (frames_of(LABELS, "A") + frames_of(LABELS, "B"))

@@ -13,6 +13,7 @@ from phonebeam.core.hotword_entry import make_entry
 from phonebeam.core.result import Word
 from phonebeam.ctc.engines.numba_engine import NumbaEngine
 from phonebeam.ctc.engines.protocols import Vocabulary
+from phonebeam.ctc.engines.readout.confidence import WordEvidence
 from phonebeam.ctc.engines.readout.own_form import OwnForm
 from phonebeam.ctc.engines.readout.search_result import SearchResult
 from phonebeam.ctc.inputs.inputs import checked_logits
@@ -105,7 +106,9 @@ class BeamSearch:
         history = call.lm_start_state or ()
         if not (history or weights.score_boundary):
             history = (UNKNOWN_WORD,)  # after it, the n-gram has no context
-        searched, form = self._searched(logits, engine, history, call)
+        frames = checked_logits(np.maximum(as_array(logits), _LOWEST_LOGIT), self._model.tokens, engine.max_frames)
+        searched, form = self._searched(frames, engine, history, call)
+        best_tokens = frames.argmax(axis=1).tolist()
         hypotheses = list(searched.hypotheses)
         states = [(*history, *hypothesis.text.split())[-_STATE_WORDS:] for hypothesis in hypotheses]
         scores = np.array([hypothesis.score for hypothesis in hypotheses])
@@ -120,13 +123,26 @@ class BeamSearch:
             key = states[index][-context_words:] if call.prune_history else text
             if key not in seen:
                 seen.add(key)
-                plain = [Word(word.text, word.start, word.end, 1.0) for word in searched.words_of(index)]
+                plain = self._timed_words(searched.words_of(index), best_tokens)
                 words = [(self._cased(word.text), (word.start, word.end)) for word in form.words(plain)]
                 state = states[index] if self._lm else None
                 yield OutputBeam(text, state, words, hypotheses[index].parts.acoustic, float(scores[index]))
 
-    def _searched(self, logits: Any, engine: NumbaEngine, history: LmState, call: Call) -> tuple[SearchResult, OwnForm]:
-        frames = checked_logits(np.maximum(as_array(logits), _LOWEST_LOGIT), self._model.tokens, engine.max_frames)
+    def _timed_words(self, words: Sequence[WordEvidence], best_tokens: list[int]) -> list[Word]:
+        """The search ends a word at its last piece's first frame, and pyctcdecode after that piece's repeats."""
+        timed = []
+        limits = [*(word.start for word in words[1:]), len(best_tokens)]
+        for word, limit in zip(words, limits, strict=False):
+            end = word.end
+            if self._alphabet.has_pieces:
+                while end < limit and best_tokens[end] == best_tokens[end - 1] != self._alphabet.blank:
+                    end += 1
+            timed.append(Word(word.text, word.start, end, 1.0))
+        return timed
+
+    def _searched(
+        self, frames: Frames, engine: NumbaEngine, history: LmState, call: Call
+    ) -> tuple[SearchResult, OwnForm]:
         vocabulary = self._vocabularies(engine, call.hotwords, call.hotword_weight)
         search = TimedSearch(engine, vocabulary, self._model.ngram.add_words(history) if history else None)
         offset = 0.0
