@@ -78,3 +78,25 @@ def _own_data_folder(tmp_path_factory):
 def _kenlm_for_hash_binaries(request):
     if "probing" in request.node.name and not request.node.get_closest_marker("install"):
         require("kenlm")
+
+
+@pytest.fixture(params=["this machine", "Apple silicon"])
+def eight_bit_engine(request, monkeypatch):
+    """The 8-bit engine that must be found. On Apple silicon torch has only QNNPACK, and does not choose it."""
+    import torch
+
+    from phonebeam.neural.rounded_weights import working_engine
+
+    expected = working_engine()
+    chosen = torch.backends.quantized.engine
+    if request.param == "Apple silicon":
+        if "qnnpack" not in torch.backends.quantized.supported_engines:
+            pytest.skip("needs QNNPACK")
+        expected = "qnnpack"
+        monkeypatch.setattr(torch._C, "_get_qengine", lambda: 0)
+        monkeypatch.setattr(torch._C, "_supported_qengines", lambda: [2])
+    working_engine.cache_clear()
+    yield expected
+    working_engine.cache_clear()
+    if chosen != "none":
+        torch.backends.quantized.engine = chosen

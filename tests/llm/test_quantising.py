@@ -9,13 +9,14 @@ from torch import nn
 
 from phonebeam import ModelError, OptionError, load_llm
 from phonebeam.llm import quantising
-from phonebeam.neural.rotated_layers import RotatedLinear, Rotation, has_operators
+from phonebeam.neural.rotated_layers import RotatedLinear, Rotation
+from phonebeam.neural.rounded_weights import working_engine
 
-pytestmark = pytest.mark.skipif(not has_operators(), reason="needs an x86 processor")
+pytestmark = pytest.mark.skipif(not working_engine(), reason="needs 8-bit operators")
 
 
 @torch.inference_mode()
-def test_huge_channels_do_not_drown_the_others_and_rows_are_independent():
+def test_huge_channels_do_not_drown_the_others_and_rows_are_independent(eight_bit_engine):
     torch.manual_seed(0)
     layer = nn.Linear(128, 40)
     layer.weight[:, :2] /= 3000
@@ -44,7 +45,7 @@ def score(llm):
     return llm.scorer.score([1, 2], [[3, 4, 5]], 8)[0]
 
 
-def test_a_cpu_uses_eight_bits_unless_asked_not_to(folder):
+def test_a_cpu_uses_eight_bits_unless_asked_not_to(folder, eight_bit_engine):
     rounded = load_llm(folder, device="cpu")
     exact = load_llm(folder, device="cpu", dtype="float32")
     assert (rounded.dtype, exact.dtype) == ("int8", "float32")

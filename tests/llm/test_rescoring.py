@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from phonebeam import DEFAULT_LLM, Decoder, ModelError, OptionError, Status, fake_logits, load_llm
 from phonebeam.llm.language_model import LanguageModel
 from phonebeam.llm.prefix_tree import PrefixTree
-from phonebeam.neural.rotated_layers import has_operators
+from phonebeam.neural.rounded_weights import working_engine
 from toy import clean
 
 pytestmark = pytest.mark.slow
@@ -66,7 +66,7 @@ def test_only_the_candidate_is_scored_and_the_searchs_own_total_is_used(with_llm
     assert json.loads(json.dumps(result.to_dict()))["nbest"][0]["rescoring"]["rank_after"] == 1
 
 
-@pytest.mark.skipif(not has_operators(), reason="needs an x86 processor")
+@pytest.mark.skipif(not working_engine(), reason="needs 8-bit operators")
 def test_in_eight_bits_scores_are_near_float32_and_never_depend_on_the_batch(with_llm, reference):
     llm = with_llm.llm if with_llm.llm.dtype == "int8" else load_llm("default", dtype="int8")
     assert llm is with_llm.llm or torch.cuda.is_available()

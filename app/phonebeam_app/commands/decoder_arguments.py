@@ -148,7 +148,7 @@ def _add_shared(group: argparse._ActionsContainer) -> None:
     group.add_argument(
         "--llm-dtype",
         choices=["float32", "float16", "bfloat16", "int8"],
-        help="default: int8 on an x86 CPU, bfloat16 on a GPU that has it",
+        help="default: int8 on a CPU, bfloat16 on a GPU that has it",
     )
 
 

@@ -134,7 +134,7 @@ class Decoder(BaseDecoder[_CtcModels, Options]):
             llm: A causal model on the Hugging Face Hub or in a folder, or "default".
             llm_adapter: A LoRA adapter for that model.
             llm_device: By default, CUDA if it works.
-            llm_dtype: By default, int8 on an x86 CPU, bfloat16 on a GPU that has it, and otherwise float32.
+            llm_dtype: By default, int8 on a CPU, bfloat16 on a GPU that has it, and otherwise float32.
             options: Fields of `Options`. They override the preset.
 
         Raises:

@@ -27,7 +27,7 @@ def load_llm(
             or None, is returned as it is.
         adapter: A LoRA adapter for that model.
         device: A torch device. By default, CUDA if it works.
-        dtype: "float32", "float16", "bfloat16" or "int8". By default, int8 on an x86 CPU, bfloat16 on a GPU that
+        dtype: "float32", "float16", "bfloat16" or "int8". By default, int8 on a CPU, bfloat16 on a GPU that
             has it, and otherwise float32.
         cache_dir: The folder to keep a Hub model in, instead of the standard Hugging Face cache.
 

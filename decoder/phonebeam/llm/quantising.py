@@ -12,7 +12,8 @@ from transformers.masking_utils import sdpa_mask
 from transformers.pytorch_utils import Conv1D
 
 from phonebeam.neural.cpu_speed import MIN_WEIGHTS
-from phonebeam.neural.rotated_layers import BLOCK, RotatedLinear, Rotation, has_operators
+from phonebeam.neural.rotated_layers import BLOCK, RotatedLinear, Rotation
+from phonebeam.neural.rounded_weights import working_engine
 
 _FITTING_TEXT = (
     "Could you move my pillow a little? I think that it's going to rain on Tuesday, so we stayed at home. The old man "
@@ -24,12 +25,12 @@ _EXACT_ATTENTION = "phonebeam_float64"
 
 
 def gains_from_quantising(model: Any) -> bool:
-    return model.device.type == "cpu" and has_operators() and bool(_large_layers(model))
+    return model.device.type == "cpu" and bool(_large_layers(model)) and bool(working_engine())
 
 
 def quantise(model: Any, tokens_of: Callable[[str], list[int]]) -> str | None:
     """Give a float32 model 8-bit layers. If that fails, the model stays as it was, and the reason is returned."""
-    if not has_operators():
+    if not working_engine():
         return "torch has no 8-bit operators for this processor"
     layers = _large_layers(model)
     attention = model.config._attn_implementation

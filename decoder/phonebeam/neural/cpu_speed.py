@@ -1,5 +1,6 @@
 """Faster linear layers for inference on a CPU."""
 
+import logging
 from functools import cache
 from typing import Any, TypeVar
 
@@ -68,11 +69,9 @@ class _HalfLinear(nn.Module):
 
 def speed_up_on_cpu(model: Module) -> Module:
     """For inference only. Live decoding multiplies few rows at a time, where this is 1.5 to 2 times as fast."""
-    if not _works(_PackedLinear):
-        return model
     for parent in list(model.modules()):
         for name, layer in parent.named_children():
-            if type(layer) is nn.Linear and _is_worth_packing(layer.weight):
+            if type(layer) is nn.Linear and _is_worth_packing(layer.weight) and _works(_PackedLinear):
                 setattr(parent, name, _fastest_linear(layer.weight, layer.bias))
     return model
 
@@ -84,19 +83,24 @@ def _is_worth_packing(weight: Tensor) -> bool:
 @cache
 def _works(layer_class: type[_PackedLinear] | type[_HalfLinear]) -> bool:
     """Both use private operators of torch. If those are gone or have changed, layers stay as they are."""
+    log = logging.getLogger("phonebeam")
     if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):  # type: ignore[no-untyped-call]
+        log.info("Packed linear layers need an x86 processor with AVX2, so torch's own are used.")
         return False
     weight = torch.arange(12, dtype=torch.float32, device="cpu").reshape(3, 4)
     try:
         layer = layer_class(weight, weight[:, 0].clone())
-        return torch.allclose(layer(weight), weight @ weight.T + weight[:, 0]) and torch.equal(layer.weight, weight)
+        works = torch.allclose(layer(weight), weight @ weight.T + weight[:, 0]) and torch.equal(layer.weight, weight)
     except (AttributeError, RuntimeError, TypeError):
-        return False
+        works = False
+    if not works:
+        log.warning("An operator for packed linear layers does not work in this torch, so models will be slower.")
+    return works
 
 
 def _fastest_linear(weight: Tensor, bias: Tensor | None) -> nn.Module:
     # Most LLMs are published in 16 bits, and lose nothing.
-    if _works(_HalfLinear) and torch.allclose(weight.detach().half().float(), weight, rtol=0, atol=_SMALLEST_HALF):
+    if torch.allclose(weight.detach().half().float(), weight, rtol=0, atol=_SMALLEST_HALF) and _works(_HalfLinear):
         return _HalfLinear(weight, bias)
     if _works(_PackedLinear):
         return _PackedLinear(weight, bias)

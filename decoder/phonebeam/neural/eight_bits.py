@@ -1,15 +1,12 @@
 """Speech encoders with 8-bit weights: about twice as fast on a CPU, in a quarter of the memory."""
 
-import warnings
-from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from phonebeam.neural.cpu_speed import MIN_WEIGHTS, Module, speed_up_on_cpu
+from phonebeam.neural.rounded_weights import RoundedWeights, working_engine
 
-_MAX_INT8 = 127
 _TINY = 1e-12
 
 
@@ -17,19 +14,15 @@ class _EightBitLinear(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         super().__init__()
         self.bias = None if bias is None else bias.detach().clone()
-        steps = weight.detach().abs().amax(dim=1).clamp(min=_TINY) / _MAX_INT8
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        with warnings.catch_warnings(action="ignore"):  # torch announces that these operators will move
-            rounded = torch.quantize_per_channel(weight.detach().contiguous(), steps, zeros, 0, torch.qint8)
-            self._packed = torch.ops.quantized.linear_prepack(rounded, None)
+        self._weights = RoundedWeights(weight)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _EightBitLinear, (torch.ops.quantized.linear_unpack(self._packed)[0].dequantize(), self.bias)
+        return _EightBitLinear, (self._weights.unpacked(), self.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
         # torch rounds all rows alike, so one large frame would leave the others only a few steps.
         sizes = inputs.abs().amax(dim=-1, keepdim=True).clamp_(min=_TINY)
-        outputs: Tensor = torch.ops.quantized.linear_dynamic(inputs / sizes, self._packed, reduce_range=True)
+        outputs = self._weights.times(inputs / sizes)
         outputs.mul_(sizes)
         if self.bias is not None:
             outputs.add_(self.bias)
@@ -54,7 +47,7 @@ class _EightBitConvolution(nn.Module):
 
 def in_eight_bits(model: Module) -> Module:
     """For inference on a CPU. Where torch has no 8-bit operators, the model keeps its precision."""
-    if not _works():
+    if not working_engine():
         return speed_up_on_cpu(model)
     for parent in list(model.modules()):
         for name, layer in parent.named_children():
@@ -67,12 +60,3 @@ def in_eight_bits(model: Module) -> Module:
 
 def _is_plain(layer: nn.Conv1d) -> bool:
     return (layer.groups, layer.padding, layer.dilation) == (1, (0,), (1,))
-
-
-@cache
-def _works() -> bool:
-    weight = torch.linspace(-1, 1, 64, device="cpu").reshape(4, 16)
-    try:
-        return torch.allclose(_EightBitLinear(weight, None)(weight), weight @ weight.T, atol=0.2)
-    except (AttributeError, RuntimeError, TypeError):
-        return False

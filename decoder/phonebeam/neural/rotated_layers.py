@@ -5,7 +5,6 @@ centred, evened out against the weights (as in SmoothQuant) and mixed by a Hadam
 Each row is rounded by itself, so its result does not depend on the rest of the batch.
 """
 
-import warnings
 import weakref
 from collections.abc import Sequence
 from functools import cache
@@ -13,12 +12,10 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
+from phonebeam.neural.rounded_weights import RoundedWeights
+
 BLOCK = 32  # channels that are mixed with each other
 
-_MAX_WEIGHT = 127
-# Inputs get 7 bits, since AVX2 adds pairs of products in 16.
-_INPUT_STEP = 1 / 63.49
-_INPUT_ZERO = 64
 _OUTLIER_RATIO = 100  # of a channel's largest value to the typical size of all
 _MAX_OUTLIERS = 8
 _SPREAD_FLOOR = 0.3  # times the mean; a channel that was quiet in the examples may not stay so
@@ -66,34 +63,16 @@ class RotatedLinear(nn.Module):
         self._rotation = rotation
         self._offsets = nn.functional.linear(rotation.mean, weight, bias)
         self._outlier_weights = {channel: weight[:, channel].clone() for channel in rotation.outliers}
-        rotated = rotation.rotated_weight(weight)
-        steps = rotated.abs().amax(dim=1).clamp(min=_TINY) / _MAX_WEIGHT
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        with warnings.catch_warnings(action="ignore"):  # torch announces that these operators will move
-            rounded = torch.quantize_per_channel(rotated, steps, zeros, 0, torch.qint8)
-            self._packed = torch.ops.quantized.linear_prepack(rounded, None)
+        self._weights = RoundedWeights(rotation.rotated_weight(weight))
 
     def forward(self, inputs: Tensor) -> Tensor:
         rotated, sizes = self._rotation.rows(inputs)
-        outputs: Tensor = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
-            rotated, _INPUT_STEP, _INPUT_ZERO, self._packed
-        )
+        outputs = self._weights.times_unit_rows(rotated)
         torch.addcmul(self._offsets, outputs, sizes, out=outputs)
         # A matrix product would add these in an order that depends on the number of rows.
         for channel, weight in self._outlier_weights.items():
             outputs.addcmul_(inputs[..., channel, None], weight)
         return outputs
-
-
-@cache
-def has_operators() -> bool:
-    """They are private to torch, and need an x86 processor with AVX2."""
-    weight = torch.linspace(-1, 1, 4 * BLOCK, device="cpu").reshape(4, BLOCK)
-    try:
-        layer = RotatedLinear(weight, None, Rotation(weight, [weight]))
-        return torch.allclose(layer(weight), weight @ weight.T, atol=0.5)
-    except (AttributeError, RuntimeError, TypeError):
-        return False
 
 
 def _mixed(rows: Tensor) -> Tensor:
