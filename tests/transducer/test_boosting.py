@@ -71,7 +71,7 @@ def test_a_hotword_that_the_tokens_cannot_spell_is_refused(names):
 @pytest.mark.parametrize(
     ("names", "text"),
     [
-        (["▁caf", "<0xC3>", "<0xA9>", "<|en|>", "▁", "<unk>"], "café <unk>"),
+        (["▁caf", "<0xC3>", "<0xA9>", "<|en|>", "▁", "<unk>"], "café"),
         (["h", "i", "|", "o"], "hi o"),
         (["HH", "AY"], "HH AY"),
     ],

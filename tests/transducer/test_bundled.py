@@ -87,3 +87,8 @@ def test_noise_never_reaches_the_encoder(fused):
     assert len(outputs) == 37 and (outputs == outputs[0]).all()
     for lm_type in ("shallow", "ilme", "lodr"):
         assert fused.with_options(lm_type=lm_type).decode(outputs.repeat(20, 1)).text == ""
+
+
+def test_the_small_model_stays_on_the_cpu_beside_a_gpu(monkeypatch, caplog):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert TransducerDecoder.load().model.device.type == "cpu" and "GPU" not in caplog.text

@@ -2,20 +2,23 @@
 
 import itertools
 import pickle
+import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import onnx
 import onnx_asr
+import onnxruntime
 import pytest
 import sherpa_onnx
 import soundfile
 import torch
 from onnx import TensorProto, helper
 from torch import nn
+from transformers import ParakeetFeatureExtractor
 
 from onnx_exports import add_int8_twin, export, export_icefall, export_nemo, nemo_order
 from phonebeam import LogitsError, ModelError
@@ -38,6 +41,7 @@ pytestmark = pytest.mark.slow
 
 LETTERS = ["▁a", "▁b", "c", "d", "e", "▁f"]
 WIDTH = 12
+EXAMPLE = str(Path(__file__).parents[2] / "examples" / "onnx_encoder_outputs.py")
 KINDS = ["icefall", "split", "fused", "split TDT", "fused TDT"]
 FRAMES = [2 * torch.randn(length, WIDTH, generator=torch.Generator().manual_seed(length)) for length in (25, 7, 16)]
 
@@ -137,14 +141,17 @@ class _Encoder(nn.Module):
 
 
 def through_the_example(encoder, folder, capsys, *flags):
-    example = Path(__file__).parents[2] / "examples" / "onnx_encoder_outputs.py"
-    subprocess.run([sys.executable, example, encoder, folder / "outputs.npz", sample_clips()[0]], check=True)
+    with patch.object(sys, "argv", list(map(str, [EXAMPLE, encoder, folder / "outputs.npz", sample_clips()[0]]))):
+        runpy.run_path(EXAMPLE, run_name="__main__")
     assert main(["transducer", str(folder / "outputs.npz"), "--model", str(folder), "--search", "greedy", *flags]) == 0
     return capsys.readouterr().out.split("\t")[1].strip()
 
 
-def test_the_example_and_the_command_give_sherpa_onnxs_text_for_icefall(copy_of, capsys):
+@pytest.mark.parametrize("name", ["d", "<unk>"])
+def test_the_example_and_the_command_give_sherpa_onnxs_text_for_icefall(copy_of, capsys, name):
     folder = copy_of("icefall")
+    tokens = folder / "tokens.txt"
+    tokens.write_text(tokens.read_text("utf-8").replace("d 4", f"{name} 4"), "utf-8")
     axes = {"x": [0, 1], "x_lens": [0], "encoder_out": [0, 1], "encoder_out_lens": [0]}
     export(_Encoder(False), folder / "encoder.onnx", [torch.zeros(1, 40, 80), torch.tensor([40])], axes)
     files = [str(next(folder.glob(f"{part}*"))) for part in ("encoder", "decoder", "joiner", "tokens")]
@@ -154,6 +161,7 @@ def test_the_example_and_the_command_give_sherpa_onnxs_text_for_icefall(copy_of,
     theirs.decode_stream(stream)
     text = through_the_example(files[0], folder, capsys, "--max-tokens-per-frame", "1")
     assert text == stream.result.text.strip() and len(text) > 10
+    assert (name in text) == (name == "d")
 
 
 def test_the_example_and_the_command_give_onnx_asrs_text_for_nemo(copy_of, capsys):
@@ -163,6 +171,34 @@ def test_the_example_and_the_command_give_onnx_asrs_text_for_nemo(copy_of, capsy
     wave, _ = soundfile.read(sample_clips()[0], dtype="float32")
     expected = onnx_asr.load_model("nemo-conformer-tdt", folder).recognize(wave)
     assert through_the_example(folder / "encoder-model.onnx", folder, capsys) == expected and len(expected) > 10
+
+
+def test_the_example_normalises_nemos_features_as_the_export_says(tmp_path):
+    class Unchanged(nn.Module):
+        def forward(self, features, lengths):
+            return features + 0, lengths + 0
+
+    def features(**metadata):
+        axes = {"audio_signal": [0, 2], "length": [0], "outputs": [0, 2], "encoded_lengths": [0]}
+        export(Unchanged(), tmp_path / "encoder.onnx", [torch.zeros(1, 80, 40), torch.tensor([40])], axes, **metadata)
+        return encoder_outputs(onnxruntime.InferenceSession(tmp_path / "encoder.onnx"), sample_clips()[0])
+
+    encoder_outputs = runpy.run_path(EXAMPLE)["encoder_outputs"]
+    wave, rate = soundfile.read(sample_clips()[0], dtype="float32")
+    extractor = ParakeetFeatureExtractor()
+    normalised = extractor(wave, sampling_rate=rate).input_features[0, :-1]
+    raw = extractor._torch_extract_fbank_features(torch.tensor(np.convolve(wave, [1, -0.97])[None, :-1]).float())[
+        0, :-1
+    ]
+    for expected, kinds in (
+        (normalised, ["per_feature"]),
+        (raw, ["", "NA"]),
+        ((raw - raw.mean()) / raw.std(), ["all_features"]),
+    ):
+        for kind in kinds:
+            assert np.allclose(features(normalize_type=kind), expected, atol=2e-3)
+    with pytest.raises(SystemExit, match="fixed_mean"):
+        features(normalize_type="{'fixed_mean': []}")
 
 
 @pytest.mark.parametrize("kind", ["icefall", "split", "split TDT"])

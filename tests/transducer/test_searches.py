@@ -144,3 +144,37 @@ def test_capitals_and_punctuation_leave_room_for_a_words_rival(search):
     nbest = TransducerDecoder.load(model, search=search, beam_size=4).decode(frames).nbest
     assert [entry.text.lower() for entry in nbest][:2] == ["go.", "no."]
     assert len({entry.text.lower().strip(",.!") for entry in nbest}) == len(nbest)
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+@pytest.mark.parametrize("log_add", [True, False])
+def test_unk_is_a_second_blank_that_the_predictor_never_reads(search, log_add):
+    model = Scripted(["x", "<unk>", "y"], rivals=[("<unk>", "y")])
+    frames = model.frames({"<unk>": 1, "x": 0.5}, {"<unk>": 30}, {"y": 30})
+    result = TransducerDecoder.load(model, search=search, log_add=log_add).decode(frames)
+    scores = {entry.text: entry.score for entry in result.nbest}
+    assert scores["y"] == pytest.approx(math.log((math.e + log_add) / (1 + math.e + math.exp(0.5))), abs=1e-4)
+    assert not any("unk" in text for text in scores)
+
+
+def test_a_path_that_follows_another_takes_over_its_scores():
+    class Counting(Scripted):
+        rows = 0
+
+        def joint(self, frames, prediction):
+            self.rows += len(frames)
+            return super().joint(frames, prediction)
+
+    model = Counting(["x"], (1, 2))
+    frames = model.frames({1: 0, 2: 0}, *[{1: 0}] * 9)
+    result = TransducerDecoder.load(model).decode(frames)
+    assert model.rows == len(frames) and result.nbest[0].score == pytest.approx(0, abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [2, 127, 130, 1000])
+def test_scores_are_those_of_a_softmax_over_any_number_of_tokens(size):
+    model = Scripted([f"t{token}" for token in range(size - 1)], (1,))
+    frame = 6 * torch.randn(1, size + 1, generator=torch.Generator().manual_seed(size))
+    decoder = TransducerDecoder.load(model, beam_size=10, beam_threshold=math.inf)
+    expected = frame[0, :size].double().log_softmax(0).sort(descending=True).values[:10].tolist()
+    assert [entry.score for entry in decoder.decode(frame).nbest][:10] == pytest.approx(expected, abs=1e-5)

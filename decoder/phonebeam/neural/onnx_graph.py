@@ -8,12 +8,13 @@ import threading
 import time
 import weakref
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.core.concurrency import usable_cores
+from phonebeam.core.concurrency import on_fork, usable_cores
 from phonebeam.core.errors import ModelError
 from phonebeam.neural import onnx_worker, watchdog
 from phonebeam.neural.onnx_file import OnnxFile
@@ -35,6 +36,7 @@ class OnnxGraph:
         self._session: Any = None
         self._options = onnx_worker.run_options()
         self._process_id = 0
+        self._inputs = [(index, declared.name, declared.dtype) for index, declared in enumerate(file.inputs)]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.file,)
@@ -42,8 +44,8 @@ class OnnxGraph:
     def run(self, arrays: Sequence[NDArray[Any]], rows: int) -> Arrays:
         """The outputs for these inputs, both in the graph's order."""
         inputs = {}
-        for index, declared in enumerate(self.file.inputs):
-            inputs[declared.name] = arrays[index].astype(declared.dtype, "C", copy=False)
+        for index, name, dtype in self._inputs:
+            inputs[name] = np.ascontiguousarray(arrays[index], dtype)
         allowed = self._seconds_left + _SECONDS_PER_CALL + _SECONDS_PER_ROW * rows
         began = time.monotonic()
         try:
@@ -59,13 +61,14 @@ class OnnxGraph:
         return outputs
 
     def _outputs(self, inputs: dict[str, NDArray[Any]], seconds: float) -> Arrays:
-        if self._process_id != os.getpid():  # its threads do not survive a fork
+        if self._process_id != _process_id():  # its threads do not survive a fork
             _inherited.append(self._session)
             self._session = onnx_worker.open_session(self.file.graph, usable_cores())
-            self._process_id = os.getpid()
+            self._process_id = _process_id()
         watchdog.watch(seconds, self._stop)
         try:
-            outputs: Arrays = self._session.run(self.file.outputs, inputs, self._options)
+            # The public `run` checks its arguments again in Python, which is an eighth of a small graph's call.
+            outputs: Arrays = self._session._sess.run(self.file.outputs, inputs, self._options)
         finally:
             watchdog.release()
         return outputs
@@ -107,6 +110,9 @@ class IsolatedGraph(OnnxGraph):
 class RunawayError(ModelError):
     """A graph has used up its time."""
 
+
+_process_id = cache(os.getpid)  # asking the system costs a microsecond or two
+on_fork(_process_id.cache_clear)
 
 _inherited: list[Any] = []  # a forked child must not free its parent's sessions, which would wait for their threads
 

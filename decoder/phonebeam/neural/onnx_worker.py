@@ -14,6 +14,10 @@ MAX_WORKING_BYTES = 2_000_000_000
 
 _ONLY_FATAL_ERRORS = 4
 _THREADED_BYTES = 8_000_000  # a smaller graph is done before a second thread would wake
+_DISABLED_OPTIMISERS = [
+    "ConstantFolding",  # would run a part of the graph now, with no limit on its time or memory
+    "MatmulTransposeFusion",  # would make NeMo's joint multiply each row by itself, with unpacked weights
+]
 
 
 @cache
@@ -31,9 +35,8 @@ def open_session(graph: bytes, threads: int) -> Any:
     options.intra_op_num_threads = threads if len(graph) > _THREADED_BYTES else 1
     options.add_session_config_entry("session.use_env_allocators", "1")
     options.add_session_config_entry("session.force_spinning_stop", "1")  # the other graph needs the cores next
-    # Folding constants would run a part of the graph now, with no limit on its time or memory.
     return onnxruntime.InferenceSession(
-        graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["ConstantFolding"]
+        graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=_DISABLED_OPTIMISERS
     )
 
 

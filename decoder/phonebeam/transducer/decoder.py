@@ -90,7 +90,7 @@ class TransducerDecoder(BaseDecoder[_TransducerModels, TransducerOptions]):
             lm: The external token LM.
             lodr_lm: The bigram that LODR subtracts.
             preset: One of `TRANSDUCER_PRESETS`, as a starting point for the options.
-            device: By default, CUDA if it works.
+            device: By default, CUDA if it works and the model is large enough to gain from it.
             hotwords: For every call and session that gives none of its own.
             options: Fields of `TransducerOptions`.
 

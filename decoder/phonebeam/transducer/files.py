@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 ModelSource: TypeAlias = StrPath | Transducer | TransducerModel | None
 
 _OUTPUTS = "encoder_outputs"
+# Each step waits for the GPU. That loses with the bundled model's 0.2 million weights, and wins with
+# Parakeet's 13 million.
+_MIN_WEIGHTS_FOR_GPU = 4_000_000
 _CHECKPOINT_ENDINGS = (".nemo", ".ckpt", ".h5", ".keras", ".tflite", ".pt", ".pth")
 _HOW_TO_EXPORT = {
     ".nemo": 'In NeMo, run model.export("model.onnx"), and write model.joint.vocabulary to tokens.txt beside it.',
@@ -55,7 +58,7 @@ def load_transducer(source: ModelSource = None, device: str | None = None) -> Tr
     Args:
         source: A transducer file, an ONNX export's folder or one of its graphs, a Parakeet model's name or folder, or
             an object that meets `TransducerModel`. By default, the bundled RNN-T.
-        device: A torch device. By default, CUDA if it works. An ONNX export runs on the CPU.
+        device: A torch device. By default, CUDA if it works and the model is large. An ONNX export runs on the CPU.
 
     Raises:
         ModelError: The source is damaged, or is not a transducer.
@@ -89,7 +92,7 @@ def read_transducer_file(path: StrPath, device: str | None = None) -> Transducer
 
     Args:
         path: A safetensors file, or encoder outputs in any layout that `read_logits` takes.
-        device: The model's torch device. By default, CUDA if it works.
+        device: The model's torch device. By default, CUDA if it works and the model is large.
 
     Returns:
         `utterances`, whose `logits` are their encoder outputs, and `model`, which may be None.
@@ -187,7 +190,8 @@ def _stored_model(weights: Weights, metadata: Metadata, device: str | None) -> T
         metadata.value("durations", list, []),
         metadata.get("activation", "relu"),
     )
-
+    if device is None and sum(weight.numel() for weight in network.parameters()) < _MIN_WEIGHTS_FOR_GPU:
+        device = "cpu"
     return Transducer(
         speed_up_on_cpu(network.to(usable_device(device, "device")).eval()),
         metadata.get("tokenizer"),

@@ -45,7 +45,7 @@ _BUNDLED = _Tuning(
 )
 _PARAKEET_TDT_V3 = _Tuning({"no-lm": (0.0, 0.0), "": (0.1, 0.05)}, beam_threshold=4.0)
 _UNKNOWN = _Tuning({"no-lm": (_GENERAL.lm_alpha, 0.05), "": (_GENERAL.lm_alpha, _GENERAL.lm_beta)})
-_BY_CHECKSUM = {0x14EC59B8: _BUNDLED, 0x3F6CEDED: _PARAKEET_TDT_V3}
+_BY_CHECKSUM = {0x14EC59B8: _BUNDLED, 0xEC247AC4: _PARAKEET_TDT_V3}
 
 
 def model_defaults(

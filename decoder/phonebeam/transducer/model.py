@@ -11,6 +11,7 @@ from phonebeam.core.errors import AudioError, LogitsError, ModelError
 from phonebeam.core.frames import MAX_FRAMES, as_array, without_batch_axis
 from phonebeam.transducer.pieces import Pieces
 from phonebeam.transducer.protocols import TransducerModel
+from phonebeam.transducer.row_table import Rows
 
 if TYPE_CHECKING:
     from phonebeam.neural.speech.windows import FrameModel
@@ -35,6 +36,7 @@ class Transducer:
         encoder_size: The width of the encoder outputs, if the model states it.
         frame_seconds: The length of an encoder frame, if the model states it.
         device: The torch device that the model is on.
+        takes_arrays: Whether the network takes NumPy arrays in place of tensors, as an ONNX export does.
     """
 
     def __init__(
@@ -60,6 +62,7 @@ class Transducer:
         if self.frame_seconds is not None and not 0 < self.frame_seconds < math.inf:
             raise ModelError(f"frame_seconds must be above 0, not {self.frame_seconds}.")
         self._may_have_time_last: bool = getattr(network, "may_have_time_last", False)
+        self.takes_arrays: bool = getattr(network, "takes_arrays", False)
         weight = torch.zeros(0, dtype=torch.float32, device="cpu")
         if isinstance(network, nn.Module):
             weight = next(network.parameters(), weight)
@@ -128,7 +131,7 @@ class Transducer:
             raise LogitsError(f"Encoder outputs must have the shape [frames, {width or 'width'}], not {shape}.{hint}")
         if len(frames) > MAX_FRAMES:
             raise LogitsError(f"There are more frames at once than the limit of {MAX_FRAMES:,}.")
-        if not frames.isfinite().all():
+        if frames.numel() and not frames.abs().amax().isfinite():
             frame, column = (~frames.isfinite()).nonzero()[0].tolist()
             raise LogitsError(f"Frame {first_frame + frame}, column {column} of the encoder outputs is not finite.")
         return frames
@@ -144,8 +147,10 @@ class Transducer:
             )
         return outputs.swapaxes(-1, -2)
 
-    def project(self, outputs: Tensor) -> Tensor:
+    def project(self, outputs: Tensor) -> Rows:
         """Return checked encoder outputs as the joint takes them, after the network's `project` if it has one."""
+        if self.takes_arrays:
+            return outputs.numpy()
         if not hasattr(self.network, "project") or not len(outputs):
             return outputs
         return torch.as_tensor(self.network.project(outputs), device=self.device)

@@ -1,12 +1,13 @@
 """A transducer from the files of an ONNX export: finding them, and checking that they belong together."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import cast
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from phonebeam.core.errors import ModelError
 from phonebeam.io.files import read_text
@@ -14,7 +15,8 @@ from phonebeam.io.tokens import read_tokens
 from phonebeam.neural.onnx_file import read_onnx
 from phonebeam.neural.onnx_graph import IsolatedGraph, OnnxGraph, RunawayError
 from phonebeam.transducer.model import Transducer
-from phonebeam.transducer.onnx_networks import FusedNemoNetwork, IcefallNetwork, OnnxNetwork, SplitNemoNetwork
+from phonebeam.transducer.onnx_networks import Array, FusedNemoNetwork, IcefallNetwork, OnnxNetwork, SplitNemoNetwork
+from phonebeam.transducer.protocols import TransducerModel
 
 # A file has the first role that its name has.
 _ROLES = {
@@ -51,10 +53,9 @@ def load_export(files: Sequence[Path], chosen: Path | None = None, isolated: boo
     """
     network = _network(files, chosen, IsolatedGraph if isolated else OnnxGraph)
     config = _config(files)
-    with torch.inference_mode():
-        _fit_outputs(network, config)
+    _fit_outputs(network, config)
     network.frame_seconds = _configured_frame_seconds(config) or network.frame_seconds
-    model = Transducer(network)
+    model = Transducer(cast(TransducerModel, network))
     if tokenizers := [file for file in files if _SENTENCEPIECE_FILES.fullmatch(file.name.lower())]:
         model.pieces.use_sentencepiece(tokenizers[0])
     return model
@@ -127,16 +128,18 @@ def _fit_outputs(network: OnnxNetwork, config: Mapping[str, object]) -> None:
     if is_tdt:
         network.durations = _configured_durations(config, extra_outputs)
     network.takes_batches = _works(network, [network.blank, 1, 0], width)
+    if not network.takes_batches:
+        logging.getLogger("phonebeam").warning("This ONNX export takes only one row at a time, so it will be slower.")
 
 
-def _logits(network: OnnxNetwork, tokens: Sequence[int]) -> Tensor:
-    prediction, _ = network.predict(torch.tensor(tokens), network.initial_state(len(tokens)))
-    return network.joint(torch.zeros(len(tokens), network.encoder_size), prediction)
+def _logits(network: OnnxNetwork, tokens: Sequence[int]) -> Array:
+    prediction, _ = network.predict(np.array(tokens), network.initial_state(len(tokens)))
+    return network.joint(np.zeros((len(tokens), network.encoder_size), np.float32), prediction)
 
 
 def _works(network: OnnxNetwork, tokens: Sequence[int], width: int) -> bool:
     try:
-        return _logits(network, tokens).shape[1] == width
+        return len(_logits(network, tokens)[0]) == width
     except RunawayError:
         raise
     except ModelError:

@@ -1,22 +1,21 @@
-"""icefall's and NeMo's ONNX graphs as a `TransducerModel`. Their inputs are known by their order."""
+"""icefall's and NeMo's ONNX graphs as a `TransducerModel` on NumPy arrays. Their inputs are known by their order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from phonebeam.core.errors import ModelError
 from phonebeam.neural.onnx_graph import Arrays, OnnxGraph
-from phonebeam.neural.stepped_layers import State
 
 Array = NDArray[Any]
 
 _MAX_AXIS_SIZE = 65_536  # of any axis that a graph declares
 _MAX_STATE_SIZE = 1_000_000
+_WRONG_SHAPES = "The ONNX graphs' outputs do not have the shapes of their interface"
 
 
 class OnnxNetwork(ABC):
@@ -26,6 +25,7 @@ class OnnxNetwork(ABC):
     durations: tuple[int, ...] = ()
     frame_seconds: float | None = None
     may_have_time_last = False
+    takes_arrays = True
 
     def __init__(self, tokens: Sequence[str], joint: OnnxGraph) -> None:
         self.tokens = tuple(tokens)
@@ -34,30 +34,30 @@ class OnnxNetwork(ABC):
         self.takes_batches = True
 
     @abstractmethod
-    def initial_state(self, rows: int) -> State: ...
+    def initial_state(self, rows: int) -> Arrays: ...
 
-    def predict(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        prediction, *new_state = self._call(self._predict, tokens, *state)
-        return prediction, tuple(new_state)
-
-    def joint(self, frames: Tensor, prediction: Tensor) -> Tensor:
-        return self._call(self._joint, frames, prediction)[0]
-
-    @abstractmethod
-    def _predict(self, tokens: Array, *state: Array) -> Arrays: ...
-
-    @abstractmethod
-    def _joint(self, frames: Array, prediction: Array) -> Arrays: ...
-
-    def _call(self, function: Callable[..., Arrays], *tensors: Tensor) -> list[Tensor]:
-        arrays = [tensor.numpy() for tensor in tensors]
+    def predict(self, tokens: Array, state: Arrays) -> tuple[Array, Arrays]:
         try:
             if self.takes_batches:
-                return [torch.from_numpy(output) for output in function(*arrays)]
-            by_row = [function(*(array[row : row + 1] for array in arrays)) for row in range(len(arrays[0]))]
-            return [torch.from_numpy(np.concatenate(parts)) for parts in zip(*by_row, strict=True)]
+                return self._predict(tokens, *state)
+            predictions, states = zip(*map(self._predict, *map(_single_rows, (tokens, *state))), strict=True)
+            return np.concatenate(predictions), list(map(np.concatenate, zip(*states, strict=True)))
         except ValueError as error:
-            raise ModelError(f"The ONNX graphs' outputs do not have the shapes of their interface: {error}") from error
+            raise ModelError(f"{_WRONG_SHAPES}: {error}") from error
+
+    def joint(self, frames: Array, prediction: Array) -> Array:
+        try:
+            if self.takes_batches:
+                return self._joint(frames, prediction)
+            return np.concatenate(list(map(self._joint, _single_rows(frames), _single_rows(prediction))))
+        except ValueError as error:
+            raise ModelError(f"{_WRONG_SHAPES}: {error}") from error
+
+    @abstractmethod
+    def _predict(self, tokens: Array, *state: Array) -> tuple[Array, Arrays]: ...
+
+    @abstractmethod
+    def _joint(self, frames: Array, prediction: Array) -> Array: ...
 
 
 class IcefallNetwork(OnnxNetwork):
@@ -71,15 +71,15 @@ class IcefallNetwork(OnnxNetwork):
         self._decoder = decoder
         self._context_size = _declared_size(decoder, 0, 1, decoder.file.metadata.get("context_size", ""))
 
-    def initial_state(self, rows: int) -> State:
-        return (torch.full((rows, self._context_size), -1),)
+    def initial_state(self, rows: int) -> Arrays:
+        return [np.full((rows, self._context_size), -1)]
 
-    def _predict(self, tokens: Array, *state: Array) -> Arrays:
+    def _predict(self, tokens: Array, *state: Array) -> tuple[Array, Arrays]:
         history = np.concatenate([state[0][:, 1:], tokens[:, None]], axis=1)
-        return [self._decoder.run([history], len(tokens))[0].reshape(len(tokens), -1), history]
+        return self._decoder.run([history], len(tokens))[0].reshape(len(tokens), -1), [history]
 
-    def _joint(self, frames: Array, prediction: Array) -> Arrays:
-        return [self._joint_graph.run([frames, prediction], len(frames))[0].reshape(len(frames), -1)]
+    def _joint(self, frames: Array, prediction: Array) -> Array:
+        return self._joint_graph.run([frames, prediction], len(frames))[0].reshape(len(frames), -1)
 
 
 class _NemoNetwork(OnnxNetwork):
@@ -95,33 +95,25 @@ class _NemoNetwork(OnnxNetwork):
         if np.prod(self._state_shape) > _MAX_STATE_SIZE:
             raise ModelError(f"The state of {decoder.file.name} is above the limit of {_MAX_STATE_SIZE:,} numbers.")
 
-    def initial_state(self, rows: int) -> State:
-        return torch.zeros(rows, *self._state_shape), torch.zeros(rows, *self._state_shape)
+    def initial_state(self, rows: int) -> Arrays:
+        return list(np.zeros((2, rows, *self._state_shape), np.float32))
 
-    def _step(self, leading: Arrays, tokens: Array, state: Sequence[Array]) -> Arrays:
+    def _step(self, leading: Arrays, tokens: Array, state: Sequence[Array]) -> tuple[Array, Arrays]:
         """The graph's first output, and the new state."""
         rows = len(tokens)
-        shape = self._state_shape
-        inputs = [
-            *leading,
-            tokens[:, None],
-            np.array([1] * rows, np.int32),
-            state[0].swapaxes(0, 1),
-            state[1].swapaxes(0, 1),
-        ]
+        shape = (rows, *self._state_shape)
+        inputs = [*leading, tokens[:, None], _ones(rows), state[0].swapaxes(0, 1), state[1].swapaxes(0, 1)]
         output, *_, hidden, cell = self._decoder.run(inputs, rows)
-        hidden = hidden.swapaxes(0, 1)
-        cell = cell.swapaxes(0, 1)
-        return [output.reshape(rows, -1), hidden.reshape(rows, *shape), cell.reshape(rows, *shape)]
+        return output.reshape(rows, -1), [hidden.swapaxes(0, 1).reshape(shape), cell.swapaxes(0, 1).reshape(shape)]
 
 
 class SplitNemoNetwork(_NemoNetwork):
-    def _predict(self, tokens: Array, *state: Array) -> Arrays:
+    def _predict(self, tokens: Array, *state: Array) -> tuple[Array, Arrays]:
         return self._step([], tokens, state)
 
-    def _joint(self, frames: Array, prediction: Array) -> Arrays:
-        logits = self._joint_graph.run([frames[:, :, None], prediction[:, :, None]], len(frames))[0]
-        return [logits.reshape(len(frames), -1)]
+    def _joint(self, frames: Array, prediction: Array) -> Array:
+        rows = len(frames)
+        return self._joint_graph.run([frames[:, :, None], prediction[:, :, None]], rows)[0].reshape(rows, -1)
 
 
 class FusedNemoNetwork(_NemoNetwork):
@@ -130,14 +122,24 @@ class FusedNemoNetwork(_NemoNetwork):
     def __init__(self, tokens: Sequence[str], graph: OnnxGraph) -> None:
         super().__init__(tokens, graph, graph)
 
-    def _predict(self, tokens: Array, *state: Array) -> Arrays:
-        _, *new_state = self._step([np.zeros((len(tokens), self.encoder_size, 1))], tokens, state)
+    def _predict(self, tokens: Array, *state: Array) -> tuple[Array, Arrays]:
+        _, new_state = self._step([np.zeros((len(tokens), self.encoder_size, 1))], tokens, state)
         parts = [part.reshape(len(tokens), -1) for part in (tokens, *state)]
-        return [np.concatenate(parts, axis=1, dtype=np.float32), *new_state]
+        return np.concatenate(parts, axis=1, dtype=np.float32), new_state
 
-    def _joint(self, frames: Array, prediction: Array) -> Arrays:
+    def _joint(self, frames: Array, prediction: Array) -> Array:
         state = prediction[:, 1:].reshape(len(frames), 2, *self._state_shape).swapaxes(0, 1)
-        return self._step([frames[:, :, None]], prediction[:, 0], list(state))[:1]
+        return self._step([frames[:, :, None]], prediction[:, 0], list(state))[0]
+
+
+@lru_cache
+def _ones(rows: int) -> Array:
+    return np.ones(rows, np.int32)
+
+
+def _single_rows(array: Array) -> Array:
+    """Iterating over this gives batches of one row."""
+    return array[:, None]
 
 
 def _declared_size(graph: OnnxGraph, input_index: int, axis: int, fallback: str = "") -> int:

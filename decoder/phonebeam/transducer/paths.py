@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.dtypes import Float32, Float64, Int32, Int64, Struct, dtype_of, int64
+from phonebeam.compiled.dtypes import Bool, Float32, Float64, Int32, Int64, Struct, dtype_of, int64
 from phonebeam.compiled.jit import NONE, helper, inlined
 
 
@@ -24,6 +24,8 @@ class BeamPath(Struct):
     bonus: Float64  # the part of the score that depends on the transcript alone
     last: Int64  # the best alignment's last emission
     last_at_checkpoint: Int64
+    slot: Int64  # of the transcript in the state cache, while the path is active
+    is_scored: Bool  # the last step scored this transcript at this frame, and its arcs were kept
     # An emission is only recorded once its path has survived the step.
     new_frame: Int64
     new_duration: Int64
@@ -59,6 +61,13 @@ class Pool(NamedTuple):
     size: NDArray[np.int64]  # one number: the rows in use
 
 
+class Ranking(NamedTuple):
+    """Rows of a pool, each with the cost by which they are sorted."""
+
+    rows: Indices
+    costs: NDArray[np.float64]
+
+
 def first_path(blank: int, tokens_per_frame: int) -> tuple[Paths, Shares]:
     """The empty transcript at frame 0, and its shares."""
     paths = np.zeros(1, PATH)
@@ -82,11 +91,12 @@ def extended_key(key: int, token: int) -> int:
 
 @helper
 def new_pool(capacity: int, share_count: int) -> Pool:
+    """A pool for `fill` to begin."""
     table_size = 4
     while table_size < 2 * capacity:
         table_size *= 2
-    buckets = np.full(table_size, NONE, np.int64)
-    return Pool(np.empty(capacity, PATH), np.empty((capacity, share_count)), buckets, np.zeros(1, np.int64))
+    buckets = np.empty(table_size, np.int64)
+    return Pool(np.empty(capacity, PATH), np.empty((capacity, share_count)), buckets, np.empty(1, np.int64))
 
 
 @inlined
@@ -142,7 +152,9 @@ def add(pool: Pool, path: BeamPath, label_count: int, log_add: bool) -> None:
 
 @inlined
 def fill(pool: Pool, paths: Paths, shares: Shares) -> None:
-    """Put different paths into an empty pool, in their order."""
+    """Begin a new pool with different paths, in their order."""
+    for bucket in range(len(pool.buckets)):
+        pool.buckets[bucket] = NONE
     for row in range(len(paths)):
         pool.buckets[_bucket(pool, paths[row].key, paths[row].frame)] = row
         pool.paths[row] = paths[row]
@@ -151,38 +163,65 @@ def fill(pool: Pool, paths: Paths, shares: Shares) -> None:
     pool.size[0] = len(paths)
 
 
-@helper
-def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: float) -> Indices:
-    """Of the paths in these frames that reach `floor`, up to `count`, best first."""
-    rows = np.empty(pool.size[0], np.int64)
-    costs = np.empty(pool.size[0])
+@inlined
+def sort_by_cost(ranking: Ranking, count: int) -> None:
+    """Sort the first `count` entries in place. This is Shell's sort: NumPy's allocates, and is slow to compile."""
+    gap = 1
+    while 9 * gap < count:
+        gap = 3 * gap + 1
+    while gap:
+        for start in range(gap, count):
+            index = start
+            while index >= gap and ranking.costs[index] < ranking.costs[index - gap]:
+                _swap(ranking, index, index - gap)
+                index -= gap
+        gap //= 3
+
+
+@inlined
+def _swap(ranking: Ranking, first: int, second: int) -> None:
+    row = ranking.rows[first]
+    cost = ranking.costs[first]
+    ranking.rows[first] = ranking.rows[second]
+    ranking.costs[first] = ranking.costs[second]
+    ranking.rows[second] = row
+    ranking.costs[second] = cost
+
+
+@inlined
+def best_rows(pool: Pool, first_frame: int, end_frame: int, count: int, floor: float, ranking: Ranking) -> int:
+    """Rank up to `count` of the paths in these frames that reach `floor`, best first. Returns their number."""
     used = 0
     for row in range(pool.size[0]):
         path = pool.paths[row]
         if first_frame <= path.frame < end_frame and path.score >= floor:
-            rows[used] = row
-            costs[used] = -path.score
+            ranking.rows[used] = row
+            ranking.costs[used] = -path.score
             used += 1
-    ranked = rows[np.argsort(costs[:used])]
-    if used <= count:
-        return ranked
-    return _with_rivals(pool, ranked, count)
+    sort_by_cost(ranking, used)
+    if used > count:
+        _keep_rivals(pool, ranking, used, count)
+        return count
+    return used
 
 
-@helper
-def _with_rivals(pool: Pool, ranked: Indices, count: int) -> Indices:
-    """The best half of `count` rows, and then the best with other words. Punctuation alone would fill the beam."""
-    is_kept = np.zeros(len(ranked), np.bool_)
-    kept_words = {pool.paths[ranked[0]].words_key}
-    kept_count = 0
-    for index in range(len(ranked)):
-        words_key = pool.paths[ranked[index]].words_key
-        if kept_count < count and (2 * kept_count < count or words_key not in kept_words):
-            is_kept[index] = True
-            kept_words.add(words_key)
-            kept_count += 1
-    for index in range(len(ranked)):
-        if kept_count < count and not is_kept[index]:
-            is_kept[index] = True
-            kept_count += 1
-    return ranked[is_kept]
+@inlined
+def _keep_rivals(pool: Pool, ranking: Ranking, used: int, count: int) -> None:
+    """Keep the best half of `count` rows, and then the best with other words. Punctuation alone would fill the beam."""
+    rows = ranking.rows
+    kept = (count + 1) // 2
+    for index in range(kept, used):
+        if kept < count and not _has_words(pool, rows[:kept], pool.paths[rows[index]].words_key):
+            # The rows that were passed over stay in order, to fill what room is left.
+            for later in range(index, kept, -1):
+                _swap(ranking, later, later - 1)
+            kept += 1
+    sort_by_cost(ranking, count)
+
+
+@inlined
+def _has_words(pool: Pool, rows: Indices, words_key: int) -> bool:
+    index = 0
+    while index < len(rows) and pool.paths[rows[index]].words_key != words_key:
+        index += 1
+    return index < len(rows)

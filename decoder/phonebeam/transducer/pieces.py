@@ -49,9 +49,8 @@ class Pieces(Spelling):
         if uses > 1:
             raise ModelError(f"The token {name!r} is listed {uses} times.")
         super().__init__(names, blank)
-        for token, name in enumerate(names):
-            if name.lower() in _UNKNOWN and token != blank:
-                self.texts[token] = name.encode()
+        # The searches take it for a second blank. A vocabulary that has none has the blank here.
+        self.unknown = next((token for token, name in enumerate(names) if name.lower() in _UNKNOWN), blank)
         self._adds_spaces = not self.has_spaces
         if self._adds_spaces:
             self.texts = [b" " + text if text else text for text in self.texts]
@@ -154,5 +153,5 @@ class Pieces(Spelling):
         spelling = [(token, name) for token, name in enumerate(self.names) if not (is_markup(name) or is_byte(name))]
         if missing := [name for token, name in spelling if name not in vocabulary and token != self.blank]:
             raise ModelError(f"The model's tokenizer does not match its tokens: it lacks {missing[0]!r}.")
-        usable = (token for token, name in enumerate(self.names) if self.texts[token] and name.lower() not in _UNKNOWN)
+        usable = (token for token, text in enumerate(self.texts) if text)
         return {vocabulary[self.names[token]]: token for token in usable if self.names[token] in vocabulary}

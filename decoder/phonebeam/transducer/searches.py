@@ -10,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phonebeam.compiled.dtypes import float64
+from phonebeam.compiled.arithmetic import argmax
 from phonebeam.compiled.growing_arrays import with_room
-from phonebeam.compiled.jit import NONE, compiled_brief, helper, inlined
+from phonebeam.compiled.jit import NONE, compiled_brief, inlined
 from phonebeam.transducer.arcs import (
     AES,
+    ALSD,
     GREEDY,
-    ModelScores,
+    LABEL,
+    Label,
     ScoredArcs,
     SearchSettings,
-    label_log_probability,
+    copy_arcs,
     label_score,
-    scored_arcs,
+    score_arcs,
+    set_label,
 )
 from phonebeam.transducer.paths import (
     PATH,
@@ -30,6 +33,7 @@ from phonebeam.transducer.paths import (
     Indices,
     Paths,
     Pool,
+    Ranking,
     Shares,
     add,
     best_rows,
@@ -37,7 +41,9 @@ from phonebeam.transducer.paths import (
     fill,
     find,
     new_pool,
+    sort_by_cost,
 )
+from phonebeam.transducer.softmax import BLOCK
 
 # A difference that has lasted from one checkpoint to the next is decided. Otherwise a long stream's beam would fill
 # with old alternatives, and its text would never become stable.
@@ -51,13 +57,13 @@ STEPS = 3
 SETTLED = 4  # an emission that every live path has
 FIRST_FRAME = 5  # of the live paths
 LAST_FRAME = 6  # of the active paths
+PATHS = 7  # the live and the finished ones
 
 
 class _Moves(NamedTuple):
     """What it takes to move an active path along an arc."""
 
     active: Pool
-    scores: ModelScores
     arcs: ScoredArcs
     durations: Indices
     plain_tokens: Indices
@@ -74,55 +80,88 @@ def advance(
     shares: Shares,
     emissions: Emissions,
     counts: Indices,
+    arcs: ScoredArcs,
     settings_row: NDArray[SearchSettings],
     durations: Indices,
     plain_tokens: Indices,
     logits: NDArray[np.float32],
     bonuses: NDArray[np.float32],
-    slots: Indices,
     end: int,
-) -> tuple[Paths, Shares, Emissions]:
-    """Returns the new paths, shares and emissions, and updates `counts`. A path that reaches `end` is finished."""
+) -> tuple[Paths, Shares, Emissions] | None:
+    """Move a beam on by one step, in place. A path that reaches `end` is finished.
+
+    `logits` has a row for each active path that is not scored yet, and `bonuses` one for each slot. `arcs` needs room
+    for twice the active paths. If the beam outgrows its arrays, the larger ones are returned.
+    """
     settings = settings_row[0]
     active_count = counts[ACTIVE]
-    scores = ModelScores(logits, bonuses, slots)
-    arcs = scored_arcs(scores, settings, len(durations))
+    ranks = np.empty(settings.labels_tried)
+    score_arcs(paths[:active_count], logits, bonuses, settings, arcs, ranks, np.empty(BLOCK, np.float32))
     active = new_pool(active_count, shares.shape[1])
     fill(active, paths[:active_count], shares[:active_count])
-    capacity = len(paths)
-    for totals in arcs.totals:
+    capacity = counts[PATHS]
+    for totals in arcs.totals[:active_count]:
         capacity += (1 + totals.label_count) * len(durations)
     pool = new_pool(capacity, shares.shape[1])
-    fill(pool, paths[active_count:], shares[active_count:])
+    fill(pool, paths[active_count : counts[PATHS]], shares[active_count:])
 
+    old_size = len(paths) + len(emissions)
     emissions = with_room(emissions, counts[EMISSIONS], active_count + capacity)
     scratch = np.empty(1, PATH)
-    moves = _Moves(active, scores, arcs, durations, plain_tokens, end, settings.log_add, scratch, emissions, counts)
+    moves = _Moves(active, arcs, durations, plain_tokens, end, settings.log_add, scratch, emissions, counts)
+    ranking = Ranking(np.empty(capacity, np.int64), np.empty(capacity))
     if settings.search == GREEDY:
         _move_greedily(moves, pool)
     elif settings.search == AES:
-        _expand_frame(moves, pool, settings)
+        _expand_frame(moves, pool, settings, ranking, logits, bonuses, np.empty(1, LABEL))
     else:
         _move_all(moves, pool, settings)
 
     floor = _best_score(pool) - settings.beam_threshold
     if settings.search == AES:
-        live = _next_round(pool, paths[0].frame, end, settings.beam_size, floor)
+        live = _next_round(pool, paths[0].frame, end, settings.beam_size, floor, ranking)
     else:
-        live = best_rows(pool, 0, end, settings.beam_size, floor)
+        live = best_rows(pool, 0, end, settings.beam_size, floor, ranking)
     counts[STEPS] += 1
-    is_checkpoint = counts[STEPS] % CHECKPOINT_STEPS == 0 and len(live) > 0
+    is_checkpoint = counts[STEPS] % CHECKPOINT_STEPS == 0 and live > 0
     if is_checkpoint:
-        live = _agreeing(pool, live, counts)
-    rows = np.concatenate((live, best_rows(pool, end, end + 1, capacity, -math.inf)))
-    survivors = np.empty(len(rows), PATH)
-    for index, row in enumerate(rows):
-        survivors[index] = pool.paths[row]
-        _record_emission(survivors[index], emissions, counts)
+        live = _keep_agreeing(pool, ranking.rows[:live], counts)
+    rest = Ranking(ranking.rows[live:], ranking.costs[live:])
+    finished = best_rows(pool, end, end + 1, capacity, -math.inf, rest)
+    counts[PATHS] = live + finished
+    if counts[PATHS] > len(paths):
+        paths = np.empty(2 * counts[PATHS], PATH)
+        shares = np.empty((len(paths), shares.shape[1]))
+    for index in range(counts[PATHS]):
+        row = ranking.rows[index]
+        paths[index] = pool.paths[row]
+        for count in range(shares.shape[1]):
+            shares[index, count] = pool.shares[row, count]
+        _record_emission(paths[index], emissions, counts)
         if is_checkpoint:
-            survivors[index].last_at_checkpoint = survivors[index].last
-    _update_counts(survivors[: len(live)], settings.search == AES, counts)
-    return survivors, pool.shares[rows], emissions
+            paths[index].last_at_checkpoint = paths[index].last
+    _update_counts(paths[:live], settings.search == AES, counts)
+    if settings.search == ALSD:
+        _keep_arcs(paths[:live], active, arcs)
+    if len(paths) + len(emissions) == old_size:
+        return None
+    return paths, shares, emissions
+
+
+@inlined
+def _keep_arcs(live: Paths, active: Pool, arcs: ScoredArcs) -> None:
+    """A TDT's path often follows one step behind another, and so can take over its arcs."""
+    spare = len(arcs.totals) // 2
+    for row in range(len(live)):
+        earlier = NONE
+        if len(live) <= spare:  # otherwise the caller is about to replace the arcs
+            earlier = find(active, live[row].key, live[row].frame)
+        live[row].is_scored = earlier != NONE
+        if earlier != NONE:
+            copy_arcs(arcs, earlier, spare + row)
+    for row in range(len(live)):
+        if live[row].is_scored:
+            copy_arcs(arcs, spare + row, row)
 
 
 @inlined
@@ -134,11 +173,12 @@ def _take_blank(moves: _Moves, row: int, duration: int, pool: Pool) -> None:
     add(pool, moved, 0, moves.log_add)
 
 
-@helper
-def _take_label(moves: _Moves, row: int, token: int, duration: int, pool: Pool) -> None:
+@inlined
+def _take_label(moves: _Moves, row: int, label: Label, duration: int, pool: Pool) -> None:
     """Only the shares of the path that are below the limit of labels on a frame can take it."""
     path = moves.active.paths[row]
     shares = moves.active.shares[row]
+    token = label.token
     frames = moves.durations[duration]
     moves.scratch[0] = path
     moved = moves.scratch[0]
@@ -149,21 +189,21 @@ def _take_label(moves: _Moves, row: int, token: int, duration: int, pool: Pool) 
     moved.token = token
     moved.length = path.length + 1
     moved.frame = min(path.frame + frames, moves.end)
-    moved.bonus += moves.scores.bonuses[moves.scores.slots[row], token]
+    moved.bonus += label.bonus
     moved.new_frame = path.frame
     moved.new_duration = frames
-    moved.new_log_probability = label_log_probability(moves.scores, moves.arcs, row, token)
-    gain = label_score(moves.scores, moves.arcs, row, token) + moves.arcs.durations[row, duration]
+    moved.new_log_probability = label.log_probability
+    gain = label_score(moves.arcs.totals[row], label) + moves.arcs.durations[row, duration]
     for count in range(len(shares) - 1):
         if shares[count] > -math.inf:
             moved.score = shares[count] + gain
             add(pool, moved, 0 if frames else count + 1, moves.log_add)
 
 
-@helper
+@inlined
 def _move_greedily(moves: _Moves, pool: Pool) -> None:
     """The blank is taken if it wins before fusion. Otherwise the best fused label is taken."""
-    duration = int(moves.arcs.durations[0].argmax())
+    duration = argmax(moves.arcs.durations[0])
     totals = moves.arcs.totals[0]
     if totals.label_count and not totals.blank_wins_unfused:
         _take_label(moves, 0, moves.arcs.labels[0, 0], duration, pool)
@@ -171,55 +211,78 @@ def _move_greedily(moves: _Moves, pool: Pool) -> None:
         _take_blank(moves, 0, duration, pool)
 
 
-@helper
+@inlined
 def _move_all(moves: _Moves, pool: Pool, settings: SearchSettings) -> None:
     """ALSD++ is alignment-length synchronous: every step moves each path by one arc."""
     arcs = moves.arcs
     floor = -math.inf
-    for row in range(len(arcs.totals)):
+    for row in range(len(moves.active.paths)):
+        totals = arcs.totals[row]
         for duration in range(len(moves.durations)):
             score = moves.active.paths[row].score + arcs.durations[row, duration]
-            if score + arcs.totals[row].blank >= floor:
+            if score + totals.blank >= floor:
                 _take_blank(moves, row, duration, pool)
-                floor = max(floor, score + arcs.totals[row].blank - settings.beam_threshold)
-            for token in arcs.labels[row, : arcs.totals[row].label_count]:
-                if score + label_score(moves.scores, arcs, row, token) >= floor:
-                    _take_label(moves, row, token, duration, pool)
+                floor = max(floor, score + totals.blank - settings.beam_threshold)
+            for label in arcs.labels[row, : totals.label_count]:
+                if score + label_score(totals, label) >= floor:
+                    _take_label(moves, row, label, duration, pool)
 
 
-@helper
-def _expand_frame(moves: _Moves, pool: Pool, settings: SearchSettings) -> None:
+@inlined
+def _expand_frame(
+    moves: _Moves,
+    pool: Pool,
+    settings: SearchSettings,
+    ranking: Ranking,
+    logits: NDArray[np.float32],
+    bonuses: NDArray[np.float32],
+    last_label: NDArray[Label],
+) -> None:
     """AES++ is frame synchronous: the paths at the earliest frame expand in rounds, until only blank is allowed."""
     active = moves.active
     arcs = moves.arcs
-    lengths = np.array([float64(path.length) for path in active.paths])
     # Shortest first, so that a path has all its parent's mass before it moves on.
-    for row in np.argsort(lengths):
+    for row in range(len(active.paths)):
+        ranking.rows[row] = row
+        ranking.costs[row] = active.paths[row].length
+    sort_by_cost(ranking, len(active.paths))
+    for row in ranking.rows[: len(active.paths)]:
         path = active.paths[row]
+        totals = arcs.totals[row]
         parent = NONE
         if path.length:
             parent = find(active, path.parent_key, path.frame)
         for duration in range(len(moves.durations)):
             if parent != NONE and not moves.durations[duration]:
-                _take_label(moves, parent, path.token, duration, active)
+                set_label(
+                    last_label[0], path.token, logits[parent], bonuses[active.paths[parent].slot], arcs.totals[parent]
+                )
+                slot = path.slot
+                _take_label(moves, parent, last_label[0], duration, active)
+                path.slot = slot  # a better alignment brings its parent's
                 _record_emission(path, moves.emissions, moves.counts)
         for duration in range(len(moves.durations)):
             _take_blank(moves, row, duration, pool)
-            for token in arcs.labels[row, : arcs.totals[row].label_count]:
-                is_active = find(active, extended_key(path.key, token), path.frame + moves.durations[duration]) != NONE
-                is_close = label_score(moves.scores, arcs, row, token) >= arcs.totals[row].best - settings.aes_margin
+            frame = path.frame + moves.durations[duration]
+            for label in arcs.labels[row, : totals.label_count]:
+                is_active = find(active, extended_key(path.key, label.token), frame) != NONE
+                is_close = label_score(totals, label) >= totals.best - settings.aes_margin
                 if is_close and not is_active:
-                    _take_label(moves, row, token, duration, pool)
+                    _take_label(moves, row, label, duration, pool)
 
 
-@helper
-def _next_round(pool: Pool, frame: int, end: int, beam_size: int, floor: float) -> Indices:
-    """The expansions that could still enter the beam, and the paths ahead of them; the earliest frame first."""
-    ahead = best_rows(pool, frame + 1, end, beam_size, floor)
-    if len(ahead) == beam_size:
-        floor = pool.paths[ahead[-1]].score
-    rows = np.concatenate((best_rows(pool, frame, frame + 1, beam_size, floor), ahead))
-    return rows[np.argsort(np.array([float64(pool.paths[row].frame) for row in rows]))]
+@inlined
+def _next_round(pool: Pool, frame: int, end: int, beam_size: int, floor: float, ranking: Ranking) -> int:
+    """Rank the expansions that could still enter the beam, and the paths ahead of them; the earliest frame first."""
+    ahead = best_rows(pool, frame + 1, end, beam_size, floor, ranking)
+    if ahead == beam_size:
+        floor = pool.paths[ranking.rows[ahead - 1]].score
+    rest = Ranking(ranking.rows[ahead:], ranking.costs[ahead:])
+    count = ahead + best_rows(pool, frame, frame + 1, beam_size, floor, rest)
+    for index in range(count):
+        ranking.costs[index] = pool.paths[ranking.rows[index]].frame
+    sort_by_cost(ranking, count)
+    return count
 
 
 @inlined
@@ -230,15 +293,20 @@ def _best_score(pool: Pool) -> float:
     return best
 
 
-@helper
-def _agreeing(pool: Pool, rows: Indices, counts: Indices) -> Indices:
-    """The paths that descend from the same path of the last checkpoint as the best one does."""
+@inlined
+def _keep_agreeing(pool: Pool, rows: Indices, counts: Indices) -> int:
+    """Move the paths that descend from the best one's path of the last checkpoint to the front, and count them."""
     best = rows[0]
     for row in rows:
         if pool.paths[row].score > pool.paths[best].score:
             best = row
     counts[SETTLED] = pool.paths[best].last_at_checkpoint
-    return np.array([row for row in rows if pool.paths[row].last_at_checkpoint == counts[SETTLED]])
+    kept = 0
+    for row in rows:
+        if pool.paths[row].last_at_checkpoint == counts[SETTLED]:
+            rows[kept] = row
+            kept += 1
+    return kept
 
 
 @inlined
@@ -274,8 +342,10 @@ def _update_counts(live: Paths, is_frame_synchronous: bool, counts: Indices) -> 
 @compiled_brief
 def emitted_between(emissions: Emissions, earlier: int, last: int) -> Indices:
     """The indices of a path's emissions after `earlier`, in order."""
-    indices = []
+    indices = np.empty(last - earlier, np.int64)  # an emission comes after the one before it
+    start = len(indices)
     while last != earlier:
-        indices.append(last)
+        start -= 1
+        indices[start] = last
         last = emissions[last].previous
-    return np.array(indices[::-1], np.int64)
+    return indices[start:]

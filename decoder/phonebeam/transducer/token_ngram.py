@@ -16,6 +16,7 @@ from phonebeam.core.errors import ModelError
 from phonebeam.io.tensor_file import Weights, write
 from phonebeam.neural.stepped_layers import State
 from phonebeam.ngram.arcs import SPECIAL_WORDS, START, Arcs, follow, link
+from phonebeam.transducer.softmax import BLOCK, log_mass
 
 FIRST_TOKEN = len(SPECIAL_WORDS)  # a token's symbol is its id plus this
 
@@ -42,7 +43,7 @@ class TokenNgram:
         states = state[0].numpy().copy()
         scores = np.empty((len(tokens), len(self.tokens)), np.float32)
         _advance(self.arcs, self._unigrams, tokens.contiguous().numpy(force=True), self.blank, states, scores)
-        return torch.from_numpy(scores).log_softmax(1), (torch.from_numpy(states),)
+        return torch.from_numpy(scores), (torch.from_numpy(states),)
 
     def save(self, path: str | Path) -> None:
         """Write the LM to a safetensors file that `load_token_lm` reads."""
@@ -88,7 +89,8 @@ def _advance(
     states: NDArray[np.int64],
     scores: NDArray[np.float32],
 ) -> None:
-    """Move each state on by its token, and write the natural-log scores of what can follow."""
+    """Move each state on by its token, and write the natural-log probabilities of what can follow."""
+    lanes = np.empty(BLOCK, np.float32)
     for row, token in enumerate(tokens):
         _, state = follow(arcs, states[row], START if token == blank else token + FIRST_TOKEN)
         states[row] = state
@@ -107,3 +109,6 @@ def _advance(
                 if arcs.symbol[arc] >= FIRST_TOKEN:
                     out[arcs.symbol[arc] - FIRST_TOKEN] = (longer_backoffs + arcs.score[arc]) * math.log(10)
         out[blank] = -math.inf
+        total = np.float32(log_mass(out, -math.inf, (blank, blank), lanes)[1])
+        for label in range(len(out)):
+            out[label] -= total
