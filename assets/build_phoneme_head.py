@@ -4,6 +4,7 @@ CACHE keeps that model's encoder states: about 2 GB for the light one, and 4 GB 
 """
 
 import argparse
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +13,12 @@ import torch
 from safetensors.torch import save_file
 
 from building.phoneme_features import Encode, cache_states, cached_states, wav2vec2_states
-from building.phoneme_head import Example, targets_of, train_head
+from building.phoneme_head import SEQUENCE_STAGE, Example, Stage, new_head, train
 from building.scenes import training_scenes
+from phonebeam import Decoder
 from phonebeam.audio.conformer import Conformer
 from phonebeam.audio.head import PhonemeHead
 from phonebeam.audio.phoneme_model import AccurateModel, LightModel
-from phonebeam.ctc.model.model import Model
 from phonebeam.neural.eight_bits import in_eight_bits
 from phonebeam.neural.speech.encoder import load_wav2vec2
 from phonebeam.vocabulary.tokens import Tokens
@@ -48,15 +49,19 @@ def encoder_of(recipe: HeadRecipe) -> Encode:
     return lambda wave, _: conformer.states(wave)
 
 
-def trained(recipe: HeadRecipe, model: Model, data: Path, cache: Path) -> PhonemeHead:
+def trained(recipe: HeadRecipe, decoder: Decoder, data: Path, cache: Path, stages: Sequence[Stage]) -> PhonemeHead:
     scenes = training_scenes(data)
     shape = recipe.model.shape
     texts = [recording.text for recording in scenes.recordings]
     with_speech = recipe.speech_scenes or len(texts)
     numbers = [number for number, text in enumerate(texts) if number < with_speech or not text]
     cache_states(encoder_of(recipe), shape.layers, scenes, numbers, cache)
-    examples = [Example(cached_states(cache, n, shape.layers), targets_of(texts[n], model)) for n in numbers]
-    return train_head(examples, shape, model.tokens, recipe.epochs)
+    examples = [Example.of(cached_states(cache, n, shape.layers), texts[n], decoder) for n in numbers]
+    torch.manual_seed(0)
+    head = new_head(examples, shape, len(decoder.tokens))
+    for stage in stages:
+        train(head, examples, decoder, stage)
+    return head
 
 
 @torch.no_grad()
@@ -74,10 +79,14 @@ def main() -> None:
     parser.add_argument("model", choices=RECIPES)
     parser.add_argument("data", type=Path)
     parser.add_argument("cache", type=Path)
+    parser.add_argument("--sequence-loss", action="store_true", help="go on with the sequence loss after CTC")
     args = parser.parse_args()
     recipe = RECIPES[args.model]
-    model = Model.from_folder()
-    save(trained(recipe, model, args.data, args.cache), recipe, model.tokens)
+    stages = [Stage(recipe.epochs)]
+    if args.sequence_loss:
+        stages.append(SEQUENCE_STAGE)
+    decoder = Decoder.load()
+    save(trained(recipe, decoder, args.data, args.cache, stages), recipe, decoder.model.tokens)
 
 
 if __name__ == "__main__":

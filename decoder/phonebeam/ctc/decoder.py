@@ -580,7 +580,8 @@ def training_batch(decoder: Decoder, items: Sequence[Any], columns: ColumnSource
     checked = checked_items(items, decoder._inputs.whole)
     order = decoder._inputs.order_of(checked, columns)
     outputs = [ModelOutput(decoder._engine, decoder._hotwords, order.in_model_order(frames)) for frames in checked]
-    return TrainingBatch(outputs, order, decoder._reader(decoder.hotwords), decoder.hotwords)
+    threads = min(usable_cores(), _MAX_THREADS) if decoder._engine.releases_gil else 1
+    return TrainingBatch(outputs, order, decoder._reader(decoder.hotwords), decoder.hotwords, threads)
 
 
 def _require_own_columns(model: Model) -> None:

@@ -24,6 +24,7 @@ from phonebeam.vocabulary.alphabet import Alphabet
 __all__ = ["sequence_loss"]
 
 _LOWEST_SCORE = -1e30  # for a sentence that its frames cannot hold
+_PROBABILITY_SUM_TOLERANCE = 0.02
 
 
 def sequence_loss(
@@ -34,7 +35,7 @@ def sequence_loss(
     *,
     columns: ColumnSource = "auto",
     n_best: int = 8,
-    scale: float = 0.25,
+    scale: float = 0.12,
     reduction: Literal["mean", "sum", "none"] = "mean",
 ) -> Tensor:
     """Return the expected word errors of a batch, as a loss for a network that CTC has already trained.
@@ -106,7 +107,7 @@ def _frame_scores(logits: Tensor, order: Columns, decoder: Decoder) -> Tensor:
     """[frames, tokens] log-probabilities in the model's order, with the decoder's temperature and penalties."""
     tokens = decoder.model.tokens
     options = decoder.options
-    if len(logits) and logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 0.02:
+    if len(logits) and logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < _PROBABILITY_SUM_TOLERANCE:
         raise LogitsError("These are probabilities. Give the logits from before the softmax.")
     scores = logits[:, list(column_numbers(order, tokens, logits.shape[1]))]
     scores = (scores / options.temperature).log_softmax(1)

@@ -19,7 +19,7 @@ _MAX_UNPRUNED_CELLS = 20_000  # frames times arcs
 # A path that has lost its place costs over half of what blanks would, and one that follows the speech far less.
 _USUAL_LOSS = 0.3
 _MAX_BLANK_LOSS = 20.0
-_BEAM_PER_LOSS = 3.0
+_BEAM_PER_LOSS = 2.0
 
 
 class Aligner:
@@ -62,7 +62,7 @@ def best_path(sentences: Sentences, index: int, frames: Emissions, odd_silence: 
     """The best alignment of sentence `index`, and the beam that it needs.
 
     A beam keeps the time linear. It can lose the best path only where text and frames disagree for a stretch, so it
-    is widened until it is several times what the worst stretch costs.
+    is widened until it is twice what the worst stretch costs.
     """
     words = sentences.words[sentences.starts[index] : sentences.starts[index + 1]]
     arcs = (sentences.first_arcs[words + 1] - sentences.first_arcs[words]).sum()

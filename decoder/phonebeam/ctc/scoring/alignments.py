@@ -29,6 +29,7 @@ UNHEARD = "Most of the text's sounds are not in the frames. Check the text and t
 # Targets have one silence after each word. A path does too, unless the frames plainly have another number.
 _MISSING_SILENCE = -20.0
 _ODD_SILENCE = -10.0
+_FEW_TOKENS = 100
 # The search's calibration and penalties weigh the frames against a language model, which has no say here.
 _AS_THEY_ARE = Options(
     adapt=False, blank_penalty=1.0, sil_score=0.0, blank_skip_threshold=1.0, missing_sil_score=_MISSING_SILENCE
@@ -105,10 +106,10 @@ def _frames_of(
         return inputs.whole(inputs.phoneme_frames(given, None)), column_numbers(stated, tokens), ()
     logits = as_array(given)
     frames = inputs.whole(logits)
-    order = inputs.stated(columns)
-    if order is None:
-        # A few sounds may not show the order to the lexicon, but they do to their own text.
-        order = order_that_gives(tokens.spell(expected), frames, inputs.order_of([frames], columns), tokens)
+    order = inputs.order_of([frames], columns)
+    # A few sounds may not show the order to the lexicon, but they do to their own text.
+    if len(expected) <= _FEW_TOKENS and inputs.stated(columns) is None:
+        order = order_that_gives(tokens.spell(expected), frames, order, tokens)
     return order.in_model_order(frames), column_numbers(order, tokens, logits.shape[-1]), order.notices
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
-from phonebeam.core.concurrency import map_in_order, usable_cores
+from phonebeam.core.concurrency import map_in_order
 from phonebeam.core.errors import PronunciationError
 from phonebeam.core.hotword_entry import HotwordEntry
 from phonebeam.ctc.inputs.columns import Columns
@@ -30,9 +30,10 @@ class TrainingBatch(NamedTuple):
     order: Columns
     reader: SentenceReader
     hotwords: tuple[HotwordEntry, ...]
+    threads: int
 
     def candidates(self, references: Sequence[str], n_best: int) -> list[Candidates]:
-        for index, text in enumerate(references):
+        for index, text in enumerate(references):  # only to name the item of an error
             try:
                 self.reader.words_of(text)
             except PronunciationError as error:
@@ -42,7 +43,7 @@ class TrainingBatch(NamedTuple):
         def of_item(index: int) -> Candidates:
             return _candidates(self.outputs[index], readings[index], self.hotwords, n_best)
 
-        return list(map_in_order(of_item, range(len(readings)), usable_cores()))
+        return list(map_in_order(of_item, range(len(readings)), self.threads))
 
 
 def _candidates(output: ModelOutput, reference: Reading, hotwords: Sequence[HotwordEntry], n_best: int) -> Candidates:
