@@ -53,9 +53,8 @@ class StateCache:
 
         Row 0 of `requests` gets their slots, and row 1 their frames, counted from `first_frame`.
         """
-        count: int
         self._used, count = _look_up(paths, self._transcripts, self._buckets, self._used, requests, first_frame)
-        return count
+        return int(count)
 
     def predictions(self, wanted: Indices) -> Rows:
         """The predictor's outputs in these slots. The models first read the transcripts that are new."""
