@@ -58,12 +58,17 @@ def growth(case: Case, given: Inputs) -> list[object]:
 def hotword_routes(given: Inputs) -> dict[str, Callable[[list[str]], object]]:
     """Each puts a list of hotwords to use. All but the transducer then decode an utterance with it."""
     [logits] = given.logits(range(1))
+    path = given.path("hotwords.txt")
     one_page = cache(given.page)
 
     def by_session(words: list[str]) -> None:
         session = given.decoder.session()
         session.set_hotwords(words)
         session.finish(logits)
+
+    def by_file(words: list[str]) -> None:
+        path.write_text("\n".join(words))
+        given.decoder.decode(logits, hotwords=path)
 
     def by_rig(ending: str, words: list[str]) -> None:
         ask_rig(given.rig, "".join(f"{word}{ending}\n" for word in words))
@@ -78,7 +83,7 @@ def hotword_routes(given: Inputs) -> dict[str, Callable[[list[str]], object]]:
     return {
         "decode": lambda words: given.decoder.decode(logits, hotwords=words),
         "session": by_session,
-        "file": lambda words: given.decoder.decode(logits, hotwords=given.file("hotwords.txt", words)),
+        "file": by_file,
         "rig": partial(by_rig, ""),
         "rig, YAML with bonuses": partial(by_rig, ": 2"),
         "app": by_app,

@@ -25,7 +25,7 @@ _RENAMED = {
 _SCALED = ("alpha", "beam")
 MEANINGFUL = (*_RENAMED, *_SCALED)
 
-# The usual 7,000 is a limit on a WFST's states. Beyond this many hypotheses, the text stays and only the wait grows.
+# The usual 7,000 is a limit on a WFST's states. More hypotheses than this seldom change a word, and cost a wait.
 _ENOUGH_HYPOTHESES = 1000
 
 
