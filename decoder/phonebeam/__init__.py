@@ -68,7 +68,7 @@ from phonebeam.text.corrections import (
 )
 from phonebeam.text.normalising import Normaliser, spoken_words
 
-__version__ = "0.6.0"
+__version__ = "0.7.0"
 """The version of Phonebeam."""
 
 __all__ = [
