@@ -2,11 +2,12 @@
 
 import io
 
+import numpy as np
 import pytest
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from tokenizers import ByteLevelBPETokenizer
 
-from phonebeam import Decoder
+from phonebeam import Decoder, ModelError
 from phonebeam.transducer.pieces import Pieces
 from toy import spelled_frames
 
@@ -76,3 +77,14 @@ def test_each_way_to_mark_words_is_read_alike_by_both(said, others):
 def test_icefalls_bytes_are_read():
     names = ["<blk>", "▁", "▁ƋţŅ", *map(chr, [*range(292, 306), *range(330, 383), *range(384, 423)])]
     assert Pieces(names, 0).text([2]) == "你"
+
+
+@pytest.mark.parametrize("pieces", [["go", "ho@@", "me", "g@@"], ["go</w>", "ho", "me</w>", "g"]])
+def test_pieces_that_mark_word_ends_work_with_a_lexicon_and_are_refused_without(pieces, tmp_path):
+    tokens = ["<blank>", *pieces]
+    with pytest.raises(ModelError, match="need a lexicon"):
+        Decoder.load(tokens=tokens)
+    lexicon = tmp_path / "lexicon.txt"
+    lexicon.write_text(f"go\t{pieces[0]}\nhome\t{pieces[1]} {pieces[2]}\n")
+    decoder = Decoder.load(tokens=tokens, lexicon=lexicon, lm="none")
+    assert decoder.decode(12 * np.eye(len(tokens))[[0, 1, 0, 2, 3, 0]]).text == "go home"

@@ -26,7 +26,7 @@ from phonebeam.training.search_space import LLM_WEIGHTS, Measurement, Space, def
 
 _PROBES = 3
 _DISPLAY_OPTIONS = ("llm_commas", "numbers_as_words", "spoken_punctuation")  # they change no word
-_STUDY_VERSION = "5"
+_STUDY_VERSION = "6"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -48,11 +48,15 @@ class TokenNgram:
     def save(self, path: str | Path) -> None:
         """Write the LM to a safetensors file that `load_token_lm` reads."""
         id_type = np.min_scalar_type(len(self.tokens) + FIRST_TOKEN)
+        extensions = np.diff(self.arcs.first)
+        backoff = self.arcs.backoff
+        if not backoff[extensions == 0].any():  # most n-grams are no context, and need none
+            backoff = backoff[extensions > 0]
         columns = {
             "symbol": self.arcs.symbol.astype(id_type),
-            "extensions": np.diff(self.arcs.first).astype(id_type),
+            "extensions": extensions.astype(id_type),
             "score": np.round(self.arcs.score.clip(_MIN_SCORE, -_MIN_SCORE) * _STEPS).astype(np.int16),
-            "backoff": np.round(self.arcs.backoff.clip(_MIN_SCORE, -_MIN_SCORE) * _STEPS).astype(np.int16),
+            "backoff": np.round(backoff.clip(_MIN_SCORE, -_MIN_SCORE) * _STEPS).astype(np.int16),
         }
         tensors = {name: torch.from_numpy(column) for name, column in columns.items()}
         write(Path(path), tensors, {"kind": self.kind, "tokens": self.tokens, "blank": self.blank})
@@ -62,9 +66,12 @@ class TokenNgram:
         """Compiled code trusts the arcs, so their structure is checked here."""
         rows = len(weights.take("symbol", None))
         symbols = len(tokens) + FIRST_TOKEN
-        symbol, extensions, score, backoff = (
-            weights.take(name, rows).numpy() for name in ("symbol", "extensions", "score", "backoff")
-        )
+        symbol, extensions, score = (weights.take(name, rows).numpy() for name in ("symbol", "extensions", "score"))
+        has_backoff = extensions > 0
+        if len(weights.take("backoff", None)) == rows:
+            has_backoff[:] = True
+        backoff = np.zeros(rows, np.float32)
+        backoff[has_backoff] = weights.take("backoff", int(has_backoff.sum())).numpy()
         symbol, extensions = (column.clip(-1, symbols + 1).astype(np.int64) for column in (symbol, extensions))
         first = 1 + np.cumsum(extensions) - extensions
         if (

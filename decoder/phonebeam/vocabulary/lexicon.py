@@ -17,6 +17,7 @@ from phonebeam.text.sentences import packed
 from phonebeam.vocabulary.alphabet import Alphabet
 from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.plain_text import plain_letters
+from phonebeam.vocabulary.spelling import end_mark
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 # A word's pronunciations; for a model of word pieces its letters, which can be cut in any way.
@@ -105,6 +106,8 @@ class WordList:
         if self.tokens.alphabet:
             return self.tokens.alphabet
         if self.lexicon.language:  # its phones may look like its letters
+            return None
+        if end_mark(self.tokens.names):
             return None
         alphabet = Alphabet(self.tokens.names, self.tokens.blank, self.tokens.silence)
         step = len(self.lexicon) // _SAMPLED_WORDS + 1

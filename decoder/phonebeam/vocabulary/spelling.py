@@ -9,6 +9,7 @@ SENTENCEPIECE_MARK = "\u2581"
 _BYTE_LEVEL_MARK = "\u0120"
 _WORDPIECE_MARK = "##"  # on a piece that does not begin a word
 _WAV2LETTER_MARK = "_"
+_END_MARKS = ("@@", "</w>")
 _SPACES = ("|", "<space>")
 _MARKUP = re.compile(r"<[^<>]+>|\[[A-Za-z_]+\]|\u2047")
 _BYTE = re.compile(r"<0x([0-9A-Fa-f]{2})>")
@@ -44,6 +45,14 @@ def word_mark(names: Sequence[str]) -> str | None:
     if sum(name[:1] == _WAV2LETTER_MARK and name[1:2].isalpha() for name in names) > 1:
         return _WAV2LETTER_MARK
     return SENTENCEPIECE_MARK if SENTENCEPIECE_MARK in names else None
+
+
+def end_mark(names: Sequence[str]) -> str | None:
+    """The suffix that shows where words end, as in "ho@@" or "me</w>". Only a lexicon can spell with such pieces."""
+    for mark in _END_MARKS:
+        if sum(name.removesuffix(mark).isalpha() for name in names if name.endswith(mark)) > 1:
+            return mark
+    return None
 
 
 class Spelling:

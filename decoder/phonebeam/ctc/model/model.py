@@ -42,6 +42,7 @@ from phonebeam.vocabulary.arpabet import is_arpabet
 from phonebeam.vocabulary.lexicon import Lexicon, Pronunciations, WordList
 from phonebeam.vocabulary.packed_lexicon import PackedLexicon
 from phonebeam.vocabulary.phone_sets import PhoneSet
+from phonebeam.vocabulary.spelling import end_mark
 from phonebeam.vocabulary.tokens import Pronunciation, Tokens
 
 _COMMON_WORDS = 3000
@@ -93,6 +94,8 @@ class Model(Dictionary):
             words = _bundled_lexicon()
         elif lexicon is not None or not spells:
             words = _lexicon(path, lexicon, columns)
+        elif mark := end_mark(columns.names):
+            raise ModelError(f"Word pieces that end in {mark} need a lexicon file, which spells each word in them.")
         if words is not None:
             columns, words = WordList(columns, words).as_searched()
         lacks_lm = lm is None and spells and (folder is None or not has_lm(path))
