@@ -29,8 +29,8 @@ def fill_nodes(
     next_tokens = np.zeros(len(lengths), np.int64)
     growing = np.empty(len(lengths), np.int64)
     growing_count = len(lengths)
-    for word in range(len(lengths)):
-        growing[word] = word
+    for index in range(len(lengths)):
+        growing[index] = index
     count = reserved
     depth = 0
     while growing_count:
