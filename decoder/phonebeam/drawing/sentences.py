@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from itertools import islice
 
-from phonebeam.drawing.heat_map import Heat, TimedWord, heat_map
+from phonebeam.drawing.heat import Heat, TimedWord, heat_map
 from phonebeam.drawing.markup import chance_note, note, score_columns, table, warning, word_card
 from phonebeam.drawing.style import view
 
