@@ -37,6 +37,7 @@ MISTAKES = [
     ("one hundred five", "a hundred and five", 2),
     ("spell it c a t", "spell it cat", 3),
     ("GIVE US THE CAT", "give u s the c a t", 5),
+    ("but WE'RE here [NOISE]", "but were here noise", 2),
     ("I need an MRI", "i need an m r", 1),
 ]
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Levenshtein
 
 from phonebeam.text.alignment import word_spans
-from phonebeam.text.normalising import ENGLISH, Normaliser
+from phonebeam.text.normalising import ENGLISH, Normaliser, without_markup
 from phonebeam.text.number_names import ORDINALS
 from phonebeam.text.pieces import has_digits
 from phonebeam.text.reading_back import read_alike
@@ -65,12 +65,13 @@ def _parsed(reference: str, normaliser: Normaliser) -> tuple[Words, list[_OpenPi
     words = tuple(normaliser(reference))
     if not normaliser.is_english:
         return words, []
-    texts = [text.strip(_MARKS) for text in _PIECE.findall(reference) if any(map(str.isalnum, text)) or text in "%&+"]
-    has_capitals = not reference.isupper() or len(texts) == 1  # otherwise they mark no acronym
+    written = without_markup(reference)
+    texts = [text.strip(_MARKS) for text in _PIECE.findall(written) if any(map(str.isalnum, text)) or text in "%&+"]
+    has_capitals = not written.isupper() or len(texts) == 1  # otherwise they mark no acronym
     is_open = [
         has_digits(text)
         or _LETTERS.fullmatch(text)
-        or (has_capitals and text.isupper() and len(text) > 1)
+        or (has_capitals and text.isupper() and text.isalpha() and len(text) > 1)
         or (has_digits(previous) and (text.lower() == "am" or normaliser(f"2 {text}")[1:] != normaliser(text)))
         for previous, text in pairwise(["", *texts])
     ]

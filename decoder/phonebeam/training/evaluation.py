@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from phonebeam.core.errors import LogitsError, PronunciationError
-from phonebeam.core.frames import time_major_hint, unpad, without_tensors
+from phonebeam.core.frames import as_array, time_major_hint, unpad, without_tensors
 from phonebeam.core.result import Result
 from phonebeam.core.utterance import Utterance
 from phonebeam.ctc.decoder import Decoder, decoder_for
@@ -85,7 +85,7 @@ def evaluate(
     explain = _explainer(decoder, utterances, hotwords)
     scored = tuple(_scored(decoder, outcome, explain(outcome)) for outcome in bar)
     evaluation = Evaluation(scored, notices + counted_notices(scored))
-    if len(evaluation.failed) == len(scored) and all(np.isfinite(item.logits).all() for item in utterances):
+    if len(evaluation.failed) == len(scored) and not any(map(_has_diverged, utterances)):
         raise LogitsError(f"{scored[0].id}: {scored[0].failure}")  # the call is at fault, and not a trial
     if evaluation.failed:  # a training loop may read only the WER
         logging.getLogger("phonebeam").warning(counted_notices(scored)[0])
@@ -160,6 +160,10 @@ def _as_utterances(data: Any, lengths: Any, references: Any) -> Sequence[Utteran
         if not isinstance(references, Sized) or len(references) == len(items):
             raise
         raise LogitsError(f"{error}{time_major_hint(data, len(references))}") from None
+
+
+def _has_diverged(utterance: Utterance) -> bool:
+    return not (as_array(utterance.logits) < np.inf).all()
 
 
 def _explainer(
