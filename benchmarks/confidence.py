@@ -40,16 +40,22 @@ def area_under_roc(confidence: NDArray[np.float64], right: NDArray[np.bool_]) ->
     return float((np.sign(confidence[right, None] - confidence[~right]).mean() + 1) / 2)
 
 
-def fit(decoder: Decoder, data: Path, levels: Sequence[str]) -> list[float]:
+def fit(decoder: Decoder, data: Path, levels: Sequence[str], step: int = 1) -> list[float]:
     """The word model's weights on dev."""
-    sets = [load_logits(data, "dev", level) for level in levels]
+    sets = [load_logits(data, "dev", level).every(step) for level in levels]
     rows = []
     results = []
-    with mock.patch.object(model, "features", wraps=model.features) as spy:
-        for logits in (logits for part in sets for logits in part.logits):
+    for logits in (logits for part in sets for logits in part.logits):
+        with mock.patch.object(model, "features", wraps=model.features) as spy:
             results.append(decoder.decode(logits, columns="model"))
-            if results[-1].words:
-                rows += model.features(*spy.call_args.args)
+            words = results[-1].words
+        # A steered search judges a word again and again, until it is settled.
+        latest = {
+            (word.text, word.end): row
+            for call in spy.call_args_list
+            for word, row in zip(call.args[0], model.features(*call.args), strict=True)
+        }
+        rows += [latest[word.text, word.end] for word in words]
     _, right = confidence_and_correctness(results, [text for part in sets for text in part.references])
     return logistic_weights(np.array(rows), right, np.ones(len(rows)))
 
@@ -105,7 +111,7 @@ def main() -> None:
     args = parser.parse_args()
     plain = Decoder.load()
     if args.fit and args.llm:
-        print("Words, with the LLM:", fit(Decoder.load(llm=DEFAULT_LLM), args.data, ["hard"]))
+        print("Words, with the LLM:", fit(Decoder.load(llm=DEFAULT_LLM), args.data, ["hard"], step=2))
         return
     if args.fit:
         weights = fit(plain, args.data, LEVELS)

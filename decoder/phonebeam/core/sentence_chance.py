@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import mul
 
 # One weight for each of `features`, from `benchmarks/confidence.py DATA --fit`.
-_WEIGHTS = (-0.65, 0.4, 0.72)
+_WEIGHTS = (-0.62, 0.4, 0.72)
 _MARGIN = 1e-6
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from phonebeam.core.result import Hypothesis, Word
 from phonebeam.decoding.agreement import nbest_agreement
 
-# One weight for each column of `features`, from `benchmarks/confidence.py --fit`.
-_SEARCH_WEIGHTS = (0.81, 0.59, 0.0, 0.13, -0.32, 0.14)
+# One weight for each column of `features`, from `benchmarks/confidence.py DATA --fit`, and with `--llm`.
+_SEARCH_WEIGHTS = (0.57, 0.62, 0.0, 0.12, -0.18, 0.08)
 _LLM_WEIGHTS = (0.05, 0.14, 0.44, 0.16, -0.36, 0.11)
 # The chance that a guess has the right sounds at a posterior of 0, and what a posterior of 1 adds.
 _GUESS_BASE = 0.1
