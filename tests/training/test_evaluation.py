@@ -106,7 +106,7 @@ def test_a_time_is_no_error_however_it_is_read(english):
 def test_errors_by_a_key_of_the_file_and_by_phoneme(tmp_path, capsys):
     trials = tmp_path / "trials.csv"
     trials.write_text(
-        "id,phonemes,text,Day\na,Y EH S,yes,10\nb,N OW,go,2\nc,N OW,no,2\nd,N OW,go,<i>\ne,Q,no,10\nf,Y EH S,yes,10\n"
+        "id,phonemes,text,Day\na,Y EH S,yes,10\nb,N OW,go,2\nc,N OW,no,2\nd,N OW,go,<i>\ne,XYZ,no,10\nf,Y EH S,yes,10\n"
     )
     report = tmp_path / "report.html"
     assert main(["evaluate", str(trials), "--by", "day", "--format", "json", "--html", str(report)]) == 0

@@ -10,7 +10,7 @@ from phonebeam.decoding.agreement import nbest_agreement
 
 # One weight for each column of `features`, from `benchmarks/confidence.py DATA --fit`, and with `--llm`.
 _SEARCH_WEIGHTS = (0.57, 0.62, 0.0, 0.12, -0.18, 0.08)
-_LLM_WEIGHTS = (0.05, 0.14, 0.44, 0.16, -0.36, 0.11)
+_LLM_WEIGHTS = (0.74, 0.25, 0.26, 0.22, -0.21, 0.15)
 # The chance that a guess has the right sounds at a posterior of 0, and what a posterior of 1 adds.
 _GUESS_BASE = 0.1
 _GUESS_SLOPE = 0.65
