@@ -57,7 +57,10 @@ def main() -> None:
     sets = {level: load_logits(args.data, args.split, level) for level in ("hard", "medium")}
     rows = ([level, *step_times(decoder, data)] for level, data in sets.items())
     print_table(["Logits", "Decoding, ms", "Loss and gradient, ms", "Ratio"], rows)
-    calls = {"score": lambda logits, text: decoder.score(logits, [text]), "align": decoder.align}
+    calls: dict[str, Callable[[Any, str], object]] = {
+        "score": lambda logits, text: decoder.score(logits, [text]),
+        "align": decoder.align,
+    }
     for call in calls.values():
         call(sets["hard"].logits[0], sets["hard"].references[0])
     lengths = ([name, *growth(call, sets["hard"])] for name, call in calls.items())

@@ -76,7 +76,7 @@ def sequence_loss(
         _warn_once(notice)
     counts = list(map(len, items))
     is_given = torch.arange(logits.shape[1], device="cpu") < torch.tensor(counts, device="cpu")[:, None]
-    frames = _frame_scores(on_cpu[is_given].double(), batch.order, decoder).split(counts)
+    frames = torch.split(_frame_scores(on_cpu[is_given].double(), batch.order, decoder), counts)
     candidates = batch.candidates(references, n_best)
     missing_silence = math.exp(decoder.options.missing_sil_score)
     losses = torch.stack(
