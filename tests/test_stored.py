@@ -11,7 +11,7 @@ import pytest
 from phonebeam import Decoder, Result, fake_logits, read_config, read_utterances
 from phonebeam.io import read_session_config
 from phonebeam.training import read_recipe, train_lm
-from phonebeam.transducer import TransducerDecoder, read_transducer_file
+from phonebeam.transducer import TransducerDecoder, load_token_lm, read_transducer_file
 from phonebeam_app.cli import main
 from phonebeam_app.web.state.disk_store import DiskStore
 from phonebeam_app.web.state.models import Models
@@ -205,3 +205,19 @@ def test_a_config_with_a_context_and_a_merged_result_with_digits(folder):
     stored = json.loads(Path("merged_result.json").read_text())
     result = Result.from_dict(stored)
     assert result.display == "Take 5 ml." and result.to_dict().items() >= stored.items()
+
+
+@pytest.mark.parametrize("folder", ["0.7"], indirect=True)
+def test_a_result_with_a_confidence_and_a_kept_label(folder, english, monkeypatch):
+    stored = json.loads(Path("result.json").read_text())
+    result = Result.from_dict(stored)
+    assert result.to_dict()["words"] == stored["words"] and result.confidence == pytest.approx(stored["confidence"])
+    [entry] = kept_profile(folder, english, monkeypatch).transcript
+    assert entry.requests == ("1-0", "2-0") and entry.training_label["words"][-1] == ["water", 19, 30]
+
+
+def test_a_token_ngram_that_stores_only_its_contexts_backoffs(folder):
+    model = TransducerDecoder.load("transducer.safetensors").model
+    full = load_token_lm("ngram.safetensors", model)
+    short = load_token_lm(Path(__file__).parent / "stored" / "0.7" / "ngram.safetensors", model)
+    assert all(map(np.array_equal, full.arcs, short.arcs))
