@@ -62,7 +62,7 @@ def examples(rows: list[dict[str, str]], pieces: Pieces, speech: Path, cache: Pa
         if not path.exists():
             wave, _ = soundfile.read(speech / f"{row['id']}.opus", dtype="float32")
             np.save(path, wav2vec2_states(base, wave).half().numpy())
-        yield Example(torch.from_numpy(np.load(path)), torch.tensor(pieces.encode([row["text"]])[0]))
+        yield Example(torch.from_numpy(np.load(path)), row["text"], torch.tensor(pieces.encode([row["text"]])[0]))
 
 
 def external_text(data: Path) -> Iterator[str]:

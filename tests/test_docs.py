@@ -243,4 +243,6 @@ def test_every_option_is_documented_and_every_documented_flag_exists(capsys):
             main([command, "--help"])
         helps += capsys.readouterr().out
     flags = re.compile(r"(?<![\w-])--[a-z][a-z-]+")
-    assert set(flags.findall(manual)) - set(flags.findall(helps)) == {"--no-deps", "--repo-type"}  # pip's, hf's
+    helps += (ROOT / "examples" / "websocket_service.py").read_text(encoding="utf-8")
+    of_other_programs = {"--no-deps", "--repo-type", "--voices"}  # pip, hf and espeak-ng
+    assert set(flags.findall(manual)) - set(flags.findall(helps)) == of_other_programs

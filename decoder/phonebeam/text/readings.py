@@ -55,7 +55,9 @@ def closest_reading(reference: str, decoded: Sequence[str], normaliser: Normalis
         before = words[: piece.first]
         after = words[piece.first + len(piece.usual) :]
         heard = [said for said in _words_near(piece, words, decoded) if _is_reading(piece, said)]
-        readings = [before + said + after for said in (*heard, *_as_letters(piece))]
+        # Letters that are written apart must not be joined only so that fewer words are wrong.
+        heard += [said for said in _as_letters(piece) if " " not in piece.text or set(said).issubset(decoded)]
+        readings = [before + said + after for said in heard]
         words = min([words, *readings], key=lambda reading: Levenshtein.distance(reading, decoded))
     return list(words)
 

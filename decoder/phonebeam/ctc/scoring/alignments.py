@@ -133,4 +133,4 @@ def _tokens_on(
 def _is_mostly_unheard(path: Path, frames: Emissions) -> bool:
     """Whether the words' tokens are the likeliest in under half of their frames. No scale changes that."""
     rows = np.flatnonzero(path.words != NONE)
-    return 2 * np.count_nonzero(frames.scores[rows, path.tokens[rows]]) > len(rows)
+    return 2 * int(np.count_nonzero(frames.scores[rows, path.tokens[rows]])) > len(rows)
