@@ -49,7 +49,7 @@ class Neighbours:
         if is_arpabet(tokens.sounds):
             table = [[distance(first, second) for second in tokens.names] for first in tokens.names]
             self._distances = np.minimum(table, _MAX_DISTANCE)
-        self._triples, self._weights = _common_triples(model)
+        self._triples, self._weights = model.cache.get("common_triples", lambda: _common_triples(model))
         before, sound, after = self._triples.T
         self._shares = np.bincount(sound, self._weights, len(tokens)) + 1e-4
         self._shares /= self._shares.sum()
@@ -62,7 +62,8 @@ class Neighbours:
         blank = self._model.tokens.blank
         silence = self._model.tokens.silence
         adjusted = np.zeros((len(predicted), len(self._is_sound)))
-        is_marked = silence in predicted[1:] or tuple(predicted) in self._model.sound_sequences
+        is_one_word = silence not in predicted and self._model.has_pronunciation(tuple(predicted))
+        is_marked = is_one_word or silence in predicted[1:]
         if silence is None or not is_marked:
             return Adjustments(adjusted, np.pad(adjusted, ((0, 1), (0, 0))))
         padded = np.array([silence, *predicted, silence])
@@ -96,7 +97,7 @@ class Neighbours:
         flags = []
         for is_silence, run in groupby(tokens, lambda token: token == self._model.tokens.silence):
             sounds = tuple(run)
-            flags += [not is_silence and sounds not in self._model.sound_sequences] * len(sounds)
+            flags += [not is_silence and not self._model.has_pronunciation(sounds)] * len(sounds)
         return np.array(flags)
 
     def _expected(self, before: NDArray[np.int64], after: NDArray[np.int64]) -> Scores:

@@ -26,7 +26,7 @@ def trust_in(strings: Iterable[Sequence[int]], model: Model) -> float:
     for tokens in strings:
         for is_silence, run in _runs(tokens, model):
             if not is_silence:
-                misses += run not in model.sound_sequences
+                misses += not model.has_pronunciation(run)
                 expected_misses += _USUAL_MISSES[min(len(run), len(_USUAL_MISSES) - 1)]
     return min(1 + _GROWTH * max(math.log(expected_misses / misses), 0) ** 2, _MAX_TRUST)
 
@@ -45,7 +45,7 @@ def token_trust(tokens: Sequence[int], trust: float, model: Model) -> NDArray[np
 
 
 def _word_trust(word: tuple[int, ...], trust: float, is_alone: bool, model: Model) -> float:
-    if word not in model.sound_sequences:
+    if not model.has_pronunciation(word):
         return 1.0
     if is_alone or len(word) >= _LONG_WORD:
         return max(trust, _LONG_WORD_TRUST)

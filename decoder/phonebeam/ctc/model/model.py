@@ -184,7 +184,7 @@ class Model(Dictionary):
 
     def has_pronunciation(self, pronunciation: Pronunciation) -> bool:
         """Whether some word of the lexicon has this pronunciation."""
-        [wanted] = self.units.of([pronunciation]).without(self.units.edge).hashes()
+        wanted = self.units.hash_of(pronunciation)
         index = self.word_hashes.searchsorted(wanted)
         return bool(index < len(self.word_hashes) and self.word_hashes[index] == wanted)
 
@@ -242,12 +242,6 @@ class Model(Dictionary):
             for pair in pairwise((edge, *sounds)):
                 counts[pair] += weight
         return counts
-
-    @cached_property
-    def sound_sequences(self) -> frozenset[Pronunciation]:
-        """Every pronunciation, without its silence."""
-        end = None if self.tokens.silence is None else -1
-        return frozenset(sounds[:end] for variants in self.lexicon.pronunciations for sounds in variants)
 
     @cached_property
     def word_endings(self) -> NDArray[np.float64]:

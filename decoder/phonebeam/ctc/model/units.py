@@ -141,6 +141,17 @@ class Units:
             table[:, unspaced] = _UNSPACED_SCORE
         return table
 
+    def hash_of(self, pronunciation: Pronunciation) -> np.uint64:
+        """As `Runs.hashes` gives it for the units without their edge, but quick for one word."""
+        units: Sequence[int] = pronunciation
+        if self.letters is not None:
+            units = self.of([pronunciation]).units.tolist()
+        value = 0
+        for unit in units:
+            if unit != self.edge:
+                value = (value + int(unit) + 1) * int(HASH_FACTOR) % 2**64
+        return np.uint64(value)
+
     def ngram(self, words: Runs) -> NDArray[np.float32]:
         """log10 scores as [state, unit], from words without their edges. With no words, every score is 0.
 
