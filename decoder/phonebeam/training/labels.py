@@ -29,10 +29,11 @@ def make_label(
         worked out is None, and `notices` says why.
     """
     said = with_text(result, text).text
+    words = decoder.normaliser(said)
     label: dict[str, Any] = {
         "display": text,
-        "text": " ".join(decoder.normaliser(said)),
-        "corrected": decoder.normaliser(said) != decoder.normaliser(result.text),
+        "text": " ".join(words),
+        "corrected": words != decoder.normaliser(result.text),
         "phonemes": None,
         "words": None,
         "tokens": None,

@@ -260,17 +260,14 @@ class Model(Dictionary):
 
     @cached_property
     def notices(self) -> tuple[str, ...]:
-        return (*(self.phone_set.notices if self.phone_set else ()), *self._lm_notices)
-
-    @property
-    def _lm_notices(self) -> tuple[str, ...]:
+        notices: list[str] = []
+        if self.phone_set:
+            notices += self.phone_set.notices
+        notices += self._missing_words_notice()
+        notices += self._script_notice()
         if self.tuned and not self.tuned.score_boundary:
-            return (*self._missing_notices, "score_boundary is off in attrs.json, but sentences' edges are scored.")
-        return self._missing_notices
-
-    @property
-    def _missing_notices(self) -> tuple[str, ...]:
-        return self._missing_words_notice() + self._script_notice()
+            notices.append("score_boundary is off in attrs.json, but sentences' edges are scored.")
+        return tuple(notices)
 
     def _script_notice(self) -> tuple[str, ...]:
         if self.unused_lm:
